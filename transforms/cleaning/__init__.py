@@ -1,0 +1,1 @@
+"""Normalization, sentences, filters and duplicates."""

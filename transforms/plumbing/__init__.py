@@ -1,0 +1,1 @@
+"""What the Beam transforms share: steps, barriers and grouping."""

@@ -1,0 +1,1 @@
+"""Ids -> rows: pairs, windows, packing, answer labels and padding."""

@@ -1,0 +1,1 @@
+"""Counting, ranking, WordPiece training and lookup."""

@@ -1,0 +1,1 @@
+"""Rows -> Parquet and TFRecord shards."""
