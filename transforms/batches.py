@@ -47,7 +47,7 @@ class Ledger(BaseModel):
     sources: list[Source] = []
     counts: dict[str, Counter[str]] = {}
     rejects: list[Reject] = []
-    warnings: list[tuple[int, str]] = []
+    warnings: list[Reject] = []
 
     @classmethod
     def of(cls, batch: pa.RecordBatch) -> "Ledger":

@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import Array, bounds_of, mix, run_starts, to_numpy
+from .arrays import Array, bounds_of, mix, to_numpy
 
 _WORD_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
-_HASHED_WORDS = 8
 
 
 def utf8(strings: pa.Array) -> tuple[Array, Array]:
@@ -56,37 +55,17 @@ def rewrite(strings: pa.StringArray, rows: Array, change: Callable[[str], str]) 
 
 
 def hash_tokens(tokens: pa.StringArray) -> Array:
-    """A uint64 of each token's length, first 64 bytes and last 8. Equal hashes do not prove equal tokens."""
+    """A uint64 of each token's length, first 8 bytes and last 8: even enough to deal tokens to partitions."""
     bounds, data = utf8(tokens)
     padded = np.concatenate([data, np.zeros(8, np.uint8)])
     words: Array = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
-    starts, lengths = bounds[:-1], np.diff(bounds)
-    hashes = mix((words[starts] & _WORD_MASKS[np.minimum(lengths, 8)]) + lengths.view(np.uint64) * 0x9E3779B97F4A7C15)
-    longer = np.flatnonzero(lengths > 8)
-    for step in range(1, _HASHED_WORDS + 1):
-        last = lengths[longer] - 8
-        place = np.minimum(8 * step, last) if step < _HASHED_WORDS else last
-        hashes[longer] = mix(hashes[longer] ^ words[starts[longer] + place])
-        longer = longer[place < last]
-    return hashes
+    lengths = np.diff(bounds)
+    width = np.minimum(lengths, 8)
+    first, last = words[bounds[:-1]] & _WORD_MASKS[width], words[bounds[1:] - width] & _WORD_MASKS[width]
+    return mix(mix(first) + last + lengths.view(np.uint64))
 
 
 def dictionary_encode(tokens: pa.StringArray) -> tuple[Array, pa.StringArray]:
-    """Tokens -> an index for each, and the distinct ones in no particular order.
-
-    Sorting hashes is over twice as fast as Arrow's hash table, which outgrows the processor's cache.
-    """
-    low_bits = np.uint64((1 << len(tokens).bit_length()) - 1)
-    keys = (hash_tokens(tokens) & ~low_bits) | np.arange(len(tokens), dtype=np.uint64)
-    keys.sort()
-    positions, is_first = (keys & low_bits).view(np.int64), run_starts(keys | low_bits)
-    indices = np.empty(len(tokens), np.int32)
-    indices[positions] = np.cumsum(is_first, dtype=np.int32) - 1
-    distinct = tokens.take(positions[is_first])
-
-    collided = pc.not_equal(distinct.take(indices), tokens)
-    if collided.true_count:
-        rest = tokens.filter(collided).dictionary_encode()
-        indices[to_numpy(collided)] = to_numpy(rest.indices) + len(distinct)
-        distinct = pa.concat_arrays([distinct, rest.dictionary])
-    return indices, distinct
+    """Tokens -> an index for each, and the distinct ones."""
+    encoded = tokens.dictionary_encode()
+    return to_numpy(encoded.indices), encoded.dictionary

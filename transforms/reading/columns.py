@@ -1,0 +1,54 @@
+"""The input's columns under our names, and the types of those that the user keeps."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from ..batches import KEPT
+from .settings import InputSettings
+
+_CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError)
+
+
+def wanted_columns(settings: InputSettings) -> dict[str, str]:
+    """Our names -> the input's."""
+    optional = {"label": settings.label, "_split_key": settings.split_by}
+    return {
+        **settings.text_columns,
+        **{ours: theirs for ours, theirs in optional.items() if theirs},
+        **{KEPT + name: name for name in settings.keep},
+    }
+
+
+def as_text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def infer_column(values: list[Any]) -> pa.Array:
+    """JSON values in their own type if they have one in common, else as JSON text."""
+    try:
+        column = pa.array(values)
+        if "struct<>" not in str(column.type):  # Parquet cannot hold a struct without fields
+            return column
+    except _CONVERSION_ERRORS:
+        pass
+    return pa.array(map(as_text, values), pa.string())
+
+
+def common_type(types: Iterable[pa.DataType]) -> pa.DataType:
+    try:
+        schemas = [pa.schema({"column": each}) for each in dict.fromkeys(types)]
+        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except _CONVERSION_ERRORS:
+        return pa.string()
+
+
+def conform(column: pa.Array, wanted: pa.DataType) -> pa.Array:
+    if column.type == wanted:
+        return column
+    values = column.to_pylist()
+    if pa.types.is_floating(wanted):
+        return column.cast(wanted, safe=False)
+    return pa.array(map(as_text, values) if wanted == pa.string() else values, wanted)

@@ -1,0 +1,112 @@
+"""Finding a table's header row, its delimiter, and columns by name."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from ..errors import UserError
+from .files import InputFile
+from .pieces import MAX_RECORD_BYTES, TableLayout
+from .quoting import split_rows
+from .settings import InputSettings
+
+MAX_TITLE_ROWS = 50
+_DELIMITERS = ",\t;|"
+_NO_DELIMITER = "\x1e"
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+
+
+def loose(name: str) -> str:
+    """What two spellings of a column's name have in common."""
+    return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFC", name)).casefold()
+
+
+def find_columns(names: Sequence[str], wanted: str) -> list[int]:
+    """Where `wanted` stands: as spelt if it does, else in any spelling."""
+    exact = [index for index, name in enumerate(names) if name.strip() == wanted]
+    return exact or [index for index, name in enumerate(names) if loose(name) == loose(wanted)]
+
+
+def required_columns(settings: InputSettings) -> list[str]:
+    return [*settings.text_columns.values(), *settings.keep, *filter(None, [settings.split_by])]
+
+
+def split_cells(row: str, layout: TableLayout) -> list[str]:
+    if layout.quoting and '"' in row:
+        return next(csv.reader([row], delimiter=layout.delimiter, skipinitialspace=layout.spaced))
+    cells = row.split(layout.delimiter)
+    return [cell.lstrip(" ") for cell in cells] if layout.spaced else cells
+
+
+def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str]]]:
+    """The cells of the first rows that are not empty, each with the offset at which it ends."""
+    end = 0
+    for row, _ in islice(split_rows(layout, head), 20 * MAX_TITLE_ROWS):
+        end += len(row)
+        cells = split_cells(row.decode(errors="ignore").replace("\r", "").removesuffix("\n"), layout)
+        if "".join(cells).strip():
+            yield end, cells
+
+
+def layouts_to_try(file: InputFile, settings: InputSettings) -> list[TableLayout]:
+    usual = "\t" if file.format == "tsv" else ","
+    delimiters = [settings.delimiter] if settings.delimiter else sorted(_DELIMITERS, key=lambda each: each != usual)
+    # A TSV whose header is found only once its quotes are taken off is a quoted one.
+    quotings = [settings.quoting] if settings.quoting is not None else [False, True] if usual == "\t" else [True]
+    return [
+        TableLayout(delimiter, quoting, (), spaced)
+        for quoting in quotings
+        for spaced in (False, True)
+        for delimiter in delimiters
+    ]
+
+
+def find_header(head: bytes, file: InputFile, settings: InputSettings) -> tuple[TableLayout, int]:
+    """The table's layout, and the offset of the row below its header."""
+    layouts = layouts_to_try(file, settings)
+    if settings.columns:
+        width = len(settings.columns)
+        layout = max(layouts, key=lambda each: sum(len(c) == width for _, c in islice(first_rows(head, each), 20)))
+        header, end = list(settings.columns), 0
+    else:
+        layout, header, end = _search(head, layouts, file, settings)
+    for name in filter(None, [*required_columns(settings), settings.label]):
+        found = find_columns(header, name)
+        if len(found) > 1:
+            raise UserError(f"{file.path} has {len(found)} columns named {name!r}; rename all but one")
+        if not found and name in required_columns(settings):
+            raise missing_column(file.path, name, header)
+    if len(header) == 1 and not settings.delimiter:  # with one column, a comma is text
+        layout = replace(layout, delimiter=_NO_DELIMITER)
+    spaced = layout.spaced or (len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name))
+    return replace(layout, header=tuple(header), spaced=spaced and any(header[1:])), end
+
+
+def missing_column(path: str, name: str, present: Sequence[str]) -> UserError:
+    listed = ", ".join(repr(column.strip()[:40]) for column in present[:30])
+    return UserError(
+        f"{path} has no column {name!r}; it has {listed}. Name its columns in input.text, input.label and the like; "
+        "for a table without a header set input.columns, and for another separator input.delimiter"
+    )
+
+
+def _search(
+    head: bytes, layouts: list[TableLayout], file: InputFile, settings: InputSettings
+) -> tuple[TableLayout, list[str], int]:
+    """The first row with the most of the named columns; failing any, the widest, to show in the error."""
+    wanted = {loose(name) for name in [*required_columns(settings), *filter(None, [settings.label])]}
+    best: tuple[int, int, int] = (-1, 0, 0)
+    found: tuple[TableLayout, list[str], int] = (layouts[0], [], len(head))
+    for layout in layouts:
+        for end, cells in islice(first_rows(head, layout), MAX_TITLE_ROWS):
+            if -best[1] <= end and best[0] == len(wanted):
+                break
+            matched = len(wanted.intersection(map(loose, cells)))
+            score = (matched, -end, 0) if matched else (0, len(cells) > 1, -end)
+            if score > best:
+                best, found = score, (layout, cells, end)
+    return found

@@ -1,0 +1,136 @@
+"""JSON that is not one record a line: an array, an array under a key, or objects one after another.
+
+The scan reads it a value at a time and spools it as JSON Lines, so a record's `line` is its number in the array.
+"""
+
+import codecs
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..errors import UserError
+from . import squad
+from .header import loose
+from .json_lines import TOO_DEEP
+from .pieces import MAX_RECORD_BYTES, Scanner, head_of, last_line_end, record_too_large
+from .stream import TextStream
+
+_SPACE = re.compile(r"\s*")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def scan(stream: TextStream, scanner: Scanner) -> None:
+    """Any JSON file: its first lines show which kind it is, whatever its extension says."""
+    head, settings = head_of(stream).lstrip(), scanner.settings
+    key = settings.records
+    if settings.format == "squad" and not key and re.match(r'\{[^\[]*"data"\s*:\s*\[', head):
+        key = "data"
+    is_array = re.match(r"\[\s*[{\]]", head) or (head.startswith("[") and stream.file.format == "json")
+    is_indented = re.match(r"\{\s*\n", head)
+    if not (key or is_array or is_indented):
+        scanner.cut(stream, "jsonl", last_line_end)
+        return
+    values = _Cursor(stream).records(key.split(".") if key else [])
+    spool_lines(squad.flatten(values) if settings.format == "squad" else (raw for _, raw in values), scanner)
+
+
+def spool_lines(records: Iterable[str], scanner: Scanner) -> None:
+    lines: list[bytes] = []
+    size, first = 0, 1
+    for record in records:
+        lines.append(record.replace("\r", "").replace("\n", " ").encode(errors="backslashreplace"))
+        size += len(lines[-1])
+        if size >= scanner.chunk_bytes:
+            scanner.add(b"\n".join(lines), "jsonl", first)
+            lines, size, first = [], 0, first + len(lines)
+    if lines:
+        scanner.add(b"\n".join(lines), "jsonl", first)
+
+
+class _Cursor:
+    """Walks the outer levels of a JSON text, and leaves each value to the json module."""
+
+    def __init__(self, stream: TextStream) -> None:
+        self._stream = stream
+        self._decoder = codecs.getincrementaldecoder("utf-8")()
+        self._text, self._position, self._first_line = "", 0, 1
+
+    def records(self, keys: list[str]) -> Iterator[tuple[Any, str]]:
+        """Each record, parsed and as written."""
+        while self._next_character():
+            if keys or self._next_character() == "[":
+                yield from self._array_under(keys)
+            else:
+                yield self._value()
+
+    def _array_under(self, keys: list[str]) -> Iterator[tuple[Any, str]]:
+        if not keys:
+            yield from (self._value() for _ in self._members("[", "]"))
+            return
+        names = []
+        for _ in self._members("{", "}"):
+            names.append(str(self._value()[0]))
+            self._expect(":")
+            if loose(names[-1]) == loose(keys[0]):
+                yield from self._array_under(keys[1:])
+            else:
+                self._value()
+        if loose(keys[0]) not in map(loose, names):
+            raise self._error(f"input.records names the key {keys[0]!r}, but the object has {', '.join(names[:20])}")
+
+    def _members(self, opening: str, closing: str) -> Iterator[None]:
+        self._expect(opening)
+        while self._next_character() != closing:
+            yield
+            if self._next_character() != closing:
+                self._expect(",")
+        self._expect(closing)
+
+    def _value(self) -> tuple[Any, str]:
+        self._next_character()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._position)
+                if end + 32 < len(self._text) or not self._read_on():  # a number may go on in the next block
+                    raw, self._position = self._text[self._position : end], end
+                    return value, raw
+            except json.JSONDecodeError as error:
+                is_cut_off = error.msg.startswith("Unterminated") or error.pos + 32 > len(self._text)
+                if not (is_cut_off and self._read_on()):
+                    self._position = error.pos
+                    raise self._error(f"not valid JSON ({error.msg.removesuffix(' at')}); mend the file") from None
+            except RecursionError:
+                raise self._error(f"a value {TOO_DEEP}") from None
+            except ValueError as error:
+                raise self._error(str(error)) from None
+
+    def _expect(self, character: str) -> None:
+        if (found := self._next_character()) != character:
+            seen = repr(found) if found else "the end of the file"
+            raise self._error(f"expected {character!r} but found {seen}; mend the JSON, or check input.records")
+        self._position += 1
+
+    def _next_character(self) -> str:
+        while (space := _SPACE.match(self._text, self._position)) and space.end() == len(self._text):
+            self._position = space.end()
+            if not self._read_on():
+                return ""
+        self._position = space.end() if space else self._position
+        return self._text[self._position]
+
+    def _read_on(self) -> bool:
+        held = len(self._text[self._position :].encode())
+        if held > MAX_RECORD_BYTES:
+            raise record_too_large(self._stream.file, self._line())
+        block = self._stream.take(max(1 << 20, min(held, MAX_RECORD_BYTES + 1 - held)))
+        if block:
+            self._first_line = self._line()
+            self._text, self._position = self._text[self._position :] + self._decoder.decode(block), 0
+        return bool(block)
+
+    def _line(self) -> int:
+        return self._first_line + self._text.count("\n", 0, self._position)
+
+    def _error(self, message: str) -> UserError:
+        return UserError(f"{self._stream.file.path}, line {self._line()}: {message}")

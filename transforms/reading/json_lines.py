@@ -1,0 +1,111 @@
+"""JSON Lines, which is also what the scan makes of JSON arrays and SQuAD files."""
+
+import json
+import re
+from typing import Any
+
+import pyarrow as pa
+
+from ..batches import KEPT
+from . import squad
+from .columns import as_text, infer_column, wanted_columns
+from .header import find_columns
+from .parsed import PRESPLIT_SEPARATOR, Parsed
+from .pieces import Piece
+from .settings import InputSettings
+
+MAX_DEPTH = 64
+NO_FIELD = "has no field"
+TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"
+
+_MISSING: Any = object()
+_BRACKETS_AND_STRINGS = re.compile(r'[\[\]{}]|"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_DECODER = json.JSONDecoder(strict=False)
+_SPELLING_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=str)
+
+
+def parse(data: bytes, piece: Piece, settings: InputSettings) -> Parsed:
+    wanted = wanted_columns(settings)
+    parsed, rows = Parsed({}), []
+    for line, text in enumerate(data.decode().split("\n")):
+        if raw := text.strip().removeprefix("\ufeff"):
+            try:
+                rows.append({"_line": line, "_raw": raw, **_read_record(raw, wanted, settings)})
+            except ValueError as error:
+                parsed.rejects.append((line, str(error), raw))
+
+    types = {"_line": pa.int64(), "_raw": pa.string()} | dict.fromkeys(wanted, pa.string())
+    types |= {f"_{name}_is_split": pa.bool_() for name in settings.text_columns}
+    types |= squad.COLUMNS if settings.format == "squad" else {}
+    for name, kind in types.items():
+        values = [row.get(name) for row in rows]
+        parsed.columns[name] = infer_column(values) if name.startswith(KEPT) else pa.array(values, kind)
+    return parsed
+
+
+def reach(value: Any, path: str) -> Any:
+    """The value at a dotted path. A key that has dots in it, or another case, is found too."""
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    step, _, rest = path.partition(".")
+    if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+        inner = value[int(step)]
+    elif isinstance(value, dict) and len(found := find_columns(keys := list(value), step)) == 1:
+        inner = value[keys[found[0]]]
+    else:
+        return _MISSING
+    return reach(inner, rest) if rest else inner
+
+
+def _read_record(raw: str, wanted: dict[str, str], settings: InputSettings) -> dict[str, Any]:
+    record = _load(raw)
+    row: dict[str, Any] = {}
+    for ours, theirs in wanted.items():
+        value = reach(record, theirs)
+        if ours in settings.text_columns:
+            if value is _MISSING:
+                raise ValueError(f"{NO_FIELD} {theirs!r}; it has {', '.join(map(repr, list(record)[:20]))}")
+            row[f"_{ours}_is_split"] = isinstance(value, list)
+            row[ours] = value if isinstance(value, str) else _spell(raw, theirs)
+        elif value is _MISSING and ours == "_split_key":
+            raise ValueError(f"{NO_FIELD} {theirs!r}, which input.split_by names")
+        elif ours == "label" and isinstance(value, list | dict):
+            raise ValueError(f"its label {theirs!r} is not a single value")
+        elif value is not _MISSING:
+            row[ours] = value if ours.startswith(KEPT) else as_text(value)
+    return row | squad.read_answer(record, row["pair_text"]) if settings.format == "squad" else row
+
+
+def _load(raw: str) -> dict[str, Any]:
+    if raw.count("[") + raw.count("{") > MAX_DEPTH and _is_too_deep(raw):
+        raise ValueError(TOO_DEEP)
+    try:
+        record = _DECODER.decode(raw)
+        if _SURROGATE_ESCAPE.search(raw):
+            json.dumps(record, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        raise ValueError(f"is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}") from None
+    except UnicodeEncodeError:
+        raise ValueError("holds half of a surrogate pair, which is not text") from None
+    if not isinstance(record, dict):
+        raise ValueError("is not a JSON object")
+    return record
+
+
+def _is_too_deep(raw: str) -> bool:
+    depth = 0
+    for match in _BRACKETS_AND_STRINGS.finditer(raw):
+        depth += (match[0] in "[{") - (match[0] in "]}")
+        if depth > MAX_DEPTH:
+            return True
+    return False
+
+
+def _spell(raw: str, path: str) -> str:
+    """A text field that holds no string: numbers as they were written, and a list as its tokens."""
+    value = reach(_SPELLING_DECODER.decode(raw), path)
+    parts = value if isinstance(value, list) else [value]
+    if any(isinstance(part, list | dict) for part in parts):
+        raise ValueError(f"its field {path!r} is neither text nor a list of tokens")
+    return PRESPLIT_SEPARATOR.join(as_text(part) or "" for part in parts)

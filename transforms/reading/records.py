@@ -1,0 +1,79 @@
+"""A chunk -> one batch of records."""
+
+import hashlib
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+
+from .. import storage
+from ..batches import KEPT, TRAIN, Ledger, Reject
+from ..errors import MalmoiError
+from . import json_lines, labels, parquet, squad, table, text
+from .columns import common_type, conform, wanted_columns
+from .parsed import Parsed
+from .pieces import Chunk, Piece
+from .settings import InputSettings
+
+_PARSERS = {"text": text.parse, "table": table.parse, "jsonl": json_lines.parse, "arrow": parquet.parse}
+
+
+def read_chunk(chunk: Chunk, settings: InputSettings) -> pa.RecordBatch:
+    """Columns: `text`, and as the settings ask `pair_text`, `label` and kept ones; `_split`, `_file` and `_line`."""
+    ledger = Ledger(order=chunk.order, key=chunk.key, sources=[piece.source for piece in chunk.pieces])
+    parts = []
+    for file, piece in enumerate(chunk.pieces):
+        parsed = _PARSERS[piece.syntax](_read_unchanged(piece), piece, settings)
+        labels.check(parsed, settings)
+        ledger.rejects += [Reject(file, *reject) for reject in sorted(parsed.rejects)]
+        ledger.warnings += [Reject(file, line, message, "") for line, message in parsed.warnings]
+        parts.append(parsed)
+
+    columns = _join(parts, settings)
+    columns["_split"] = _assign_splits(chunk.split, columns, settings)
+    columns.pop("_split_key", None)
+    batch = pa.record_batch(columns)
+    ledger.tally(batch, "records_read")
+    for name in ("records_read", "records_rejected"):
+        ledger.add(chunk.split, name, len(ledger.rejects))
+    return ledger.attach(batch)
+
+
+def _read_unchanged(piece: Piece) -> bytes:
+    try:
+        data = storage.read(piece.path, piece.start, piece.size)
+    except FileNotFoundError:
+        data = b""
+    if hashlib.sha256(data).hexdigest() != piece.sha256:
+        raise MalmoiError(f"{piece.source.path} changed during the run; run again once it is complete")
+    return data
+
+
+def _join(parts: list[Parsed], settings: InputSettings) -> dict[str, pa.Array]:
+    types = {name: pa.null() if name.startswith(KEPT) else pa.string() for name in wanted_columns(settings)}
+    types |= {"_line": pa.int64()} | (squad.COLUMNS if settings.format == "squad" else {})
+    types |= {name: pa.bool_() for part in parts for name in part.columns if name.endswith("_is_split")}
+    sizes = [len(part.columns["_line"]) for part in parts]
+    columns = {"_file": pa.array(np.repeat(np.arange(len(parts), dtype=np.int32), sizes))}
+    for name, kind in types.items():
+        arrays = [part.columns.get(name) or pa.nulls(size, kind) for part, size in zip(parts, sizes, strict=True)]
+        kind = common_type([kind, *(array.type for array in arrays)])
+        arrays = [conform(array, kind) for array in arrays] or [pa.nulls(0, kind)]
+        columns[name] = pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
+    return columns
+
+
+def _assign_splits(split: str, columns: dict[str, pa.Array], settings: InputSettings) -> pa.StringArray:
+    if split != TRAIN or not settings.shares:
+        return pa.repeat(split, len(columns["text"]))
+    keys = columns["_split_key" if settings.split_by else "pair_text" if settings.format == "squad" else "text"]
+    draws = np.frombuffer(b"".join(map(_split_hash, keys.to_pylist())), ">u8") / 2.0**64
+    names = sorted(settings.shares)
+    edges = np.cumsum([settings.shares[name] for name in names])
+    return pa.array([*names, TRAIN]).take(np.searchsorted(edges, draws, "right"))
+
+
+def _split_hash(key: str | None) -> bytes:
+    """Blind to all that cleaning can change, so texts that clean to the same one share a split under any settings."""
+    canonical = " ".join(unicodedata.normalize("NFKC", key or "").casefold().split())
+    return hashlib.blake2b(canonical.encode(), digest_size=8).digest()

@@ -1,0 +1,108 @@
+"""One pass over a file: hashed, decompressed and turned into UTF-8."""
+
+import codecs
+import hashlib
+import io
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import UserError
+from .files import InputFile
+
+_BLOCK_BYTES = 1 << 20
+
+
+class HashingReader(io.RawIOBase):
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._digest = hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._stream.read(size)
+        self._digest.update(data)
+        return data
+
+    def finish(self) -> str:
+        """The SHA-256 of the whole file."""
+        while self.read(_BLOCK_BYTES):
+            pass
+        return self._digest.hexdigest()
+
+
+def count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
+
+
+class TextStream:
+    """A file's text as UTF-8 bytes, past any BOM, with the offset and line of the next unread byte."""
+
+    def __init__(self, file: InputFile, raw: HashingReader, encoding: str) -> None:
+        self.file = file
+        self.offset = 0
+        self.line = 1
+        self.is_verbatim = encoding == "utf-8" and not file.compression
+        """Whether `offset` is also the offset in the stored file, so that a worker can read a range of it."""
+        self._buffer = b""
+        self._blocks = _decode(_decompress(file, raw), file, encoding)
+        if self.peek(3) == codecs.BOM_UTF8:
+            self.take(3)
+
+    def peek(self, size: int) -> bytes:
+        """The next `size` bytes; fewer only at the end."""
+        blocks, held = [self._buffer], len(self._buffer)
+        while held < size and (block := next(self._blocks, None)) is not None:
+            blocks.append(block)
+            held += len(block)
+        self._buffer = b"".join(blocks)
+        return self._buffer[:size]
+
+    def take(self, size: int) -> bytes:
+        data = self.peek(size)
+        self._buffer = self._buffer[size:]
+        self.offset += len(data)
+        self.line += count_lines(data)
+        return data
+
+    def end_lines_at_cr(self) -> None:
+        """For the tables that spreadsheets save in their Macintosh format."""
+        self.is_verbatim = False
+        self._buffer = self._buffer.replace(b"\r", b"\n")
+        self._blocks = (block.replace(b"\r", b"\n") for block in self._blocks)
+
+
+def _decompress(file: InputFile, raw: HashingReader) -> Iterator[bytes]:
+    if not file.compression:
+        yield from iter(lambda: raw.read(_BLOCK_BYTES), b"")
+        return
+    stream = pa.CompressedInputStream(pa.PythonFile(raw, "r"), file.compression)
+    try:
+        yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
+    except OSError as error:
+        raise UserError(
+            f"{file.path} is cut off, damaged or not {file.compression} data ({error}); fetch or compress it again"
+        ) from None
+
+
+def _decode(blocks: Iterator[bytes], file: InputFile, encoding: str) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    line = 1
+    try:
+        for block in blocks:
+            text = decoder.decode(block)
+            data = block if encoding == "utf-8" else text.encode()
+            line += count_lines(data)
+            yield data
+        decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].count(b"\n")
+        raise UserError(
+            f"{file.path}, line {line}: not valid {encoding} ({getattr(error, 'reason', error)}). Set input.encoding "
+            "to the file's encoding: Korean files from Windows are often cp949, and Excel's Unicode text is utf-16"
+        ) from None
