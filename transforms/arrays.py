@@ -43,6 +43,13 @@ def run_starts(values: Array) -> Array:
     return starts
 
 
+def distinct_indices(values: Array) -> tuple[Array, Array]:
+    """Small integers -> the distinct ones, and each value's index among them. As `np.unique`, without sorting."""
+    seen = np.zeros(int(values.max(initial=0)) + 1, bool)
+    seen[values] = True
+    return np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1).take(values)
+
+
 def to_numpy(array: pa.Array) -> Array:
     values: Array = array.to_numpy(zero_copy_only=False)
     return values

@@ -5,7 +5,7 @@ the first, behind the prefix `pair_`.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +46,7 @@ class Ledger(BaseModel):
     key: str = ""
     sources: list[Source] = []
     counts: dict[str, Counter[str]] = {}
+    histograms: dict[str, dict[str, Counter[str]]] = {}
     rejects: list[Reject] = []
     warnings: list[Reject] = []
 
@@ -58,6 +59,17 @@ class Ledger(BaseModel):
 
     def add(self, split: str, name: str, amount: int) -> None:
         self.counts.setdefault(split, Counter())[name] += amount
+
+    def add_to_histogram(self, split: str, name: str, amounts: Iterable[tuple[object, int]]) -> None:
+        histogram = self.histograms.setdefault(split, {}).setdefault(name, Counter())
+        for value, amount in amounts:
+            histogram[str(value)] += amount
+
+    def tally_values(self, batch: pa.RecordBatch, name: str, values: Array) -> None:
+        """Add each row's value to the histogram `name` of the row's split."""
+        for split, rows in rows_by_split(batch):
+            distinct, counts = np.unique(values[rows], return_counts=True)
+            self.add_to_histogram(split, name, zip(distinct.tolist(), counts.tolist(), strict=True))
 
     def tally(self, batch: pa.RecordBatch, name: str, amounts: Array | int = 1) -> None:
         """Add each row's amount to the count `name` of the row's split."""

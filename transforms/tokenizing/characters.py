@@ -1,0 +1,60 @@
+"""Syllables and jaso: every character becomes tokens of one character each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+import hgtk
+import numpy as np
+import pyarrow as pa
+
+from ..arrays import Array, bounds_of, ordinals
+from ..strings import code_points, distinct_code_points
+from .tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Rows of characters, each an index into `alphabet`; `sources` is the place in its row that each came from."""
+
+    bounds: Array
+    indices: Array
+    alphabet: list[str]
+    sources: Array | None
+
+
+def respell(texts: pa.StringArray, spell: Callable[[str], str], offsets: bool) -> Spelling:
+    """Replace each character by `spell(character)`, which is asked once for each distinct one."""
+    bounds, codes = code_points(texts)
+    distinct = distinct_code_points(codes)
+    spelt = [spell(chr(code)) for code in distinct.tolist()]
+    letters, indices = np.unique(np.frombuffer("".join(spelt).encode("utf-32-le"), np.uint32), return_inverse=True)
+    sizes = np.zeros(int(distinct.max(initial=0)) + 1, np.int8)
+    sizes[distinct] = list(map(len, spelt))
+
+    # A row of the table for each character, filled up with -1, so that spelling a text is one take and one filter.
+    width = 1 << int(sizes.max(initial=1) - 1).bit_length()
+    table = np.full((len(sizes), width), -1, np.int16 if len(letters) < 2**15 else np.int32)
+    table[np.repeat(distinct, sizes[distinct]), ordinals(sizes[distinct])] = indices
+    padded = table.take(codes, axis=0).ravel()
+    counts = sizes.take(codes)
+    sources = np.repeat(ordinals(np.diff(bounds)).astype(np.int32), counts) if offsets else None
+    return Spelling(bounds_of(counts)[bounds], padded.compress(padded >= 0), list(map(chr, letters.tolist())), sources)
+
+
+def split_syllables(texts: pa.StringArray, offsets: bool) -> Tokens:
+    return _as_tokens(respell(texts, str, offsets))
+
+
+def split_jaso(texts: pa.StringArray, offsets: bool, latin_filter: bool) -> Tokens:
+    return _as_tokens(respell(texts, partial(_decompose, latin_filter=latin_filter), offsets))
+
+
+@cache
+def _decompose(character: str, latin_filter: bool) -> str:
+    return str(hgtk.text.decompose(character, latin_filter=latin_filter))
+
+
+def _as_tokens(spelling: Spelling) -> Tokens:
+    spans = None if spelling.sources is None else spelling.sources[:, None] + np.arange(2, dtype=np.int32)
+    return Tokens(spelling.bounds, spelling.indices, pa.array(spelling.alphabet, pa.string()), spans)

@@ -1,0 +1,100 @@
+"""A pretrained tokenizer: BERT-style WordPiece as array work, any other through the tokenizers library."""
+
+import json
+import threading
+from functools import cached_property, lru_cache
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+
+from ..arrays import bounds_of, distinct_indices
+from ..errors import UserError
+from .bert import BertRules
+from .pretrained_files import CONFIG, TOKENIZER, fetch
+from .settings import TokenizerSettings
+from .tokens import Tokens
+from .wordpiece import WordPiece
+
+_TEXTS_AT_ONCE = 1000
+_loading = threading.Lock()
+
+
+class Pretrained:
+    """Text that spells a special token is tokenized as text, as with transformers' `split_special_tokens=True`."""
+
+    def __init__(self, files: dict[str, bytes]) -> None:
+        self.config: dict[str, Any] = json.loads(files[CONFIG])
+        try:
+            self.library = Tokenizer.from_buffer(files[TOKENIZER])
+        except Exception as error:  # the library raises nothing narrower
+            raise UserError(f"tokenizer.source is not a tokenizer that the tokenizers library reads: {error}") from None
+        self.padding = self.library.padding or {}
+        self.library.no_padding()
+        self.library.no_truncation()
+        self.library.encode_special_tokens = True
+        if isinstance(self.library.model, models.BPE):
+            self.library.model.dropout = None
+        self._follow_config()
+
+    @cached_property
+    def pieces(self) -> pa.StringArray:
+        """By id. An id that the tokenizer skips gets a name, so that the ids can index this."""
+        vocabulary = self.library.get_vocab()
+        pieces: list[str | None] = [None] * (max(vocabulary.values()) + 1)
+        for piece, index in vocabulary.items():
+            pieces[index] = piece
+        return pa.array([f"[no token {index}]" if piece is None else piece for index, piece in enumerate(pieces)])
+
+    def __call__(self, texts: pa.StringArray, offsets: bool) -> Tokens:
+        with _loading:
+            fast_path, pieces = self._fast_path, self.pieces
+        if fast_path:
+            return fast_path[0].split_texts(texts, offsets, fast_path[1])
+        encode = self.library.encode_batch if offsets else self.library.encode_batch_fast
+        lengths, ids, spans = [], [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):  # an Encoding takes far more memory than its ids
+            encodings = encode(texts[start : start + _TEXTS_AT_ONCE].to_pylist(), add_special_tokens=False)
+            lengths += map(len, encodings)
+            ids.append(np.fromiter(chain.from_iterable(each.ids for each in encodings), np.int32))
+            if offsets:
+                spans.append(np.fromiter(chain.from_iterable(chain(*(each.offsets for each in encodings))), np.int32))
+        used, indices = distinct_indices(np.concatenate(ids))
+        located = np.concatenate(spans).reshape(-1, 2) if offsets else None
+        return Tokens(bounds_of(np.array(lengths, np.int64)), indices, pieces.take(used), located)
+
+    @cached_property
+    def _fast_path(self) -> tuple[WordPiece, BertRules] | None:
+        library, model, normalizer = self.library, self.library.model, self.library.normalizer
+        added = library.get_added_tokens_decoder().values()
+        if not (
+            isinstance(model, models.WordPiece)
+            and isinstance(normalizer, normalizers.BertNormalizer)
+            and isinstance(library.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
+            and all(token.special and model.token_to_id(token.content) is not None for token in added)
+        ):
+            return None
+        strip_accents = normalizer.lowercase if normalizer.strip_accents is None else normalizer.strip_accents
+        rules = BertRules(normalizer.clean_text, normalizer.handle_chinese_chars, strip_accents, normalizer.lowercase)
+        unknown_id, prefix = library.token_to_id(model.unk_token), model.continuing_subword_prefix
+        return WordPiece.build(self.pieces, unknown_id, prefix, model.max_input_chars_per_word), rules
+
+    def _follow_config(self) -> None:
+        """Where the two files disagree about BERT's normalizer, transformers goes by the config."""
+        if isinstance(normalizer := self.library.normalizer, normalizers.BertNormalizer):
+            normalizer.lowercase = self.config.get("do_lower_case", normalizer.lowercase)
+            normalizer.strip_accents = self.config.get("strip_accents", normalizer.strip_accents)
+            normalizer.handle_chinese_chars = self.config.get("tokenize_chinese_chars", normalizer.handle_chinese_chars)
+
+
+def load_pretrained(settings: TokenizerSettings) -> Pretrained:
+    """Loaded once a process, however many threads ask."""
+    with _loading:
+        return _load(settings)
+
+
+@lru_cache(maxsize=2)
+def _load(settings: TokenizerSettings) -> Pretrained:
+    return Pretrained(fetch(settings))

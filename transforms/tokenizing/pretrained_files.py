@@ -1,0 +1,128 @@
+"""Fetching a pretrained tokenizer, and the form in which it is stored: tokenizer.json and tokenizer_config.json."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable
+from typing import Any
+
+from .. import storage
+from ..errors import UserError
+from .settings import TokenizerSettings
+
+TOKENIZER, CONFIG, VOCAB = "tokenizer.json", "tokenizer_config.json", "vocab.txt"
+BERT_SPECIALS = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
+BERT_SPECIALS |= {"mask_token": "[MASK]"}
+
+_HUB_NAME = re.compile(r"\w[-\w.]*(/\w[-\w.]*)?(@[-\w./]+)?")
+
+
+def is_hub_name(source: str, base: str = ".") -> bool:
+    path = storage.absolute(source, base)
+    if not _HUB_NAME.fullmatch(source) or source.endswith((".json", ".txt")):
+        return False
+    return not any(storage.exists(each) for each in (path, storage.join(path, TOKENIZER), storage.join(path, VOCAB)))
+
+
+def fetch(settings: TokenizerSettings) -> dict[str, bytes]:
+    """The tokenizer's files by name. A vocab.txt is made into a tokenizer.json."""
+    source = settings.source or ""
+    if is_hub_name(source):
+        name, _, revision = source.partition("@")
+        return _collect(_hub_reader(name, settings.revision or revision or None), source)
+    path = storage.absolute(source)
+    if not storage.exists(path):
+        return _collect(lambda name: _read_if_there(storage.join(path, name)), source)
+    files = {
+        TOKENIZER if path.lower().endswith(".json") else VOCAB: storage.read(path),
+        CONFIG: _read_if_there(storage.join(posixpath.dirname(path), CONFIG)),
+    }
+    return _collect(files.get, source)
+
+
+def _collect(read: Callable[[str], bytes | None], source: str) -> dict[str, bytes]:
+    tokenizer = read(TOKENIZER)
+    vocab = None if tokenizer else read(VOCAB)
+    try:
+        config = json.loads(read(CONFIG) or b"{}")
+        if vocab:
+            tokenizer = _from_vocab(vocab.decode("utf-8-sig"), config)
+    except ValueError as error:
+        raise UserError(f"tokenizer.source: {source} cannot be read: {error}") from None
+    if not tokenizer:
+        raise UserError(
+            f"tokenizer.source: found no {TOKENIZER} or {VOCAB} in {source}; check the path, or save the tokenizer "
+            "with transformers' save_pretrained and name that folder"
+        )
+    return {TOKENIZER: tokenizer, CONFIG: json.dumps(config, ensure_ascii=False, indent=2, sort_keys=True).encode()}
+
+
+def _read_if_there(path: str) -> bytes | None:
+    return storage.read(path) if storage.exists(path) else None
+
+
+def _hub_reader(repository: str, revision: str | None) -> Callable[[str], bytes | None]:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    def read(name: str) -> bytes | None:
+        try:
+            return storage.read(hf_hub_download(repository, name, revision=revision))
+        except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
+            is_absent = isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError)
+            if is_absent or (name == CONFIG and isinstance(error, LocalEntryNotFoundError) and _is_offline()):
+                return None
+            cause = str(error).strip().partition("\n")[0]
+            raise UserError(
+                f"tokenizer.source: {repository} is no file or folder, and the Hugging Face hub did not give it "
+                f"({cause}); check the name, the revision and the network"
+            ) from None
+
+    return read
+
+
+def _is_offline() -> bool:
+    from huggingface_hub import constants
+
+    return bool(constants.HF_HUB_OFFLINE)
+
+
+def _from_vocab(text: str, config: dict[str, Any]) -> bytes:
+    """With no config to say, a vocabulary that has capitals is cased, and one with Hangul syllables keeps accents."""
+    pieces = text.replace("\r\n", "\n").rstrip("\n").split("\n")
+    specials = {role: token_name(config.get(role)) or name for role, name in BERT_SPECIALS.items()}
+    if missing := {specials[role] for role in ("unk_token", "cls_token", "sep_token")}.difference(pieces):
+        raise ValueError(f"a BERT vocabulary has one piece a line, and this one lacks {', '.join(sorted(missing))}")
+    if "do_lower_case" not in config:
+        words = "".join(piece for piece in pieces if not re.fullmatch(r"\[.+\]|<.+>", piece))
+        config["do_lower_case"] = not re.search("[A-Z]", words)
+        config.setdefault("strip_accents", False if re.search("[가-힣]", words) else None)
+    config.setdefault("tokenizer_class", "BertTokenizer")
+    return bert_tokenizer_json(pieces, config | specials)
+
+
+def bert_tokenizer_json(pieces: list[str], config: dict[str, Any], prefix: str = "##") -> bytes:
+    """The tokenizer.json of a WordPiece vocabulary, given the entries of its tokenizer_config.json."""
+    from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+
+    ids = {piece: index for index, piece in enumerate(pieces)}
+    tokenizer = Tokenizer(models.WordPiece(ids, unk_token=config["unk_token"], continuing_subword_prefix=prefix))
+    tokenizer.normalizer = normalizers.BertNormalizer(
+        clean_text=config.get("clean_text", True),
+        handle_chinese_chars=config.get("tokenize_chinese_chars", True),
+        strip_accents=config.get("strip_accents"),
+        lowercase=config["do_lower_case"],
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.decoder = decoders.WordPiece(prefix)
+    sep, cls = ((config[role], ids[config[role]]) for role in ("sep_token", "cls_token"))
+    tokenizer.post_processor = processors.BertProcessing(sep, cls)
+    specials = [*(config[role] for role in BERT_SPECIALS), *config.get("additional_special_tokens", [])]
+    tokenizer.add_special_tokens([token for token in map(token_name, specials) if token in ids])
+    return str(tokenizer.to_str()).encode()
+
+
+def token_name(entry: Any) -> str | None:
+    """A config names a special token by a string, or by an object with its `content`."""
+    name: str | None = entry.get("content") if isinstance(entry, dict) else entry
+    return name

@@ -1,0 +1,105 @@
+"""A batch with `text` -> a batch with `tokens`, by any of the tokenizers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Array, bounds_of, nest, spans_to_arrow, to_numpy
+from ..batches import Ledger, sides, with_columns
+from ..cleaning.alignment import to_original
+from ..cleaning.normalizing import fold_text
+from ..cleaning.settings import CleanSettings
+from ..reading.parsed import PRESPLIT_SEPARATOR
+from . import characters, morph, pretrained, wordpiece, words
+from .settings import TokenizerSettings
+from .tokens import Tokenizer, Tokens
+
+_TOKENIZERS: dict[str, Callable[[TokenizerSettings], Tokenizer]] = {
+    "word": lambda settings: words.split_words,
+    "morph": lambda settings: partial(morph.split_morphemes, settings=settings),
+    "syllable": lambda settings: characters.split_syllables,
+    "jaso": lambda settings: partial(characters.split_jaso, latin_filter=settings.latin_filter),
+    "wordpiece": lambda settings: partial(wordpiece.split_into_words, rules=wordpiece.rules_of(settings)),
+    "pretrained": lambda settings: pretrained.load_pretrained(settings),
+}
+_DECOMPOSED_HANGUL = "[\u1100-\u1112][\u1161-\u1175]"
+
+
+def tokenize(
+    batch: pa.RecordBatch, settings: TokenizerSettings, clean: CleanSettings, offsets: bool = False
+) -> pa.RecordBatch:
+    """`offsets` adds each token's span in the original text. For WordPiece the tokens are still whole words, and the
+    spans those of their characters; `encode` makes pieces of both."""
+    ledger = Ledger.of(batch)
+    for side in sides(batch, "text"):
+        name = side + "text"
+        texts = batch[name].cast(pa.string()).fill_null("")
+        if settings.kind == "pretrained":
+            ledger.tally(batch, "decomposed_hangul", to_numpy(pc.match_substring_regex(texts, _DECOMPOSED_HANGUL)))
+        is_split = _column(batch, f"_{name}_is_split")
+        if is_split is not None and settings.is_subword:
+            texts, is_split = pc.if_else(is_split.fill_null(False), _spaced(texts), texts), None
+        tokens = _drop_unwanted(_split(texts, is_split, settings, offsets), settings, clean)
+
+        columns = {side + "tokens": tokens.column(), name: None, f"_{name}_is_split": None, f"_{name}_origins": None}
+        if offsets:
+            columns[side + "offsets"] = _original_offsets(batch, name, texts, tokens, settings)
+        if settings.morphemes:
+            morphemes = morph.split_morphemes(texts, offsets=True, settings=settings)
+            columns[f"_{side}counted"] = wordpiece.mark_morphemes(morphemes, wordpiece.rules_of(settings)).column()
+        batch = with_columns(batch, columns)
+    return ledger.attach(with_columns(batch, {"_text_start": None}))
+
+
+def _column(batch: pa.RecordBatch, name: str) -> pa.Array | None:
+    return batch[name] if name in batch.schema.names else None
+
+
+def _spaced(texts: pa.StringArray) -> pa.StringArray:
+    return pc.replace_substring(texts, PRESPLIT_SEPARATOR, " ")
+
+
+def _split(texts: pa.StringArray, is_split: pa.Array | None, settings: TokenizerSettings, offsets: bool) -> Tokens:
+    if not len(texts):  # spares loading the tokenizer
+        return words.split_words(texts, offsets)
+    tokenizer = _TOKENIZERS[settings.kind](settings)
+    if is_split is None or not is_split.true_count:
+        return tokenizer(texts, offsets)
+    given = to_numpy(is_split.fill_null(False))
+    first = tokenizer(texts.filter(pa.array(~given)), offsets)
+    second = words.split_at(texts.filter(pa.array(given)), PRESPLIT_SEPARATOR, offsets)
+    both = Tokens(
+        bounds_of(np.concatenate([first.lengths, second.lengths])),
+        np.concatenate([first.indices.astype(np.int32), second.indices + len(first.dictionary)]),
+        pa.concat_arrays([first.dictionary, second.dictionary]),
+        None if first.spans is None or second.spans is None else np.concatenate([first.spans, second.spans]),
+    )
+    return both.rename(both.dictionary).take(np.argsort(np.argsort(given, kind="stable")))
+
+
+def _drop_unwanted(tokens: Tokens, settings: TokenizerSettings, clean: CleanSettings) -> Tokens:
+    if not clean.stopwords and clean.min_token_length == 1:
+        return tokens
+    stopwords = pa.array([fold_text(word, clean) for word in clean.stopwords], pa.string())
+    forms = morph.without_tags(tokens.dictionary) if settings.pos_tags else tokens.dictionary
+    unwanted = to_numpy(pc.is_in(forms, stopwords)) | to_numpy(pc.is_in(tokens.dictionary, stopwords))
+    return tokens.keep(~unwanted & (to_numpy(pc.utf8_length(forms)) >= clean.min_token_length))
+
+
+def _original_offsets(
+    batch: pa.RecordBatch, name: str, texts: pa.StringArray, tokens: Tokens, settings: TokenizerSettings
+) -> pa.ListArray:
+    if settings.kind == "wordpiece":
+        bounds, spans = wordpiece.character_spans(texts, wordpiece.rules_of(settings))
+        tokens = replace(tokens, bounds=bounds, spans=spans)
+    assert tokens.spans is not None
+    located: Array = tokens.spans
+    if (origins := _column(batch, f"_{name}_origins")) is not None:
+        located = to_original(located, tokens.lengths, origins)
+    if (starts := _column(batch, f"_{name}_start")) is not None:
+        located = located + np.repeat(to_numpy(starts), tokens.lengths)[:, None]
+    return nest(tokens.bounds, spans_to_arrow(located))
