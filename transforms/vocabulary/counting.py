@@ -1,0 +1,72 @@
+"""Counts of tokens, each with the place where it was first seen, which breaks ties."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from ..arrays import Array, partition_of, to_numpy
+from ..batches import Ledger, rows_by_split, select_rows, sides
+from ..strings import dictionary_encode, hash_tokens
+from ..tokenizing.tokens import Tokens
+
+_NEVER = np.iinfo(np.int64).max
+_ROWS_MERGED_AT_ONCE = 500_000
+
+
+def counted_columns(batch: pa.RecordBatch) -> list[str]:
+    names = [(f"_{side}counted", side + "tokens") for side in sides(batch, "tokens")]
+    return [special if special in batch.schema.names else usual for special, usual in names]
+
+
+def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int) -> pa.RecordBatch:
+    """A batch with `tokens` -> `token`, `count`, `first` and `_partition`."""
+    fitted = np.zeros(len(batch), bool)
+    for split, rows in rows_by_split(batch):
+        fitted |= rows & (split in splits)
+    chosen = select_rows(batch.select(counted_columns(batch)), fitted)
+    texts = [Tokens.of_column(column) for column in chosen.columns]
+
+    # A token's place counts the tokens of all rows before it, and in its own row those of the text before the pair.
+    place_of_row = (Ledger.of(batch).order << 32) + np.sum([tokens.bounds[:-1] for tokens in texts], axis=0)
+    parts = []
+    for tokens in texts:
+        indices = tokens.indices.astype(np.intp)
+        counts = np.bincount(indices, minlength=len(tokens.dictionary))
+        seen = np.flatnonzero(counts)
+        first = _smallest(indices, np.arange(len(indices)), len(counts))[seen]
+        row = np.searchsorted(tokens.bounds, first, "right") - 1
+        places = place_of_row[row] + first - tokens.bounds[row]
+        distinct = tokens.dictionary if len(seen) == len(counts) else tokens.dictionary.take(seen)
+        partition = partition_of(hash_tokens(distinct), partitions)
+        parts.append(pa.record_batch({"token": distinct, "count": counts[seen], "first": places, "_partition": partition}))
+        place_of_row = place_of_row + tokens.lengths
+    return pa.concat_batches(parts)
+
+
+def merge_counts(partition: int, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
+    """One row a token. Merging as the batches come keeps memory in step with the distinct tokens."""
+    held: list[pa.RecordBatch] = []
+    rows = 0
+    for batch in batches:
+        held.append(batch)
+        rows += len(batch)
+        if rows > _ROWS_MERGED_AT_ONCE + 2 * len(held[0]):
+            held = [_merge(held)]
+            rows = len(held[0])
+    return _merge(held)
+
+
+def _merge(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    rows = pa.concat_batches(batches)
+    indices, tokens = dictionary_encode(rows["token"])
+    counts = np.zeros(len(tokens), np.int64)
+    np.add.at(counts, indices, to_numpy(rows["count"]))
+    first = _smallest(indices, to_numpy(rows["first"]), len(tokens))
+    return pa.record_batch({"token": tokens, "count": counts, "first": first})
+
+
+def _smallest(groups: Array, values: Array, size: int) -> Array:
+    smallest = np.full(size, _NEVER)
+    np.minimum.at(smallest, groups, values)
+    return smallest

@@ -1,0 +1,52 @@
+"""The vocabulary of a pretrained tokenizer, with its own special tokens and templates."""
+
+import numpy as np
+
+from ..tokenizing.pretrained import Pretrained
+from ..tokenizing.pretrained_files import token_name
+from .vocabulary import Scheme, Template, Vocabulary
+
+# Many configs leave these to the defaults of transformers' classes.
+_USUAL_NAMES = {
+    "pad_token": ["[PAD]", "<pad>", "<|pad|>"],
+    "unk_token": ["[UNK]", "<unk>"],
+    "eos_token": ["</s>", "<|endoftext|>", "<|end_of_text|>", "<eos>"],
+    "sep_token": ["[SEP]"],
+}
+
+
+def pretrained_vocabulary(tokenizer: Pretrained) -> Vocabulary:
+    """Counts are 0, as nothing was counted. A tokenizer with no padding token pads with its end of text."""
+    library = tokenizer.library
+    specials = {index for index, token in library.get_added_tokens_decoder().items() if token.special}
+
+    def find(role: str, *names: str | None) -> int | None:
+        ids = [library.token_to_id(name) for name in filter(None, [*names, token_name(tokenizer.config.get(role))])]
+        ids += [index for index in map(library.token_to_id, _USUAL_NAMES[role]) if index in specials]
+        return next((index for index in ids if index is not None), None)
+
+    unknown, end = find("unk_token", getattr(library.model, "unk_token", None)), find("eos_token")
+    separator = end if end is not None else find("sep_token")
+    pads = [find("pad_token", tokenizer.padding.get("pad_token")), separator, len(tokenizer.pieces)]
+    scheme = Scheme(
+        pad_id=next(index for index in pads if index is not None),
+        unknown_id=unknown,
+        drops_unknown=unknown is None,
+        reserved=sorted(specials | ({unknown} if unknown is not None else set())),
+        separator_id=separator,
+        templates=[_template(tokenizer, 1), _template(tokenizer, 2)],
+    )
+    return Vocabulary(tokenizer.pieces, np.zeros(len(tokenizer.pieces), np.int64), scheme)
+
+
+def _template(tokenizer: Pretrained, texts: int) -> Template:
+    """Read off an example, which works for every kind of post-processor."""
+    encoding = tokenizer.library.encode(*["a 가"] * texts)
+    gaps: list[list[tuple[int, int]]] = [[] for _ in range(texts + 1)]
+    type_ids, gap = list(range(texts)), 0
+    for index, type_id, text in zip(encoding.ids, encoding.type_ids, encoding.sequence_ids, strict=True):
+        if text is None:
+            gaps[gap].append((index, type_id))
+        else:
+            type_ids[text], gap = type_id, text + 1
+    return Template(gaps=gaps, type_ids=type_ids)
