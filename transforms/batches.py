@@ -19,6 +19,12 @@ TRAIN = "train"
 KEPT = "keep:"
 """Prefix of the user's own columns, which keeps them apart from ours until they are written."""
 
+COLUMNS = (
+    *("input_ids", "attention_mask", "token_type_ids", "labels", "overflow_to_sample_mapping", "offset_mapping"),
+    *("start_positions", "end_positions", "example_id", "sequence_ids", "document_ids", "tokens", "one_hot"),
+    *("source", "line"),
+)
+
 _LEDGER = b"malmoi"
 
 
@@ -107,6 +113,13 @@ def with_columns(batch: pa.RecordBatch, columns: Mapping[str, pa.Array | Array |
     merged = {**dict(zip(batch.schema.names, batch.columns, strict=True)), **columns}
     present = {name: column for name, column in merged.items() if column is not None}
     return pa.record_batch(present, metadata=batch.schema.metadata)
+
+
+def published(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The columns as users get them: ours in a fixed order, then theirs under their own names."""
+    names = [name for name in COLUMNS if name in batch.schema.names]
+    names += [name for name in batch.schema.names if name not in names and not name.startswith("_")]
+    return pa.record_batch({name.removeprefix(KEPT): batch[name] for name in names})
 
 
 def serialize(batch: pa.RecordBatch) -> pa.Buffer:

@@ -80,7 +80,7 @@ class Barrier(beam.PTransform):
         self._plan, self._args = plan, args
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        return elements | Gather() | Step(_number_tasks, self._plan, self._args, output=tuple[int, Any]) | _Deal()
+        return elements | Gather() | Step(_number_tasks, self._plan, *self._args, output=tuple[int, Any]) | _Deal()
 
 
 class _Deal(beam.PTransform):
@@ -97,5 +97,5 @@ def _values(group: Any) -> Any:
     return list(group[1])
 
 
-def _number_tasks(elements: list[Any], plan: Callable[..., Iterable[Any]], args: tuple[Any, ...]) -> Iterator[Any]:
+def _number_tasks(elements: list[Any], plan: Callable[..., Iterable[Any]], *args: Any) -> Iterator[Any]:
     yield from enumerate(plan(elements, *args))

@@ -1,0 +1,71 @@
+"""The `sequence` section."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from ..settings import Integer, Settings
+
+MAX_LENGTH = 1 << 24
+
+
+class SequenceSettings(Settings):
+    """How a record's ids become rows."""
+
+    max_length: int | str | None = 128
+    padding: Literal["post", "pre", "none"] = "post"
+    truncating: Literal["post", "pre"] = "post"
+    pad_value: int | str | None = None
+    add_special_tokens: bool | None = None
+    pair_truncation: Literal["longest_first", "only_first", "only_second"] = "longest_first"
+    overflow: Literal["truncate", "window", "pack"] = "truncate"
+    stride: Annotated[Integer, Field(ge=0)] = 0
+    max_question_length: Annotated[Integer, Field(ge=1)] = 64
+
+    @property
+    def percentile(self) -> float | None:
+        """Set where the length is to be measured; `longest` is the 100th."""
+        if not isinstance(self.max_length, str):
+            return None
+        return 100.0 if self.max_length == "longest" else float(self.max_length[1:])
+
+    @property
+    def limit(self) -> int | None:
+        if isinstance(self.max_length, str):
+            raise ValueError(f"max_length: {self.max_length} is measured by the job; give a transform a number or None")
+        return self.max_length
+
+    @field_validator("max_length", mode="before")
+    @classmethod
+    def _length(cls, value: Any) -> Any:
+        text = str(value).strip().lower()
+        if value is None:
+            return None
+        if text.isdecimal() and 0 < int(text) <= MAX_LENGTH:
+            return int(text)
+        if text == "longest" or (re.fullmatch(r"p\d+(\.\d+)?", text) and 0 < float(text[1:]) <= 100):
+            return text
+        raise ValueError(f"expected a number from 1 to {MAX_LENGTH:,}, longest, a percentile such as p99, or null")
+
+    @field_validator("pad_value", mode="before")
+    @classmethod
+    def _pad_value(cls, value: Any) -> Any:
+        if value in (None, "after_vocabulary") or (type(value) is int and -(2**31) <= value < 2**31 - 1):
+            return value
+        raise ValueError("expected a whole number that fits in 32 bits, after_vocabulary, or null")
+
+    @field_validator("padding", mode="before")
+    @classmethod
+    def _no_padding(cls, value: Any) -> Any:
+        return "none" if value is None or value is False else value
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.overflow != "truncate" and self.max_length is None:
+            raise ValueError(f"overflow: {self.overflow} needs a max_length")
+        if self.stride and self.overflow != "window":
+            raise ValueError("stride applies only with overflow: window")
+        if self.overflow == "pack" and self.truncating == "pre":
+            raise ValueError("overflow: pack cuts nothing off, so truncating does not apply")
+        return self

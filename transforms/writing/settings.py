@@ -1,0 +1,28 @@
+"""The `output` section."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from ..settings import Integer, Settings
+
+MAX_SHARDS = 99_999
+
+
+class OutputSettings(Settings):
+    """Where the shards go, in which formats, and with which further columns."""
+
+    path: str = "datasets"
+    formats: Annotated[tuple[Literal["parquet", "tfrecord"], ...], Field(min_length=1)] = ("parquet",)
+    num_shards: Annotated[Integer, Field(ge=1, le=MAX_SHARDS)] | None = None
+    shuffle_seed: Annotated[Integer, Field(ge=0, lt=2**64)] | None = None
+    tokens: bool = False
+    offsets: bool = False
+    one_hot: bool = False
+    provenance: bool = False
+
+    @field_validator("formats", mode="before")
+    @classmethod
+    def _each_once(cls, formats: Any) -> Any:
+        listed = [formats] if isinstance(formats, str) else formats
+        return sorted({str(name).lower() for name in listed}) if isinstance(listed, list | tuple) else listed

@@ -1,0 +1,118 @@
+"""TFRecord files of `tf.train.Example`, encoded a column at a time with no protobuf objects and no TensorFlow."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import IO, NamedTuple
+
+import google_crc32c
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Array, bounds_of, to_numpy, unnest
+from ..strings import from_utf8, utf8
+
+_BYTES_LIST, _FLOAT_LIST, _INT64_LIST = b"\x0a", b"\x12", b"\x1a"
+_FIELD_1, _FIELD_2 = b"\x0a", b"\x12"
+
+
+class Feature(NamedTuple):
+    """Row r has `values[bounds[r]:bounds[r + 1]]`."""
+
+    name: str
+    bounds: Array
+    values: pa.Array
+
+
+class TFRecordWriter:
+    def __init__(self, stream: IO[bytes], schema: pa.Schema) -> None:
+        self._stream = stream
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        examples = _field(_FIELD_1, [part for feature in features_of(batch) for part in _entry(feature)])
+        self._stream.write(_frame(_join(examples)).data)
+
+    def close(self) -> None:
+        pass
+
+
+def features_of(batch: pa.RecordBatch) -> Iterator[Feature]:
+    """Nested lists are flattened, a struct gives a feature `name.field` for each field, and null gives no value."""
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        yield from _flatten(name, np.arange(len(batch) + 1), column)
+
+
+def _flatten(name: str, bounds: Array, values: pa.Array) -> Iterator[Feature]:
+    if values.null_count:
+        bounds, values = bounds_of(to_numpy(values.is_valid()))[bounds], values.drop_null()
+    if pa.types.is_struct(values.type):
+        for field, inner in zip(values.type, values.flatten(), strict=True):
+            yield from _flatten(f"{name}.{field.name}", bounds, inner)
+    elif pa.types.is_nested(values.type):
+        inner_bounds, inner = unnest(values)
+        yield from _flatten(name, inner_bounds[bounds], inner)
+    elif pa.types.is_boolean(values.type):
+        yield Feature(name, bounds, values.cast(pa.int8()))
+    elif pa.types.is_integer(values.type) or pa.types.is_floating(values.type) or values.type == pa.binary():
+        yield Feature(name, bounds, values)
+    else:
+        yield Feature(name, bounds, values.cast(pa.string()))
+
+
+def _entry(feature: Feature) -> list[pa.Array | bytes]:
+    """One entry of the map `Features.feature`, as parts to be joined row by row."""
+    name, bounds, values = feature
+    if pa.types.is_integer(values.type):
+        listed = _field(_INT64_LIST, _field(_FIELD_1, [_merge_rows(_varints(to_numpy(values)), bounds)]))
+    elif pa.types.is_floating(values.type):
+        packed = from_utf8(4 * bounds, to_numpy(values).astype("<f4"), pa.binary())
+        listed = _field(_FLOAT_LIST, _field(_FIELD_1, [packed]))
+    else:
+        listed = _field(_BYTES_LIST, [_merge_rows(_join(_field(_FIELD_1, [values.cast(pa.binary())])), bounds)])
+    key = name.encode()
+    return _field(_FIELD_1, [_FIELD_1 + _varints(np.array([len(key)]))[0].as_py() + key, *_field(_FIELD_2, listed)])
+
+
+def _field(tag: bytes, parts: list[pa.Array | bytes]) -> list[pa.Array | bytes]:
+    """A length-delimited field. The parts are joined only once, at the end."""
+    sizes = sum(len(part) if isinstance(part, bytes) else np.diff(utf8(part)[0]) for part in parts)
+    return [tag, _varints(np.asarray(sizes)), *parts]
+
+
+def _join(parts: list[pa.Array | bytes]) -> pa.BinaryArray:
+    return pc.binary_join_element_wise(*parts, b"")
+
+
+def _merge_rows(items: pa.BinaryArray, bounds: Array) -> pa.BinaryArray:
+    edges, data = utf8(items)
+    return from_utf8(edges[bounds], data, pa.binary())
+
+
+def _varints(numbers: Array) -> pa.BinaryArray:
+    low, high = int(numbers.min(initial=0)), int(numbers.max(initial=0))
+    if low >= 0 and high < 0x80:
+        return from_utf8(np.arange(len(numbers) + 1, dtype=np.int32), numbers.astype(np.uint8), pa.binary())
+    if high - low < len(numbers) // 2:  # ids repeat, so each is encoded once
+        return _varints(np.arange(low, high + 1)).take(numbers - low)
+    width = 10 if low < 0 else -(-high.bit_length() // 7)
+    groups = numbers.astype(np.int64).view(np.uint64)[:, None] >> np.arange(0, 7 * width, 7, dtype=np.uint64)
+    data, is_used = groups.astype(np.uint8) & 0x7F, groups > 0
+    is_used[:, 0] = True
+    data[:, :-1] |= is_used[:, 1:].view(np.uint8) << 7
+    return from_utf8(bounds_of(is_used.sum(axis=1)), data[is_used], pa.binary())
+
+
+def _frame(records: pa.BinaryArray) -> Array:
+    """Each record behind its length and that length's checksum, and before its own checksum."""
+    bounds, data = utf8(records)
+    joined = data.tobytes()
+    checksums = _masked([google_crc32c.value(joined[start:stop]) for start, stop in pairwise(bounds.tolist())])
+    distinct, which = np.unique(np.diff(bounds), return_inverse=True)
+    lengths = [length.to_bytes(8, "little") for length in distinct.tolist()]
+    heads = _join([pa.array(lengths, pa.binary()), _masked(list(map(google_crc32c.value, lengths)))])
+    return utf8(_join([heads.take(which), records, checksums]))[1]
+
+
+def _masked(checksums: list[int]) -> pa.BinaryArray:
+    values = np.array(checksums, "<u4")
+    return from_utf8(4 * np.arange(len(values) + 1), ((values >> 15) | (values << 17)) + 0xA282EAD8, pa.binary())
