@@ -43,7 +43,9 @@ def absolute(path: str, base: str = ".") -> str:
     path = os.path.expanduser(path.removeprefix("file://"))
     if is_remote(path):
         return path
-    return join(base, path) if is_remote(base) and not os.path.isabs(path) else os.path.abspath(os.path.join(base, path))
+    return (
+        join(base, path) if is_remote(base) and not os.path.isabs(path) else os.path.abspath(os.path.join(base, path))
+    )
 
 
 def exists(path: str) -> bool:

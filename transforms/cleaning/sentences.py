@@ -24,6 +24,8 @@ def split_sentences(batch: pa.RecordBatch, language: str) -> pa.RecordBatch:
 
 def _sentences(text: str, language: str) -> list[tuple[int, str]]:
     """Only the cuts are taken from the library, so whatever it does, no text is lost."""
-    cuts = sorted({0, len(text), *(found["start_index"] for found in sentencex.get_sentence_boundaries(language, text))})
+    cuts = sorted(
+        {0, len(text), *(found["start_index"] for found in sentencex.get_sentence_boundaries(language, text))}
+    )
     parts = [(start, text[start:end]) for start, end in zip(cuts, cuts[1:], strict=False)]
     return [(start + len(part) - len(part.lstrip()), part.strip()) for start, part in parts if part.strip()]

@@ -76,7 +76,9 @@ def decide(censuses: Iterable[LabelCensus], settings: InputSettings, inherited: 
     kind = "class" if settings.label_names is not None else settings.label_type or narrowest
     if inherited and inherited.type != kind:
         if settings.label_type or settings.label_names or inherited.type == "int" or kind == "class":
-            raise UserError(f"the labels are of type {kind}, but the parent's are {inherited.type}; set input.label_type")
+            raise UserError(
+                f"the labels are of type {kind}, but the parent's are {inherited.type}; set input.label_type"
+            )
         kind = inherited.type
     if kind != "class":
         return Labels(type=kind)

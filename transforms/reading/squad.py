@@ -40,7 +40,9 @@ def read_answer(record: dict[str, Any], context: str) -> dict[str, Any]:
 
 def _row(article: dict[str, Any], paragraph: dict[str, Any], question: dict[str, Any]) -> dict[str, Any]:
     outer = {key: value for key, value in (article | paragraph).items() if key not in ("paragraphs", "qas")}
-    return outer | question | {"answers": _by_column(None if question.get("is_impossible") else question.get("answers"))}
+    return (
+        outer | question | {"answers": _by_column(None if question.get("is_impossible") else question.get("answers"))}
+    )
 
 
 def _by_column(answers: Any) -> Any:

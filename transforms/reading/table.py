@@ -18,7 +18,9 @@ from .quoting import last_row_end, split_rows
 from .settings import InputSettings
 from .stream import TextStream
 
-_BAD_QUOTE = "a quote never closes, or text follows the closing quote; if quotes are plain text set input.quoting: false"
+_BAD_QUOTE = (
+    "a quote never closes, or text follows the closing quote; if quotes are plain text set input.quoting: false"
+)
 
 
 def scan(stream: TextStream, scanner: Scanner) -> None:

@@ -14,7 +14,9 @@ def label_answers(batch: pa.RecordBatch, fitted: Fit, template: Template, ledger
     has_answer = to_numpy(batch["_answer_start"]) >= 0
     first, last, is_found, is_exact = _answer_tokens(batch)
     records, skipped = fitted.records, fitted.starts[1]
-    holds = (has_answer & is_found)[records] & (first[records] >= skipped) & (last[records] < skipped + fitted.lengths[1])
+    holds = (
+        (has_answer & is_found)[records] & (first[records] >= skipped) & (last[records] < skipped + fitted.lengths[1])
+    )
     shift = len(template.gaps[0]) + fitted.lengths[0] + len(template.gaps[1]) - skipped
 
     is_held = np.bincount(records, holds, len(batch)) > 0

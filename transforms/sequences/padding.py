@@ -32,7 +32,13 @@ class Padding:
                 raise UserError("one_hot and pad_value: after_vocabulary need the vocabulary")
             return cls(settings, settings.pad_value or 0)
         size, pad_id = len(vocabulary), vocabulary.scheme.pad_id
-        value = pad_id if settings.pad_value is None else size if isinstance(settings.pad_value, str) else settings.pad_value
+        value = (
+            pad_id
+            if settings.pad_value is None
+            else size
+            if isinstance(settings.pad_value, str)
+            else settings.pad_value
+        )
         if value != pad_id and 0 <= value < size:
             raise UserError(
                 f"sequence.pad_value {value} is the id of the token {vocabulary.tokens[value].as_py()!r}; "

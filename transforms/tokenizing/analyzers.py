@@ -64,7 +64,9 @@ class _JavaAnalyzer:
             text = _KKMA_RUNS.sub(lambda run: " ".join(re.findall(".{1,6}", run[0])), text)
         parts = _ASTRAL.split(text) if self._name in ("komoran", "kkma") else [text]  # these two cut emoji in half
         morphemes = [
-            morpheme for index, part in enumerate(parts) for morpheme in ([(part, "SW")] if index % 2 else self._pos(part))
+            morpheme
+            for index, part in enumerate(parts)
+            for morpheme in ([(part, "SW")] if index % 2 else self._pos(part))
         ]
         return "".join(f"{form}/{tag}\t" if self._tags else f"{form}\t" for form, tag in morphemes)
 

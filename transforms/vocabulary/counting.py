@@ -39,7 +39,9 @@ def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int)
         places = place_of_row[row] + first - tokens.bounds[row]
         distinct = tokens.dictionary if len(seen) == len(counts) else tokens.dictionary.take(seen)
         partition = partition_of(hash_tokens(distinct), partitions)
-        parts.append(pa.record_batch({"token": distinct, "count": counts[seen], "first": places, "_partition": partition}))
+        parts.append(
+            pa.record_batch({"token": distinct, "count": counts[seen], "first": places, "_partition": partition})
+        )
         place_of_row = place_of_row + tokens.lengths
     return pa.concat_batches(parts)
 

@@ -34,7 +34,9 @@ def _wordpiece_files(vocabulary: Vocabulary, tokenizer: TokenizerSettings, clean
         **dict(zip(BERT_SPECIALS, pieces, strict=False)),
     }
     return {
-        TOKENIZER: bert_tokenizer_json(pieces, config | {"clean_text": tokenizer.clean_text}, tokenizer.wordpieces_prefix),
+        TOKENIZER: bert_tokenizer_json(
+            pieces, config | {"clean_text": tokenizer.clean_text}, tokenizer.wordpieces_prefix
+        ),
         CONFIG: _dump(config, indent=2),
         VOCAB: "".join(f"{piece}\n" for piece in pieces).encode(),
     }

@@ -32,7 +32,9 @@ def count_characters(counts: pa.RecordBatch) -> Counter[str]:
     keys = 2 * codes.astype(np.intp) + 1
     keys[bounds[:-1]] -= 1
     totals = np.bincount(keys, np.repeat(to_numpy(counts["count"]), np.diff(bounds)))
-    found = Counter({INSIDE_WORD * (key % 2) + chr(key // 2): int(totals[key]) for key in np.flatnonzero(totals).tolist()})
+    found = Counter(
+        {INSIDE_WORD * (key % 2) + chr(key // 2): int(totals[key]) for key in np.flatnonzero(totals).tolist()}
+    )
     del found[INSIDE_WORD]
     return found
 
