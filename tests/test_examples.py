@@ -1,0 +1,37 @@
+import json
+
+import pytest
+
+from malmoi.transforms.errors import UserError
+from support import SHARED, build, hub, need_java, shared
+
+FILES = ("worked.json", "awkward.json")
+CASES = [
+    case for name in FILES if (path := SHARED / "examples" / name).exists() for case in json.loads(path.read_bytes())
+]
+
+
+def test_the_cases_are_there():
+    assert all(shared(f"examples/{name}") for name in FILES)
+    assert {case["area"] for case in CASES} == {"core", "tokenizers", "tasks", "input"}
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['area']}: {case['name']}")
+def test_case(case, tmp_path):
+    tokenizer, split = case["config"].get("tokenizer", {}), case.get("split", "train")
+    if "source" in tokenizer:
+        hub(tokenizer["source"])
+    if tokenizer.get("analyzer", "mecab") != "mecab":
+        need_java()
+    files = {name: text.encode(case.get("encoding", "utf-8")) for name, text in case["files"].items()}
+
+    if "error" in case:
+        with pytest.raises(UserError) as caught:
+            build(tmp_path, files, **case["config"])
+        assert all(part in str(caught.value) for part in case["error"])
+        assert not list(tmp_path.glob("datasets/*/*/manifest.json"))
+        return
+    built = build(tmp_path, files, **case["config"])
+    assert {name: built.column(name, split) for name in case["columns"]} == case["columns"]
+    assert built.vocabulary == case.get("vocabulary", built.vocabulary)
+    assert case.get("counts", {}).items() <= built.counts(split).items()
