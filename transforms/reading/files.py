@@ -2,7 +2,10 @@
 
 import os
 import posixpath
+import re
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import IO
 
 from .. import storage
 from ..errors import UserError
@@ -19,7 +22,8 @@ _FORMATS: dict[str, Format] = {
     ".parquet": "parquet",
     ".pq": "parquet",
 }
-_UNREADABLE = {".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz", ".xz", ".7z", ".pdf", ".docx", ".hwp"}
+_UNREADABLE = {".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz", ".xz", ".7z", ".rar", ".pdf", ".docx", ".hwp"}
+_NOT_DATA = re.compile(r"[._].*|~\$.*|(?:README|LICEN[CS]E)(?:\.md|\.txt)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
 _TABLES = {"csv", "tsv"}
 _STRUCTURED = {*_TABLES, "jsonl", "json", "parquet", "squad"}
 _FORMATS_THAT_USE = {
@@ -49,6 +53,16 @@ class InputFile:
     def compression(self) -> str | None:
         return _COMPRESSIONS.get(posixpath.splitext(self.path.lower())[1])
 
+    @property
+    def is_parquet(self) -> bool:
+        return (format_by_extension(self.path) if self.format == "squad" else self.format) == "parquet"
+
+    def open(self) -> IO[bytes]:
+        try:
+            return storage.open_read(self.path)
+        except (FileNotFoundError, PermissionError) as error:
+            raise UserError(f"{self.path} cannot be read: {error.strerror}") from None
+
 
 def format_by_extension(path: str) -> Format:
     stem, extension = posixpath.splitext(path.lower())
@@ -71,7 +85,7 @@ def find_files(settings: InputSettings, excluded: tuple[str, ...] = ()) -> list[
             for file in _expand(storage.absolute(pattern), excluded)
         }
     )
-    shared = os.path.commonprefix([file.path for file, _ in found]).rfind("/") + 1
+    shared = _shared_folder_length(found[0][0].path, found[-1][0].path)
     files = []
     for file, split in found:
         extension_format = format_by_extension(file.path)
@@ -79,6 +93,11 @@ def find_files(settings: InputSettings, excluded: tuple[str, ...] = ()) -> list[
         files.append(InputFile(file.path, name, file.size, file.modified, split, settings.format or extension_format))
     _refuse_ignored_settings(settings, files)
     return files
+
+
+def _shared_folder_length(first: str, last: str) -> int:
+    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False)))
+    return first.rfind("/", 0, same) + 1
 
 
 def _expand(pattern: str, excluded: tuple[str, ...]) -> list[storage.FileInfo]:
@@ -90,12 +109,12 @@ def _expand(pattern: str, excluded: tuple[str, ...]) -> list[storage.FileInfo]:
 
 
 def _folder_files(folder: str) -> list[storage.FileInfo]:
-    """Hidden files and markers such as _SUCCESS are not data."""
+    """Hidden files, markers such as _SUCCESS, and a corpus's read-me and licence are not data."""
     depth = len(storage.join(folder, ""))
     return [
         file
         for file in storage.list_files(folder)
-        if not any(part.startswith((".", "_")) for part in file.path[depth:].split("/"))
+        if not any(_NOT_DATA.fullmatch(part) for part in file.path[depth:].split("/"))
     ]
 
 

@@ -1,6 +1,5 @@
 """Finding a table's header row, its delimiter, and columns by name."""
 
-import csv
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -9,15 +8,13 @@ from itertools import islice
 
 from ..errors import UserError
 from .files import InputFile
-from .pieces import MAX_RECORD_BYTES, TableLayout
-from .quoting import split_rows
+from .pieces import TableLayout
+from .quoting import row_text, split_cells, split_rows
 from .settings import InputSettings
 
 MAX_TITLE_ROWS = 50
 _DELIMITERS = ",\t;|"
 _NO_DELIMITER = "\x1e"
-
-csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
 
 def loose(name: str) -> str:
@@ -31,15 +28,14 @@ def find_columns(names: Sequence[str], wanted: str) -> list[int]:
     return exact or [index for index, name in enumerate(names) if loose(name) == loose(wanted)]
 
 
+def spells(cells: Sequence[str], header: Sequence[str]) -> bool:
+    """Whether a row is this header."""
+    row, names = ([name for cell in each if (name := loose(cell).strip('"'))] for each in (cells, header))
+    return row == names
+
+
 def required_columns(settings: InputSettings) -> list[str]:
     return [*settings.text_columns.values(), *settings.keep, *filter(None, [settings.split_by])]
-
-
-def split_cells(row: str, layout: TableLayout) -> list[str]:
-    if layout.quoting and '"' in row:
-        return next(csv.reader([row], delimiter=layout.delimiter, skipinitialspace=layout.spaced))
-    cells = row.split(layout.delimiter)
-    return [cell.lstrip(" ") for cell in cells] if layout.spaced else cells
 
 
 def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str]]]:
@@ -47,7 +43,7 @@ def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str
     end = 0
     for row, _ in islice(split_rows(layout, head), 20 * MAX_TITLE_ROWS):
         end += len(row)
-        cells = split_cells(row.decode(errors="ignore").replace("\r", "").removesuffix("\n"), layout)
+        cells = split_cells(row_text(row), layout)
         if "".join(cells).strip():
             yield end, cells
 
@@ -62,6 +58,8 @@ def layouts_to_try(file: InputFile, settings: InputSettings) -> list[TableLayout
         for quoting in quotings
         for spaced in (False, True)
         for delimiter in delimiters
+        # Whatever its name, a file that turns out to have commas or semicolons is a CSV file.
+        if quoting or delimiter not in ",;" or settings.delimiter or settings.quoting is False
     ]
 
 
@@ -71,7 +69,8 @@ def find_header(head: bytes, file: InputFile, settings: InputSettings) -> tuple[
     if settings.columns:
         width = len(settings.columns)
         layout = max(layouts, key=lambda each: sum(len(c) == width for _, c in islice(first_rows(head, each), 20)))
-        header, end = list(settings.columns), 0
+        header = list(settings.columns)
+        end = next((end for end, cells in islice(first_rows(head, layout), 1) if spells(cells, header)), 0)
     else:
         layout, header, end = _search(head, layouts, file, settings)
     for name in filter(None, [*required_columns(settings), settings.label]):

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..errors import UserError
 from . import squad
+from .files import InputFile
 from .header import loose
 from .json_lines import TOO_DEEP
 from .pieces import MAX_RECORD_BYTES, Scanner, head_of, last_line_end, record_too_large
@@ -23,16 +24,24 @@ _DECODER = json.JSONDecoder(strict=False)
 def scan(stream: TextStream, scanner: Scanner) -> None:
     """Any JSON file: its first lines show which kind it is, whatever its extension says."""
     head, settings = head_of(stream).lstrip(), scanner.settings
+    if "\r" in head.rstrip() and "\n" not in head:
+        stream.end_lines_at_cr()
+        head = head_of(stream).lstrip()
     key = settings.records
     if settings.format == "squad" and not key and re.match(r'\{[^\[]*"data"\s*:\s*\[', head):
         key = "data"
     is_array = re.match(r"\[\s*[{\]]", head) or (head.startswith("[") and stream.file.format == "json")
-    is_indented = re.match(r"\{\s*\n", head)
-    if not (key or is_array or is_indented):
+    if not (key or is_array or _opens_on_first_line(head, stream.file)):
         scanner.cut(stream, "jsonl", last_line_end)
         return
-    values = _Cursor(stream).records(key.split(".") if key else [])
+    values = Cursor(stream).records(key.split(".") if key else [])
     spool_lines(squad.flatten(values) if settings.format == "squad" else (raw for _, raw in values), scanner)
+
+
+def _opens_on_first_line(head: str, file: InputFile) -> bool:
+    """Whether an object goes on below the first line. In JSON Lines that is more likely one broken record."""
+    line = head.partition("\n")[0].rstrip()
+    return line == "{" or (file.format != "jsonl" and line.endswith(("{", "[", ",")) and not line.endswith("},"))
 
 
 def spool_lines(records: Iterable[str], scanner: Scanner) -> None:
@@ -48,7 +57,7 @@ def spool_lines(records: Iterable[str], scanner: Scanner) -> None:
         scanner.add(b"\n".join(lines), "jsonl", first)
 
 
-class _Cursor:
+class Cursor:
     """Walks the outer levels of a JSON text, and leaves each value to the json module."""
 
     def __init__(self, stream: TextStream) -> None:

@@ -22,7 +22,7 @@ _MISSING: Any = object()
 _BRACKETS_AND_STRINGS = re.compile(r'[\[\]{}]|"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)
-_SPELLING_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=str)
+_SPELLING_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=lambda _: None)
 
 
 def parse(data: bytes, piece: Piece, settings: InputSettings) -> Parsed:
@@ -34,6 +34,10 @@ def parse(data: bytes, piece: Piece, settings: InputSettings) -> Parsed:
                 rows.append({"_line": line, "_raw": raw, **_read_record(raw, wanted, settings)})
             except ValueError as error:
                 parsed.rejects.append((line, str(error), raw))
+    if piece.source.first_line == 1:
+        for name in settings.keep:
+            if rows and not any(KEPT + name in row for row in rows):
+                parsed.warnings.append((0, f"the first records have no field {name!r}; check input.keep"))
 
     types = {"_line": pa.int64(), "_raw": pa.string()} | dict.fromkeys(wanted, pa.string())
     types |= {f"_{name}_is_split": pa.bool_() for name in settings.text_columns}
@@ -65,16 +69,24 @@ def _read_record(raw: str, wanted: dict[str, str], settings: InputSettings) -> d
         value = reach(record, theirs)
         if ours in settings.text_columns:
             if value is _MISSING:
-                raise ValueError(f"{NO_FIELD} {theirs!r}; it has {', '.join(map(repr, list(record)[:20]))}")
+                raise ValueError(_lacking(record, theirs))
             row[f"_{ours}_is_split"] = isinstance(value, list)
             row[ours] = value if isinstance(value, str) else _spell(raw, theirs)
         elif value is _MISSING and ours == "_split_key":
             raise ValueError(f"{NO_FIELD} {theirs!r}, which input.split_by names")
         elif ours == "label" and isinstance(value, list | dict):
             raise ValueError(f"its label {theirs!r} is not a single value")
-        elif value is not _MISSING:
+        elif value is not _MISSING and value == value:  # NaN is how pandas writes a missing value
             row[ours] = value if ours.startswith(KEPT) else as_text(value)
     return row | squad.read_answer(record, row["pair_text"]) if settings.format == "squad" else row
+
+
+def _lacking(record: dict[str, Any], field: str) -> str:
+    reason = f"{NO_FIELD} {field!r}; it has {', '.join(map(repr, list(record)[:20]))}"
+    for key, value in record.items():
+        if isinstance(value, list) and value and reach(value[0], field) is not _MISSING:
+            return f"{reason}. To read each item of {key!r} as a record, name that key in input.records"
+    return reason
 
 
 def _load(raw: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Label cells: checked as they are read, typed once all are known, then turned into numbers."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -73,7 +74,7 @@ def decide(censuses: Iterable[LabelCensus], settings: InputSettings, inherited: 
     if not seen and not inherited and settings.label_names is None:
         raise UserError(f"no record has a value for input.label ({settings.label!r}); check the name")
     narrowest = max((census.narrowest or "int" for census in seen), key=["int", "float", "class"].index, default="int")
-    kind = "class" if settings.label_names is not None else settings.label_type or narrowest
+    kind: LabelType = "class" if settings.label_names is not None else settings.label_type or narrowest
     if inherited and inherited.type != kind:
         if settings.label_type or settings.label_names or inherited.type == "int" or kind == "class":
             raise UserError(
@@ -103,10 +104,14 @@ def doubts(labels: Labels, settings: InputSettings) -> list[str]:
     words = [name for name in labels.names if not re.match(_PATTERNS["float"], name)]
     if len(words) < len(labels.names) or all(re.fullmatch(r"[-+\d.,% ]+", word) for word in words):
         return [f"labels are read as classes because {words[0]!r} is not a number; set input.label_type to decide"]
-    spellings = Counter(name.casefold() for name in labels.names)
-    if twins := [name for name in labels.names if spellings[name.casefold()] > 1]:
-        return [f"the classes {twins[:6]} differ only in case; mend the labels, or list them in input.label_names"]
+    spellings = Counter(map(_plain_spelling, labels.names))
+    if twins := [name for name in labels.names if spellings[_plain_spelling(name)] > 1]:
+        return [f"the classes {twins[:6]} differ only in spelling; mend the labels, or list them in input.label_names"]
     return []
+
+
+def _plain_spelling(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _fits(cells: pa.StringArray, kind: str) -> Array:

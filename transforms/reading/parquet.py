@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import numpy as np
@@ -9,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..arrays import to_numpy
+from ..arrays import nest, to_numpy, unnest
 from ..batches import KEPT, deserialize, serialize
 from ..errors import UserError
 from .columns import as_text, wanted_columns
+from .files import InputFile
 from .header import find_columns, missing_column
 from .json_array import spool_lines
 from .parsed import PRESPLIT_SEPARATOR, Parsed
@@ -23,18 +25,19 @@ _ROWS_READ_AT_ONCE = 1024
 
 
 def scan(stream: IO[bytes], scanner: Scanner) -> None:
-    try:
-        file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-        if scanner.settings.format == "squad":
-            rows = (row for batch in file.iter_batches(_ROWS_READ_AT_ONCE) for row in batch.to_pylist())
-            spool_lines((json.dumps(row, ensure_ascii=False, default=str) for row in rows), scanner)
-            return
-        first = 1
-        for batch in _regroup(_read_wanted(file, scanner), scanner.chunk_bytes):
-            scanner.add(bytes(serialize(batch)), "arrow", first)
-            first += len(batch)
-    except pa.ArrowException as error:
-        raise UserError(f"{scanner.scan.file.path} cannot be read as Parquet with these columns: {error}") from None
+    if scanner.settings.format == "squad":
+        rows = (row for batch in read_batches(stream, scanner.scan.file) for row in batch.to_pylist())
+        spool_lines((json.dumps(row, ensure_ascii=False, default=str) for row in rows), scanner)
+        return
+    first = 1
+    for batch in _regroup(_read_wanted(stream, scanner), scanner.chunk_bytes):
+        scanner.add(bytes(serialize(batch)), "arrow", first)
+        first += len(batch)
+
+
+def read_batches(stream: IO[bytes], file: InputFile) -> Iterator[pa.RecordBatch]:
+    with _opened(stream, file) as parquet:
+        yield from parquet.iter_batches(_ROWS_READ_AT_ONCE)
 
 
 def parse(data: bytes, piece: Piece, settings: InputSettings) -> Parsed:
@@ -43,29 +46,44 @@ def parse(data: bytes, piece: Piece, settings: InputSettings) -> Parsed:
     return Parsed(columns | {"_line": pa.array(np.arange(len(batch))), "_raw": batch["text"]})
 
 
-def _read_wanted(file: pq.ParquetFile, scanner: Scanner) -> Iterator[pa.RecordBatch]:
+@contextmanager
+def _opened(stream: IO[bytes], file: InputFile) -> Iterator[pq.ParquetFile]:
+    try:
+        yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{file.path} cannot be read as Parquet with these columns: {error}") from None
+
+
+def _read_wanted(stream: IO[bytes], scanner: Scanner) -> Iterator[pa.RecordBatch]:
+    with _opened(stream, scanner.scan.file) as file:
+        paths, first = _wanted_fields(file.schema_arrow, scanner), 1
+        for batch in file.iter_batches(_ROWS_READ_AT_ONCE, columns=sorted({path[0] for path in paths.values()})):
+            columns = {}
+            for ours, (top, *inner) in paths.items():
+                column = pc.struct_field(batch[top], inner) if inner else batch[top]
+                column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+                if ours in scanner.settings.text_columns:
+                    columns[f"_{ours}_is_split"] = pa.repeat(pa.types.is_nested(column.type), len(column))
+                    column = _text(column)
+                    if too_large := np.flatnonzero(to_numpy(pc.binary_length(column)) > MAX_RECORD_BYTES).tolist():
+                        raise record_too_large(scanner.scan.file, first + too_large[0])
+                elif not ours.startswith(KEPT):
+                    column = _spelt(column)
+                columns[ours] = column
+            first += len(batch)
+            yield pa.record_batch(columns)
+
+
+def _wanted_fields(schema: pa.Schema, scanner: Scanner) -> dict[str, list[str]]:
     paths = {}
     for ours, theirs in wanted_columns(scanner.settings).items():
-        if path := _find_field(list(file.schema_arrow), theirs):
+        if path := _find_field(list(schema), theirs):
             paths[ours] = path
-        elif ours != "label":
-            raise missing_column(scanner.scan.file.path, theirs, file.schema_arrow.names)
-    first = 1
-    for batch in file.iter_batches(_ROWS_READ_AT_ONCE, columns=sorted({path[0] for path in paths.values()})):
-        columns = {}
-        for ours, (top, *inner) in paths.items():
-            column = pc.struct_field(batch[top], inner) if inner else batch[top]
-            column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-            if ours in scanner.settings.text_columns:
-                columns[f"_{ours}_is_split"] = pa.repeat(pa.types.is_nested(column.type), len(column))
-                column = _text(column)
-                if too_large := np.flatnonzero(to_numpy(pc.binary_length(column)) > MAX_RECORD_BYTES).tolist():
-                    raise record_too_large(scanner.scan.file, first + too_large[0])
-            elif not ours.startswith(KEPT):
-                column = _spelt(column)
-            columns[ours] = column
-        first += len(batch)
-        yield pa.record_batch(columns)
+        elif ours == "label":
+            scanner.scan.columns_without_label = tuple(schema.names)
+        else:
+            raise missing_column(scanner.scan.file.path, theirs, schema.names)
+    return paths
 
 
 def _find_field(fields: list[pa.Field], path: str) -> list[str] | None:
@@ -81,7 +99,8 @@ def _find_field(fields: list[pa.Field], path: str) -> list[str] | None:
 
 def _text(column: pa.Array) -> pa.StringArray:
     if pa.types.is_nested(column.type):
-        column = pc.binary_join(column.cast(pa.list_(pa.string())), PRESPLIT_SEPARATOR)
+        bounds, tokens = unnest(column.cast(pa.list_(pa.string())).fill_null([]))
+        column = pc.binary_join(nest(bounds, tokens.fill_null("")), PRESPLIT_SEPARATOR)
     column = column.cast(pa.string()).fill_null("")
     column.validate(full=True)
     return column

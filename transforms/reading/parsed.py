@@ -39,10 +39,13 @@ def split_lines(data: bytes) -> pa.StringArray:
     raw = np.frombuffer(data, np.uint8)
     feeds = np.flatnonzero(raw == 10)
     ends = feeds if data.endswith(b"\n") else np.append(feeds, len(data))
-    # Lines alternate with their line ends, so that one take drops those.
-    bounds = np.zeros(2 * len(ends), np.int64)
-    bounds[2::2] = ends[:-1] + 1
-    bounds[1::2] = ends - ((ends > bounds[::2]) & (raw[ends - 1] == 13) if data else 0)
+    starts = np.append(0, ends[:-1] + 1)
+    return slices(data, starts, ends - ((ends > starts) & (raw[ends - 1] == 13) if data else 0))
+
+
+def slices(data: bytes, starts: Array, stops: Array) -> pa.StringArray:
+    """Ranges of UTF-8, in order. They alternate with the gaps between them, so that one take drops those."""
+    bounds = np.column_stack([starts, stops]).ravel()
     return from_utf8(bounds, data).take(np.arange(0, len(bounds), 2))
 
 

@@ -63,6 +63,8 @@ class Scan:
     pieces: list[Piece] = field(default_factory=list)
     layout: TableLayout | None = None
     warnings: list[str] = field(default_factory=list)
+    columns_without_label: tuple[str, ...] = ()
+    """All columns of a table or Parquet file in which none is the label."""
 
 
 @dataclass

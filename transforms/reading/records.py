@@ -74,6 +74,6 @@ def _assign_splits(split: str, columns: dict[str, pa.Array], settings: InputSett
 
 
 def _split_hash(key: str | None) -> bytes:
-    """Blind to all that cleaning can change, so texts that clean to the same one share a split under any settings."""
+    """Blind to case, spacing and normal form, so such near-duplicates share a split whatever the `clean` settings."""
     canonical = " ".join(unicodedata.normalize("NFKC", key or "").casefold().split())
     return hashlib.blake2b(canonical.encode(), digest_size=8).digest()

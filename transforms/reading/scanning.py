@@ -5,11 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from .. import storage
-from ..errors import UserError
 from . import json_array, parquet, table, text
-from .files import InputFile, format_by_extension
-from .header import find_columns, missing_column
+from .files import InputFile
+from .header import missing_column
 from .pieces import Chunk, Piece, Scan, Scanner
 from .settings import InputSettings
 from .stream import HashingReader, TextStream
@@ -28,18 +26,16 @@ _FILES_A_CHUNK = 200
 
 def scan_file(file: InputFile, settings: InputSettings, spool: str | None, chunk_bytes: int) -> Scan:
     scanner = Scanner(Scan(file), settings, spool, chunk_bytes)
-    try:
-        stream = storage.open_read(file.path)
-    except (FileNotFoundError, PermissionError) as error:
-        raise UserError(f"{file.path} cannot be read: {error.strerror}") from None
-    with stream:
+    with file.open() as stream:
         raw = HashingReader(stream)
-        if file.format == "parquet" or (file.format == "squad" and format_by_extension(file.path) == "parquet"):
+        if file.is_parquet:
             scanner.scan.sha256 = raw.finish()
             parquet.scan(stream, scanner)
         else:
             _TEXT_SCANS[file.format](TextStream(file, raw, settings.encoding), scanner)
             scanner.scan.sha256 = raw.finish()
+    if not scanner.scan.pieces:
+        scanner.warn("holds no records")
     return scanner.scan
 
 
@@ -88,9 +84,7 @@ def _check_label_columns(scans: list[Scan], settings: InputSettings) -> None:
     """A whole split may go without labels; one table of a labelled split may not, nor may all."""
     if not settings.label:
         return
-    lacking = [scan for scan in scans if scan.layout and not find_columns(scan.layout.header, settings.label)]
-    unlabelled = {scan.file for scan in lacking}
-    labelled = {scan.file.split for scan in scans if scan.pieces and scan.file not in unlabelled}
-    for scan in lacking:
-        if scan.layout and (not labelled or scan.file.split in labelled):
-            raise missing_column(scan.file.path, settings.label, scan.layout.header)
+    labelled = {scan.file.split for scan in scans if scan.pieces and not scan.columns_without_label}
+    for scan in scans:
+        if scan.columns_without_label and (not labelled or scan.file.split in labelled):
+            raise missing_column(scan.file.path, settings.label, scan.columns_without_label)

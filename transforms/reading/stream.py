@@ -13,6 +13,13 @@ from ..errors import UserError
 from .files import InputFile
 
 _BLOCK_BYTES = 1 << 20
+_SIGNATURES = {
+    b"\x1f\x8b": "is gzip data; add .gz to its name",
+    b"BZh91AY&SY": "is bzip2 data; add .bz2 to its name",
+    b"\x28\xb5\x2f\xfd": "is zstd data; add .zst to its name",
+    b"PAR1\x15": "is a Parquet file; set input.format: parquet",
+    b"PK\x03\x04": "is a ZIP archive or a workbook; unpack it, or save it as CSV",
+}
 
 
 class HashingReader(io.RawIOBase):
@@ -49,7 +56,7 @@ class TextStream:
         self.is_verbatim = encoding == "utf-8" and not file.compression
         """Whether `offset` is also the offset in the stored file, so that a worker can read a range of it."""
         self._buffer = b""
-        self._blocks = _decode(_decompress(file, raw), file, encoding)
+        self._blocks = _decode(_refuse_binary(_decompress(file, raw), file), file, encoding)
         if self.peek(3) == codecs.BOM_UTF8:
             self.take(3)
 
@@ -82,11 +89,23 @@ def _decompress(file: InputFile, raw: HashingReader) -> Iterator[bytes]:
         return
     stream = pa.CompressedInputStream(pa.PythonFile(raw, "r"), file.compression)
     try:
+        if not file.size:
+            raise OSError("it has no bytes")
         yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
     except OSError as error:
         raise UserError(
             f"{file.path} is cut off, damaged or not {file.compression} data ({error}); fetch or compress it again"
         ) from None
+
+
+def _refuse_binary(blocks: Iterator[bytes], file: InputFile) -> Iterator[bytes]:
+    """Otherwise a misnamed file would be blamed on its encoding."""
+    first = next(blocks, b"")
+    for signature, cure in _SIGNATURES.items():
+        if first.startswith(signature):
+            raise UserError(f"{file.path} {cure}")
+    yield first
+    yield from blocks
 
 
 def _decode(blocks: Iterator[bytes], file: InputFile, encoding: str) -> Iterator[bytes]:
@@ -101,7 +120,7 @@ def _decode(blocks: Iterator[bytes], file: InputFile, encoding: str) -> Iterator
         decoder.decode(b"", final=True)
     except UnicodeError as error:
         if isinstance(error, UnicodeDecodeError):
-            line += error.object[: error.start].count(b"\n")
+            line += error.object[: error.start].decode(error.encoding, "ignore").count("\n")
         raise UserError(
             f"{file.path}, line {line}: not valid {encoding} ({getattr(error, 'reason', error)}). Set input.encoding "
             "to the file's encoding: Korean files from Windows are often cp949, and Excel's Unicode text is utf-16"

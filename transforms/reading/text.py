@@ -14,7 +14,8 @@ from .stream import TextStream
 
 
 def scan(stream: TextStream, scanner: Scanner) -> None:
-    if (suspicion := _other_format(head_of(stream))) and not scanner.settings.format:
+    head = head_of(stream)
+    if suspicion := _damage(head) or (not scanner.settings.format and _other_format(head)):
         scanner.warn(suspicion)
     separator = scanner.settings.document_separator
     scanner.cut(stream, "text", partial(_last_separator_end, re.compile(separator)) if separator else last_line_end)
@@ -49,10 +50,16 @@ def _last_separator_end(separator: re.Pattern[str], window: bytes) -> int:
     return end
 
 
+def looks_like_json(head: str) -> bool:
+    return bool(re.match(r'\s*+\[?\s*+\{\s*+"', head))
+
+
 def table_delimiter(head: str) -> str | None:
     """The delimiter under which the text's first lines are plainly a table."""
     lines = [line for line in head.split("\n", 50)[:50] if line.strip()]
     for delimiter in "\t,;|" if len(lines) >= 3 else "":
+        if delimiter != "\t":  # a quoted cell may hold delimiters
+            lines = [re.sub('"[^"]*"', lambda cell: re.sub("[,;|]", "", cell[0]), line) for line in lines]
         width = lines[0].count(delimiter)
         has_header = delimiter == "\t" or all(len(cell.split()) <= 1 for cell in lines[0].split(delimiter))
         if width and has_header and sum(line.strip(" ").count(delimiter) == width for line in lines) > 0.7 * len(lines):
@@ -60,12 +67,16 @@ def table_delimiter(head: str) -> str | None:
     return None
 
 
-def _other_format(head: str) -> str | None:
+def _damage(head: str) -> str | None:
     if "\r" in head.rstrip() and "\n" not in head:
         return "ends its lines with CR alone, so it is read as one record; save it with LF or CRLF line ends"
     if head.count("\0") > len(head) // 4:
         return "is full of NUL bytes; if it is UTF-16, set input.encoding to utf-16-le or utf-16-be"
-    if re.match(r'\s*\[?\s*\{\s*"', head):
+    return None
+
+
+def _other_format(head: str) -> str | None:
+    if looks_like_json(head):
         return "looks like JSON but is read as plain text; set input.format to jsonl or json, or to text to confirm"
     if delimiter := table_delimiter(head):
         kind = "tsv" if delimiter == "\t" else "csv"

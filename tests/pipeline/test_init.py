@@ -1,0 +1,148 @@
+import gzip
+import json
+import subprocess
+import sys
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import yaml
+
+from malmoi.pipeline.init import suggest_config
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.reading.files import find_files
+from malmoi.transforms.reading.records import read_chunk
+from malmoi.transforms.reading.scanning import plan_chunks, scan_file
+from malmoi.transforms.reading.settings import InputSettings
+from support import Built, malmoi, shared, write_files
+
+ROWS = [{"id": n, "memo": f"오늘은 {n}번, 비가 왔다", "meta": {"label": n % 2}} for n in range(4)]
+TSV = "id\tdocument\tlabel\n" + "".join(f"{n}\t비가 {n}번 왔다\t{n % 2}\n" for n in range(4))
+QUESTIONS = [{"id": n, "question": "언제?", "answers": [{"text": "오늘", "answer_start": 0}]} for n in range(4)]
+NESTED = {"text": "memo", "label": "meta.label"}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def suggested(*paths, **options):
+    """The suggested input section without its paths, and the number of records that it reads."""
+    section = yaml.safe_load(suggest_config(list(paths), **options))["input"]
+    settings = InputSettings(**section)
+    scans = [scan_file(file, settings, ".spool", 1 << 22) for file in find_files(settings)]
+    del section["splits"]
+    return section, sum(len(read_chunk(chunk, settings)) for chunk in plan_chunks(scans, settings, 1 << 22))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.txt", "비가 온다, 많이\n눈이 온다\n해가 뜬다\n달이 진다\n", {}),
+        ("a.txt", '<doc id="1">\n비\n눈\n</doc>\n' * 4, {"document_separator": "^(<doc .*|</doc)>$"}),
+        ("a.txt.gz", gzip.compress(TSV.encode()), {"format": "tsv", "text": "document", "label": "label"}),
+        ("a.tsv", "id\ttext\n" + '1\t"a ""b""\nc"\n' * 3 + '2\t"a ""b"""\n', {"quoting": True, "text": "text"}),
+        ("a.csv", "메모 모음;;\n\nno;1e3;\n" + "1;비가, 온다;\n" * 4, {"text": "1e3"}),
+        ("a.csv", "id,no: #\n" + "1,비가 온다\n" * 4, {"text": "no: #"}),
+        ("a.csv", "Q,A,Label\r" + "비?,응,0\r" * 4, {"text": "Q", "text_pair": "A", "label": "Label"}),
+        ("a.csv", "null\n" + "".join(f"비가 {n}번 온다, 정말로 많이 온다.\n" for n in range(4)), {"text": "null"}),
+        (
+            "a.csv",
+            "pos;비가 온다\nneg;눈이 온다\npos;해가 뜬다\nneg;달이 진다\n",
+            {"delimiter": ";", "columns": ["column1", "column2"], "text": "column2", "label": "column1"},
+        ),
+        ("a.jsonl", "\n".join(map(json.dumps, ROWS)) + "\n{broken", NESTED),
+        ("a.txt", "\n".join(map(json.dumps, ROWS)), {"format": "json", **NESTED}),
+        ("a.json", json.dumps(ROWS), NESTED),
+        ("a.json", "\n".join(json.dumps(row, indent=1) for row in ROWS), NESTED),
+        ("a.json", json.dumps({"by": [{"n": "x"}], "본문": {"rows": ROWS}}), {"records": "본문.rows", **NESTED}),
+        (
+            "a.json",
+            json.dumps({"data": [{"paragraphs": [{"context": "오늘 비", "qas": QUESTIONS}]}]}),
+            {"format": "squad", "records": "data"},
+        ),
+        ("a.jsonl", "\n".join(json.dumps(each | {"context": "오늘 비"}) for each in QUESTIONS), {"format": "squad"}),
+    ],
+    ids=range(16),
+)
+def test_fits_the_file(tmp_path, name, content, expected):
+    write_files(tmp_path, {name: content})
+    assert suggested(name) == (expected, 4)
+
+
+def test_parquet():
+    pq.write_table(pa.Table.from_pylist(ROWS), "a.parquet")
+    assert suggested("a.parquet") == (NESTED, 4)
+
+
+@pytest.mark.parametrize(
+    ("path", "columns", "records"),
+    [
+        ("nsmc", ["document", "label"], 50_000),
+        ("chatbot", ["Q", "A", "label"], 11_823),
+        ("kornlu/sts-dev.tsv", ["sentence1", "sentence2", "score"], 1_500),
+        ("kornlu/xnli.dev.ko.tsv", ["sentence1", "sentence2", "gold_label"], 2_490),
+        ("klue", ["premise", "hypothesis", "gold_label"], 3_000),
+        ("xquad/xquad.en.json", [], 1_190),
+        ("gutenberg", [], 31_075),
+    ],
+)
+def test_public_corpora(path, columns, records):
+    section, count = suggested(str(shared(f"corpora/{path}")))
+    assert ([section[key] for key in ("text", "text_pair", "label") if key in section], count) == (columns, records)
+
+
+@pytest.mark.parametrize(
+    ("names", "arguments", "splits"),
+    [
+        (
+            ["d/x_train.txt", "d/latest.txt", "d/x-dev.txt", "d/Test.txt"],
+            ["d"],
+            {"train": ["d/latest.txt", "d/x_train.txt"], "validation": "d/x-dev.txt", "test": "d/Test.txt"},
+        ),
+        (["train/a.txt", "val/a.txt"], ["train", "val/*"], {"train": "train", "validation": "val/*"}),
+        (["dev.txt", "test.txt"], ["*.txt"], {"train": "*.txt"}),
+        (["2024"], ["2024"], {"train": "2024"}),
+    ],
+)
+def test_splits_follow_the_names(tmp_path, names, arguments, splits):
+    write_files(tmp_path, dict.fromkeys(names, "비\n"))
+    assert yaml.safe_load(suggest_config(arguments))["input"]["splits"] == splits
+
+
+def test_an_encoding_is_named_and_never_guessed(tmp_path):
+    write_files(tmp_path, {"a.tsv": TSV.encode("cp949")})
+    with pytest.raises(UserError, match="cp949"):
+        suggest_config(["a.tsv"])
+    assert suggested("a.tsv", encoding="cp949") == ({"encoding": "cp949", "text": "document", "label": "label"}, 4)
+    with pytest.raises(UserError, match="unknown encoding"):
+        suggest_config(["a.tsv"], "korean-ish")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"a.csv": ""}, "no column of text"),
+        ({"a.json": "[1, 2]"}, "no column of text"),
+        ({"train.tsv": TSV, "test.tsv": "id\tbody\n1\t비\n"}, "not laid out like"),
+        ({"a.tsv": TSV, "notes.txt": "비\n"}, "not laid out like"),
+    ],
+)
+def test_refusals(tmp_path, files, message):
+    write_files(tmp_path, files)
+    with pytest.raises(UserError, match=message):
+        suggest_config(list(files))
+
+
+def test_does_not_import_beam():
+    code = "import sys, malmoi.pipeline.init; print('apache_beam' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_the_printed_config_runs_as_it_stands(tmp_path):
+    write_files(tmp_path, {"영화 평/train.txt": TSV, "영화 평/test.txt": TSV})
+    write_files(tmp_path, {"config.yaml": malmoi("init", "영화 평").stdout})
+    result = malmoi("run", "config.yaml", "--workers", 1)
+    assert result.returncode == 0, result.stderr
+    assert Built(tmp_path / result.stdout.splitlines()[-1]).column("labels", "test") == [0, 1, 0, 1]

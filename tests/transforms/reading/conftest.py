@@ -1,0 +1,51 @@
+from dataclasses import dataclass
+
+import pytest
+
+from malmoi.transforms.batches import Ledger
+from malmoi.transforms.reading.files import find_files
+from malmoi.transforms.reading.pieces import CHUNK_BYTES
+from malmoi.transforms.reading.records import read_chunk
+from malmoi.transforms.reading.scanning import plan_chunks, scan_file
+from malmoi.transforms.reading.settings import InputSettings
+from support import write_files
+
+
+@dataclass
+class Reading:
+    """Lines count from the top of the file; a reject is (line, reason, raw)."""
+
+    batches: list
+    rejects: list
+    warnings: list
+    lines: list
+
+    def __getitem__(self, name):
+        return [value for batch in self.batches for value in batch[name].to_pylist()]
+
+    def count(self, name):
+        return sum(counts[name] for batch in self.batches for counts in Ledger.of(batch).counts.values())
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    """Write some files and read them. They are the input, unless the settings name other files."""
+    monkeypatch.chdir(tmp_path)
+
+    def read(files, chunk_bytes=CHUNK_BYTES, **given):
+        write_files(tmp_path, files)
+        settings = InputSettings(**given if {"paths", "splits"} & set(given) else given | {"paths": list(files)})
+        scans = [scan_file(file, settings, str(tmp_path / ".spool"), chunk_bytes) for file in find_files(settings)]
+        batches = [read_chunk(chunk, settings) for chunk in plan_chunks(scans, settings, chunk_bytes)]
+        reading = Reading(batches, [], [warning for scan in scans for warning in scan.warnings], [])
+        for batch in batches:
+            batch.validate(full=True)
+            ledger = Ledger.of(batch)
+            first = [source.first_line for source in ledger.sources]
+            places = zip(batch["_file"].to_pylist(), batch["_line"].to_pylist(), strict=True)
+            reading.lines += [first[file] + line for file, line in places]
+            reading.rejects += [(first[file] + line, reason, raw) for file, line, reason, raw in ledger.rejects]
+            reading.warnings += [warning.reason for warning in ledger.warnings]
+        return reading
+
+    return read
