@@ -73,7 +73,8 @@ def decide(censuses: Iterable[LabelCensus], settings: InputSettings, inherited: 
     seen = [census for census in censuses if census.narrowest]
     if not seen and not inherited and settings.label_names is None:
         raise UserError(f"no record has a value for input.label ({settings.label!r}); check the name")
-    narrowest = max((census.narrowest or "int" for census in seen), key=["int", "float", "class"].index, default="int")
+    found = {census.narrowest for census in seen}
+    narrowest: LabelType = "class" if "class" in found else "float" if "float" in found else "int"
     kind: LabelType = "class" if settings.label_names is not None else settings.label_type or narrowest
     if inherited and inherited.type != kind:
         if settings.label_type or settings.label_names or inherited.type == "int" or kind == "class":

@@ -58,13 +58,18 @@ def table_delimiter(head: str) -> str | None:
     """The delimiter under which the text's first lines are plainly a table."""
     lines = [line for line in head.split("\n", 50)[:50] if line.strip()]
     for delimiter in "\t,;|" if len(lines) >= 3 else "":
-        if delimiter != "\t":  # a quoted cell may hold delimiters
-            lines = [re.sub('"[^"]*"', lambda cell: re.sub("[,;|]", "", cell[0]), line) for line in lines]
-        width = lines[0].count(delimiter)
-        has_header = delimiter == "\t" or all(len(cell.split()) <= 1 for cell in lines[0].split(delimiter))
-        if width and has_header and sum(line.strip(" ").count(delimiter) == width for line in lines) > 0.7 * len(lines):
-            return None if lines[0].startswith(delimiter) and lines[1].startswith(delimiter) else delimiter
+        if delimiter not in lines[0] or not (delimiter == "\t" or _are_names(lines[0].split(delimiter))):
+            continue
+        rows = lines if delimiter == "\t" else [re.sub('"[^"]*"', "", line) for line in lines]
+        if sum(row.count(delimiter) == rows[0].count(delimiter) for row in rows) > 0.7 * len(rows):
+            is_indented = lines[0].startswith(delimiter) and lines[1].startswith(delimiter)
+            return None if is_indented else delimiter
     return None
+
+
+def _are_names(cells: list[str]) -> bool:
+    names = [name for cell in cells if (name := cell.strip().strip('"'))]
+    return len(names) > 1 and all(re.fullmatch(r"[\w.-]*\w", name) for name in names)
 
 
 def _damage(head: str) -> str | None:

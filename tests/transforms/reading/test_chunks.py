@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from malmoi.transforms.batches import Ledger
 from malmoi.transforms.reading import cells, quoting
 from malmoi.transforms.reading.pieces import TableLayout
 
@@ -118,10 +119,23 @@ def test_parquet(read, tmp_path, seed):
     assert (reading["text"], reading.lines, reading.count("records_read")) == (wanted, list(range(1, 41)), 40)
 
 
-def test_many_small_files_share_few_chunks(read):
-    reading = read({f"in/{n:03}.txt": f"줄 {n}\n" for n in range(400)}, paths="in")
-    assert reading["text"] == [f"줄 {n}" for n in range(400)]
+@pytest.mark.parametrize(
+    ("extension", "top", "row", "broken"),
+    [
+        ("txt", "\n", "줄 %d", ""),
+        ("csv", "id,text\n", "1,줄 %d", "lone"),
+        ("csv", "id,text\n", "1,줄 %d", '2,"open'),
+        ("jsonl", "\n", '{"text": "줄 %d"}', "{"),
+    ],
+)
+def test_many_small_files_share_few_chunks(read, extension, top, row, broken):
+    files = {f"in/{n:03}.{extension}": top + row % n + ["", "\n", "\n\n" + broken][n % 3] for n in range(300)}
+    reading = read(files, paths="in")
+    assert (reading["text"], reading.lines) == ([f"줄 {n}" for n in range(300)], [2] * 300)
+    assert [(line, raw) for line, _, raw in reading.rejects] == [(4, broken)] * 100 * bool(broken)
     assert len(reading.batches) < 10
+    names = [Ledger.of(batch).sources[file].name for batch in reading.batches for file in batch["_file"].to_pylist()]
+    assert names == [name.removeprefix("in/") for name in files]
 
 
 def test_the_quick_way_to_split_cells_agrees_with_the_grammar():
