@@ -122,6 +122,20 @@ def published(batch: pa.RecordBatch) -> pa.RecordBatch:
     return pa.record_batch({name.removeprefix(KEPT): batch[name] for name in names})
 
 
+def regroup(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    """The same rows in batches of `size`, of which only the last may be short."""
+    held: list[pa.RecordBatch] = []
+    room = size
+    for batch in batches:
+        while len(batch) >= room:
+            yield pa.concat_batches([*held, batch[:room]])
+            held, batch, room = [], batch[room:], size
+        held.append(batch)
+        room -= len(batch)
+    if room < size:
+        yield pa.concat_batches(held)
+
+
 def serialize(batch: pa.RecordBatch) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:

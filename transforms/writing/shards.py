@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from .. import storage
 from ..arrays import unnest
-from ..batches import published
+from ..batches import published, regroup
 from ..plumbing.staging import Slice, Staged, by_split, cut, read_slices
 from ..sequences.padding import Padding, pad
 from .parquet import ParquetWriter
@@ -65,10 +65,16 @@ class Shard:
 def plan_shards(
     staged: list[Staged], settings: OutputSettings, splits: Iterable[str], padding: Padding | None
 ) -> Iterator[ShardPlan]:
-    """Shards of equal numbers of rows. Nothing here depends on how the rows were batched."""
+    """Shards of equal numbers of rows, also for those of `splits` that have none.
+
+    Nothing here depends on how the rows were batched.
+    """
     if padding:
         padding.check_size(sum(file.rows for file in staged), sum(file.tokens for file in staged))
-    for split, files in ({name: [staged[0]._replace(rows=0, tokens=0)] for name in splits} | by_split(staged)).items():
+    filled = by_split(staged)
+    no_rows = [next(iter(filled.values()))[0]._replace(rows=0, tokens=0)]
+    for split in dict.fromkeys([*splits, *(file.split for file in sorted(staged) if file.rows)]) or filled:
+        files = filled.get(split, no_rows)
         rows, tokens = sum(file.rows for file in files), sum(file.tokens for file in files)
         values = padding.count_values(rows, tokens) if padding else tokens
         count = settings.num_shards or max(1, min(_shards_by_size(values), rows))
@@ -98,26 +104,13 @@ def write_shard(plan: ShardPlan, folder: str, settings: OutputSettings, padding:
             for kind, name in names.items()
         }
         writers = [stack.enter_context(closing(_WRITERS[kind](sink, schema))) for kind, sink in sinks.items()]
-        for group in _regroup(chain([first], slices), plan.rows_a_group):
+        for group in regroup(chain([first], slices), plan.rows_a_group):
             rows, tokens = rows + len(group), tokens + len(unnest(group["input_ids"])[1])
             finished = finish(group)
             for writer in writers:
                 writer.write(finished)
     files = [StoredFile(names[kind], sink.size, sink.digest.hexdigest(), rows) for kind, sink in sinks.items()]
     return Shard(plan.split, plan.index, plan.of, rows, tokens, files, bytes(schema.serialize()).hex())
-
-
-def _regroup(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
-    held: list[pa.RecordBatch] = []
-    room = size
-    for batch in batches:
-        while len(batch) >= room:
-            yield pa.concat_batches([*held, batch[:room]])
-            held, batch, room = [], batch[room:], size
-        held.append(batch)
-        room -= len(batch)
-    if room < size:
-        yield pa.concat_batches(held)
 
 
 class _HashingWriter(io.RawIOBase):
