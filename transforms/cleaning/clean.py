@@ -27,7 +27,7 @@ def clean_text(
         origins = trace(original, folded, settings) if offsets else None
         batch = with_columns(batch, {name: folded, f"_{name}_origins": origins})
     if settings.drop_matching:
-        batch = filter_out(batch, np.array([_matches(batch[name], settings) for name in names], bool).any(axis=0))
+        batch = filter_out(batch, np.array([_matches(batch[name], settings) for name in names], bool).max(axis=0))
     if fingerprints:
         batch = with_columns(batch, {"_fingerprint": fingerprint([batch[name] for name in names])})
     if settings.strip_punctuation:

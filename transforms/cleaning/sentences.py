@@ -1,5 +1,7 @@
 """One record a sentence."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 import sentencex
@@ -27,5 +29,5 @@ def _sentences(text: str, language: str) -> list[tuple[int, str]]:
     cuts = sorted(
         {0, len(text), *(found["start_index"] for found in sentencex.get_sentence_boundaries(language, text))}
     )
-    parts = [(start, text[start:end]) for start, end in zip(cuts, cuts[1:], strict=False)]
+    parts = [(start, text[start:end]) for start, end in pairwise(cuts)]
     return [(start + len(part) - len(part.lstrip()), part.strip()) for start, part in parts if part.strip()]

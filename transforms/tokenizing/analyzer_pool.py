@@ -21,6 +21,8 @@ from . import analyzers
 
 class _Process:
     def __init__(self, name: str, tags: bool) -> None:
+        if name != "mecab":
+            require_java(name)
         self._name = name
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
         self._process = subprocess.Popen(

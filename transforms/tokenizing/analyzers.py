@@ -9,6 +9,7 @@ import queue
 import re
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,6 +17,7 @@ Analyze = Callable[[str], str]
 """Text -> each morpheme followed by a tab, as `form` or `form/TAG`."""
 
 _CONTROLS_AND_SPACES = re.compile(r"[\x00-\x1f\x7f-\x9f\s]")
+_SYLLABLES = re.compile("[가-힣]+")
 _ASTRAL = re.compile("([\U00010000-\U0010ffff])")
 # Kkma's time doubles with each further letter of these.
 _KKMA_RUNS = re.compile(r"(?![ㅋㅎㅠㅜ])(?:[ㄱ-ㅣ]{7,}|([가-힣])\1{6,})|([ㄱ-ㅣ가-힣]{2,3})\2{4,}")
@@ -71,7 +73,7 @@ class _JavaAnalyzer:
         return "".join(f"{form}/{tag}\t" if self._tags else f"{form}\t" for form, tag in morphemes)
 
     def _pos(self, text: str) -> list[tuple[str, str]]:
-        """Where the analyzer fails or gives back fewer characters than it got, each half is tried on its own."""
+        """Where the analyzer fails or loses text, each half is tried on its own."""
         words = text.split()
         if not words:
             return []
@@ -79,12 +81,17 @@ class _JavaAnalyzer:
             morphemes = [(form.strip(), tag) for form, tag in self._tagger.pos(text) if form.strip()]
         except Exception:
             morphemes = []
-        if sum(len(form.replace(" ", "")) for form, _ in morphemes) >= sum(map(len, words)):
+        if _covers("".join(form for form, _ in morphemes).replace(" ", ""), "".join(words)):
             return morphemes
         if len(words) == 1:
             return [(words[0], _UNKNOWN_TAG[self._name])]
         middle = len(words) // 2
         return self._pos(" ".join(words[:middle])) + self._pos(" ".join(words[middle:]))
+
+
+def _covers(forms: str, text: str) -> bool:
+    """Restored stems respell syllables, though never into fewer. Any other character must come back as it is."""
+    return len(forms) >= len(text) and Counter(_SYLLABLES.sub("", text)) <= Counter(forms)
 
 
 def serve(name: str, tags: bool) -> None:

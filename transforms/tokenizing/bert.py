@@ -6,10 +6,11 @@ from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
+from tokenizers import PreTokenizedString, Regex
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
-from ..arrays import Array, bounds_of, ranges, rows_of
+from ..arrays import Array, bounds_of, ranges
 from ..strings import from_code_points
 from .characters import respell
 
@@ -52,8 +53,12 @@ def split_bert_words(texts: pa.StringArray, rules: BertRules, offsets: bool) -> 
     spelling = respell(texts, partial(_normalize, rules=rules), offsets)
     codes = np.array(list(map(ord, spelling.alphabet)), np.uint32).take(spelling.indices)
     if rules.strip_accents:
-        marks = np.array(list(map(unicodedata.combining, spelling.alphabet)), np.uint8).take(spelling.indices)
-        _order_marks(codes, marks, spelling.bounds, texts, rules)
+        is_mark = np.array(list(map(unicodedata.combining, spelling.alphabet)), bool).take(spelling.indices)
+        for row in np.unique(np.searchsorted(spelling.bounds, np.flatnonzero(is_mark), "right") - 1):
+            place = slice(*spelling.bounds[row : row + 2])
+            codes[place], sources = _normalize_whole(texts[row].as_py(), rules)
+            if spelling.sources is not None:
+                spelling.sources[place] = sources
     classes = np.array(list(map(_class_of, spelling.alphabet)), np.uint8).take(spelling.indices)
     is_edge = np.ones(len(codes) + 1, bool)
     is_edge[1:-1] = (classes[1:] | classes[:-1]) != _LETTER
@@ -64,11 +69,16 @@ def split_bert_words(texts: pa.StringArray, rules: BertRules, offsets: bool) -> 
     return BertWords(np.searchsorted(starts, spelling.bounds), starts, edges[words + 1], codes, spelling.sources)
 
 
-def _order_marks(codes: Array, marks: Array, bounds: Array, texts: pa.StringArray, rules: BertRules) -> None:
-    """Decomposition sorts neighbouring combining marks, the one thing here that no single character decides."""
-    if len(neighbours := np.flatnonzero((marks[1:] > 0) & (marks[:-1] > marks[1:]))):
-        for row in np.unique(rows_of(np.diff(bounds))[neighbours]):
-            codes[bounds[row] : bounds[row + 1]] = list(map(ord, _normalizer(rules).normalize_str(texts[row].as_py())))
+def _normalize_whole(text: str, rules: BertRules) -> tuple[list[int], list[int]]:
+    """Code points and their sources, for the rare text in which a combining mark outlives the stripping of accents.
+
+    Decomposition sorts neighbouring marks, the one thing here that no single character decides.
+    """
+    string = PreTokenizedString(text)
+    string.normalize(_normalizer(rules).normalize)
+    string.split(lambda _, part: part.split(Regex(r"[\s\S]"), "isolated"))
+    splits = string.get_splits()
+    return [ord(character) for character, _, _ in splits], [start for _, (start, _), _ in splits]
 
 
 @cache

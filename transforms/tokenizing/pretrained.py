@@ -16,6 +16,7 @@ from .bert import BertRules
 from .pretrained_files import CONFIG, TOKENIZER, fetch
 from .settings import TokenizerSettings
 from .tokens import Tokens
+from .trie import Trie
 from .wordpiece import WordPiece
 
 _TEXTS_AT_ONCE = 1000
@@ -31,6 +32,8 @@ class Pretrained:
             self.library = Tokenizer.from_buffer(files[TOKENIZER])
         except Exception as error:  # the library raises nothing narrower
             raise UserError(f"tokenizer.source is not a tokenizer that the tokenizers library reads: {error}") from None
+        if not self.library.get_vocab_size(with_added_tokens=False):
+            raise UserError("tokenizer.source has no tokens; save the tokenizer after it is trained")
         self.padding = self.library.padding or {}
         self.library.no_padding()
         self.library.no_truncation()
@@ -54,7 +57,8 @@ class Pretrained:
         if fast_path:
             return fast_path[0].split_texts(texts, offsets, fast_path[1])
         encode = self.library.encode_batch if offsets else self.library.encode_batch_fast
-        lengths, ids, spans = [], [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+        lengths: list[int] = []
+        ids, spans = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
         for start in range(0, len(texts), _TEXTS_AT_ONCE):  # an Encoding takes far more memory than its ids
             encodings = encode(texts[start : start + _TEXTS_AT_ONCE].to_pylist(), add_special_tokens=False)
             lengths += map(len, encodings)
@@ -78,8 +82,8 @@ class Pretrained:
             return None
         strip_accents = normalizer.lowercase if normalizer.strip_accents is None else normalizer.strip_accents
         rules = BertRules(normalizer.clean_text, normalizer.handle_chinese_chars, strip_accents, normalizer.lowercase)
-        unknown_id, prefix = library.token_to_id(model.unk_token), model.continuing_subword_prefix
-        return WordPiece.build(self.pieces, unknown_id, prefix, model.max_input_chars_per_word), rules
+        trie = Trie(self.pieces, model.continuing_subword_prefix, model.max_input_chars_per_word)
+        return WordPiece(self.pieces, library.token_to_id(model.unk_token), trie), rules
 
     def _follow_config(self) -> None:
         """Where the two files disagree about BERT's normalizer, transformers goes by the config."""

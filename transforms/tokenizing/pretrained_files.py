@@ -45,6 +45,8 @@ def _collect(read: Callable[[str], bytes | None], source: str) -> dict[str, byte
     vocab = None if tokenizer else read(VOCAB)
     try:
         config = json.loads(read(CONFIG) or b"{}")
+        if not isinstance(config, dict):
+            raise ValueError(f"its {CONFIG} holds no JSON object")
         if vocab:
             tokenizer = _from_vocab(vocab.decode("utf-8-sig"), config)
     except ValueError as error:

@@ -1,7 +1,6 @@
 """A batch with `text` -> a batch with `tokens`, by any of the tokenizers."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from ..batches import Ledger, sides, with_columns
 from ..cleaning.alignment import to_original
 from ..cleaning.normalizing import fold_text
 from ..cleaning.settings import CleanSettings
+from ..cleaning.stopwords import load_stopwords
 from ..reading.parsed import PRESPLIT_SEPARATOR
 from . import characters, morph, pretrained, wordpiece, words
 from .settings import TokenizerSettings
@@ -43,14 +43,21 @@ def tokenize(
         is_split = _column(batch, f"_{name}_is_split")
         if is_split is not None and settings.is_subword:
             texts, is_split = pc.if_else(is_split.fill_null(False), _spaced(texts), texts), None
-        tokens = _drop_unwanted(_split(texts, is_split, settings, offsets), settings, clean)
+        found = _split(texts, is_split, settings, offsets)
+        wanted = _wanted(found.dictionary, settings, clean)
+        tokens = found.keep(wanted)
 
         columns = {side + "tokens": tokens.column(), name: None, f"_{name}_is_split": None, f"_{name}_origins": None}
         if offsets:
-            columns[side + "offsets"] = _original_offsets(batch, name, texts, tokens, settings)
+            bounds, spans = tokens.bounds, tokens.spans
+            if settings.kind == "wordpiece":
+                bounds, spans = wordpiece.character_spans(texts, wordpiece.rules_of(settings), wanted[found.indices])
+            assert spans is not None
+            columns[side + "offsets"] = _original_offsets(batch, name, bounds, spans)
         if settings.morphemes:
             morphemes = morph.split_morphemes(texts, offsets=True, settings=settings)
-            columns[f"_{side}counted"] = wordpiece.mark_morphemes(morphemes, wordpiece.rules_of(settings)).column()
+            counted = wordpiece.cut_at_morphemes(texts, morphemes, wordpiece.rules_of(settings))
+            columns[f"_{side}counted"] = counted.column()
         batch = with_columns(batch, columns)
     return ledger.attach(with_columns(batch, {"_text_start": None}))
 
@@ -81,25 +88,19 @@ def _split(texts: pa.StringArray, is_split: pa.Array | None, settings: Tokenizer
     return both.rename(both.dictionary).take(np.argsort(np.argsort(given, kind="stable")))
 
 
-def _drop_unwanted(tokens: Tokens, settings: TokenizerSettings, clean: CleanSettings) -> Tokens:
+def _wanted(tokens: pa.StringArray, settings: TokenizerSettings, clean: CleanSettings) -> Array:
+    """False for the stop words and the tokens that are too short."""
     if not clean.stopwords and clean.min_token_length == 1:
-        return tokens
-    stopwords = pa.array([fold_text(word, clean) for word in clean.stopwords], pa.string())
-    forms = morph.without_tags(tokens.dictionary) if settings.pos_tags else tokens.dictionary
-    unwanted = to_numpy(pc.is_in(forms, stopwords)) | to_numpy(pc.is_in(tokens.dictionary, stopwords))
-    return tokens.keep(~unwanted & (to_numpy(pc.utf8_length(forms)) >= clean.min_token_length))
+        return np.ones(len(tokens), bool)
+    stopwords = pa.array([fold_text(word, clean) for word in load_stopwords(clean).stopwords], pa.string())
+    forms = morph.without_tags(tokens) if settings.pos_tags else tokens
+    unwanted = to_numpy(pc.is_in(forms, stopwords)) | to_numpy(pc.is_in(tokens, stopwords))
+    return ~unwanted & (to_numpy(pc.utf8_length(forms)) >= clean.min_token_length)
 
 
-def _original_offsets(
-    batch: pa.RecordBatch, name: str, texts: pa.StringArray, tokens: Tokens, settings: TokenizerSettings
-) -> pa.ListArray:
-    if settings.kind == "wordpiece":
-        bounds, spans = wordpiece.character_spans(texts, wordpiece.rules_of(settings))
-        tokens = replace(tokens, bounds=bounds, spans=spans)
-    assert tokens.spans is not None
-    located: Array = tokens.spans
+def _original_offsets(batch: pa.RecordBatch, name: str, bounds: Array, spans: Array) -> pa.ListArray:
     if (origins := _column(batch, f"_{name}_origins")) is not None:
-        located = to_original(located, tokens.lengths, origins)
+        spans = to_original(spans, np.diff(bounds), origins)
     if (starts := _column(batch, f"_{name}_start")) is not None:
-        located = located + np.repeat(to_numpy(starts), tokens.lengths)[:, None]
-    return nest(tokens.bounds, spans_to_arrow(located))
+        spans = spans + np.repeat(to_numpy(starts), np.diff(bounds))[:, None]
+    return nest(bounds, spans_to_arrow(spans))

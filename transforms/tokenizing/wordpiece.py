@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array, bounds_of, distinct_indices, ranges, rows_of
-from ..strings import code_points
+from ..arrays import Array, bounds_of, distinct_indices, ordinals, ranges, run_starts, to_numpy
+from ..strings import code_points, from_code_points
 from .bert import BertRules, split_bert_words
 from .settings import TokenizerSettings
 from .tokens import Tokens
@@ -30,37 +30,36 @@ def split_into_words(texts: pa.StringArray, offsets: bool, rules: BertRules) -> 
     return runs.refine(Tokens.of_strings(words.bounds, words.strings()))
 
 
-def character_spans(texts: pa.StringArray, rules: BertRules) -> tuple[Array, Array]:
-    """The span of each character of the texts' words, from which the pieces' follow; and the rows' bounds in them."""
+def character_spans(texts: pa.StringArray, rules: BertRules, kept: Array) -> tuple[Array, Array]:
+    """The span of each character of the `kept` words, from which the pieces' follow; and the rows' bounds in them."""
     words = split_bert_words(texts, rules, offsets=True)
-    lengths = words.ends - words.starts
+    lengths = (words.ends - words.starts) * kept
     positions = ranges(words.starts, lengths)
     spans = words.spans(positions, positions + 1)
     assert spans is not None
     return bounds_of(lengths)[words.bounds], spans
 
 
-def mark_morphemes(morphemes: Tokens, rules: BertRules) -> Tokens:
-    """Morphemes with spans -> the words to train on: BERT's, cut again at the morphemes' edges."""
-    assert morphemes.spans is not None
-    words = split_bert_words(morphemes.dictionary, rules, offsets=False)
-    inner = Tokens.of_strings(words.bounds, words.strings())
-    # A morpheme continues a word if BERT would not part the last character before it from its own first one.
-    opens, closes = (_joins(morphemes.dictionary, rules, at_start) for at_start in (True, False))
-    touches = (morphemes.spans[1:, 0] == morphemes.spans[:-1, 1]) & (np.diff(rows_of(morphemes.lengths)) == 0)
-    continues = np.append(False, touches & opens[morphemes.indices[1:]] & closes[morphemes.indices[:-1]])
+def cut_at_morphemes(texts: pa.StringArray, morphemes: Tokens, rules: BertRules) -> Tokens:
+    """The words to train on: BERT's, cut again where a morpheme starts.
 
-    split = inner.take(morphemes.indices)
-    indices = split.indices.copy()
-    indices[split.bounds[:-1][continues[: len(morphemes.indices)] & (split.lengths > 0)]] += len(inner.dictionary)
-    marked = pc.binary_join_element_wise(INSIDE_WORD, inner.dictionary, "")
-    return Tokens(split.bounds[morphemes.bounds], indices, pa.concat_arrays([inner.dictionary, marked]))
+    Only the morphemes' spans are used. Their forms can be restored stems, which no text would ever match.
+    """
+    words = split_bert_words(texts, rules, offsets=True)
+    assert morphemes.spans is not None and words.sources is not None
+    rows = bounds_of(to_numpy(pc.utf8_length(texts)))
+    starts_morpheme = np.zeros(rows[-1], bool)
+    starts_morpheme[morphemes.spans[:, 0] + np.repeat(rows[:-1], morphemes.lengths)] = True
 
-
-def _joins(strings: pa.StringArray, rules: BertRules, at_start: bool) -> Array:
-    beside_letter = pc.binary_join_element_wise(*(("a", strings) if at_start else (strings, "a")), "")
-    alone, together = (split_bert_words(each, rules, offsets=False) for each in (strings, beside_letter))
-    return np.asarray(np.diff(alone.bounds) == np.diff(together.bounds))
+    lengths = words.ends - words.starts
+    positions, bounds = ranges(words.starts, lengths), bounds_of(lengths)[words.bounds]
+    sources = words.sources[positions] + np.repeat(rows[:-1], np.diff(bounds))
+    starts_word = ordinals(lengths) == 0
+    is_inner_cut = starts_morpheme[sources] & run_starts(sources) & ~starts_word
+    starts = np.flatnonzero(starts_word | is_inner_cut)
+    parts = from_code_points(np.append(starts, len(positions)), words.codes[positions])
+    marks = pc.if_else(pa.array(is_inner_cut[starts]), INSIDE_WORD, "")
+    return Tokens.of_strings(np.searchsorted(starts, bounds), pc.binary_join_element_wise(marks, parts, ""))
 
 
 @dataclass(frozen=True)
@@ -70,10 +69,6 @@ class WordPiece:
     pieces: pa.StringArray
     unknown_id: int
     trie: Trie
-
-    @classmethod
-    def build(cls, pieces: pa.StringArray, unknown_id: int, prefix: str, longest: int = LONGEST_WORD) -> "WordPiece":
-        return cls(pieces, unknown_id, Trie(pieces, prefix, longest))
 
     def split_texts(self, texts: pa.StringArray, offsets: bool, rules: BertRules) -> Tokens:
         """Both halves at once. Each distinct run of text between spaces is worked on once."""

@@ -10,6 +10,8 @@ from ..batches import Ledger, rows_by_split, select_rows, sides
 from ..strings import dictionary_encode, hash_tokens
 from ..tokenizing.tokens import Tokens
 
+NO_COUNTS = pa.RecordBatch.from_pylist([], pa.schema({"token": pa.string(), "count": pa.int64(), "first": pa.int64()}))
+
 _NEVER = np.iinfo(np.int64).max
 _ROWS_MERGED_AT_ONCE = 500_000
 
@@ -51,12 +53,12 @@ def merge_counts(partition: int, batches: Iterable[pa.RecordBatch]) -> pa.Record
     held: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:
-        held.append(batch)
+        held.append(batch.select(NO_COUNTS.schema.names))
         rows += len(batch)
         if rows > _ROWS_MERGED_AT_ONCE + 2 * len(held[0]):
             held = [_merge(held)]
             rows = len(held[0])
-    return _merge(held)
+    return _merge(held) if held else NO_COUNTS
 
 
 def _merge(batches: list[pa.RecordBatch]) -> pa.RecordBatch:

@@ -1,6 +1,7 @@
 """A vocabulary as Hugging Face's tokenizer files, where those can express it."""
 
 import json
+import re
 from typing import Any
 
 from ..cleaning.settings import CleanSettings
@@ -8,7 +9,9 @@ from ..tokenizing.pretrained_files import BERT_SPECIALS, CONFIG, TOKENIZER, VOCA
 from ..tokenizing.settings import TokenizerSettings
 from .vocabulary import Vocabulary
 
-_SPLITS = {"word": (r"[\s\x1c-\x1f]+", "Removed"), "syllable": (r"[\s\S]", "Isolated")}
+_INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
+_SPACES = r"\s\x1c-\x1f"
+_SPLITS = {"word": (f"[{_SPACES}]+", "Removed"), "syllable": (r"[\s\S]", "Isolated")}
 
 
 def tokenizer_files(vocabulary: Vocabulary, tokenizer: TokenizerSettings, clean: CleanSettings) -> dict[str, bytes]:
@@ -22,10 +25,10 @@ def tokenizer_files(vocabulary: Vocabulary, tokenizer: TokenizerSettings, clean:
 
 def _wordpiece_files(vocabulary: Vocabulary, tokenizer: TokenizerSettings, clean: CleanSettings) -> dict[str, bytes]:
     pieces = vocabulary.tokens.to_pylist()
-    # BertTokenizer builds its own model and normalizer, which have no place for these two settings.
-    is_plain_bert = not tokenizer.changed(["wordpieces_prefix", "clean_text"])
     config = {
-        "tokenizer_class": "BertTokenizer" if is_plain_bert else "PreTrainedTokenizerFast",
+        # BertTokenizer builds a normalizer of its own, without NFC. AutoTokenizer is told to take the file as it is.
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_input_names": _INPUTS,
         "do_lower_case": tokenizer.lowercase or clean.lowercase,
         "strip_accents": tokenizer.strip_accents,
         "tokenize_chinese_chars": tokenizer.handle_chinese_chars,
@@ -33,26 +36,30 @@ def _wordpiece_files(vocabulary: Vocabulary, tokenizer: TokenizerSettings, clean
         "split_special_tokens": True,
         **dict(zip(BERT_SPECIALS, pieces, strict=False)),
     }
-    return {
-        TOKENIZER: bert_tokenizer_json(
-            pieces, config | {"clean_text": tokenizer.clean_text}, tokenizer.wordpieces_prefix
-        ),
-        CONFIG: _dump(config, indent=2),
-        VOCAB: "".join(f"{piece}\n" for piece in pieces).encode(),
-    }
+    bert = bert_tokenizer_json(pieces, config | {"clean_text": tokenizer.clean_text}, tokenizer.wordpieces_prefix)
+    description = json.loads(bert)
+    if clean.normalize != "none":  # the library's NFKC would not spare chat jamo, so NFC is the nearest it has
+        description["normalizer"] = {"type": "Sequence", "normalizers": [{"type": "NFC"}, description["normalizer"]]}
+    vocab = "".join(f"{piece}\n" for piece in pieces).encode()
+    return {TOKENIZER: _dump(description), CONFIG: _dump(config, indent=2), VOCAB: vocab}
 
 
 def _word_level_files(vocabulary: Vocabulary, tokenizer: TokenizerSettings, clean: CleanSettings) -> dict[str, bytes]:
     tokens, scheme = vocabulary.tokens.to_pylist(), vocabulary.scheme
     roles = dict(zip(BERT_SPECIALS, scheme.reserved, strict=False))
     pattern, behavior = _SPLITS[tokenizer.kind]
-    steps = ["NFC"] * (clean.normalize == "NFC") + ["Lowercase"] * clean.lowercase
+    steps: list[dict[str, Any]] = [{"type": "NFC"}] * (clean.normalize == "NFC")
+    steps += [{"type": "Lowercase"}] * clean.lowercase
+    # The model would find a reserved token in its vocabulary, if text spelt it.
+    reserved = "|".join(re.escape(tokens[index]) for index in scheme.reserved)
+    spelt = {"Regex": rf"(?<![^{_SPACES}])(?:{reserved})(?![^{_SPACES}])"}
+    steps += [{"type": "Replace", "pattern": spelt, "content": tokens[roles["unk_token"]]}] * (tokenizer.kind == "word")
     flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
     bert = {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]}
     description = {
         "version": "1.0",
         "added_tokens": [{"id": index, "content": tokens[index], "special": True, **flags} for index in roles.values()],
-        "normalizer": {"type": "Sequence", "normalizers": [{"type": step} for step in steps]},
+        "normalizer": {"type": "Sequence", "normalizers": steps},
         "pre_tokenizer": {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False},
         "post_processor": bert if scheme.templates else None,
         "model": {
@@ -61,7 +68,12 @@ def _word_level_files(vocabulary: Vocabulary, tokenizer: TokenizerSettings, clea
             "vocab": {token: index for index, token in enumerate(tokens)},
         },
     }
-    config = {"tokenizer_class": "PreTrainedTokenizerFast", **{role: tokens[index] for role, index in roles.items()}}
+    config = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_input_names": _INPUTS if scheme.templates else ["input_ids", "attention_mask"],
+        "split_special_tokens": True,
+        **{role: tokens[index] for role, index in roles.items()},
+    }
     return {TOKENIZER: _dump(description), CONFIG: _dump(config, indent=2)}
 
 

@@ -12,6 +12,7 @@ from ..batches import deserialize, serialize
 from ..errors import UserError
 from ..tokenizing.settings import TokenizerSettings
 from . import training
+from .counting import NO_COUNTS
 from .settings import VocabularySettings
 from .vocabulary import Census, Scheme, Template, Vocabulary
 
@@ -29,6 +30,15 @@ class Recipe:
     tokenizer: TokenizerSettings = field(default_factory=TokenizerSettings)
     special_tokens: bool = False
     parent: Vocabulary | None = None
+
+    def __post_init__(self) -> None:
+        if self.tokenizer.kind == "wordpiece" and (ignored := self.settings.changed(["oov", "oov_buckets"])):
+            raise UserError(f"WordPiece has one unknown token, with the id 1; remove vocabulary.{ignored[0]}")
+        if self.special_tokens and self.settings.oov == "last" and not self.parent:
+            raise UserError(
+                "with special tokens the unknown token has the id 1; remove vocabulary.oov: last, "
+                "or set sequence.add_special_tokens: false"
+            )
 
     @property
     def has_specials(self) -> bool:
@@ -86,7 +96,7 @@ def shortlist(counts: pa.RecordBatch, recipe: Recipe) -> Shortlist:
 
 
 def build_vocabulary(shortlists: list[Shortlist], recipe: Recipe) -> Vocabulary:
-    counts = pa.concat_batches([deserialize(each.counts) for each in shortlists])
+    counts = pa.concat_batches([deserialize(each.counts) for each in shortlists] or [NO_COUNTS])
     if recipe.tokenizer.kind == "wordpiece":
         characters = sum((each.characters for each in shortlists), Counter[str]())
         counts = training.train(counts, characters, recipe.head, recipe.settings, recipe.tokenizer)
@@ -110,13 +120,11 @@ def build_vocabulary(shortlists: list[Shortlist], recipe: Recipe) -> Vocabulary:
 
 
 def _is_old(counts: pa.RecordBatch, recipe: Recipe) -> Array:
-    old = recipe.parent.tokens if recipe.parent else pa.array([*recipe.head, *recipe.tail, *_unlisted(recipe)])
-    return to_numpy(pc.is_in(counts["token"], old))
-
-
-def _unlisted(recipe: Recipe) -> list[str]:
-    """With buckets in its place the unknown token has no id, and still is no word."""
-    return [] if recipe.settings.oov == "drop" else [recipe.settings.oov_token]
+    old = recipe.parent.tokens if recipe.parent else pa.array([*recipe.head, *recipe.tail])
+    scheme = recipe.parent.scheme if recipe.parent else _scheme(recipe, 0)
+    # With buckets in its place the unknown token has no id, and still is no word.
+    unlisted = pa.array([recipe.settings.oov_token] if scheme.buckets else [], pa.string())
+    return to_numpy(pc.is_in(counts["token"], pa.concat_arrays([old, unlisted])))
 
 
 def _best(counts: pa.RecordBatch, rows: Array, room: int | None) -> Array:

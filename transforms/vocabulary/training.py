@@ -22,7 +22,7 @@ from .settings import VocabularySettings
 
 MAX_WORDS = 300_000
 MAX_REPEATS = 5_000_000
-_UNLIMITED = 2 * MAX_WORDS
+MAX_PIECES = 2 * MAX_WORDS
 _REPEATS_A_TEXT = 20_000
 
 
@@ -65,7 +65,7 @@ def train(
     scale = max(1.0, weights.sum() / MAX_REPEATS)
     repeats = np.diff(np.floor(np.cumsum(weights) / scale + 0.5), prepend=0).astype(np.int64)
 
-    size, prefix = settings.max_size or _UNLIMITED, tokenizer.wordpieces_prefix
+    size, prefix = min(settings.max_size or MAX_PIECES, MAX_PIECES), tokenizer.wordpieces_prefix
     alphabet, continuations = _alphabet(characters, tokenizer, size - len(reserved))
     library = Tokenizer(models.WordPiece(unk_token=settings.oov_token))
     library.pre_tokenizer = pre_tokenizers.CharDelimiterSplit("\t")

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict
 
@@ -79,10 +81,15 @@ class Vocabulary:
 
     @cached_property
     def wordpiece(self) -> "WordPiece":
-        from ..tokenizing.wordpiece import WordPiece
+        from ..tokenizing.trie import Trie
+        from ..tokenizing.wordpiece import LONGEST_WORD, WordPiece
 
         assert self.scheme.unknown_id is not None and self.scheme.wordpiece_prefix is not None
-        return WordPiece.build(self.tokens, self.scheme.unknown_id, self.scheme.wordpiece_prefix)
+        is_reserved = np.isin(np.arange(len(self)), self.scheme.reserved)
+        spellings = pc.if_else(is_reserved, "", self.tokens)  # text that spells a reserved token is cut like any other
+        return WordPiece(
+            self.tokens, self.scheme.unknown_id, Trie(spellings, self.scheme.wordpiece_prefix, LONGEST_WORD)
+        )
 
     def to_parquet(self) -> bytes:
         """The columns id, token and count, with the scheme and the census in the file's metadata."""

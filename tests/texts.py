@@ -1,0 +1,106 @@
+"""Text to tokenize, and the way from it to ids without a runner."""
+
+import gzip
+import os
+import random
+from functools import cache
+
+import pyarrow as pa
+
+from malmoi.transforms import CleanSettings, TokenizerSettings, VocabularySettings
+from malmoi.transforms.cleaning.clean import clean_text
+from malmoi.transforms.tokenizing.pretrained import load_pretrained
+from malmoi.transforms.tokenizing.tokenize import tokenize
+from malmoi.transforms.vocabulary.counting import count_batch, merge_counts
+from malmoi.transforms.vocabulary.lookup import encode
+from malmoi.transforms.vocabulary.pretrained import pretrained_vocabulary
+from malmoi.transforms.vocabulary.ranking import Recipe, build_vocabulary, shortlist
+from support import shared
+
+FULL_CORPUS = os.environ.get("MALMOI_FULL_CORPUS") == "1"
+UNCHANGED = {"normalize": "none"}
+BMP = [chr(code) for code in range(0x10000) if not 0xD800 <= code < 0xE000]
+
+_BLOCKS = [
+    *[(0x20, 0x7F), (0x61, 0x7B), (0xAC00, 0xD7A4), (0xAC00, 0xAC20)] * 3,
+    *[(0, 0x21), (0x80, 0x250), (0x300, 0x370), (0x370, 0x500), (0x900, 0x1000), (0x1100, 0x1200), (0x2000, 0x2070)],
+    *[(0x3000, 0x3100), (0x3131, 0x318F), (0x4E00, 0x4F00), (0xF900, 0xFB10), (0xFF00, 0x10000), (0x1F600, 0x1F650)],
+    *[(0x1D165, 0x1D173), (0, 0xD800), (0xE000, 0x110000)],
+]
+_AWKWARD = [
+    " ",
+    " ",
+    "  ",
+    "\t",
+    "\u3000",
+    "[SEP]",
+    "[PAD]",
+    "[UNK]",
+    "##",
+    "İ",
+    "ΟΔΟΣ",
+    "e\u0301",
+    "\u1112\u1161\u11ab",
+]
+
+
+def random_texts(seed, count=500):
+    """Short runs from many scripts, with marks, controls, white space and emoji among them."""
+    rng = random.Random(seed)
+
+    def run():
+        if rng.random() < 0.4:
+            return rng.choice(_AWKWARD)
+        block = rng.choice(_BLOCKS)
+        return "".join(chr(rng.randrange(*block)) for _ in range(rng.randint(1, 4)))
+
+    return ["".join(run() for _ in range(rng.randrange(14))) for _ in range(count)]
+
+
+@cache
+def kowiki(part=0):
+    text = gzip.decompress(shared(f"corpora/kowiki/part-{part:02}.txt.gz").read_bytes()).decode()
+    return [line for line in text.split("\n") if line.strip()]
+
+
+def kowiki_batches():
+    """A sample of Korean Wikipedia, or with MALMOI_FULL_CORPUS=1 all of it."""
+    if not FULL_CORPUS:
+        return [kowiki()[::30]]
+    return [lines[start : start + 5000] for lines in map(kowiki, range(8)) for start in range(0, len(lines), 5000)]
+
+
+def tokenized(texts, clean=None, offsets=False, **tokenizer):
+    """`texts` is a list of strings, or a batch."""
+    batch = texts if isinstance(texts, pa.RecordBatch) else pa.record_batch({"text": pa.array(texts, pa.string())})
+    clean = CleanSettings(**clean or {})
+    return tokenize(clean_text(batch, clean, offsets), TokenizerSettings(**tokenizer), clean, offsets)
+
+
+def tokens_of(texts, clean=None, **tokenizer):
+    return tokenized(texts, clean, **tokenizer)["tokens"].to_pylist()
+
+
+def fit(batches, tokenizer=None, special_tokens=False, parent=None, partitions=3, **settings):
+    """Tokenized batches -> their vocabulary."""
+    tokenizer = TokenizerSettings(**tokenizer or {})
+    if tokenizer.kind == "pretrained":
+        return pretrained_vocabulary(load_pretrained(tokenizer))
+    recipe = Recipe(VocabularySettings(**settings), tokenizer, special_tokens, parent)
+    counts = [count_batch(batch, recipe.settings.fit_on, partitions) for batch in batches]
+    merged = (
+        merge_counts(partition, (each.filter(each["_partition"].to_numpy() == partition) for each in counts))
+        for partition in range(partitions)
+    )
+    return build_vocabulary([shortlist(each, recipe) for each in merged], recipe)
+
+
+def assert_as_reference(reference, texts, vocabulary, **tokenizer):
+    """Ids and offsets equal those of a tokenizer of transformers."""
+    expected = reference(texts, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True)
+    located = encode(tokenized(texts, UNCHANGED, offsets=True, **tokenizer), vocabulary)
+    rows = zip(texts, located["input_ids"].to_pylist(), located["offsets"].to_pylist(), strict=True)
+    for row, (text, ids, offsets) in enumerate(rows):
+        assert ids == expected["input_ids"][row], ascii(text)
+        assert list(map(tuple, offsets)) == expected["offset_mapping"][row], ascii(text)
+    assert encode(tokenized(texts, UNCHANGED, **tokenizer), vocabulary)["input_ids"].equals(located["input_ids"])

@@ -1,0 +1,96 @@
+import string
+import unicodedata
+
+import pyarrow as pa
+import pytest
+
+from malmoi.transforms import CleanSettings
+from malmoi.transforms.batches import Ledger
+from malmoi.transforms.cleaning.clean import clean_text
+from malmoi.transforms.cleaning.duplicates import compare, list_fingerprints
+from malmoi.transforms.errors import UserError
+from texts import BMP, random_texts, tokens_of
+
+TEXTS = random_texts(3, 2000) + BMP
+
+
+def cleaned(texts, **settings):
+    return clean_text(pa.record_batch({"text": pa.array(texts, pa.string())}), CleanSettings(**settings))
+
+
+@pytest.mark.parametrize("lowercase", [False, True])
+@pytest.mark.parametrize("form", ["NFC", "NFKC", "none"])
+def test_normalizing_and_lowercase_are_pythons(form, lowercase):
+    texts = [text for text in TEXTS if form != "NFKC" or not any("ㄱ" <= letter <= "ㆎ" for letter in text)]
+    expected = [text if form == "none" else unicodedata.normalize(form, text) for text in texts]
+    result = cleaned(texts, normalize=form, lowercase=lowercase)["text"].to_pylist()
+    assert result == [text.lower() if lowercase else text for text in expected]
+
+
+def test_nfkc_spares_chat_jamo():
+    assert cleaned(["ㅋㅋㅠㅠ ＡＢ ㈜"], normalize="NFKC")["text"].to_pylist() == ["ㅋㅋㅠㅠ AB (주)"]
+
+
+def test_each_punctuation_mark_but_the_apostrophe_becomes_a_space():
+    def is_mark(character):
+        return character != "'" and (character in string.punctuation or unicodedata.category(character)[0] == "P")
+
+    expected = ["".join(" " if is_mark(character) else character for character in text) for text in TEXTS]
+    assert cleaned(TEXTS, normalize="none", strip_punctuation=True)["text"].to_pylist() == expected
+
+
+def test_sentences_are_counted_as_records_and_keep_their_columns():
+    batch = pa.record_batch({"text": ["비가 온다. 우산을 챙겨라! 어디 있지?", None, "끝"], "labels": [7, 8, 9]})
+    result = clean_text(batch, CleanSettings(sentences="ko"))
+    assert result["text"].to_pylist() == ["비가 온다.", "우산을 챙겨라!", "어디 있지?", "", "끝"]
+    assert result["labels"].to_pylist() == [7, 7, 7, 8, 9]
+    assert Ledger.of(result).counts["train"]["records_read"] == 2
+
+
+@pytest.mark.parametrize("language", ["ko", "en", "ja", "zz"])
+def test_sentences_lose_no_text(language):
+    texts = random_texts(4, 2000)
+    sentences = cleaned(texts, sentences=language, normalize="none")["text"].to_pylist()
+    assert "".join("".join(sentences).split()) == "".join("".join(texts).split())
+
+
+def test_drop_matching_looks_at_both_texts_before_punctuation_goes():
+    batch = pa.record_batch({"text": ["<DOC id=1>", "본문", "질문"], "pair_text": ["a", "b", "<DOC>"]})
+    result = clean_text(batch, CleanSettings(drop_matching="^<DOC", lowercase=True, strip_punctuation=True))
+    assert result["text"].to_pylist() == ["본문"]
+    assert Ledger.of(result).counts["train"]["records_filtered"] == 2
+
+
+def test_an_empty_batch_passes_every_step():
+    settings = CleanSettings(sentences="en", drop_matching="x", lowercase=True, strip_punctuation=True)
+    assert not len(clean_text(pa.record_batch({"text": pa.array([], pa.string())}), settings, True, True))
+
+
+def test_stop_words_from_a_list_a_file_and_a_built_in_list(tmp_path):
+    (tmp_path / "stop.txt").write_text("THE\r\n그리고\r\n", "utf-8-sig")
+    for stopwords, expected in [
+        (["The", "s"], ["good", "그리고", "went"]),
+        (str(tmp_path / "stop.txt"), ["good", "s", "went"]),
+        ("english", ["good", "s", "그리고", "went"]),
+        ("korean", ["the", "good", "s", "went"]),
+    ]:
+        assert tokens_of(["The good s 그리고 went"], {"stopwords": stopwords, "lowercase": True}) == [expected]
+
+
+def test_a_bad_stop_word_file_is_named(tmp_path):
+    (tmp_path / "old.txt").write_text("그리고", "cp949")
+    for name, cause in [("old.txt", "not UTF-8"), ("absent.txt", "no file")]:
+        with pytest.raises(UserError, match=f"{name} is {cause}"):
+            tokens_of(["a"], {"stopwords": str(tmp_path / name)})
+
+
+def test_token_length_is_in_characters():
+    assert tokens_of(["물 나무 a be", "불"], {"min_token_length": 2}) == [["나무", "be"], []]
+
+
+def test_duplicates_go_within_a_split_and_are_counted_across():
+    rows = [("train", "a", "b"), ("train", "ab", ""), ("train", "A", "b"), ("test", "a", "b"), ("test", "c", "d")]
+    batch = pa.record_batch(list(map(list, zip(*rows, strict=True))), ["_split", "text", "pair_text"])
+    listed = list_fingerprints(clean_text(batch, CleanSettings(lowercase=True), fingerprints=True), 1)
+    dropped, leaks, total = compare([listed[2:], listed[:2]], deduplicate=True)
+    assert (dropped["row"].to_pylist(), leaks, total) == ([2], {"test": 1}, 5)

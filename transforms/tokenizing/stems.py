@@ -1,0 +1,62 @@
+"""Spans for an analyzer that restores stems (갔다 -> 가, 았, 다): such forms share the letters they came from."""
+
+import re
+import unicodedata
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+WORDS = re.compile(r"[^\x00-\x1f\x7f-\x9f\s]+")
+"""What an analyzer gets to see of a text."""
+
+Span = tuple[int, int]
+
+
+def align(text: str, forms: list[str]) -> list[Span]:
+    places = [place for word in WORDS.finditer(text) for place in range(*word.span())]
+    letters, bare = "".join(text[place] for place in places), [form.replace(" ", "") for form in forms]
+    spans: list[Span] = []
+    cursor = 0
+    while (index := len(spans)) < len(bare):
+        if letters.startswith(bare[index], cursor):
+            spans.append((cursor, cursor + len(bare[index])))
+        else:
+            count, end = _next_agreement(letters, cursor, bare, index)
+            first = max(min(cursor, end - 1), 0)  # forms with no letter of their own share the one before
+            shares = _share(letters[first : max(end, 1)], tuple(bare[index : index + count]))
+            spans += [(first + start, first + stop) for start, stop in shares]
+        cursor = spans[-1][1]
+    return [(places[start], places[end - 1] + 1) for start, end in spans]
+
+
+def _next_agreement(letters: str, cursor: int, forms: list[str], index: int) -> tuple[int, int]:
+    """The fewest forms and letters to pass over before the two agree again, best over two forms."""
+    options = []
+    for count in range(1, min(8, len(forms) - index) + 1):
+        spelt = sum(map(len, forms[index : index + count]))
+        for end in range(cursor, min(cursor + spelt + 1, len(letters)) + 1):
+            following = forms[index + count : index + count + 2]
+            if letters.startswith(following[0], end) if following else end == len(letters):
+                doubt = not letters.startswith("".join(following), end)
+                options.append((count + abs(end - cursor - spelt / 2) + 2 * doubt + (end == cursor), count, end))
+    return min(options)[1:] if options else (1, min(cursor + len(forms[index]), len(letters)))
+
+
+@lru_cache(maxsize=10_000)
+def _share(letters: str, forms: tuple[str, ...]) -> list[Span]:
+    """Deal all the letters to the forms, by the jamo that they have in common."""
+    (written, letter_of), (restored, form_of) = _jamo(tuple(letters)), _jamo(forms)
+    matched: list[list[int]] = [[] for _ in forms]
+    for left, right, size in SequenceMatcher(None, written, restored, autojunk=False).get_matching_blocks():
+        for step in range(size):
+            matched[form_of[right + step]].append(letter_of[left + step])
+    starts, ends = [0], [max(matched[0], default=0) + 1]
+    for own in matched[1:]:
+        starts.append(min(own, default=ends[-1] - 1))
+        ends.append(max(own, default=ends[-1] - 1) + 1)
+    return list(zip(starts, map(max, ends, [*starts[1:], len(letters)]), strict=True))
+
+
+def _jamo(parts: tuple[str, ...]) -> tuple[str, list[int]]:
+    """The parts decomposed and joined, and each jamo's part."""
+    decomposed = [unicodedata.normalize("NFD", part) for part in parts]
+    return "".join(decomposed), [index for index, part in enumerate(decomposed) for _ in part]
