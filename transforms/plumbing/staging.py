@@ -1,6 +1,7 @@
 """Rows that wait in files until all are counted, so that any range of a split can then be read as slices."""
 
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -32,15 +33,20 @@ def stage(batch: pa.RecordBatch, folder: str) -> Iterator[Staged]:
     order, bare = Ledger.of(batch).order, with_columns(batch, {"_split": None}).replace_schema_metadata()
     for split, mask in list(rows_by_split(batch)) or [(TRAIN, np.empty(0, bool))]:
         rows = select_rows(bare, mask)
-        path = storage.join(folder, f"{uuid.uuid4().hex}.arrow")  # a retried task's file is never named to anyone
-        storage.write(path, serialize(rows))
+        data = serialize(rows)
+        # Batches that a user made all have order 0, and sort by their content so that every run agrees.
+        content = 0 if order else zlib.crc32(data)
+        path = storage.join(folder, f"{content:08x}-{uuid.uuid4().hex}.arrow")  # a retry never touches a named file
+        storage.write(path, data)
         is_nested = pa.types.is_nested(rows["input_ids"].type)
         yield Staged(split, order, path, len(rows), len(unnest(rows["input_ids"])[1]) if is_nested else len(rows))
 
 
 def by_split(staged: Iterable[Staged]) -> dict[str, list[Staged]]:
+    """The files that hold rows, in order. If none does, one empty file remains to tell the columns."""
+    files = sorted(staged)
     splits: dict[str, list[Staged]] = {}
-    for file in sorted(staged):
+    for file in [file for file in files if file.rows] or files[:1]:
         splits.setdefault(file.split, []).append(file)
     return splits
 

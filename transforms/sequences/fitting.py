@@ -41,12 +41,14 @@ def fit(sizes: Array, settings: SequenceSettings, specials: int, is_question: bo
     """`sizes[t, record]` are the texts' numbers of tokens."""
     check_room(settings, specials, len(sizes))
     whole = sizes
+    if is_question:
+        sizes = np.stack([np.minimum(sizes[0], settings.max_question_length), sizes[1]])
     if settings.limit is None or settings.overflow == "pack":
         kept = sizes
     else:
         room = settings.limit - specials
         if settings.overflow == "window" and len(sizes) == 2 and settings.pair_truncation != "longest_first":
-            sizes = _cut_question(sizes, room, settings, is_question)
+            sizes = _cut_repeated_text(sizes, room, settings)
         kept = _share_room(sizes, room, settings.pair_truncation)
 
     is_cut = kept < sizes
@@ -57,24 +59,23 @@ def fit(sizes: Array, settings: SequenceSettings, specials: int, is_question: bo
     else:
         steps = windows = np.ones_like(sizes)
         unfit = (is_cut & (kept < 1)).any(axis=0)
-        truncated = is_cut.any(axis=0)
+        truncated = (kept < whole).any(axis=0)
 
     counts = np.where(unfit, 0, windows.prod(axis=0))
     records = rows_of(counts)
     skipped = _window_numbers(ordinals(counts), windows[:, records]) * steps[:, records]
     lengths = np.minimum(kept[:, records], sizes[:, records] - skipped)
     starts = skipped if settings.truncating == "post" else whole[:, records] - skipped - lengths
-    return Fit(records, starts, lengths, truncated & ~unfit, unfit)
+    return Fit(records, starts, lengths, np.asarray(truncated & ~unfit), np.asarray(unfit))
 
 
-def _cut_question(sizes: Array, room: int, settings: SequenceSettings, always: bool) -> Array:
+def _cut_repeated_text(sizes: Array, room: int, settings: SequenceSettings) -> Array:
     """The text that every window repeats must leave the other one more room than the stride."""
     repeated = int(settings.pair_truncation == "only_first")
     most = room - settings.stride - 1
     blocks = (sizes.sum(axis=0) > room) & (sizes[repeated] > most)
-    limits = np.where(blocks, min(most, settings.max_question_length), settings.max_question_length if always else room)
     sizes = sizes.copy()
-    sizes[repeated] = np.minimum(sizes[repeated], limits)
+    sizes[repeated, blocks] = min(most, settings.max_question_length)
     return sizes
 
 

@@ -32,13 +32,8 @@ class Padding:
                 raise UserError("one_hot and pad_value: after_vocabulary need the vocabulary")
             return cls(settings, settings.pad_value or 0)
         size, pad_id = len(vocabulary), vocabulary.scheme.pad_id
-        value = (
-            pad_id
-            if settings.pad_value is None
-            else size
-            if isinstance(settings.pad_value, str)
-            else settings.pad_value
-        )
+        chosen = size if isinstance(settings.pad_value, str) else settings.pad_value
+        value = pad_id if chosen is None else chosen
         if value != pad_id and 0 <= value < size:
             raise UserError(
                 f"sequence.pad_value {value} is the id of the token {vocabulary.tokens[value].as_py()!r}; "
@@ -67,11 +62,16 @@ class Padding:
 def pad(batch: pa.RecordBatch, padding: Padding) -> pa.RecordBatch:
     """Rows that are still too long are cut, as `pad_sequences` does."""
     settings, width = padding.settings, padding.width
+    if "pair_input_ids" in batch.schema.names:
+        raise UserError("the two texts of a pair are still apart; put Arrange between Encode and Pad")
     bounds = unnest(batch["input_ids"])[0]
     sizes = np.diff(bounds)
     lengths = np.minimum(sizes, settings.limit) if settings.limit else sizes
     kept = None
     if (lengths < sizes).any():
+        if settings.overflow != "truncate":
+            needed = "Arrange and Pack" if settings.overflow == "pack" else "Arrange"
+            raise UserError(f"Pad would cut tokens off; for overflow: {settings.overflow}, put {needed} before it")
         kept = ranges(bounds[:-1] if settings.truncating == "post" else bounds[1:] - lengths, lengths)
 
     shift = width - lengths if width and settings.padding == "pre" else np.zeros_like(lengths)

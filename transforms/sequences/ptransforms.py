@@ -24,7 +24,8 @@ _TOKENS_A_TASK = 1 << 21
 class Arrange(beam.PTransform):
     """Encoded records -> ragged rows: pairs joined, special tokens added, and cut to length or into windows.
 
-    `vocabulary` is as for `Encode`.
+    `vocabulary` is as for `Encode`. `overflow_to_sample_mapping` takes its numbers from the column `_record`, and
+    without one counts from 0 in each batch.
     """
 
     settings: SequenceSettings

@@ -27,7 +27,9 @@ def template_of(settings: SequenceSettings, vocabulary: Vocabulary, texts: int) 
         return template
     if scheme.separator_id is None:
         raise UserError("sequence.overflow: pack needs a separator, and this vocabulary has no [SEP] or end of text")
-    return Template(gaps=[template.gaps[0], [(scheme.separator_id, 0)]], type_ids=[0])
+    return Template(
+        gaps=[*template.gaps[:-1], [(scheme.separator_id, template.type_ids[-1])]], type_ids=template.type_ids
+    )
 
 
 def text_sizes(batch: pa.RecordBatch) -> Array:

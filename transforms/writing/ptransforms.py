@@ -1,5 +1,6 @@
 """Shuffling and writing as Beam transforms."""
 
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,7 +43,7 @@ class WriteShards(beam.PTransform):
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
         folder = storage.absolute(self.settings.path)
-        staging = self.staging or storage.join(folder, ".staging")
+        staging = self.staging or storage.join(folder, f".staging-{uuid.uuid4().hex}")
         padding = self.pad.arguments if self.pad else ()
         shards = (
             batches

@@ -99,7 +99,7 @@ def write_shard(plan: ShardPlan, folder: str, settings: OutputSettings, padding:
     names = {kind: f"{kind}/{plan.split}-{plan.index:05}-of-{plan.of:05}.{kind}" for kind in settings.formats}
     rows = tokens = 0
     with ExitStack() as stack:
-        sinks: dict[str, Any] = {
+        sinks: dict[Any, Any] = {
             kind: _HashingWriter(stack.enter_context(storage.create(storage.join(folder, name))))
             for kind, name in names.items()
         }

@@ -17,11 +17,12 @@ _FIELD_1, _FIELD_2 = b"\x0a", b"\x12"
 
 
 class Feature(NamedTuple):
-    """Row r has `values[bounds[r]:bounds[r + 1]]`."""
+    """Row r has `values[bounds[r]:bounds[r + 1]]`: one value or none, unless `is_list`."""
 
     name: str
     bounds: Array
     values: pa.Array
+    is_list: bool
 
 
 class TFRecordWriter:
@@ -42,26 +43,35 @@ def features_of(batch: pa.RecordBatch) -> Iterator[Feature]:
         yield from _flatten(name, np.arange(len(batch) + 1), column)
 
 
-def _flatten(name: str, bounds: Array, values: pa.Array) -> Iterator[Feature]:
+def _flatten(name: str, bounds: Array, values: pa.Array, is_list: bool = False) -> Iterator[Feature]:
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if isinstance(values, pa.ExtensionArray):
+        values = values.storage
     if values.null_count:
         bounds, values = bounds_of(to_numpy(values.is_valid()))[bounds], values.drop_null()
     if pa.types.is_struct(values.type):
         for field, inner in zip(values.type, values.flatten(), strict=True):
-            yield from _flatten(f"{name}.{field.name}", bounds, inner)
+            yield from _flatten(f"{name}.{field.name}", bounds, inner, is_list)
     elif pa.types.is_nested(values.type):
         inner_bounds, inner = unnest(values)
-        yield from _flatten(name, inner_bounds[bounds], inner)
-    elif pa.types.is_boolean(values.type):
-        yield Feature(name, bounds, values.cast(pa.int8()))
-    elif pa.types.is_integer(values.type) or pa.types.is_floating(values.type) or values.type == pa.binary():
-        yield Feature(name, bounds, values)
+        yield from _flatten(name, inner_bounds[bounds], inner, is_list=True)
     else:
-        yield Feature(name, bounds, values.cast(pa.string()))
+        yield Feature(name, bounds, values.cast(_stored_type(values.type)), is_list)
+
+
+def _stored_type(kind: pa.DataType) -> pa.DataType:
+    """An Example knows integers, floats and bytes. Dates, decimals and the like become text."""
+    if pa.types.is_boolean(kind):
+        return pa.int8()
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return kind
+    return pa.binary() if "binary" in str(kind) else pa.string()
 
 
 def _entry(feature: Feature) -> list[pa.Array | bytes]:
     """One entry of the map `Features.feature`, as parts to be joined row by row."""
-    name, bounds, values = feature
+    name, bounds, values, is_list = feature
     if pa.types.is_integer(values.type):
         listed = _field(_INT64_LIST, _field(_FIELD_1, [_merge_rows(_varints(to_numpy(values)), bounds)]))
     elif pa.types.is_floating(values.type):
@@ -69,6 +79,8 @@ def _entry(feature: Feature) -> list[pa.Array | bytes]:
         listed = _field(_FLOAT_LIST, _field(_FIELD_1, [packed]))
     else:
         listed = _field(_BYTES_LIST, [_merge_rows(_join(_field(_FIELD_1, [values.cast(pa.binary())])), bounds)])
+    if not is_list and len(values) < len(bounds) - 1:  # TensorFlow gives its default_value only to a feature of no kind
+        listed = [pc.if_else(np.diff(bounds) > 0, _join(listed), b"")]
     key = name.encode()
     return _field(_FIELD_1, [_FIELD_1 + _varints(np.array([len(key)]))[0].as_py() + key, *_field(_FIELD_2, listed)])
 
@@ -93,7 +105,7 @@ def _varints(numbers: Array) -> pa.BinaryArray:
     if low >= 0 and high < 0x80:
         return from_utf8(np.arange(len(numbers) + 1, dtype=np.int32), numbers.astype(np.uint8), pa.binary())
     if high - low < len(numbers) // 2:  # ids repeat, so each is encoded once
-        return _varints(np.arange(low, high + 1)).take(numbers - low)
+        return _varints(np.arange(low, high + 1)).take(np.subtract(numbers, low, dtype=np.int64) if low else numbers)
     width = 10 if low < 0 else -(-high.bit_length() // 7)
     groups = numbers.astype(np.int64).view(np.uint64)[:, None] >> np.arange(0, 7 * width, 7, dtype=np.uint64)
     data, is_used = groups.astype(np.uint8) & 0x7F, groups > 0
