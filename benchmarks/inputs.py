@@ -1,0 +1,95 @@
+"""What the jobs read. Each input is made when first needed, before any clock starts."""
+
+import gzip
+import json
+import shutil
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from peers.common import blocks
+
+MBERT = "google-bert/bert-base-multilingual-cased"
+COPIES = 10
+
+
+@dataclass
+class Inputs:
+    corpus_files: list[Path]
+    squad_file: Path | None
+    question_count: int
+    folder: Path
+
+    @cached_property
+    def corpus(self) -> list[str]:
+        """Unpacked, and numbered so that malmoi, which sorts its files, reads them in the peers' order."""
+        files = [self.folder / f"corpus-{index:05d}.txt" for index in range(len(self.corpus_files))]
+        for source, target in zip(self.corpus_files, files, strict=True):
+            with gzip.open(source) if source.suffix == ".gz" else source.open("rb") as stream, target.open("wb") as out:
+                shutil.copyfileobj(stream, out)
+        return list(map(str, files))
+
+    @cached_property
+    def one_line(self) -> list[str]:
+        file = self.folder / "one-line.txt"
+        file.write_text("말을 모아 사전을 만든다\n", "utf-8")
+        return [str(file)]
+
+    @cached_property
+    def mbert(self) -> str:
+        from huggingface_hub import hf_hub_download
+
+        hf_hub_download(MBERT, "tokenizer_config.json")
+        return hf_hub_download(MBERT, "tokenizer.json")
+
+    @cached_property
+    def questions(self) -> list[str]:
+        """The SQuAD file, repeated to `question_count` questions."""
+        assert self.squad_file
+        articles = _repeat(json.loads(self.squad_file.read_bytes())["data"], self.question_count)
+        file = self.folder / "questions.json"
+        file.write_text(json.dumps({"data": list(articles)}, ensure_ascii=False), "utf-8")
+        return [str(file)]
+
+    @cached_property
+    def tenfold(self) -> list[str]:
+        """The corpus and nine copies. Each word is respelt in four of them, so distinct words grow fivefold."""
+        files = list(self.corpus)
+        for source in self.corpus:
+            targets = [f"{source}.{copy}.txt" for copy in range(1, COPIES)]
+            for block in blocks([source], rows=50_000):
+                for target, text in zip(targets, _varied_copies(block), strict=True):
+                    with open(target, "a", encoding="utf-8") as stream:
+                        stream.write(text)
+            files += filter(lambda target: Path(target).exists(), targets)
+        return files
+
+
+def _repeat(articles: list[dict[str, Any]], wanted: int) -> Iterator[dict[str, Any]]:
+    paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"] if paragraph["qas"]]
+    for copy in count() if paragraphs else ():
+        for paragraph in paragraphs:
+            questions = [qa | {"id": f"{qa['id']}-{copy}"} for qa in paragraph["qas"][:wanted]]
+            yield {"paragraphs": [{"context": paragraph["context"], "qas": questions}]}
+            wanted -= len(questions)
+            if not wanted:
+                return
+
+
+def _varied_copies(lines: list[str]) -> Iterator[str]:
+    rows = pc.utf8_split_whitespace(pa.array(lines))
+    words = rows.values.dictionary_encode()
+    hashes = np.array([zlib.crc32(word.encode()) for word in words.dictionary.to_pylist()])
+    for copy in range(COPIES - 1):
+        respelt = pc.binary_join_element_wise(words.dictionary, chr(ord("a") + copy), "")
+        spellings = pc.if_else((hashes + copy) % (COPIES - 1) < 4, respelt, words.dictionary)
+        varied = pc.binary_join(pa.ListArray.from_arrays(rows.offsets, spellings.take(words.indices)), " ")
+        yield "\n".join(varied.to_pylist()) + "\n"

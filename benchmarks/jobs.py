@@ -1,0 +1,139 @@
+"""Each job's contenders. The first is the one that the others are measured against."""
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from inputs import Inputs
+from peers.common import LENGTH, QA_LENGTH, QA_STRIDE, VOCABULARY_SIZE
+
+OUTPUT = "{output}"
+"""In a command, stands for the run's own empty folder."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    command: list[str]
+    is_peer: bool = False
+    is_slow: bool = False
+    check: Literal["ids", "bytes"] | None = None
+    """What to compare with the first contender's output. Only bytes must be the same."""
+    continues: str | None = None
+    """The contender whose output folder, and so whose cache, this one starts with."""
+    times_itself: bool = False
+
+
+@dataclass
+class Jobs:
+    inputs: Inputs
+    python: str
+    tokenizers_1: str | None
+
+    def word(self) -> list[Contender]:
+        return [
+            self._malmoi("malmoi"),
+            replace(self._malmoi("malmoi-1-worker", flags=("--workers", "1")), check="bytes"),
+            self._peer("polars", "word_polars", check="ids"),
+            self._peer("datasets", "word_datasets", check="ids"),
+        ]
+
+    def mbert(self) -> list[Contender]:
+        tokenizer = ["--tokenizer", self.inputs.mbert]
+        contenders = [
+            self._malmoi("malmoi", self._pretrained()),
+            self._peer("datasets", "pretrained_datasets", tokenizer, check="ids"),
+        ]
+        if self.tokenizers_1:
+            bare = self._peer("tokenizers-1", "pretrained_tokenizers_1", tokenizer, check="ids")
+            contenders.append(replace(bare, command=[self.tokenizers_1, *bare.command[1:]]))
+        return contenders
+
+    def jaso(self) -> list[Contender]:
+        return [
+            self._malmoi("malmoi", {"tokenizer.kind": "jaso"}),
+            self._peer("hgtk", "jaso_hgtk", check="ids", is_slow=True),
+        ]
+
+    def syllable(self) -> list[Contender]:
+        return [
+            self._malmoi("malmoi", {"tokenizer.kind": "syllable"}),
+            self._malmoi("malmoi-jaso", {"tokenizer.kind": "jaso"}),
+        ]
+
+    def morph(self) -> list[Contender]:
+        return [
+            self._malmoi("malmoi", {"tokenizer.kind": "morph"}),
+            self._peer("mecab-script", "morph_mecab", check="ids", is_slow=True),
+            self._peer("mecab-alone", "mecab_alone"),
+        ]
+
+    def wordpiece(self) -> list[Contender]:
+        return [
+            self._malmoi("malmoi", {"tokenizer.kind": "wordpiece"}),
+            self._peer("train-datasets", "wordpiece_datasets", is_slow=True),
+        ]
+
+    def tfrecord(self) -> list[Contender]:
+        return [self._malmoi("malmoi", {"output.formats": ["tfrecord"]}), self._malmoi("malmoi-parquet")]
+
+    def qa(self) -> list[Contender]:
+        files = self.inputs.questions
+        windows = {"input.format": "squad", "sequence.max_length": QA_LENGTH, "sequence.stride": QA_STRIDE}
+        return [
+            self._malmoi("malmoi", self._pretrained() | windows | {"input.paths": files}),
+            self._peer("transformers", "qa_transformers", ["--tokenizer", self.inputs.mbert], files, check="ids"),
+        ]
+
+    def incremental(self) -> list[Contender]:
+        full = self._malmoi("full", {"tokenizer.kind": "morph"})
+        return [
+            full,
+            self._malmoi("all-but-last", {"tokenizer.kind": "morph", "input.paths": self.inputs.corpus[:-1]}),
+            replace(full, name="last-added", continues="all-but-last", check="bytes"),
+            replace(full, name="unchanged", continues="full", check="bytes"),
+        ]
+
+    def floors(self) -> list[Contender]:
+        return [
+            self._malmoi("malmoi"),
+            self._malmoi("one-line", {"input.paths": self.inputs.one_line}),
+            Contender("import-beam", [self.python, "-c", "import apache_beam"]),
+            Contender("help", [self.python, "-m", "malmoi.pipeline", "--help"]),
+            self._peer("parquet-alone", "parquet_alone", times_itself=True),
+        ]
+
+    def scale(self) -> list[Contender]:
+        tenfold = {"input.paths": self.inputs.tenfold}
+        mixed = {"output.shuffle_seed": 1, "clean.deduplicate": True}
+        return [
+            self._malmoi("malmoi"),
+            self._malmoi("tenfold", tenfold),
+            self._malmoi("shuffled-deduplicated", mixed),
+            self._malmoi("tenfold-shuffled-deduplicated", tenfold | mixed),
+        ]
+
+    def _pretrained(self) -> dict[str, Any]:
+        return {"tokenizer.kind": "pretrained", "tokenizer.source": self.inputs.mbert}
+
+    def _malmoi(self, name: str, changes: dict[str, Any] | None = None, flags: tuple[str, ...] = ()) -> Contender:
+        settings = {"input.paths": self.inputs.corpus, "sequence.max_length": LENGTH} | (changes or {})
+        if "tokenizer.source" not in settings:
+            settings["vocabulary.max_size"] = VOCABULARY_SIZE
+        command = [self.python, "-m", "malmoi.pipeline", "run", "--set", f"output.path={OUTPUT}", *flags]
+        for key, value in settings.items():
+            command += ["--set", f"{key}={json.dumps(value, ensure_ascii=False)}"]
+        return Contender(name, command)
+
+    def _peer(
+        self, name: str, script: str, flags: list[str] | None = None, files: list[str] | None = None, **traits: Any
+    ) -> Contender:
+        command = [sys.executable, "-m", f"peers.{script}", OUTPUT, *(files or self.inputs.corpus), *(flags or ())]
+        return Contender(name, command, is_peer=True, **traits)
+
+
+JOBS: dict[str, Callable[[Jobs], list[Contender]]] = {
+    name: job for name, job in vars(Jobs).items() if callable(job) and not name.startswith("_")
+}
