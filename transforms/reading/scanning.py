@@ -25,7 +25,11 @@ _FILES_A_CHUNK = 200
 
 
 def scan_file(file: InputFile, settings: InputSettings, spool: str | None, chunk_bytes: int) -> Scan:
-    scanner = Scanner(Scan(file), settings, spool, chunk_bytes)
+    return scan_with(Scanner(Scan(file), settings, spool, chunk_bytes))
+
+
+def scan_with(scanner: Scanner) -> Scan:
+    file, settings = scanner.scan.file, scanner.settings
     with file.open() as stream:
         raw = HashingReader(stream)
         if file.is_parquet:
