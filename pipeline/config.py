@@ -162,7 +162,8 @@ class Config(Settings):
     def _own_columns(self) -> list[str]:
         is_written = {
             **dict.fromkeys(("source", "line"), self.output.provenance),
-            "labels": bool(self.input.label), "tokens": self.output.tokens,
+            "labels": bool(self.input.label),
+            "tokens": self.output.tokens,
             "example_id": self.input.format == "squad",
         }
         return [name for name in COLUMNS if is_written.get(name, True)]

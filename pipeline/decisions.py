@@ -89,11 +89,11 @@ def result_warnings(
 ) -> Iterator[str]:
     total = SplitCounts.total(splits.values())
     if decomposed := sum(each["decomposed_hangul"] for each in counts.values()):
-        yield f"{decomposed:,} texts hold decomposed Hangul, which pretrained tokenizers may not know; try clean.normalize: NFC"
+        yield f"{decomposed:,} texts hold decomposed Hangul, which the tokenizer may not know; set clean.normalize: NFC"
     if config.tokenizer.kind == "pretrained" and total.oov_rate > _MANY_UNKNOWN:
         yield f"{total.oov_rate:.1%} of the tokens are unknown to {config.tokenizer.source}; it may not suit this text"
     if config.vocabulary.extend and vocabulary.census.left_out and len(vocabulary) == config.vocabulary.max_size:
-        yield f"the vocabulary is full, and {vocabulary.census.left_out:,} new tokens got no id; raise vocabulary.max_size"
+        yield f"the vocabulary is full: {vocabulary.census.left_out:,} new tokens got no id; raise its max_size"
     for split, each in splits.items():
         if not each.rows:
             yield f"the split {split} has no rows"

@@ -1,11 +1,10 @@
 """`run`: scan, tokenize, write, publish."""
 
-import datetime
 import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -30,6 +29,7 @@ from .describing import Outcome, describe
 from .identity import deciding_libraries, describe_tokenizing, digest, with_key
 from .loading import load_config
 from .manifest import VOCABULARY, Manifest, SplitCounts
+from .occupancy import occupy
 from .receipts import Tally, Tokenized, add_counts
 from .request import Request, check_sizes, list_input, versions_of
 from .runners import Graph, Runner
@@ -124,16 +124,16 @@ class _Job:
         self.warnings: list[str] = []
 
     def run(self) -> Result:
-        try:
-            storage.write(self.workspace.path("started"), datetime.datetime.now(datetime.UTC).isoformat().encode())
-        except (PermissionError, NotADirectoryError, FileExistsError) as error:
-            raise UserError(f"output.path {self.config.output.path} cannot be written to: {error.strerror}") from None
-        try:
+        with ExitStack() as stack:
+            try:
+                follows_a_kill = stack.enter_context(occupy(self.workspace.folder))
+            except (PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError) as error:
+                path = self.config.output.path
+                raise UserError(f"output.path {path} cannot be written to: {error.strerror}") from None
+            if follows_a_kill:
+                stack.callback(publishing.remove_leftovers, self.workspace.cache, before=self.started)
             scans = self._scan()
             return self._reuse(scans) or self._build(scans)
-        finally:
-            with suppress(Exception):  # it must not hide why the run failed
-                storage.delete_folder(self.workspace.folder)
 
     def _scan(self) -> list[Scan]:
         bundles = bundle_files(self.request.files, chunk_bytes(self.config))

@@ -1,4 +1,4 @@
-"""The job's three pipelines. Each is one line from a list of tasks to one leaf, the shape that every runner gets right."""
+"""The job's three pipelines. Each is one line from its tasks to one leaf, which every runner gets right."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -52,7 +52,7 @@ class Stages:
 
     @property
     def keeps_offsets(self) -> bool:
-        """Beside an analyzer's time, offsets and fingerprints cost little; kept always, they never make it run again."""
+        """Beside an analyzer these and the fingerprints cost little, and kept always they never make it run again."""
         return self.config.output.offsets or self.config.tokenizer.kind == "morph"
 
     @property

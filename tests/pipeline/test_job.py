@@ -1,0 +1,111 @@
+import gzip
+import hashlib
+import random
+
+import apache_beam as beam
+import pytest
+
+from malmoi.pipeline import stages
+from malmoi.transforms.errors import GateError, LostWorkError, UserError
+from malmoi.transforms.plumbing import steps
+from support import build
+
+SETTINGS = {
+    "input": {"splits": {"train": "*.txt*", "validation": 0.2}},
+    "clean": {"deduplicate": True},
+    "vocabulary": {"max_size": 150},
+    "sequence": {"max_length": "p90"},
+    "output": {"formats": ["parquet", "tfrecord"], "num_shards": 3, "shuffle_seed": 5, "provenance": True},
+}
+
+
+def corpus(lines=400):
+    pick = random.Random(7)
+    words = ["".join(pick.choices("가나다라abc", k=3)) for _ in range(300)]
+    texts = [
+        "".join(" ".join(pick.choices(words, k=pick.randint(1, 9))) + "\n" for _ in range(lines)) for _ in range(3)
+    ]
+    return {"a.txt": texts[0], "b.txt.gz": gzip.compress(texts[1].encode(), mtime=0), "c.txt": texts[2]}
+
+
+def test_bytes_depend_on_neither_workers_nor_chunks(tmp_path, monkeypatch):
+    one = build(tmp_path / "one", corpus(), workers=1, **SETTINGS)
+    two = build(tmp_path / "two", corpus(), workers=2, **SETTINGS)
+    monkeypatch.setattr(stages, "CHUNK_BYTES", 3000)
+    small = build(tmp_path / "small", corpus(), workers=3, **SETTINGS)
+    assert one.digests() == two.digests() == small.digests()
+    assert len(one.digests()) == 13
+    assert sum(counts["records_read"] for counts in small.manifest["splits"].values()) == 1200
+
+
+def test_the_manifest_lists_every_file(tmp_path):
+    built = build(tmp_path, corpus(5))
+    found = {str(path.relative_to(built.path)): path.read_bytes() for path in built.path.rglob("*") if path.is_file()}
+    del found["manifest.json"]
+    listed = {file["path"]: (file["bytes"], file["sha256"]) for file in built.manifest["files"]}
+    assert listed == {name: (len(data), hashlib.sha256(data).hexdigest()) for name, data in found.items()}
+    assert built.manifest["inputs"][1]["sha256"] == hashlib.sha256(corpus(5)["b.txt.gz"]).hexdigest()
+    assert (built.path.parent / "LATEST").read_text().strip() == built.manifest["version"] == built.path.name
+    assert not list(tmp_path.glob("datasets/.malmoi/work/*"))
+
+
+class LoseOne(beam.DoFn):
+    def start_bundle(self):
+        self.has_lost = False
+
+    def process(self, element):
+        if self.has_lost:
+            yield element
+        self.has_lost = True
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        *("skip_if_cached", "exchange_with_cache", "list_fingerprints", "load_tokens", "count_batch", "shortlist"),
+        *("load_records", "note_arranged", "draw_places", "stage", "write_shard"),
+    ],
+)
+def test_a_lost_result_fails_the_run(tmp_path, monkeypatch, step):
+    expand = steps.Step.expand
+
+    def lossy(self, elements):
+        results = expand(self, elements)
+        return results | beam.ParDo(LoseOne()) if self.label == step else results
+
+    monkeypatch.setattr(steps.Step, "expand", lossy)
+    with pytest.raises(LostWorkError):
+        build(tmp_path, corpus(20), workers=1, **SETTINGS)
+    assert not list(tmp_path.glob("datasets/dataset/*"))
+
+
+def test_rejects_are_gated_shown_and_kept(tmp_path):
+    files = {"in.csv": "메모\nid,text\n1,비\n2,눈,바람\n3,해\n"}
+    with pytest.raises(GateError, match=r"(?s)1 of 3 records.*in\.csv, line 4: has 3 cells.*2,눈,바람"):
+        build(tmp_path, files)
+    built = build(tmp_path, files, gates={"max_rejected_rate": 0.5}, output={"provenance": True})
+    assert [(each["file"], each["line"], each["raw"]) for each in built.rejects] == [
+        (f"{tmp_path}/in.csv", 4, "2,눈,바람")
+    ]
+    assert (built.column("source"), built.column("line")) == (["in.csv"] * 2, [3, 5])
+
+
+@pytest.mark.parametrize(
+    ("files", "settings", "message"),
+    [
+        ({"in.txt": ""}, {}, "no records"),
+        ({"in.txt": "광고"}, {"clean": {"drop_matching": "광고"}}, "no records"),
+        ({"in.jsonl": '{"body": "비"}'}, {}, "(?s)input.text.*'body'"),
+        ({"in.jsonl": '{"text": "비"}'}, {"input": {"label": "y"}}, "input.label"),
+        ({"in.jsonl": '{"text": "비"}'}, {"input": {"keep": "id"}}, "input.keep"),
+    ],
+)
+def test_input_that_yields_nothing_is_the_users_mistake(tmp_path, files, settings, message):
+    with pytest.raises(UserError, match=message):
+        build(tmp_path, files, workers=1, **settings)
+
+
+def test_the_output_is_never_read_as_input(tmp_path):
+    settings = {"input": {"paths": "data"}, "output": {"path": "data/datasets"}}
+    build(tmp_path, {"data/in.txt": "비"}, **settings)
+    assert build(tmp_path, **settings).reused
