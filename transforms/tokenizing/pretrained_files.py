@@ -13,7 +13,17 @@ from .settings import TokenizerSettings
 TOKENIZER, CONFIG, VOCAB = "tokenizer.json", "tokenizer_config.json", "vocab.txt"
 BERT_SPECIALS = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
 BERT_SPECIALS |= {"mask_token": "[MASK]"}
+BERT_INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
 
+_USUAL_NAMES = {
+    "pad_token": ["[PAD]", "<pad>", "<|pad|>"],
+    "unk_token": ["[UNK]", "<unk>"],
+    "cls_token": ["[CLS]"],
+    "sep_token": ["[SEP]"],
+    "mask_token": ["[MASK]", "<mask>"],
+    "bos_token": ["<s>", "<|begin_of_text|>", "<bos>"],
+    "eos_token": ["</s>", "<|endoftext|>", "<|end_of_text|>", "<eos>"],
+}
 _HUB_NAME = re.compile(r"\w[-\w.]*(/\w[-\w.]*)?(@[-\w./]+)?")
 
 
@@ -45,11 +55,11 @@ def _collect(read: Callable[[str], bytes | None], source: str) -> dict[str, byte
     vocab = None if tokenizer else read(VOCAB)
     try:
         config = json.loads(read(CONFIG) or b"{}")
-        if not isinstance(config, dict):
-            raise ValueError(f"its {CONFIG} holds no JSON object")
         if vocab:
             tokenizer = _from_vocab(vocab.decode("utf-8-sig"), config)
-    except ValueError as error:
+        if tokenizer:
+            _complete(config, json.loads(tokenizer))
+    except (ValueError, TypeError, AttributeError, KeyError) as error:  # JSON of some other shape
         raise UserError(f"tokenizer.source: {source} cannot be read: {error}") from None
     if not tokenizer:
         raise UserError(
@@ -57,6 +67,18 @@ def _collect(read: Callable[[str], bytes | None], source: str) -> dict[str, byte
             "with transformers' save_pretrained and name that folder"
         )
     return {TOKENIZER: tokenizer, CONFIG: json.dumps(config, ensure_ascii=False, indent=2, sort_keys=True).encode()}
+
+
+def _complete(config: dict[str, Any], description: dict[str, Any]) -> None:
+    """Many configs leave these to the model's class, which transformers cannot tell from a dataset's folder."""
+    specials = {token["content"] for token in description.get("added_tokens", []) if token["special"]}
+    for role, names in _USUAL_NAMES.items():
+        if not config.get(role) and (found := [name for name in names if name in specials]):
+            config[role] = found[0]
+    if "tokenizer_class" not in config:
+        config["tokenizer_class"] = "PreTrainedTokenizerFast"
+        if "[SEP]" in specials:
+            config.setdefault("model_input_names", BERT_INPUTS)
 
 
 def _read_if_there(path: str) -> bytes | None:

@@ -5,11 +5,10 @@ import re
 from typing import Any
 
 from ..cleaning.settings import CleanSettings
-from ..tokenizing.pretrained_files import BERT_SPECIALS, CONFIG, TOKENIZER, VOCAB, bert_tokenizer_json
+from ..tokenizing.pretrained_files import BERT_INPUTS, BERT_SPECIALS, CONFIG, TOKENIZER, VOCAB, bert_tokenizer_json
 from ..tokenizing.settings import TokenizerSettings
 from .vocabulary import Vocabulary
 
-_INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
 _SPACES = r"\s\x1c-\x1f"
 _SPLITS = {"word": (f"[{_SPACES}]+", "Removed"), "syllable": (r"[\s\S]", "Isolated")}
 
@@ -28,7 +27,7 @@ def _wordpiece_files(vocabulary: Vocabulary, tokenizer: TokenizerSettings, clean
     config = {
         # BertTokenizer builds a normalizer of its own, without NFC. AutoTokenizer is told to take the file as it is.
         "tokenizer_class": "PreTrainedTokenizerFast",
-        "model_input_names": _INPUTS,
+        "model_input_names": BERT_INPUTS,
         "do_lower_case": tokenizer.lowercase or clean.lowercase,
         "strip_accents": tokenizer.strip_accents,
         "tokenize_chinese_chars": tokenizer.handle_chinese_chars,
@@ -70,7 +69,7 @@ def _word_level_files(vocabulary: Vocabulary, tokenizer: TokenizerSettings, clea
     }
     config = {
         "tokenizer_class": "PreTrainedTokenizerFast",
-        "model_input_names": _INPUTS if scheme.templates else ["input_ids", "attention_mask"],
+        "model_input_names": BERT_INPUTS if scheme.templates else ["input_ids", "attention_mask"],
         "split_special_tokens": True,
         **{role: tokens[index] for role, index in roles.items()},
     }

@@ -6,14 +6,6 @@ from ..tokenizing.pretrained import Pretrained
 from ..tokenizing.pretrained_files import token_name
 from .vocabulary import Scheme, Template, Vocabulary
 
-# Many configs leave these to the defaults of transformers' classes.
-_USUAL_NAMES = {
-    "pad_token": ["[PAD]", "<pad>", "<|pad|>"],
-    "unk_token": ["[UNK]", "<unk>"],
-    "eos_token": ["</s>", "<|endoftext|>", "<|end_of_text|>", "<eos>"],
-    "sep_token": ["[SEP]"],
-}
-
 
 def pretrained_vocabulary(tokenizer: Pretrained) -> Vocabulary:
     """Counts are 0, as nothing was counted. A tokenizer with no padding token pads with its end of text."""
@@ -21,8 +13,7 @@ def pretrained_vocabulary(tokenizer: Pretrained) -> Vocabulary:
     specials = {index for index, token in library.get_added_tokens_decoder().items() if token.special}
 
     def find(role: str, *names: str | None) -> int | None:
-        ids = [library.token_to_id(name) for name in filter(None, [*names, token_name(tokenizer.config.get(role))])]
-        ids += [index for index in map(library.token_to_id, _USUAL_NAMES[role]) if index in specials]
+        ids = map(library.token_to_id, filter(None, [*names, token_name(tokenizer.config.get(role))]))
         return next((index for index in ids if index is not None), None)
 
     unknown, end = find("unk_token", getattr(library.model, "unk_token", None)), find("eos_token")

@@ -101,10 +101,7 @@ def test_restored_stems_point_at_the_letters_they_came_from(java_analyzer):
     sources = [text[start:end] for start, end in batch["offsets"][0].as_py()]
     assert set("".join(sources)) >= set(letters(text))
     for form, source in zip(forms, sources, strict=True):
-        assert source == form or (not set(form).isdisjoint("가오사았아") and source in "갔다|왔고|샀다"), (
-            forms,
-            sources,
-        )
+        assert source == form or (form[0] in "가오사았었아" and source in "갔다|왔고|샀다"), (forms, sources)
 
 
 def test_without_java_the_message_names_the_cure(monkeypatch):
