@@ -128,7 +128,7 @@ def _resolve_paths(layer: Layer, base: str, day: datetime.date) -> None:
         if not isinstance(path, str):
             return path
         path = _DATE.sub(lambda match: day.strftime(match[1] or "%Y-%m-%d"), path)
-        is_glob = is_pattern and glob.has_magic(path) and not storage.exists(storage.absolute(path, base))
+        is_glob = is_pattern and glob.has_magic(path) and not os.path.isfile(storage.absolute(path, base))
         return storage.absolute(path, storage.escape(storage.absolute(base)) if is_glob else base)
 
     inputs = _section(layer, "input")
