@@ -15,12 +15,13 @@ from malmoi.transforms.vocabulary.export import tokenizer_files
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 from malmoi.transforms.writing.shards import Shard
 
+from .cards import cards
 from .config import Config
 from .identity import deciding_libraries
 from .manifest import STATISTICS, Input, Manifest, SplitCounts, Statistics
 from .receipts import Arranged, add_counts, add_histograms
 from .request import Request
-from .runners import redact
+from .runner_options import redact
 
 _AUDIT = {
     "exact": "answers_exact",
@@ -63,6 +64,8 @@ def describe(
     request: Request, version: str, scans: list[Scan], outcome: Outcome, warnings: list[str]
 ) -> tuple[Manifest, dict[str, bytes]]:
     """The manifest, listing the workers' files so far; and the files that the driver adds."""
+    from .report.page import REPORT, render_report  # a run that reuses its version need not load the chart library
+
     config, vocabulary, labels = outcome.config, outcome.vocabulary, outcome.labels
     padding = Padding.of(config.sequence, vocabulary)
     schema = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(outcome.shards[0].columns)))
@@ -92,7 +95,12 @@ def describe(
     )
     statistics = _statistics(outcome)
     files = request.tokenizer_files or tokenizer_files(vocabulary, config.tokenizer, config.clean)
-    return manifest, files | {STATISTICS: statistics.model_dump_json().encode()}
+    return manifest, {
+        **files,
+        **cards(manifest),
+        STATISTICS: statistics.model_dump_json().encode(),
+        REPORT: render_report(manifest, statistics, vocabulary),
+    }
 
 
 def _statistics(outcome: Outcome) -> Statistics:

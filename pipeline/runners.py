@@ -1,10 +1,12 @@
-"""Beam's runners, each set up so that it gives right results, and watched while it runs."""
+"""Beam's runners, each set up so that it gives right results."""
 
-import argparse
 import logging
 import os
 import re
-import threading
+import shlex
+import sys
+import tempfile
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -13,30 +15,38 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from apache_beam.transforms.environments import EmbeddedPythonGrpcEnvironment
+from apache_beam.transforms.environments import EmbeddedPythonGrpcEnvironment, SubprocessSDKEnvironment
 
 from malmoi.transforms import storage
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.plumbing.context import WorkerContext, worker_context
 
+from . import local_worker
+from .execution import Execution
+from .runner_options import as_flags, scrub, unknown_options
+
 _log = logging.getLogger(__name__)
 
 _LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
+_MODES = (None, "in_memory", "multi_threading", "multi_processing")
 _EXTRAS = {
     "dask": ("dask", "distributed"),
     "dataflow": ("gcp", "google.cloud.storage"),
     "s3://": ("aws", "boto3"),
     "gs://": ("gcp", "google.cloud.storage"),
 }
-_SHOWN_OPTIONS = ("runner", "project", "region", "num_workers", "max_num_workers", "machine_type", "environment_type")
-_STOPPED, _STOP_SECONDS = "the run was stopped", 5
+_BUCKET = re.compile(r"gs://[a-z0-9][-_a-z0-9.]+[a-z0-9]/.+")
+# Without these, Dataflow's own dry run signs in, downloads packages or builds an image.
+_OFFLINE = {
+    "dry_run": True,
+    "no_auth": True,
+    "requirements_cache": "skip",
+    "sdk_location": "container",
+    "prebuild_sdk_container_engine": None,
+}
+_THREADS_STOP_SECONDS, _PROCESSES_STOP_SECONDS = 5, 10 * local_worker.POLL_SECONDS
 
 Graph = Callable[[beam.Pipeline], None]
-
-
-def redact(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Any option may hold a secret, so only a few known ones keep their values."""
-    return {name: value if name in _SHOWN_OPTIONS else "(hidden)" for name, value in options.items()}
 
 
 class Runner:
@@ -46,19 +56,24 @@ class Runner:
         self.name = str(self.options.pop("runner", "DirectRunner"))
         self.kind = self.name.rpartition(".")[2].lower().removesuffix("runner")
         self.is_local = self.kind in _LOCAL
-        self._check_paths(list(paths))
+        self._uses_processes = self.is_local and self.options.get("direct_running_mode") == "multi_processing"
+        paths = list(paths)
+        self._check_extras(paths)
         if self.is_local:
-            self._choose_local_workers(workers)
+            self._set_up_local(workers)
         elif workers:
             raise UserError(f"--workers is for the local runner; give {self.name} its own option, or more workers")
-        if self.kind == "dask":
-            self.name = "apache_beam.runners.dask.dask_runner.DaskRunner"
-            if "dask_npartitions" not in self.options:
-                self.options.setdefault("dask_partition_size", 1)  # else one worker gets everything
+        elif self.kind == "dask":
+            self._set_up_dask()
+        elif self.kind == "dataflow":
+            self._set_up_dataflow()
         self._check_options()
+        if not self.is_local and (local := [path for path in paths if not storage.is_remote(path)]):
+            _log.warning("%s is a local path; the workers of %s must all see it under that name", local[0], self.name)
 
-    def build(self, graph: Graph, context: WorkerContext, **more: Any) -> beam.Pipeline:
-        pipeline = beam.Pipeline(self._runner(), PipelineOptions(_flags(self.options | more)))
+    def build(self, graph: Graph, context: WorkerContext, lifeline: str = "", **more: Any) -> beam.Pipeline:
+        options = {name: value for name, value in (self.options | more).items() if value is not None}
+        pipeline = beam.Pipeline(self._runner(lifeline), PipelineOptions(as_flags(options)))
         token = worker_context.set(context)
         try:
             graph(pipeline)
@@ -70,143 +85,117 @@ class Runner:
         """Build the graph as the runner would get it, with no connection."""
         with self._explaining(context):
             if self.kind == "dataflow":
-                self.build(graph, context, no_auth=True, dry_run="true").run()
+                self.build(graph, context, **_OFFLINE).run()
             else:
                 self.build(graph, context).to_runner_api()
 
     def run(self, graph: Graph, context: WorkerContext, on_tick: Callable[[], None]) -> None:
-        """The pipeline runs in a thread, so that this one can show progress and heed Ctrl-C."""
-        results: list[Any] = []
-        failures: list[BaseException] = []
-        with self._explaining(context), _catching_dead_workers(failures):
-            pipeline = self.build(graph, context)
-            thread = threading.Thread(target=_execute, args=(pipeline, results, failures), daemon=True)
-            thread.start()
+        with (
+            self._explaining(context),
+            self._lifeline() as lifeline,
+            Execution(self.build(graph, context, lifeline)) as execution,
+        ):
             try:
-                while thread.is_alive() and not failures:
-                    on_tick()
-                    thread.join(0.25 if self.is_local else 1)
-                if failures:
-                    raise failures[0]
+                execution.wait(on_tick, 0.25 if self.is_local else 1)
             except BaseException:
-                self._stop(thread, results, context)
+                self._stop(execution, context, lifeline)
                 raise
 
-    def _stop(self, thread: threading.Thread, results: list[Any], context: WorkerContext) -> None:
-        if not thread.is_alive():
-            return
-        context.report(MalmoiError(_STOPPED))
-        if results and not self.is_local:
-            results[0].cancel()
-        thread.join(_STOP_SECONDS)
+    def _stop(self, execution: Execution, context: WorkerContext, lifeline: str) -> None:
+        context.stop()
+        if self._uses_processes:
+            os.rmdir(lifeline)
+            execution.join(_PROCESSES_STOP_SECONDS)
+        elif self.is_local:
+            execution.join(_THREADS_STOP_SECONDS)
+        else:
+            execution.cancel()
+
+    @contextmanager
+    def _lifeline(self) -> Iterator[str]:
+        """A folder whose removal ends the worker processes, which needs no room on the disk."""
+        if self._uses_processes:
+            with tempfile.TemporaryDirectory(prefix="malmoi-") as folder:
+                yield folder
+        else:
+            yield ""
 
     @contextmanager
     def _explaining(self, context: WorkerContext) -> Iterator[None]:
         try:
             yield
-        except MalmoiError:
-            raise
         except Exception as error:
-            if (reported := context.reported()) and str(reported) != _STOPPED:
-                raise reported from None
-            lines = str(error).strip().splitlines() or [type(error).__name__]
-            message = self._scrub(lines[-1] if "Traceback" in lines[0] else lines[0])
-            if "Pipeline has validations errors" in message:
-                raise UserError(f"runner: {self._scrub(' '.join(lines[1:]))}") from None
-            raise MalmoiError(f"the pipeline failed: {message}") from error
+            explained = context.reported() or (error if isinstance(error, MalmoiError) else _summarize(error))
+            if os.environ.get("MALMOI_DEBUG"):
+                _log.warning("%s", scrub("".join(traceback.format_exception(error)), self.options))
+            explained.args = (scrub(str(explained), self.options),)
+            raise explained from None  # the cause may quote a secret
 
-    def _runner(self) -> Any:
+    def _runner(self, lifeline: str) -> Any:
+        if self.kind == "dask":
+            return "apache_beam.runners.dask.dask_runner.DaskRunner"
         if not self.is_local:
             return self.name
-        # Not by the name DirectRunner, which downloads Prism. And not in Beam's multi_threading mode, whose flush timer
-        # races with the writers and loses elements: this is the same environment with that timer out of reach.
+        # Not by the name DirectRunner, which downloads Prism.
+        if self._uses_processes:
+            command = ["exec", sys.executable, "-P", local_worker.__file__, str(os.getpid()), lifeline]
+            return FnApiRunner(default_environment=SubprocessSDKEnvironment.from_command_string(shlex.join(command)))
+        # Not in Beam's multi_threading mode, whose flush timer races with the writers and loses elements: this is the
+        # same environment with that timer out of reach.
         threads = EmbeddedPythonGrpcEnvironment(state_cache_size=100, data_buffer_time_limit_ms=10**9)
         return FnApiRunner(default_environment=threads if self.options["direct_num_workers"] > 1 else None)
 
-    def _choose_local_workers(self, workers: int | None) -> None:
-        mode = self.options.pop("direct_running_mode", None)
-        if mode == "multi_processing":
-            self.options["direct_running_mode"] = mode
+    def _set_up_local(self, workers: int | None) -> None:
+        if (mode := self.options.pop("direct_running_mode", None)) not in _MODES:
+            raise UserError(f"direct_running_mode must be in_memory, multi_threading or multi_processing, not {mode}")
         asked = str(workers or self.options.get("direct_num_workers", int(mode == "in_memory")))
         if not asked.isdecimal():
             raise UserError(f"the number of workers must be a whole number, not {asked}")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.options["direct_num_workers"] = int(asked) or cores or 1
 
-    def _check_paths(self, paths: list[str]) -> None:
+    def _set_up_dask(self) -> None:
+        if not {"dask_client_address", "dask_scheduler_file"} & set(self.options):
+            raise UserError("DaskRunner needs a scheduler: give --dask_client_address=tcp://HOST:8786")
+        if "dask_npartitions" not in self.options:
+            self.options.setdefault("dask_partition_size", 1)  # else one worker gets everything
+
+    def _set_up_dataflow(self) -> None:
+        if missing := [name for name in ("project", "region", "temp_location") if name not in self.options]:
+            raise UserError(f"DataflowRunner needs --{missing[0]}; see run_configs/runners/dataflow.yaml")
+        self.options.setdefault("staging_location", self.options["temp_location"])
+        for name in ("temp_location", "staging_location"):  # else Beam creates a bucket of its own
+            if not _BUCKET.fullmatch(str(self.options[name])):
+                raise UserError(f"{name} must look like gs://bucket/folder")
+        if not {"setup_file", "sdk_container_image", "extra_package", "extra_packages"} & set(self.options):
+            _log.warning("Dataflow's workers will lack malmoi; give --setup_file or --sdk_container_image")
+
+    def _check_extras(self, paths: list[str]) -> None:
+        needs = {self.kind, *(path.partition("://")[0] + "://" for path in paths if storage.is_remote(path))}
         for need, (extra, module) in _EXTRAS.items():
-            if (need == self.kind or any(path.startswith(need) for path in paths if "://" in need)) and not _has(
-                module
-            ):
+            if need in needs and not _has(module):
                 raise UserError(f"{need} needs the extra `{extra}`; in malmoi's folder, run: pip install '.[{extra}]'")
-        if not self.is_local and (local := [path for path in paths if not storage.is_remote(path)]):
-            _log.warning("%s is a local path; the workers of %s must all see it under that name", local[0], self.name)
 
     def _check_options(self) -> None:
         if not self.is_local:
             try:
-                beam.runners.create_runner(self.name)
+                beam.runners.create_runner(self._runner(""))
             except (ValueError, ImportError, AttributeError):
-                raise UserError(
-                    f"unknown runner {self.name}; see docs/runners.md for those that malmoi runs on"
-                ) from None
+                raise UserError(f"unknown runner {self.name}; docs/runners.md lists those for malmoi") from None
         if set(self.options) == {"direct_num_workers"}:
             return
-        parser = argparse.ArgumentParser(allow_abbrev=False, exit_on_error=False, conflict_handler="resolve")
-        parser.add_value_provider_argument = parser.add_argument  # type: ignore[attr-defined]
-        for group in PipelineOptions.__subclasses__():
-            group._add_argparse_args(parser)
-        try:
-            unknown = parser.parse_known_args(_flags(self.options))[1]
-        except argparse.ArgumentError as error:
-            raise UserError(f"runner: {self._scrub(str(error))}") from None
+        unknown = unknown_options(self.options)
         if unknown and (self.is_local or self.kind in ("dask", "dataflow")):  # a job server has options of its own
-            raise UserError(f"{unknown[0].partition('=')[0]} is neither an option of malmoi nor of Beam's {self.name}")
-
-    def _scrub(self, message: str) -> str:
-        for name, value in self.options.items():
-            if re.search("secret|key|token|password|credential", name) and len(str(value)) > 3:
-                message = message.replace(str(value), "(hidden)")
-        return re.sub(r"(?<=://)[^/@\s]+@", "", message)
+            raise UserError(f"{unknown[0]} is neither an option of malmoi nor of Beam's {self.name}")
 
 
-def _execute(pipeline: beam.Pipeline, results: list[Any], failures: list[BaseException]) -> None:
-    try:
-        results.append(pipeline.run())
-        if (state := results[0].wait_until_finish()) not in (None, "DONE"):
-            raise RuntimeError(f"it ended as {state}")
-    except BaseException as error:
-        failures.append(error)
-    finally:
-        if results and hasattr(results[0], "client"):  # Dask's, which Beam leaves open
-            results[0].client.close()
-
-
-@contextmanager
-def _catching_dead_workers(failures: list[BaseException]) -> Iterator[None]:
-    """When a multi_processing worker dies, only the thread that waited for it hears, and the pipeline hangs."""
-    earlier = threading.excepthook
-
-    def hook(arguments: threading.ExceptHookArgs) -> None:
-        if "Worker subprocess exited" in str(arguments.exc_value):
-            failures.append(MalmoiError(f"a worker died ({arguments.exc_value}); run again to take up its work"))
-        else:
-            earlier(arguments)
-
-    threading.excepthook = hook
-    try:
-        yield
-    finally:
-        threading.excepthook = earlier
-
-
-def _flags(options: Mapping[str, Any]) -> list[str]:
-    return [
-        f"--{name}" if value is True else f"--{name}={value}"
-        for name, values in options.items()
-        for value in (values if isinstance(values, list) else [values])
-        if value is not False
-    ]
+def _summarize(error: Exception) -> MalmoiError:
+    """The one line that matters, of a message that may hold several tracebacks."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    if "Pipeline has validations errors" in lines[0]:
+        return UserError(f"runner: {' '.join(lines[1:])}")
+    causes = [line for line in lines if re.match(r"[\w.]+(Error|Exception): ", line)]
+    return MalmoiError(f"the pipeline failed: {causes[-1] if causes else lines[0]}")
 
 
 def _has(module: str) -> bool:

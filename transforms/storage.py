@@ -1,22 +1,27 @@
-"""The one place that opens paths: local ones directly, URLs through Beam's file systems."""
+"""The one place that opens paths: local ones directly, URLs through their object store."""
 
 import contextlib
+import fnmatch
 import glob
+import json
 import os
 import re
 import shutil
 import tempfile
+import threading
 import uuid
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
-from .errors import UserError
+from .stores import Store, connect
 
 PARTIAL_SUFFIX = ".partial"
 _URL = re.compile(r"[a-zA-Z][-a-zA-Z0-9+.]+://")
 _options: dict[str, Any] = {}
+_thread = threading.local()
 
 
 class FileInfo(NamedTuple):
@@ -26,9 +31,12 @@ class FileInfo(NamedTuple):
 
 
 def configure(options: Mapping[str, Any]) -> None:
-    """Set the pipeline options (endpoint, credentials) with which this process opens URLs."""
+    """Set the pipeline options (endpoint, credentials) with which URLs are opened.
+
+    They hold for this thread, which may share a worker with another job's, and for threads that set none.
+    """
     global _options
-    _options = dict(options)
+    _options = _thread.options = dict(options)
 
 
 def is_remote(path: str) -> bool:
@@ -50,14 +58,11 @@ def absolute(path: str, base: str = ".") -> str:
 
 def exists(path: str) -> bool:
     """Whether `path` is a file."""
-    return bool(_file_system(path).exists(path)) if is_remote(path) else os.path.isfile(path)
+    return _store(path).exists(path) if is_remote(path) else os.path.isfile(path)
 
 
 def open_read(path: str) -> IO[bytes]:
-    if not is_remote(path):
-        return open(path, "rb")
-    stream: IO[bytes] = _file_system(path).open(path, compression_type="uncompressed")
-    return stream
+    return _store(path).open(path) if is_remote(path) else open(path, "rb")
 
 
 def read(path: str, start: int = 0, size: int = -1) -> bytes:
@@ -77,8 +82,13 @@ def read_buffer(path: str) -> pa.Buffer:
 @contextlib.contextmanager
 def create(path: str) -> Iterator[IO[bytes]]:
     """Write a file that appears whole or not at all."""
-    with _create_object(path) if is_remote(path) else _create_local(path) as stream:
-        yield stream
+    try:
+        with _create_object(path) if is_remote(path) else _create_local(path) as stream:
+            yield stream
+    except OSError as error:
+        if error.errno and not error.filename:  # a full disk does not say which one it is
+            error.filename = path
+        raise
 
 
 def write(path: str, data: bytes | pa.Buffer) -> None:
@@ -89,27 +99,28 @@ def write(path: str, data: bytes | pa.Buffer) -> None:
 def match(pattern: str) -> list[FileInfo]:
     """The files that a path or glob names, sorted."""
     if is_remote(pattern):
-        found = _file_system(pattern).match([pattern])[0].metadata_list
-        files = [FileInfo(f.path, f.size_in_bytes, f.last_updated_in_seconds) for f in found]
-        return sorted(file for file in files if not file.path.endswith("/"))
+        files, regex = _find(re.split(r"[*?[]", pattern)[0]), _glob_to_regex(pattern)
+        return [file for file in files if file.path == pattern] or [
+            each for each in files if regex.fullmatch(each.path)
+        ]
     return _describe([pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True))
 
 
 def list_files(folder: str) -> list[FileInfo]:
     """Every file below `folder`, hidden ones too, sorted."""
     if is_remote(folder):
-        return match(join(folder, "**"))
+        return _find(join(folder, ""))
     return _describe([os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names])
 
 
 def escape(path: str) -> str:
     """`path` as the literal part of a glob."""
-    return path if is_remote(path) else glob.escape(path)
+    return glob.escape(path)
 
 
 def delete(path: str) -> None:
     if is_remote(path):
-        _file_system(path).delete([path])
+        _store(path).delete([path])
     else:
         with contextlib.suppress(FileNotFoundError):
             os.remove(path)
@@ -119,7 +130,7 @@ def delete_folder(folder: str) -> None:
     if not is_remote(folder):
         shutil.rmtree(folder, ignore_errors=True)
     elif paths := [file.path for file in list_files(folder)]:
-        _file_system(folder).delete(paths)
+        _store(folder).delete(paths)
 
 
 def _describe(paths: list[str]) -> list[FileInfo]:
@@ -150,16 +161,36 @@ def _create_object(path: str) -> Iterator[IO[bytes]]:
     with tempfile.TemporaryFile() as stream:
         yield stream
         stream.seek(0)
-        with _file_system(path).create(path, compression_type="uncompressed") as upload:
-            shutil.copyfileobj(stream, upload)
+        _store(path).upload(path, stream)
 
 
-def _file_system(url: str) -> Any:
-    from apache_beam.io.filesystems import FileSystems
+def _find(prefix: str) -> list[FileInfo]:
+    return sorted(FileInfo(*file) for file in _store(prefix).find(prefix) if not file[0].endswith("/"))
 
-    if _options:
-        FileSystems.set_options(_options)
-    try:
-        return FileSystems.get_filesystem(url)
-    except ValueError:
-        raise UserError(f"{url}: Beam has no file system for this kind of URL; use a path, s3:// or gs://") from None
+
+def _glob_to_regex(pattern: str) -> re.Pattern[str]:
+    """The rules of local globs: `*` stays within a folder and passes over hidden names, and `**` spans folders."""
+    *folders, name = (
+        "(?:[^./][^/]*/)*" if part == "**" else _part_to_regex(part)
+        for part in re.sub(r"/\*\*$", "/**/*", pattern).split("/")
+    )
+    return re.compile("".join(folders) + name.removesuffix("/"))
+
+
+def _part_to_regex(part: str) -> str:
+    pieces = ["" if part.startswith(".") else r"(?!\.)"]
+    for piece in re.findall(r"\[!?.[^]]*\]|.", part, re.DOTALL):
+        one_character = fnmatch.translate(piece)[:-2]  # without its anchor
+        pieces.append("[^/]*" if piece == "*" else f"(?!/){one_character}")
+    return "".join(pieces) + "/"
+
+
+def _store(url: str) -> Store:
+    options = getattr(_thread, "options", _options)
+    return _connect(url.partition("://")[0], json.dumps(options, sort_keys=True, default=str), os.getpid())
+
+
+@lru_cache(maxsize=8)
+def _connect(scheme: str, options: str, process: int) -> Store:
+    """By process too, since connections do not survive a fork."""
+    return connect(scheme, json.loads(options))

@@ -14,6 +14,8 @@ from unicodedata import unidata_version
 from .. import storage
 from ..errors import MalmoiError, UserError
 
+_stopped: set[str] = set()
+
 
 @dataclass(frozen=True)
 class WorkerContext:
@@ -28,26 +30,33 @@ class WorkerContext:
         """Surrounds the work on one element."""
         if self.storage_options:
             storage.configure(self.storage_options)
-        if self.failure_file and os.path.exists(self.failure_file):  # spares local workers the rest of their bundle
-            raise MalmoiError("the run was stopped")
+        if self.failure_file and (self.failure_file in _stopped or os.path.exists(self.failure_file)):
+            raise MalmoiError("the run was stopped")  # spares local workers the rest of their bundle
         try:
             self._check_libraries()
             yield
-        except MalmoiError as error:
+        except (MalmoiError, OSError) as error:
             self.report(error)
             raise
 
-    def report(self, error: MalmoiError) -> None:
+    def report(self, error: Exception) -> None:
         """Leave the message for the driver, which each runner would otherwise wrap or drop in its own way."""
-        if self.failure_file and not storage.exists(self.failure_file):
+        if self.failure_file:
             with suppress(OSError):
-                storage.write(self.failure_file, json.dumps([isinstance(error, UserError), str(error)]).encode())
+                if not storage.exists(self.failure_file):
+                    storage.write(self.failure_file, json.dumps([isinstance(error, UserError), str(error)]).encode())
 
     def reported(self) -> MalmoiError | None:
-        if not (self.failure_file and storage.exists(self.failure_file)):
-            return None
-        is_users, message = json.loads(storage.read(self.failure_file))
-        return UserError(message) if is_users else MalmoiError(message)
+        if self.failure_file:
+            with suppress(OSError):
+                is_users, message = json.loads(storage.read(self.failure_file))
+                return UserError(message) if is_users else MalmoiError(message)
+        return None
+
+    def stop(self) -> None:
+        """Make this process's workers give up at their next step."""
+        if self.failure_file:
+            _stopped.add(self.failure_file)
 
     def _check_libraries(self) -> None:
         for name, here in library_versions(self.libraries).items():

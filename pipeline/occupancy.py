@@ -1,0 +1,63 @@
+"""Which work folders are in use, so that a run can clear away what killed ones left."""
+
+import os
+import posixpath
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from malmoi.transforms import storage
+
+_ABANDONED_SECONDS = 7 * 24 * 3600
+_LOCK = "running"
+
+
+@contextmanager
+def occupy(folder: str) -> Iterator[bool]:
+    """Hold a run's work folder, and remove it afterwards. Gives whether killed runs' folders lay beside it."""
+    try:
+        with _occupy_remote(folder) if storage.is_remote(folder) else _occupy_local(folder) as found_dead:
+            yield found_dead
+    finally:
+        with suppress(Exception):  # it must not hide why the run failed
+            storage.delete_folder(folder)
+
+
+@contextmanager
+def _occupy_local(folder: str) -> Iterator[bool]:
+    """The system frees a dead process's lock. The outer one keeps a starting run from looking dead."""
+    parent = os.path.dirname(folder)
+    os.makedirs(parent, exist_ok=True)
+    lock = FileLock(os.path.join(folder, _LOCK))
+    with FileLock(os.path.join(os.path.dirname(parent), "locks", ".work")):
+        dead = [entry.path for entry in os.scandir(parent) if _is_free(os.path.join(entry.path, _LOCK))]
+        for each in dead:
+            storage.delete_folder(each)
+        lock.acquire()
+    try:
+        yield bool(dead)
+    finally:
+        lock.release()
+
+
+def _is_free(lock: str) -> bool:
+    try:
+        with FileLock(lock, timeout=0):
+            return True
+    except (Timeout, OSError):
+        return False
+
+
+@contextmanager
+def _occupy_remote(folder: str) -> Iterator[bool]:
+    """An object store cannot tell whether a run lives, so only a long silence counts."""
+    storage.write(storage.join(folder, _LOCK), b"running")
+    parent = posixpath.dirname(folder)
+    files = sorted(storage.list_files(parent), key=lambda file: file.modified)
+    last_written = {file.path.removeprefix(parent).split("/")[1]: file.modified for file in files}
+    dead = [name for name, modified in last_written.items() if time.time() - modified > _ABANDONED_SECONDS]
+    for name in dead:
+        storage.delete_folder(storage.join(parent, name))
+    yield bool(dead)
