@@ -19,6 +19,8 @@ from .settings import InputSettings
 from .stream import TextStream
 
 _BLANK_LINES = re.compile(r"[ \t\r\n]*\n")
+_PROSE_COMMA = re.compile(r',(?:[^\S\n]|(?<=\d,)(?=\d{3}(?:,\d{3}){0,4}+[^\d,"\n]))')
+"""One before a space, or one within a number that text follows."""
 _SWALLOWS_ROWS = (
     "a quoted cell spans lines that look like rows of their own; if a stray quote swallowed them, mend it or "
     "set input.quoting: false"
@@ -75,17 +77,18 @@ def _has_rows_above_header(top: bytes, layout: TableLayout) -> bool:
 def _warn_of_swallowed_rows(parsed: Parsed, layout: TableLayout) -> None:
     spans_lines = pc.match_substring(parsed.columns["_raw"], "\n")
     lines, raws = (parsed.columns[name].filter(spans_lines).to_pylist() for name in ("_line", "_raw"))
+    width = _width(layout)
     for line, raw in zip(lines, raws, strict=True):
-        if _holds_rows(raw, layout):
+        if _holds_rows(raw, layout, width):
             parsed.warnings.append((line, _SWALLOWS_ROWS))
             return
 
 
-def _holds_rows(raw: str, layout: TableLayout) -> bool:
-    """Whether most lines of a row that spans several could each be a row. A comma before a space is prose."""
-    text = raw.replace(", ", " ") if layout.delimiter == "," and not layout.spaced else raw
-    lines, width = [line for line in text.split("\n") if line.strip()], _width(layout)
-    return 2 * sum(line.count(layout.delimiter) >= width - 1 for line in lines) > len(lines)
+def _holds_rows(raw: str, layout: TableLayout, width: int) -> bool:
+    """Whether most lines of a row that spans several could each be a row."""
+    text = _PROSE_COMMA.sub("", raw) if layout.delimiter == "," and not layout.spaced else raw
+    counts = [line.count(layout.delimiter) for line in text.split("\n") if line.strip()]
+    return 2 * sum(count >= width - 1 for count in counts) > len(counts)
 
 
 def _width(layout: TableLayout) -> int:

@@ -82,6 +82,7 @@ def test_doubtful_files_draw_a_warning(read, name, text, warning):
         ("a.tsv", 'id\ttext\n1\t"a ""b"" c"\n', {"quoting": False}),
         ("a.tsv", 'id\ttext\n1\t"Go," he said.\n2\tShe said "no"\n', {}),
         ("a.txt", "id\ttext\n1\t비\n2\t눈\n", {"format": "text"}),
+        ("a.csv", 'id,text,y\n1,"1,200원이던 것이\n1,234,000원이 되었다",0\n', {}),
         ("a.txt", "&lt;a&gt;\n&lt;b&gt;\n&lt;c&gt;\n", {}),
         ("a.txt", "Well, it rained.\nThen, it snowed.\nAt last, sun.\n", {}),
     ],
