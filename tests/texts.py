@@ -8,6 +8,7 @@ from functools import cache
 import pyarrow as pa
 
 from malmoi.transforms import CleanSettings, TokenizerSettings, VocabularySettings
+from malmoi.transforms.arrays import SPAN
 from malmoi.transforms.cleaning.clean import clean_text
 from malmoi.transforms.tokenizing.pretrained import load_pretrained
 from malmoi.transforms.tokenizing.tokenize import tokenize
@@ -99,8 +100,13 @@ def assert_as_reference(reference, texts, vocabulary, **tokenizer):
     """Ids and offsets equal those of a tokenizer of transformers."""
     expected = reference(texts, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True)
     located = encode(tokenized(texts, UNCHANGED, offsets=True, **tokenizer), vocabulary)
-    rows = zip(texts, located["input_ids"].to_pylist(), located["offsets"].to_pylist(), strict=True)
-    for row, (text, ids, offsets) in enumerate(rows):
-        assert ids == expected["input_ids"][row], ascii(text)
-        assert list(map(tuple, offsets)) == expected["offset_mapping"][row], ascii(text)
+    ids = pa.array(expected["input_ids"], pa.list_(pa.int32()))
+    assert located["input_ids"].equals(ids), _first_difference(texts, located["input_ids"], ids)
+    offsets = pa.array(expected["offset_mapping"], pa.list_(SPAN))
+    assert located["offsets"].equals(offsets), _first_difference(texts, located["offsets"], offsets)
     assert encode(tokenized(texts, UNCHANGED, **tokenizer), vocabulary)["input_ids"].equals(located["input_ids"])
+
+
+def _first_difference(texts, *columns):
+    rows = zip(texts, *(column.to_pylist() for column in columns), strict=True)
+    return ascii(next(row for row in rows if row[1] != row[2]))

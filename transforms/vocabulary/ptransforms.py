@@ -40,19 +40,21 @@ class CountTokens(beam.PTransform):
 class BuildVocabulary(beam.PTransform):
     """Counts -> one `Vocabulary`. `special_tokens` reserves [CLS], [SEP] and [MASK]; a `parent` is extended.
 
-    For WordPiece the vocabulary is trained, and for a pretrained tokenizer it is the tokenizer's own.
+    For WordPiece the vocabulary is trained, and for a pretrained tokenizer it is the tokenizer's own. Given a
+    `staging` folder, the candidates wait there in files and not in one worker's memory.
     """
 
     settings: VocabularySettings = field(default_factory=VocabularySettings)
     tokenizer: TokenizerSettings = field(default_factory=TokenizerSettings)
     special_tokens: bool = False
     parent: Vocabulary | str | None = None
+    staging: str | None = None
 
     def expand(self, counts: beam.PCollection) -> beam.PCollection:
         recipe = Recipe(self.settings, self.tokenizer, self.special_tokens)
         return (
             counts
-            | Step(_shortlist, recipe, self.parent, output=Any)
+            | Step(_shortlist, recipe, self.parent, self.staging, output=Any)
             | Gather()
             | Step(_build_vocabulary, recipe, self.parent, output=Any)
         )
@@ -93,8 +95,11 @@ def _with_parent(recipe: Recipe, parent: Vocabulary | str | None) -> Recipe:
     return Recipe(recipe.settings, recipe.tokenizer, recipe.special_tokens, resolve(parent) if parent else None)
 
 
-def _shortlist(counts: pa.RecordBatch, recipe: Recipe, parent: Vocabulary | str | None) -> Shortlist:
-    return shortlist(counts, _with_parent(recipe, parent))
+def _shortlist(
+    counts: pa.RecordBatch, recipe: Recipe, parent: Vocabulary | str | None, staging: str | None
+) -> Shortlist:
+    listed = shortlist(counts, _with_parent(recipe, parent))
+    return listed.stored(staging) if staging else listed
 
 
 def _build_vocabulary(shortlists: list[Shortlist], recipe: Recipe, parent: Vocabulary | str | None) -> Vocabulary:

@@ -1,12 +1,14 @@
 """Counts -> a vocabulary: each partition puts forward a shortlist, and the shortlists are ranked together."""
 
+import uuid
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .. import storage
 from ..arrays import Array, to_numpy
 from ..batches import deserialize, serialize
 from ..errors import UserError
@@ -16,6 +18,7 @@ from .counting import NO_COUNTS
 from .settings import VocabularySettings
 from .vocabulary import Census, Scheme, Template, Vocabulary
 
+_ROWS_HELD = 500_000
 _BERT_TEMPLATES = [
     Template(gaps=[[(2, 0)], [(3, 0)]], type_ids=[0]),
     Template(gaps=[[(2, 0)], [(3, 0)], [(3, 1)]], type_ids=[0, 1]),
@@ -76,27 +79,51 @@ class Recipe:
 class Shortlist:
     """One partition's candidates, and what is needed of its other tokens."""
 
-    counts: bytes
+    counts: bytes | str
+    """A serialized batch, or the path of one."""
     spectrum: Counter[int]
     eligible: int
     characters: Counter[str]
+
+    def load(self) -> pa.RecordBatch:
+        return deserialize(storage.read(self.counts) if isinstance(self.counts, str) else self.counts)
+
+    def stored(self, folder: str) -> "Shortlist":
+        path = storage.join(folder, f"{uuid.uuid4().hex}.arrow")
+        storage.write(path, self.counts)
+        return replace(self, counts=path)
 
 
 def shortlist(counts: pa.RecordBatch, recipe: Recipe) -> Shortlist:
     frequencies = to_numpy(counts["count"])
     spectrum = Counter(dict(zip(*(each.tolist() for each in np.unique(frequencies, return_counts=True)), strict=True)))
+    candidates, eligible = _candidates(counts, recipe)
+    characters = training.count_characters(counts) if recipe.tokenizer.kind == "wordpiece" else Counter()
+    return Shortlist(bytes(serialize(candidates)), spectrum, eligible, characters)
+
+
+def _candidates(counts: pa.RecordBatch, recipe: Recipe) -> tuple[pa.RecordBatch, int]:
+    """The rows that may still matter whatever other rows there are; and how many new tokens are frequent enough."""
     if recipe.tokenizer.kind == "wordpiece":
-        sample = training.sample_words(counts)
-        return Shortlist(bytes(serialize(sample)), spectrum, 0, training.count_characters(counts))
+        return training.sample_words(counts), 0
     is_old = _is_old(counts, recipe)
-    eligible = np.flatnonzero(~is_old & (frequencies >= recipe.settings.min_frequency))
-    fits = recipe.room is None or len(eligible) <= recipe.room
-    rows = np.concatenate([eligible if fits else _best(counts, eligible, recipe.room), np.flatnonzero(is_old)])
-    return Shortlist(bytes(serialize(counts.take(rows))), spectrum, len(eligible), Counter())
+    eligible = np.flatnonzero(~is_old & (to_numpy(counts["count"]) >= recipe.settings.min_frequency))
+    rows = np.concatenate([_near_best(counts, eligible, recipe.room), np.flatnonzero(is_old)])
+    return counts.take(rows), len(eligible)
+
+
+def _combine(shortlists: list[Shortlist], recipe: Recipe) -> pa.RecordBatch:
+    """Thinned as they come, so that memory does not grow with the number of partitions."""
+    held = [NO_COUNTS]
+    for each in shortlists:
+        held.append(each.load())
+        if sum(map(len, held)) > _ROWS_HELD + 2 * len(held[0]):
+            held = [_candidates(pa.concat_batches(held), recipe)[0]]
+    return pa.concat_batches(held)
 
 
 def build_vocabulary(shortlists: list[Shortlist], recipe: Recipe) -> Vocabulary:
-    counts = pa.concat_batches([deserialize(each.counts) for each in shortlists] or [NO_COUNTS])
+    counts = _combine(shortlists, recipe)
     if recipe.tokenizer.kind == "wordpiece":
         characters = sum((each.characters for each in shortlists), Counter[str]())
         counts = training.train(counts, characters, recipe.head, recipe.settings, recipe.tokenizer)
@@ -127,11 +154,21 @@ def _is_old(counts: pa.RecordBatch, recipe: Recipe) -> Array:
     return to_numpy(pc.is_in(counts["token"], pa.concat_arrays([old, unlisted])))
 
 
+def _near_best(counts: pa.RecordBatch, rows: Array, room: int | None) -> Array:
+    """Of `rows`, those that fit and any that tie with the last of them, unsorted."""
+    if room is None or len(rows) <= room or not room:
+        return rows[:room]
+    frequencies, first = to_numpy(counts["count"])[rows], to_numpy(counts["first"])[rows]
+    least = np.partition(frequencies, -room)[-room]
+    is_above, is_level = frequencies > least, frequencies == least
+    last = room - int(is_above.sum()) - 1
+    near: Array = rows[is_above | (is_level & (first <= np.partition(first[is_level], last)[last]))]
+    return near
+
+
 def _best(counts: pa.RecordBatch, rows: Array, room: int | None) -> Array:
     """Of `rows`, those that fit: by count, then by first place."""
-    if room and room < len(rows):  # spares sorting the long tail
-        frequencies = to_numpy(counts["count"])[rows]
-        rows = rows[frequencies >= np.partition(frequencies, -room)[-room]]
+    rows = _near_best(counts, rows, room)
     # Batches that a user made have no order among them, so their places can be equal.
     keys = [("count", "descending"), ("first", "ascending"), ("token", "ascending")]
     best: Array = rows[to_numpy(pc.sort_indices(counts.take(rows), keys))[:room]]
