@@ -1,7 +1,6 @@
 """The `malmoi` command. Each subcommand's module is imported only when it runs."""
 
 import argparse
-import gc
 import logging
 import os
 import signal
@@ -13,14 +12,13 @@ from typing import Any, NoReturn
 
 from malmoi.transforms.errors import MalmoiError
 
+from .startup import quick_imports
+
 _DATASET = "a version's folder, or <output.path>/<name> with an optional @version or @tag"
 _INTERRUPTED = 130
 
 
 def main() -> NoReturn:
-    # Importing Beam makes millions of objects that live to the end. Collecting among them, and tearing them down at
-    # exit, would take longer than a small job does.
-    gc.disable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = execute(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
@@ -28,7 +26,7 @@ def main() -> NoReturn:
             stream.flush()
         except OSError:
             status = status or 1
-    os._exit(status)
+    os._exit(status)  # tearing Beam's modules down would take longer than a small job does
 
 
 def execute(argv: Sequence[str]) -> int:
@@ -39,9 +37,8 @@ def execute(argv: Sequence[str]) -> int:
     show_warnings()
     try:
         module, _, function = arguments.handler.partition(":")
-        handler = getattr(import_module(f".commands.{module}", __package__), function)
-        gc.freeze()
-        gc.enable()
+        with quick_imports():
+            handler = getattr(import_module(f".commands.{module}", __package__), function)
         return int(handler(arguments) or 0)
     except BrokenPipeError:
         return 1

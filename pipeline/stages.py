@@ -84,10 +84,11 @@ class Stages:
             flow = self._deduplicate(flow, chunks, grouping)
         if self.counts_tokens:
             parent = workspace.path(PARENT) if config.vocabulary.extend else None
+            staging = workspace.path("shortlists")
             flow = (
                 flow
                 | CountTokens(config.vocabulary.fit_on, grouping)
-                | BuildVocabulary(config.vocabulary, config.tokenizer, config.reserves_special_tokens, parent)
+                | BuildVocabulary(config.vocabulary, config.tokenizer, config.reserves_special_tokens, parent, staging)
                 | Step(tasks.store_vocabulary, workspace, output=Any)
             )
         if config.sequence.percentile:

@@ -5,14 +5,18 @@ import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from malmoi.transforms.tokenizing.analyzer_pool import close_idle
 
 from ..console import print_json, print_table, say
-from ..job import Progress, rehearse, run
 from ..loading import load_config
 from ..manifest import SplitCounts
+from ..startup import hide_cloud_libraries, quick_imports
 from .summary import print_summary
+
+if TYPE_CHECKING:
+    from ..job import Progress
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -21,6 +25,11 @@ def run_command(arguments: Namespace) -> None:
     started = time.monotonic()
     config = load_config(*arguments.configs, overrides=arguments.set, date=arguments.date)
     config = config.model_copy(update={"runner": config.runner | arguments.runner_options})
+    if not config.runner and "://" not in config.model_dump_json():
+        hide_cloud_libraries()
+    with quick_imports():
+        from ..job import rehearse, run
+    _silence_worker_tracebacks()
     if arguments.dry_run:
         plan = rehearse(config, arguments.workers)
         if plan["inputs"]:
@@ -57,8 +66,15 @@ def run_command(arguments: Namespace) -> None:
     )
 
 
+def _silence_worker_tracebacks() -> None:
+    """Beam's worker threads print a failure as well as logging and returning it, and the user is to get one message."""
+    from apache_beam.runners.worker import sdk_worker
+
+    sdk_worker.print = lambda *args, **kwargs: None
+
+
 @contextmanager
-def _bars() -> Iterator[Progress]:
+def _bars() -> Iterator["Progress"]:
     from rich import progress
     from rich.console import Console
 
@@ -80,7 +96,7 @@ def _bars() -> Iterator[Progress]:
 
 
 @contextmanager
-def _lines() -> Iterator[Progress]:
+def _lines() -> Iterator["Progress"]:
     last: dict[str, float] = {}
 
     def show(stage: str, done: int, total: int) -> None:

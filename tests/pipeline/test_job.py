@@ -6,7 +6,7 @@ import apache_beam as beam
 import pytest
 
 from malmoi.pipeline import stages
-from malmoi.transforms.errors import GateError, LostWorkError, UserError
+from malmoi.transforms.errors import GateError, MalmoiError, UserError
 from malmoi.transforms.plumbing import steps
 from support import build
 
@@ -74,7 +74,7 @@ def test_a_lost_result_fails_the_run(tmp_path, monkeypatch, step):
         return results | beam.ParDo(LoseOne()) if self.label == step else results
 
     monkeypatch.setattr(steps.Step, "expand", lossy)
-    with pytest.raises(LostWorkError):
+    with pytest.raises(MalmoiError, match="run again"):
         build(tmp_path, corpus(20), workers=1, **SETTINGS)
     assert not list(tmp_path.glob("datasets/dataset/*"))
 
