@@ -1,0 +1,116 @@
+"""The figures and charts, set into the page's template."""
+
+import posixpath
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
+
+from ..console import safe
+from ..manifest import Manifest, Sample, SplitCounts, Statistics
+from . import charts
+from .coverage import Coverage
+from .lengths import Lengths
+
+REPORT = "report.html"
+_MOST_CLASSES, _LONGEST_TEXT = 24, 40
+
+
+def render_report(manifest: Manifest, statistics: Statistics, vocabulary: Vocabulary) -> bytes:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, optimized=False
+    )
+    environment.filters |= {"number": "{:,}".format, "share": _share, "visible": _visible, "printable": safe}
+    template = environment.from_string(files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
+    histograms = {split: statistics.histograms.get(split, {}) for split in manifest.splits}
+    in_windows = manifest.config["sequence"]["overflow"] == "window"
+    return template.render(
+        manifest=manifest,
+        config=manifest.config,
+        statistics=statistics,
+        histograms=histograms,
+        total=SplitCounts.total(manifest.splits.values()),
+        tokenizer=_tokenizer(manifest),
+        warnings=_without_folders(manifest),
+        padding=_padding(manifest, statistics),
+        lengths=Lengths.of((each.get("lengths", {}) for each in histograms.values()), in_windows),
+        coverage=Coverage.of(vocabulary),
+        labels=dict(_labels(manifest, statistics)),
+        samples={
+            split: [(_label(manifest, row.label), list(_tokens(row, vocabulary))) for row in rows]
+            for split, rows in statistics.samples.items()
+            if rows
+        },
+        charts=charts,
+    ).encode()
+
+
+def _share(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    return f"{share:.0%}" if share in (0, 1) else "<0.1%" if share < 0.001 else f"{min(share, 0.999):.1%}"
+
+
+def _visible(text: str) -> str:
+    shown = safe(text[:_LONGEST_TEXT]).replace("\n", "\\n") + "…" * (len(text) > _LONGEST_TEXT)
+    return shown if shown.strip() else "␣"
+
+
+def _tokenizer(manifest: Manifest) -> str:
+    settings = manifest.config["tokenizer"]
+    detail = settings["analyzer"] if settings["kind"] == "morph" else posixpath.basename(settings.get("source") or "")
+    return f"{settings['kind']} tokenizer" + (f" ({detail})" if detail else "")
+
+
+def _without_folders(manifest: Manifest) -> list[str]:
+    """The warnings name files as they lie on this machine, and the report may be passed on."""
+    paths = [*(file.path for file in manifest.inputs), manifest.config["tokenizer"].get("source") or ""]
+    warnings = manifest.warnings
+    for folder in sorted({posixpath.dirname(path) for path in paths} - {""}, key=len, reverse=True):
+        warnings = [warning.replace(posixpath.join(folder, ""), "") for warning in warnings]
+    return warnings
+
+
+def _padding(manifest: Manifest, statistics: Statistics) -> float:
+    """The share of the written positions that hold no token."""
+    positions = sum(each.rows for each in manifest.splits.values()) * (manifest.max_length or 0)
+    is_padded = positions and manifest.config["sequence"]["padding"] != "none"
+    return 1 - sum(statistics.row_tokens.values()) / positions if is_padded else 0
+
+
+def _labels(manifest: Manifest, statistics: Statistics) -> Iterator[tuple[str, Any]]:
+    """Each split's classes as (name, records), the rarest of many summed; or a chart, where labels are scores."""
+    for split, histograms in statistics.histograms.items():
+        if not (counts := histograms.get("labels")):
+            continue
+        if manifest.label_names:
+            classes = [(name, counts[str(index)]) for index, name in enumerate(manifest.label_names)]
+        elif manifest.label_type == "int" and len(counts) <= _MOST_CLASSES:
+            classes = [(value, counts[value]) for value in sorted(counts, key=int)]
+        else:
+            yield split, charts.score_chart(counts)
+            continue
+        if len(classes) > _MOST_CLASSES:
+            classes.sort(key=lambda each: -each[1])
+            rest = classes[_MOST_CLASSES - 1 :]
+            classes[_MOST_CLASSES - 1 :] = [(f"{len(rest):,} others", sum(count for _, count in rest))]
+        yield split, classes
+
+
+def _label(manifest: Manifest, label: float | None) -> str:
+    if label is None:
+        return ""
+    if manifest.label_names:
+        return manifest.label_names[int(label)]
+    return f"{label:g}" if manifest.label_type == "float" else str(label)
+
+
+def _tokens(row: Sample, vocabulary: Vocabulary) -> Iterator[tuple[int, str, str]]:
+    """Each token's id, spelling and style."""
+    scheme = vocabulary.scheme
+    for place, index in enumerate(row.input_ids):
+        is_unknown = index == scheme.unknown_id or 0 <= index - scheme.first_bucket < scheme.buckets
+        style = "unknown" if is_unknown else "special" if index in scheme.reserved else f"tint{place % 4}"
+        yield index, vocabulary.tokens[index].as_py() or "", style
