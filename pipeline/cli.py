@@ -1,6 +1,7 @@
 """The `malmoi` command. Each subcommand's module is imported only when it runs."""
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -12,13 +13,16 @@ from typing import Any, NoReturn
 
 from malmoi.transforms.errors import MalmoiError
 
-from .startup import quick_imports
+from .startup import quick_imports, tune_memory
 
 _DATASET = "a version's folder, or <output.path>/<name> with an optional @version or @tag"
 _INTERRUPTED = 130
 
 
 def main() -> NoReturn:
+    tune_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # configs and JSON are UTF-8, whatever a scheduler's locale is
+        sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = execute(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
@@ -74,7 +78,9 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--dry-run", action="store_true", help="check the config and build the graphs, but run nothing")
     sub.add_argument("--force", action="store_true", help="build again, without the cache, even if nothing changed")
 
-    command("init", "init", "Print a config that fits these files.", json=False).add_argument("files", nargs="+")
+    sub = command("init", "init", "Print a config that fits these files.", json=False)
+    sub.add_argument("files", nargs="+", metavar="FILE")
+    sub.add_argument("--encoding", default="utf-8", help="the files' encoding, such as cp949")
     sub = takes_config(command("compare", "compare", "Try the tokenizers side by side on a sample of the corpus."))
     sub.add_argument("--sample", type=_positive, default=20_000, metavar="N", help="records to try (default 20,000)")
 

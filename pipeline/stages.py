@@ -32,7 +32,7 @@ from .tasks import Encoding
 from .workspace import Workspace
 
 PARENT = "parent.parquet"
-_PARTITION_BYTES, _FEWEST_PARTITIONS, _MOST_PARTITIONS = 16 << 20, 4, 4096
+_PARTITION_BYTES, _FEWEST_PARTITIONS, _MOST_PARTITIONS = 8 << 20, 4, 4096
 
 
 def chunk_bytes(config: Config) -> int:

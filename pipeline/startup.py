@@ -1,10 +1,14 @@
-"""Shortens the command's start, which is much of a small job's time. For the command's own process only."""
+"""Settings of the whole process that make a run quicker. They are the command's to make, not a library's."""
 
+import ctypes
 import gc
+import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 # Beam imports each of these if it is installed, which doubles its import time.
 _CLOUD_LIBRARIES = (
     "google.cloud",
@@ -16,6 +20,18 @@ _CLOUD_LIBRARIES = (
     "pandas",
     "scipy",
 )
+
+
+def tune_memory() -> None:
+    """Each chunk needs the same large arrays again, and by default the system takes their pages back in between.
+
+    Must be called before NumPy and Arrow are imported.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here multiplies matrices
+    if platform.libc_ver()[0] == "glibc":
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that it reuses what NumPy frees
+        for option, value in ((_M_TRIM_THRESHOLD, 128 << 20), (_M_MMAP_THRESHOLD, 32 << 20), (_M_ARENA_MAX, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 @contextmanager

@@ -6,4 +6,4 @@ from ..init import suggest_config
 
 
 def init_command(arguments: Namespace) -> None:
-    print(suggest_config(arguments.files).rstrip("\n"))
+    print(suggest_config(arguments.files, arguments.encoding).rstrip("\n"))

@@ -53,13 +53,25 @@ def strip_punctuation(texts: pa.StringArray) -> pa.StringArray:
 
 
 def unusual_rows(texts: pa.StringArray, latin_1_too: bool = True) -> Array:
-    """Rows with more than ASCII, Hangul syllables and common Hanja; or than those and all below the combining marks."""
+    """Rows with more than ASCII, Hangul syllables and common Hanja.
+
+    Without `latin_1_too`, only NFC is in question, and it also leaves alone all below the combining marks, and the
+    common quotation marks, dashes and brackets.
+    """
     bounds, data = utf8(texts)
     lead, following = data[:-1], data[1:]
     hanja_or_hangul = (lead - 0xE4 <= 0xED - 0xE4) & ((lead != 0xEA) | (following >= 0xB0))
     hanja_or_hangul &= (lead != 0xED) | (following < 0x9E)
     unusual = np.flatnonzero((lead >= (0xC2 if latin_1_too else 0xCC)) & ~hanja_or_hangul)
+    if not latin_1_too:
+        unusual = unusual[~_is_plain_punctuation(data, unusual)]
     return np.unique(np.searchsorted(bounds, unusual, "right") - 1)
+
+
+def _is_plain_punctuation(data: Array, starts: Array) -> Array:
+    """U+2002 to U+2029 and U+3002 to U+3029."""
+    plain: Array = (data[starts] - 0xE2 < 2) & (data[starts + 1] == 0x80)
+    return plain & (data.take(starts + 2, mode="clip") - 0x82 < 0x28)
 
 
 def _space_if_punctuation(match: re.Match[str]) -> str:

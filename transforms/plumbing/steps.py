@@ -1,5 +1,6 @@
 """The few shapes that pipelines are made of. They are the ones that every runner gets right."""
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from types import GeneratorType
@@ -60,8 +61,9 @@ class Start(beam.PTransform):
     def expand(self, pipeline: beam.Pipeline) -> beam.PCollection:
         if type(pipeline.pipeline.runner).__name__ == "DaskRunner":  # it makes a partition of each element itself
             return pipeline | beam.Create(self.tasks)
-        numbered = beam.Create(list(enumerate(self.tasks)), reshuffle=False).with_output_types(tuple[int, Any])
-        return pipeline | numbered | _Deal()
+        # As bytes, because Beam's own pickler is slow on thousands of small objects.
+        numbered = beam.Create(list(enumerate(map(pickle.dumps, self.tasks))), reshuffle=False)
+        return pipeline | numbered | beam.GroupByKey() | beam.FlatMap(_unpickled).with_output_types(Any)
 
 
 class Gather(beam.PTransform):
@@ -95,6 +97,10 @@ def _under_one_key(element: Any) -> Any:
 
 def _values(group: Any) -> Any:
     return list(group[1])
+
+
+def _unpickled(group: Any) -> Any:
+    return list(map(pickle.loads, group[1]))
 
 
 def _number_tasks(elements: list[Any], plan: Callable[..., Iterable[Any]], *args: Any) -> Iterator[Any]:
