@@ -62,7 +62,7 @@ def _tally(ledger: Ledger, batch: pa.RecordBatch, tokens: Tokens, is_known: Arra
         ledger.add(split, "oov_tokens", int(counts[~is_known].sum()))
         for name, entries in (("known", np.flatnonzero(is_known)), ("unknown", np.flatnonzero(~is_known))):
             if len(entries) > _COMMONEST:
-                entries = entries[to_numpy(pc.top_k_unstable(counts[entries], _COMMONEST))]
+                entries = entries[to_numpy(pc.top_k_unstable(pa.array(counts[entries]), _COMMONEST))]
             entries = entries[counts[entries] > 0]
             names = pc.utf8_slice_codeunits(tokens.dictionary.take(entries), 0, 100).to_pylist()
             ledger.add_to_histogram(split, name, zip(names, counts[entries].tolist(), strict=True))
