@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import apache_beam as beam
+import grpc
 
 from malmoi.transforms.errors import MalmoiError
 
@@ -29,8 +30,11 @@ class Execution:
         threading.excepthook = self._earlier_hook
 
     def wait(self, on_tick: Callable[[], None], seconds: float) -> None:
+        next_tick = 0.0
         while self._thread.is_alive() and not self._failures:
-            on_tick()
+            if (started := time.monotonic()) >= next_tick:
+                on_tick()
+                next_tick = started + 10 * (time.monotonic() - started)  # counting a large run's receipts is slow
             self._thread.join(seconds)
         if self._failures:
             raise self._failures[0]
@@ -66,5 +70,5 @@ class Execution:
         """When a worker process dies, only the thread that waited for it hears, and the pipeline hangs."""
         if "Worker subprocess exited" in str(arguments.exc_value):
             self._failures.append(MalmoiError(f"a worker died ({arguments.exc_value}); run again to take up its work"))
-        else:
+        elif not isinstance(arguments.exc_value, grpc.RpcError):  # its broken connections
             self._earlier_hook(arguments)

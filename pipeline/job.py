@@ -131,7 +131,7 @@ class _Job:
                 path = self.config.output.path
                 raise UserError(f"output.path {path} cannot be written to: {error.strerror}") from None
             if follows_a_kill:
-                stack.callback(publishing.remove_leftovers, self.workspace.cache, before=self.started)
+                stack.callback(publishing.clear_after_kill, self.versions, self.workspace.cache, self.started)
             scans = self._scan()
             return self._reuse(scans) or self._build(scans)
 

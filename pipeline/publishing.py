@@ -54,6 +54,14 @@ def remove_leftovers(folder: str, before: float) -> None:
             storage.delete(file.path)
 
 
+def clear_after_kill(versions: Versions, cache: str, before: float) -> None:
+    """The partial files that lie outside any version's folder."""
+    remove_leftovers(cache, before)
+    with versions.lock():  # LATEST and the tags are written under it
+        for file in storage.match(storage.join(storage.escape(versions.root), f".*{storage.PARTIAL_SUFFIX}")):
+            storage.delete(file.path)
+
+
 def abandon(versions: Versions, version: str) -> None:
     with versions.lock():
         if not versions.has(version):

@@ -9,6 +9,7 @@ import tempfile
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -73,7 +74,10 @@ class Runner:
 
     def build(self, graph: Graph, context: WorkerContext, lifeline: str = "", **more: Any) -> beam.Pipeline:
         options = {name: value for name, value in (self.options | more).items() if value is not None}
-        pipeline = beam.Pipeline(self._runner(lifeline), PipelineOptions(as_flags(options)))
+        parsed = PipelineOptions(as_flags(options))
+        if self.is_local:  # Beam asks for a view at every step, and parses the flags again for each
+            object.__setattr__(parsed, "view_as", cache(parsed.view_as))
+        pipeline = beam.Pipeline(self._runner(lifeline), parsed)
         token = worker_context.set(context)
         try:
             graph(pipeline)
@@ -86,6 +90,7 @@ class Runner:
         with self._explaining(context):
             if self.kind == "dataflow":
                 self.build(graph, context, **_OFFLINE).run()
+                self.options.pop("setup_file", None)  # building the package once is proof enough
             else:
                 self.build(graph, context).to_runner_api()
 

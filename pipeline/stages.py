@@ -1,6 +1,6 @@
 """The job's three pipelines. Each is one line from its tasks to one leaf, which every runner gets right."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -33,6 +33,7 @@ from .workspace import Workspace
 
 PARENT = "parent.parquet"
 _PARTITION_BYTES, _FEWEST_PARTITIONS, _MOST_PARTITIONS = 8 << 20, 4, 4096
+_MOST_COUNT_PARTITIONS = 256  # one task ranks the best tokens of them all
 
 
 def chunk_bytes(config: Config) -> int:
@@ -83,11 +84,12 @@ class Stages:
         if config.compares_records:
             flow = self._deduplicate(flow, chunks, grouping)
         if self.counts_tokens:
+            counting = replace(grouping, partitions=min(grouping.partitions, _MOST_COUNT_PARTITIONS))
             parent = workspace.path(PARENT) if config.vocabulary.extend else None
             staging = workspace.path("shortlists")
             flow = (
                 flow
-                | CountTokens(config.vocabulary.fit_on, grouping)
+                | CountTokens(config.vocabulary.fit_on, counting)
                 | BuildVocabulary(config.vocabulary, config.tokenizer, config.reserves_special_tokens, parent, staging)
                 | Step(tasks.store_vocabulary, workspace, output=Any)
             )
