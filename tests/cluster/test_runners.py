@@ -1,0 +1,89 @@
+"""What is checked before any work, and the graphs of runners that cannot run here."""
+
+import json
+import traceback
+
+import pytest
+
+from cluster_support import write_job
+from malmoi.pipeline import runners
+from malmoi.pipeline.runner_options import as_flags, scrub
+from malmoi.pipeline.runners import Runner
+from malmoi.transforms.errors import MalmoiError, UserError
+from malmoi.transforms.plumbing.context import WorkerContext
+from malmoi.transforms.plumbing.steps import Start, Step
+from support import ROOT, malmoi
+
+DASK = {"runner": "DaskRunner", "dask_client_address": "tcp://127.0.0.1:9"}
+DATAFLOW = {"runner": "DataflowRunner", "project": "my-project", "region": "asia-northeast3"}
+
+
+@pytest.mark.parametrize("name", ["dataflow", "flink", "spark"])
+def test_a_dry_run_opens_no_connection(name, faults, tmp_path):
+    faults.forbid_connections()
+    configs = [write_job(tmp_path, "deduplicated"), ROOT / f"run_configs/runners/{name}.yaml"]
+    # test_install.py builds the source distribution, from a copy of the project.
+    settings = ["input.paths=gs://my-bucket/in/*.txt", "output.path=gs://my-bucket/out", "runner.setup_file=null"]
+    done = malmoi("run", *configs, "--dry-run", "--json", "--set", *settings, env=faults.environment)
+    assert done.returncode == 0, done.stderr
+    plan = json.loads(done.stdout)
+    assert (plan["runner"].lower(), plan["stages"]) == (f"{name}runner", ["scan", "tokenize", "write"])
+
+
+@pytest.mark.parametrize(
+    ("options", "path", "extra"),
+    [(DASK, "/data", "dask"), (DATAFLOW, "/data", "gcp"), ({}, "s3://b/k", "aws"), ({}, "gs://b/k", "gcp")],
+)
+def test_a_missing_extra_is_named(options, path, extra, monkeypatch):
+    monkeypatch.setattr(runners, "find_spec", lambda module: None)
+    with pytest.raises(UserError, match=f"needs the extra `{extra}`"):
+        Runner(options, None, [path])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"runner": "NoSuchRunner"}, "unknown runner NoSuchRunner"),
+        ({"runner": "DaskRunner"}, "needs a scheduler"),
+        (DASK | {"dask_adress": "x"}, "--dask_adress is neither"),
+        (DATAFLOW, "needs --temp_location"),
+        (DATAFLOW | {"temp_location": "/tmp"}, "must look like gs://"),
+        ({"direct_running_mode": "forks"}, "not forks"),
+        ({"direct_runner_bundle_repeat": "often"}, "invalid int value"),
+    ],
+)
+def test_wrong_options_are_refused(options, message):
+    with pytest.raises(UserError, match=message):
+        Runner(options, None, [])
+
+
+@pytest.mark.parametrize(("options", "path", "warns"), [(DASK, "/data", 1), (DASK, "s3://b/k", 0), ({}, "/data", 0)])
+def test_a_remote_runner_warns_of_local_paths(options, path, warns, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(runners._log, "warning", lambda text, *values: warnings.append(text % values))
+    Runner(options, None, [path])
+    assert sum("/data is a local path" in warning for warning in warnings) == warns
+
+
+def test_yaml_values_become_flags():
+    options = {"use_public_ips": False, "streaming": False, "no_auth": True, "dry_run": True, "labels": {"a": "b"}}
+    assert as_flags(options | {"experiments": ["x", "y"]}) == [
+        *("--no_use_public_ips", "--no_auth", "--dry_run=true", '--labels={"a": "b"}'),
+        *("--experiments=x", "--experiments=y"),
+    ]
+
+
+def test_secrets_are_scrubbed():
+    options = {"s3_session_token": "first", "environment_config": {"env": {"API_KEY": "second"}}, "a": "x://u:third@h"}
+    assert scrub("first second third at tcp://me:p@ss@host/", options) == "(hidden) (hidden) (hidden) at tcp://host/"
+
+
+def test_a_workers_error_loses_its_secrets(tmp_path):
+    secret = "not-for-any-log"
+
+    def graph(pipeline):
+        pipeline | Start([secret]) | Step(float, output=float)
+
+    with pytest.raises(MalmoiError, match=r"could not convert string to float: '\(hidden\)'") as caught:
+        Runner({"s3_secret_access_key": secret}, 1, []).run(graph, WorkerContext(), lambda: None)
+    assert secret not in "".join(traceback.format_exception(caught.value))

@@ -1,0 +1,148 @@
+"""Corpora of several chunks, servers on loopback, and processes that can be broken on purpose."""
+
+import contextlib
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from support import ROOT, write_files
+
+FILES = 6
+WORDS = "바다 하늘이 등대는 마을에서 길을 걷는다 보았다 작은 오래된 종소리 harbour light stone walks the of a".split()  # noqa: SIM905
+
+
+def corpus(lines=60):
+    """A chunk a file. Some lines stand in several files."""
+    rng = random.Random(0)
+
+    def line():
+        return " ".join(rng.choice(WORDS) + rng.choice(["", "", "도", "s"]) for _ in range(rng.randint(1, 12))) + "\n"
+
+    repeated = [line() for _ in range(5)]
+    return {
+        f"text/{number}.txt": "".join([line() for _ in range(lines)] + rng.sample(repeated, 2))
+        for number in range(FILES)
+    }
+
+
+def questions():
+    def article(name, context):
+        answer = {"text": context[-20:], "answer_start": len(context) - 20}
+        asked = [{"id": name, "question": "등대는 어디에 있는가", "answers": [answer]}]
+        return json.dumps({"data": [{"title": name, "paragraphs": [{"context": context, "qas": asked}]}]})
+
+    return {f"{name}.json": article(name, " ".join(text.split())) for name, text in corpus(10).items()}
+
+
+OUTPUT = {"num_shards": 3, "formats": ["parquet", "tfrecord"]}
+WORDPIECE = {"tokenizer": {"kind": "wordpiece"}, "vocabulary": {"max_size": 150}}
+JOBS = {
+    "word": (corpus(), {"output": OUTPUT}),
+    "morph": (corpus(), {"tokenizer": {"kind": "morph"}, "output": OUTPUT}),
+    "wordpiece": (corpus(), {**WORDPIECE, "output": OUTPUT}),
+    "questions": (
+        questions(),
+        {**WORDPIECE, "input": {"format": "squad"}, "sequence": {"max_length": 48, "stride": 8}, "output": OUTPUT},
+    ),
+    "deduplicated": (
+        corpus(),
+        {"clean": {"deduplicate": True}, "sequence": {"max_length": "p90"}, "output": {**OUTPUT, "shuffle_seed": 1}},
+    ),
+    "packed": (corpus(), {"sequence": {"max_length": 32, "overflow": "pack"}, "output": {**OUTPUT, "shuffle_seed": 1}}),
+}
+
+
+def write_job(folder, name):
+    files, config = JOBS[name]
+    config = config | {"input": {**config.get("input", {}), "paths": list(files)}}
+    write_files(folder, files | {"config.yaml": json.dumps(config | {"output": {**OUTPUT, "path": "datasets"}})})
+    return folder / "config.yaml"
+
+
+@dataclass
+class Faults:
+    """The test's side of cluster/faults/sitecustomize.py."""
+
+    folder: Path
+
+    @property
+    def environment(self):
+        return os.environ | {"FAULTS": str(self.folder), "PYTHONPATH": str(ROOT / "tests/cluster/faults")}
+
+    def reset(self):
+        (self.folder / "writes").write_text("")
+        (self.folder / "plan").unlink(missing_ok=True)
+
+    def plan(self, at, nth=1, victim="self", number=signal.SIGKILL):
+        """Send a signal just before the `nth` file whose path matches `at` gets its name."""
+        self.reset()
+        (self.folder / "plan").write_text(json.dumps({"at": at, "nth": nth, "victim": victim, "signal": int(number)}))
+
+    def forbid_connections(self):
+        (self.folder / "offline").touch()
+
+    @property
+    def has_struck(self):
+        return not (self.folder / "plan").exists()
+
+    def writers(self, part):
+        return {int(line.split()[0]) for line in (self.folder / "writes").read_text().splitlines() if part in line}
+
+    def survivors(self):
+        """The live processes that were started with this environment, whoever their parent is now."""
+        found = psutil.process_iter(["environ"])
+        return [each for each in found if (each.info["environ"] or {}).get("FAULTS") == str(self.folder)]
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextlib.contextmanager
+def serving(*arguments, port=None, **options):
+    """Run Python with these arguments, and end it afterwards with all that it started."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], start_new_session=True, **quiet, **options)
+    try:
+        if port:
+            wait_until(lambda: is_listening(port) or process.poll() is not None)
+            assert process.poll() is None, f"{arguments} did not start"
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@contextlib.contextmanager
+def s3_server():
+    """Gives the runner options that lead to it, and a client. The environment's own endpoint stays a dead one."""
+    import boto3
+
+    port = free_port()
+    with serving("-m", "moto.server", "--host", "127.0.0.1", "--port", port, port=port):
+        client = boto3.client("s3", endpoint_url=f"http://127.0.0.1:{port}")
+        client.create_bucket(Bucket="bucket")
+        yield {"s3_endpoint_url": f"http://127.0.0.1:{port}"}, client

@@ -1,0 +1,53 @@
+import json
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pytest
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+from malmoi.transforms.errors import MalmoiError, UserError
+from malmoi.transforms.plumbing.context import WorkerContext
+from malmoi.transforms.plumbing.grouping import Grouping, GroupRows
+from malmoi.transforms.plumbing.steps import Barrier, Start, Step
+
+
+def collect(transform, folder):
+    def save(element):
+        with open(folder / "elements", "a") as file:
+            print(json.dumps(element), file=file)
+
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        pipeline | transform | beam.Map(save)
+    return sorted(map(json.loads, (folder / "elements").read_text().splitlines()))
+
+
+@pytest.mark.parametrize("spills", [False, True])
+def test_every_row_reaches_its_partition_once(spills, tmp_path):
+    def batch(values):
+        return pa.record_batch({"value": np.array(values, int), "_partition": np.array(values, int) % 3 + 1})
+
+    def reduce(partition, batches):
+        return partition, sorted(value for each in batches for value in each["value"].to_pylist())
+
+    grouping = Grouping(4, str(tmp_path / "spill") if spills else None)
+    rows = Start([[0, 1, 2, 3], [], [4, 3]]) | Step(batch) | GroupRows(grouping, reduce, output=Any)
+    assert collect(rows, tmp_path) == [[0, []], [1, [0, 3, 3]], [2, [1, 4]], [3, [2]]]
+
+
+def test_a_barrier_plans_once_from_all_elements(tmp_path):
+    def plan(elements, more):
+        return [sum(elements), more, more]
+
+    assert collect(Start([1, 2, 3]) | Barrier(plan, 10), tmp_path) == [6, 10, 10]
+
+
+def test_the_first_failure_is_kept_and_stops_the_other_tasks(tmp_path):
+    context = WorkerContext(failure_file=str(tmp_path / "failure"))
+    assert context.reported() is None
+    with pytest.raises(UserError), context.task():
+        raise UserError("first")
+    with pytest.raises(MalmoiError, match="stopped"), context.task():
+        pass
+    assert (type(context.reported()), str(context.reported())) == (UserError, "first")
