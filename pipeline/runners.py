@@ -38,7 +38,7 @@ _EXTRAS = {
 }
 _BUCKET = re.compile(r"gs://[a-z0-9][-_a-z0-9.]+[a-z0-9]/.+")
 # Without these, Dataflow's own dry run signs in, downloads packages or builds an image.
-_OFFLINE = {
+_OFFLINE: dict[str, Any] = {
     "dry_run": True,
     "no_auth": True,
     "requirements_cache": "skip",
