@@ -1,8 +1,9 @@
 """BERT's normalizer and pre-tokenizer as array work, with the character classes of the tokenizers library itself."""
 
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +51,7 @@ class BertWords:
 
 
 def split_bert_words(texts: pa.StringArray, rules: BertRules, offsets: bool) -> BertWords:
-    spelling = respell(texts, partial(_normalize, rules=rules), offsets)
+    spelling = respell(texts, _speller(rules), offsets)
     codes = np.array(list(map(ord, spelling.alphabet)), np.uint32).take(spelling.indices)
     if rules.strip_accents:
         is_mark = np.array(list(map(unicodedata.combining, spelling.alphabet)), bool).take(spelling.indices)
@@ -87,8 +88,8 @@ def _normalizer(rules: BertRules) -> BertNormalizer:
 
 
 @cache
-def _normalize(character: str, rules: BertRules) -> str:
-    return str(_normalizer(rules).normalize_str(character))
+def _speller(rules: BertRules) -> Callable[[str], str]:
+    return cache(_normalizer(rules).normalize_str)
 
 
 @cache

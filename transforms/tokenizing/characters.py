@@ -27,7 +27,7 @@ def respell(texts: pa.StringArray, spell: Callable[[str], str], offsets: bool) -
     """Replace each character by `spell(character)`, which is asked once for each distinct one."""
     bounds, codes = code_points(texts)
     distinct = distinct_code_points(codes)
-    spelt = [spell(chr(code)) for code in distinct.tolist()]
+    spelt = list(map(spell, map(chr, distinct.tolist())))
     letters, indices = np.unique(np.frombuffer("".join(spelt).encode("utf-32-le"), np.uint32), return_inverse=True)
     sizes = np.zeros(int(distinct.max(initial=0)) + 1, np.int8)
     sizes[distinct] = list(map(len, spelt))
@@ -47,12 +47,12 @@ def split_syllables(texts: pa.StringArray, offsets: bool) -> Tokens:
 
 
 def split_jaso(texts: pa.StringArray, offsets: bool, latin_filter: bool) -> Tokens:
-    return _as_tokens(respell(texts, partial(_decompose, latin_filter=latin_filter), offsets))
+    return _as_tokens(respell(texts, _decomposer(latin_filter), offsets))
 
 
 @cache
-def _decompose(character: str, latin_filter: bool) -> str:
-    return str(hgtk.text.decompose(character, latin_filter=latin_filter))
+def _decomposer(latin_filter: bool) -> Callable[[str], str]:
+    return cache(partial(hgtk.text.decompose, latin_filter=latin_filter))
 
 
 def _as_tokens(spelling: Spelling) -> Tokens:

@@ -14,6 +14,7 @@ from ..cleaning.normalizing import fold_text
 from ..cleaning.settings import CleanSettings
 from ..cleaning.stopwords import load_stopwords
 from ..reading.parsed import PRESPLIT_SEPARATOR
+from ..strings import utf8
 from . import characters, morph, pretrained, wordpiece, words
 from .settings import TokenizerSettings
 from .tokens import Tokenizer, Tokens
@@ -26,7 +27,6 @@ _TOKENIZERS: dict[str, Callable[[TokenizerSettings], Tokenizer]] = {
     "wordpiece": lambda settings: partial(wordpiece.split_into_words, rules=wordpiece.rules_of(settings)),
     "pretrained": lambda settings: pretrained.load_pretrained(settings),
 }
-_DECOMPOSED_HANGUL = "[\u1100-\u1112][\u1161-\u1175]"
 
 
 def tokenize(
@@ -39,7 +39,7 @@ def tokenize(
         name = side + "text"
         texts = batch[name].cast(pa.string()).fill_null("")
         if settings.kind == "pretrained":
-            ledger.tally(batch, "decomposed_hangul", to_numpy(pc.match_substring_regex(texts, _DECOMPOSED_HANGUL)))
+            ledger.tally(batch, "decomposed_hangul", _has_decomposed_hangul(texts))
         is_split = _column(batch, f"_{name}_is_split")
         if is_split is not None and settings.is_subword:
             texts, is_split = pc.if_else(is_split.fill_null(False), _spaced(texts), texts), None
@@ -60,6 +60,14 @@ def tokenize(
             columns[f"_{side}counted"] = counted.column()
         batch = with_columns(batch, columns)
     return ledger.attach(with_columns(batch, {"_text_start": None}))
+
+
+def _has_decomposed_hangul(texts: pa.StringArray) -> Array:
+    """Whether a conjoining consonant (U+1100...) stands before a conjoining vowel (U+1140...)."""
+    bounds, data = utf8(texts)
+    leads = np.flatnonzero(data[:-5] == 0xE1)
+    found = leads[(data[leads + 1] == 0x84) & (data[leads + 3] == 0xE1) & (data[leads + 4] == 0x85)]
+    return np.isin(np.arange(len(texts)), np.searchsorted(bounds, found, "right") - 1)
 
 
 def _column(batch: pa.RecordBatch, name: str) -> pa.Array | None:

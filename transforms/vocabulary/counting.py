@@ -13,6 +13,7 @@ from ..tokenizing.tokens import Tokens
 NO_COUNTS = pa.RecordBatch.from_pylist([], pa.schema({"token": pa.string(), "count": pa.int64(), "first": pa.int64()}))
 
 _NEVER = np.iinfo(np.int64).max
+_BLOCK = 1 << 16
 _ROWS_MERGED_AT_ONCE = 500_000
 
 
@@ -33,10 +34,9 @@ def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int)
     place_of_row = (Ledger.of(batch).order << 32) + np.sum([tokens.bounds[:-1] for tokens in texts], axis=0)
     parts = []
     for tokens in texts:
-        indices = tokens.indices.astype(np.intp)
-        counts = np.bincount(indices, minlength=len(tokens.dictionary))
+        counts, first = _count_and_locate(tokens.indices, len(tokens.dictionary))
         seen = np.flatnonzero(counts)
-        first = _smallest(indices, np.arange(len(indices)), len(counts))[seen]
+        first = first[seen]
         row = np.searchsorted(tokens.bounds, first, "right") - 1
         places = place_of_row[row] + first - tokens.bounds[row]
         distinct = tokens.dictionary if len(seen) == len(counts) else tokens.dictionary.take(seen)
@@ -46,6 +46,17 @@ def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int)
         )
         place_of_row = place_of_row + tokens.lengths
     return pa.concat_batches(parts)
+
+
+def _count_and_locate(indices: Array, size: int) -> tuple[Array, Array]:
+    """Each index's count and first place, a block at a time so that the work stays in the processor's cache."""
+    counts, first = np.zeros(size, np.int64), np.full(size, _NEVER)
+    step = max(_BLOCK, size)
+    for start in range(0, len(indices), step):
+        block = indices[start : start + step].astype(np.intp)
+        counts += np.bincount(block, minlength=size)
+        np.minimum.at(first, block, np.arange(start, start + len(block)))
+    return counts, first
 
 
 def merge_counts(partition: int, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
@@ -66,11 +77,6 @@ def _merge(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
     indices, tokens = dictionary_encode(rows["token"])
     counts = np.zeros(len(tokens), np.int64)
     np.add.at(counts, indices, to_numpy(rows["count"]))
-    first = _smallest(indices, to_numpy(rows["first"]), len(tokens))
+    first = np.full(len(tokens), _NEVER)
+    np.minimum.at(first, indices, to_numpy(rows["first"]))
     return pa.record_batch({"token": tokens, "count": counts, "first": first})
-
-
-def _smallest(groups: Array, values: Array, size: int) -> Array:
-    smallest = np.full(size, _NEVER)
-    np.minimum.at(smallest, groups, values)
-    return smallest

@@ -44,7 +44,7 @@ def _tokens(batch: pa.RecordBatch, side: str, vocabulary: Vocabulary) -> Tokens:
 
 def _look_up(tokens: pa.StringArray, vocabulary: Vocabulary) -> tuple[Array, Array]:
     scheme = vocabulary.scheme
-    ids = to_numpy(pc.index_in(tokens, vocabulary.tokens).fill_null(-1))
+    ids = _find(tokens, vocabulary.tokens)
     is_bucket = (ids >= scheme.first_bucket) & (ids < scheme.first_bucket + scheme.buckets)
     is_known = (ids >= 0) & ~is_bucket & ~np.isin(ids, scheme.reserved)
     ids = np.where(is_known, ids, scheme.unknown_id or 0).astype(np.int32)
@@ -52,6 +52,16 @@ def _look_up(tokens: pa.StringArray, vocabulary: Vocabulary) -> tuple[Array, Arr
         unknown = tokens.filter(pa.array(~is_known)).cast(pa.binary()).to_pylist()
         ids[~is_known] = scheme.first_bucket + np.fromiter(map(zlib.crc32, unknown), np.int64) % scheme.buckets
     return ids, is_known
+
+
+def _find(tokens: pa.StringArray, known: pa.StringArray) -> Array:
+    """Each token's index in `known`, or -1. Arrow builds a hash table at every call, so it gets the smaller side."""
+    if len(tokens) < len(known) and len(pc.unique(tokens)) == len(tokens):
+        places = to_numpy(pc.index_in(known, tokens).fill_null(-1))
+        ids = np.full(len(tokens) + 1, -1)
+        ids[places] = np.arange(len(known))
+        return ids[:-1]
+    return to_numpy(pc.index_in(tokens, known).fill_null(-1))
 
 
 def _tally(ledger: Ledger, batch: pa.RecordBatch, tokens: Tokens, is_known: Array) -> None:
