@@ -46,7 +46,7 @@ def _plain_or(pattern: str, construct: Any) -> Any:
 
 _Loader.add_constructor("tag:yaml.org,2002:bool", _plain_or("(?i)true|false", yaml.SafeLoader.construct_yaml_bool))
 _Loader.add_constructor("tag:yaml.org,2002:int", _plain_or(r"[-+]?(0|[1-9][\d_]*)", yaml.SafeLoader.construct_yaml_int))
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def load_config(

@@ -83,7 +83,7 @@ def check_sizes(config: Config, parent: Parent | None) -> None:
         return
     if not config.vocabulary.reuse:
         _ = Recipe(
-            config.vocabulary, config.tokenizer, config.reserves_special_tokens, parent and parent.vocabulary
+            config.vocabulary, config.tokenizer, config.reserves_special_tokens, parent.vocabulary if parent else None
         ).room
     if isinstance(length := config.sequence.max_length, int):
         texts = len(config.input.text_columns)

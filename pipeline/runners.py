@@ -27,6 +27,8 @@ from .execution import Execution
 from .runner_options import as_flags, scrub, unknown_options
 
 _log = logging.getLogger(__name__)
+# Beam warns that its default mode has one worker, not knowing that the threads are set up here.
+logging.getLogger(FnApiRunner.__module__).addFilter(lambda record: "If direct_num_workers" not in str(record.msg))
 
 _LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
 _MODES = (None, "in_memory", "multi_threading", "multi_processing")

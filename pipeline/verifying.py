@@ -33,7 +33,7 @@ def find_problems(folder: str) -> list[str]:
 
 def _check_file(folder: str, file: StoredFile) -> str | None:
     with storage.open_read(storage.join(folder, file.path)) as stream:
-        if hashlib.file_digest(stream, "sha256").hexdigest() != file.sha256:  # type: ignore[arg-type]
+        if hashlib.file_digest(stream, "sha256").hexdigest() != file.sha256:  # type: ignore[call-overload]
             return f"{file.path} does not have its checksum"
         if file.path.startswith("parquet/") and (rows := pq.ParquetFile(stream).metadata.num_rows) != file.rows:
             return f"{file.path} has {rows:,} rows, and the manifest says {file.rows:,}"

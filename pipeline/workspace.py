@@ -3,8 +3,8 @@
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Generic, TypeVar
+from functools import cached_property
+from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -40,8 +40,12 @@ class Receipts(Generic[T]):
     kind: str
     type: type[T]
 
+    @cached_property
+    def _adapter(self) -> TypeAdapter[T]:
+        return TypeAdapter(self.type)
+
     def write(self, workspace: Workspace, task: int | str, receipt: T) -> None:
-        storage.write(workspace.path("receipts", self.kind, f"{task}.json"), _adapter(self.type).dump_json(receipt))
+        storage.write(workspace.path("receipts", self.kind, f"{task}.json"), self._adapter.dump_json(receipt))
 
     def paths(self, workspace: Workspace) -> list[str]:
         return [
@@ -62,9 +66,4 @@ class Receipts(Generic[T]):
 
     def _read(self, paths: list[str]) -> list[T]:
         with ThreadPoolExecutor(16 if paths and storage.is_remote(paths[0]) else 1) as pool:
-            return [_adapter(self.type).validate_json(data) for data in pool.map(storage.read, paths)]
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+            return [self._adapter.validate_json(data) for data in pool.map(storage.read, paths)]

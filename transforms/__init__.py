@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .reading.ptransforms import ReadCorpus as ReadCorpus
     from .reading.settings import InputSettings as InputSettings
     from .sequences.ptransforms import Arrange as Arrange
+    from .sequences.ptransforms import Pack as Pack
     from .sequences.ptransforms import Pad as Pad
     from .sequences.settings import SequenceSettings as SequenceSettings
     from .tokenizing.ptransforms import Tokenize as Tokenize
@@ -37,6 +38,7 @@ _MODULES = {
     "VocabularySettings": "vocabulary.settings",
     "Vocabulary": "vocabulary.vocabulary",
     "Arrange": "sequences.ptransforms",
+    "Pack": "sequences.ptransforms",
     "Pad": "sequences.ptransforms",
     "SequenceSettings": "sequences.settings",
     "WriteShards": "writing.ptransforms",

@@ -78,7 +78,7 @@ def _bars() -> Iterator["Progress"]:
     from rich import progress
     from rich.console import Console
 
-    columns = [
+    columns: list[str | progress.ProgressColumn] = [
         "{task.description:8}",
         progress.BarColumn(),
         progress.TaskProgressColumn(),
