@@ -1,0 +1,80 @@
+"""The manual's commands and examples run, and its tables match the code."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import yaml
+
+from malmoi.pipeline.config import Config
+from malmoi.transforms.settings import Settings
+from support import ROOT, need, shared
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SECTIONS = {
+    name: field.annotation
+    for name, field in Config.model_fields.items()
+    if isinstance(field.annotation, type) and issubclass(field.annotation, Settings)
+}
+
+
+def run_page(page, folder):
+    """Its shell blocks, then its Python blocks as one program."""
+    shutil.copytree(ROOT / "run_configs", folder / "run_configs")
+    text = (ROOT / page).read_text("utf-8")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment["HF_DATASETS_CACHE"] = str(folder / "hf")
+    printed = ""
+    for language, command in (("sh", ["bash", "-ec"]), ("python", [sys.executable, "-c"])):
+        script = "\n".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
+        done = subprocess.run([*command, script], cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        printed += done.stdout
+    return printed
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/quickstart.ko.md", "docs/settings.md", "docs/versions.md", "docs/migrating.md"]
+)
+def test_a_pages_commands_run(page, tmp_path):
+    run_page(page, tmp_path)
+    assert list(tmp_path.glob("datasets/*/LATEST"))
+
+
+def test_the_recipes_run_and_the_classifier_learns(tmp_path):
+    need(find_spec("torch"), "PyTorch is not installed")
+    (tmp_path / "nsmc").mkdir()
+    for split in ("train", "test"):
+        shutil.copy(shared(f"corpora/nsmc/{split}_sample.txt"), tmp_path / f"nsmc/{split}.txt")
+    printed = run_page("docs/recipes.md", tmp_path)
+    stated = re.search(r"test accuracy (0\.\d+)", (ROOT / "docs/recipes.md").read_text("utf-8"))
+    assert float(re.search(r"test accuracy (0\.\d+)", printed)[1]) == pytest.approx(float(stated[1]), abs=0.015)
+    assert list(tmp_path.glob("shards/parquet/*"))
+
+
+def test_the_settings_page_has_every_key_with_its_default():
+    documented = {}
+    for section in (ROOT / "docs/settings.md").read_text("utf-8").split("\n## ")[1:]:
+        rows = re.findall(r"^\| `(\w+)` \| `(.*?)` \|", section, re.MULTILINE)
+        documented[section.partition("\n")[0]] = {key: yaml.safe_load(default) for key, default in rows}
+
+    def defaults(model):
+        fields = {key: field.get_default(call_default_factory=True) for key, field in model.model_fields.items()}
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in fields.items()}
+
+    top = {key: value for key, value in defaults(Config).items() if key not in SECTIONS}
+    assert documented == {"Top level": top} | {name: defaults(model) for name, model in SECTIONS.items()}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_settings_that_a_page_names_exist(page):
+    text = page.read_text("utf-8")
+    links = [link for link in re.findall(r"\]\(([^)#]+)", text) if "://" not in link]
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    keys = re.findall(rf"`({'|'.join(SECTIONS)})\.(?!json|parquet)(\w+)", text)
+    assert [key for key in keys if key[1] not in SECTIONS[key[0]].model_fields] == []
