@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from types import GeneratorType
 from typing import Any
 
@@ -34,10 +35,22 @@ class _Call(beam.DoFn):
         self._function = function
         self._context = context
 
+    def __dir__(self) -> list[str]:
+        # Beam searches the signature of every listed method for state and timers, many times over for each step.
+        return ["process"]
+
     def process(self, element: Any, *args: Any) -> Iterator[Any]:
         with self._context.task():
             result = self._function(element, *args)
-            yield from result if isinstance(result, GeneratorType) else [result]
+        if not isinstance(result, GeneratorType):
+            yield result
+            return
+        while True:  # never yielding inside the task, which a failure further on would leave open
+            with self._context.task():
+                outputs = list(islice(result, 1))
+            if not outputs:
+                return
+            yield outputs.pop()
 
 
 class Step(beam.PTransform):
@@ -61,17 +74,15 @@ class Start(beam.PTransform):
     def expand(self, pipeline: beam.Pipeline) -> beam.PCollection:
         if type(pipeline.pipeline.runner).__name__ == "DaskRunner":  # it makes a partition of each element itself
             return pipeline | beam.Create(self.tasks)
-        # As bytes, because Beam's own pickler is slow on thousands of small objects.
-        numbered = beam.Create(list(enumerate(map(pickle.dumps, self.tasks))), reshuffle=False)
-        return pipeline | numbered | beam.GroupByKey() | beam.FlatMap(_unpickled).with_output_types(Any)
+        return pipeline | beam.Create(list(_numbered(self.tasks)), reshuffle=False) | _Deal()
 
 
 class Gather(beam.PTransform):
     """All elements -> one list of them, in any order. For small elements only."""
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        keyed = elements | beam.Map(_under_one_key).with_output_types(tuple[int, Any])
-        return keyed | beam.GroupByKey() | beam.Map(_values).with_output_types(Any)
+        keyed = elements | Step(_under_one_key, output=tuple[int, Any])
+        return keyed | beam.GroupByKey() | Step(_list_values, output=Any)
 
 
 class Barrier(beam.PTransform):
@@ -82,26 +93,31 @@ class Barrier(beam.PTransform):
         self._plan, self._args = plan, args
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        return elements | Gather() | Step(_number_tasks, self._plan, *self._args, output=tuple[int, Any]) | _Deal()
+        return elements | Gather() | Step(_number_tasks, self._plan, *self._args, output=tuple[int, bytes]) | _Deal()
 
 
 class _Deal(beam.PTransform):
     # Not Reshuffle: on Dask it does nothing, and locally its random keys deal unevenly.
     def expand(self, numbered: beam.PCollection) -> beam.PCollection:
-        return numbered | beam.GroupByKey() | beam.FlatMap(_values).with_output_types(Any)
+        return numbered | beam.GroupByKey() | Step(_unpickle, output=Any)
 
 
 def _under_one_key(element: Any) -> Any:
     return 0, element
 
 
-def _values(group: Any) -> Any:
+def _list_values(group: tuple[int, Iterable[Any]]) -> list[Any]:
     return list(group[1])
 
 
-def _unpickled(group: Any) -> Any:
-    return list(map(pickle.loads, group[1]))
+def _numbered(tasks: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
+    """As bytes, because Beam's own pickler is slow on thousands of small objects."""
+    return enumerate(map(pickle.dumps, tasks))
 
 
-def _number_tasks(elements: list[Any], plan: Callable[..., Iterable[Any]], *args: Any) -> Iterator[Any]:
-    yield from enumerate(plan(elements, *args))
+def _number_tasks(elements: list[Any], plan: Callable[..., Iterable[Any]], *args: Any) -> Iterator[tuple[int, bytes]]:
+    yield from _numbered(plan(elements, *args))
+
+
+def _unpickle(group: tuple[int, Iterable[bytes]]) -> Iterator[Any]:
+    yield from map(pickle.loads, group[1])
