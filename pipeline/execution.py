@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import apache_beam as beam
@@ -18,6 +19,7 @@ _CANCEL_SECONDS = 10
 class Execution:
     def __init__(self, pipeline: beam.Pipeline) -> None:
         self._thread = threading.Thread(target=self._execute, args=(pipeline,), daemon=True)
+        self._ended = threading.Event()  # Ctrl-C during Thread.join() makes a live thread look ended
         self._result: Any = None
         self._failures: list[BaseException] = []
 
@@ -31,29 +33,29 @@ class Execution:
 
     def wait(self, on_tick: Callable[[], None], seconds: float) -> None:
         next_tick = 0.0
-        while self._thread.is_alive() and not self._failures:
+        while not self._ended.is_set() and not self._failures:
             if (started := time.monotonic()) >= next_tick:
                 on_tick()
                 next_tick = started + 10 * (time.monotonic() - started)  # counting a large run's receipts is slow
-            self._thread.join(seconds)
+            self._ended.wait(seconds)
         if self._failures:
             raise self._failures[0]
 
     def join(self, seconds: float) -> None:
-        self._thread.join(seconds)
+        self._ended.wait(seconds)
 
     def cancel(self) -> None:
         """A job that is still being submitted is waited for, since it would go on without us."""
         deadline = time.monotonic() + _CANCEL_SECONDS
-        while self._result is None and self._thread.is_alive() and time.monotonic() < deadline:
-            self._thread.join(0.1)
-        if self._failures or not self._thread.is_alive():
+        while self._result is None and not self._ended.is_set() and time.monotonic() < deadline:
+            self._ended.wait(0.1)
+        if self._failures or self._ended.is_set():
             return
         try:
             self._result.cancel()
         except Exception:
             _log.warning("the runner's job could not be cancelled, and may still be running")
-        self._thread.join(1)
+        self._ended.wait(1)
 
     def _execute(self, pipeline: beam.Pipeline) -> None:
         try:
@@ -63,8 +65,10 @@ class Execution:
         except BaseException as error:
             self._failures.append(error)
         finally:
-            if hasattr(self._result, "client"):  # Dask's, which Beam leaves open
-                self._result.client.close()
+            with suppress(Exception):
+                if hasattr(self._result, "client"):  # Dask's, which Beam leaves open
+                    self._result.client.close()
+            self._ended.set()
 
     def _note_dead_worker(self, arguments: threading.ExceptHookArgs) -> None:
         """When a worker process dies, only the thread that waited for it hears, and the pipeline hangs."""

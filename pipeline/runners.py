@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 import tempfile
+import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -109,12 +110,12 @@ class Runner:
                 raise
 
     def _stop(self, execution: Execution, context: WorkerContext, lifeline: str) -> None:
-        context.stop()
+        context.stop(_THREADS_STOP_SECONDS)
         if self._uses_processes:
             os.rmdir(lifeline)
-            execution.join(_PROCESSES_STOP_SECONDS)
+            time.sleep(_PROCESSES_STOP_SECONDS)
         elif self.is_local:
-            execution.join(_THREADS_STOP_SECONDS)
+            execution.join(1)
         else:
             execution.cancel()
 

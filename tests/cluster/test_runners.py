@@ -1,12 +1,16 @@
 """What is checked before any work, and the graphs of runners that cannot run here."""
 
 import json
+import signal
+import threading
 import traceback
+from types import SimpleNamespace
 
 import pytest
 
 from cluster_support import write_job
 from malmoi.pipeline import runners
+from malmoi.pipeline.execution import Execution
 from malmoi.pipeline.runner_options import as_flags, scrub
 from malmoi.pipeline.runners import Runner
 from malmoi.transforms.errors import MalmoiError, UserError
@@ -87,3 +91,21 @@ def test_a_workers_error_loses_its_secrets(tmp_path):
     with pytest.raises(MalmoiError, match=r"could not convert string to float: '\(hidden\)'") as caught:
         Runner({"s3_secret_access_key": secret}, 1, []).run(graph, WorkerContext(), lambda: None)
     assert secret not in "".join(traceback.format_exception(caught.value))
+
+
+def test_ctrl_c_cancels_a_remote_job():
+    is_waiting, cancelled = threading.Event(), threading.Event()
+
+    def wait_until_finish():
+        is_waiting.wait(30)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        cancelled.wait(30)
+
+    result = SimpleNamespace(wait_until_finish=wait_until_finish, cancel=cancelled.set)
+    earlier = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with Execution(SimpleNamespace(run=lambda: result)) as execution:
+        with pytest.raises(KeyboardInterrupt):
+            execution.wait(is_waiting.set, 30)
+        execution.cancel()
+    signal.signal(signal.SIGUSR1, earlier)
+    assert cancelled.is_set()

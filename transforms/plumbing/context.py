@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -14,7 +15,9 @@ from unicodedata import unidata_version
 from .. import storage
 from ..errors import MalmoiError, UserError
 
+# Runs, known by their failure file: those that were stopped, and one entry for each step now at work.
 _stopped: set[str] = set()
+_running: list[str | None] = []
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,18 @@ class WorkerContext:
         """Surrounds the work on one element."""
         if self.storage_options:
             storage.configure(self.storage_options)
-        if self.failure_file and (self.failure_file in _stopped or os.path.exists(self.failure_file)):
-            raise MalmoiError("the run was stopped")  # spares local workers the rest of their bundle
+        _running.append(self.failure_file)
         try:
+            if self.failure_file and (self.failure_file in _stopped or os.path.exists(self.failure_file)):
+                raise MalmoiError("the run was stopped")  # spares local workers the rest of their bundle
             self._check_libraries()
             yield
         except (MalmoiError, OSError) as error:
-            self.report(error)
+            if self.failure_file not in _stopped:
+                self.report(error)
             raise
+        finally:
+            _running.remove(self.failure_file)
 
     def report(self, error: Exception) -> None:
         """Leave the message for the driver, which each runner would otherwise wrap or drop in its own way."""
@@ -53,10 +60,13 @@ class WorkerContext:
                 return UserError(message) if is_users else MalmoiError(message)
         return None
 
-    def stop(self) -> None:
-        """Make this process's workers give up at their next step."""
+    def stop(self, seconds: float) -> None:
+        """Make this process's workers give up, and wait for the steps at work, which may still write files."""
         if self.failure_file:
             _stopped.add(self.failure_file)
+            deadline = time.monotonic() + seconds
+            while self.failure_file in _running and time.monotonic() < deadline:
+                time.sleep(0.02)
 
     def _check_libraries(self) -> None:
         for name, here in library_versions(self.libraries).items():
