@@ -129,6 +129,8 @@ def _split_runner_options(argv: list[str]) -> tuple[list[str], dict[str, Any]]:
     words = argv[1:]
     while words:
         word = words.pop(0)
+        if word.startswith("--dry_run"):  # Beam's option of this name does not keep a local run from publishing
+            word = "--dry-run"
         name, equals, value = word.partition("=")
         has_value = bool(words) and not equals and not words[0].startswith("--")
         if name in with_value:

@@ -25,6 +25,7 @@ IGNORED_BY_KIND: dict[str, tuple[str, ...]] = {
         *(f"vocabulary.{key}" for key in VocabularySettings.model_fields if key != "reuse"),
     ),
 }
+SQUAD_LENGTH = 384
 _SQUAD = {"sequence.overflow": "window", "sequence.pair_truncation": "only_second", "output.offsets": True}
 _SECTIONS = ("input", "clean", "tokenizer", "vocabulary", "sequence", "output", "gates")
 
@@ -114,7 +115,8 @@ class Config(Settings):
         if data["tokenizer"].get("kind") == "pretrained":
             data["clean"].setdefault("normalize", "none")
         if data["input"].get("format") == "squad":
-            sequence.setdefault("max_length", 384)
+            if not (data["vocabulary"].get("reuse") or data["vocabulary"].get("extend")):  # else a parent may decide
+                sequence.setdefault("max_length", SQUAD_LENGTH)
             for key, value in _SQUAD.items():
                 section, name = key.split(".")
                 if data[section].setdefault(name, value) != value:
@@ -155,6 +157,9 @@ class Config(Settings):
                 "with special tokens [UNK] is id 1, so vocabulary.oov cannot be last; use first, "
                 "or set sequence.add_special_tokens: false"
             )
+        pad_value = self.sequence.pad_value or 0
+        if self.vocabulary.extend and (isinstance(pad_value, str) or pad_value > 0):
+            raise ValueError("with vocabulary.extend a new token could take sequence.pad_value; use 0 or less")
         for name in set(self.input.keep).intersection(self._own_columns()):
             raise ValueError(f"input.keep: the output has its own column {name}; rename the input's, or do not keep it")
         return self

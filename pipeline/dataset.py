@@ -1,5 +1,6 @@
 """Reading a dataset version."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -40,7 +41,11 @@ class Dataset:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary.from_parquet(storage.read(storage.join(self.path, VOCABULARY)))
+        path = storage.join(self.path, VOCABULARY)
+        data = storage.read(path) if storage.exists(path) else b""
+        if hashlib.sha256(data).hexdigest() != self.manifest.file(VOCABULARY).sha256:
+            raise UserError(f"{path} is missing or damaged; see `malmoi verify`, and build it again with --force")
+        return Vocabulary.from_parquet(data)
 
     def encoder(self) -> "Encoder":
         from .encoder import Encoder
@@ -57,8 +62,7 @@ class Dataset:
 
     def table(self, split: str = "train", columns: Sequence[str] | None = None) -> pa.Table:
         """A whole split, in memory."""
-        empty = self.manifest.arrow.empty_table().select(columns or self.manifest.arrow.names)
-        return pa.Table.from_batches(self._read(split, columns, 0, 1), empty.schema)
+        return pa.Table.from_batches(self._read(split, columns, 0, 1), self._schema(columns))
 
     def batches(
         self,
@@ -84,11 +88,14 @@ class Dataset:
         """For `tf.io.parse_example` on the TFRecord shards. Imports TensorFlow."""
         return {name: spec for field in self.manifest.arrow for name, spec in _features(field.name, field.type, [])}
 
-    def _read(self, split: str, columns: Sequence[str] | None, rank: int, world_size: int) -> Iterator[pa.RecordBatch]:
-        paths, schema = self.files(split), self.manifest.arrow
+    def _schema(self, columns: Sequence[str] | None) -> pa.Schema:
+        schema = self.manifest.arrow
         if unknown := set(columns or ()).difference(schema.names):
             raise UserError(f"{self.path} has no column {min(unknown)}; it has {', '.join(schema.names)}")
-        wanted = pa.schema(map(schema.field, columns or schema.names))
+        return pa.schema(map(schema.field, columns or schema.names))
+
+    def _read(self, split: str, columns: Sequence[str] | None, rank: int, world_size: int) -> Iterator[pa.RecordBatch]:
+        paths, wanted = self.files(split), self._schema(columns)
         start, stop = (self.manifest.splits[split].rows * edge // world_size for edge in (rank, rank + 1))
         for path, shard in zip(paths, self.manifest.shards(split), strict=True):
             if start < (shard.rows or 0) and stop > 0:

@@ -56,6 +56,8 @@ def _obstacles(a: Manifest, b: Manifest, settings: dict[str, Any], tokens: dict[
     files = [[file.sha256 for file in each.files if file.path == TOKENIZER] for each in (a, b)]
     if a.config["tokenizer"]["kind"] == "pretrained" and files[0] != files[1]:
         yield "the pretrained tokenizers differ"
+    if (a.config["sequence"]["padding"] == "pre") != (b.config["sequence"]["padding"] == "pre"):
+        yield "rows are padded at the other end"
     if a.pad_value != b.pad_value:
         yield f"padding is {b.pad_value} instead of {a.pad_value}"
     if a.max_length and (b.max_length or a.max_length + 1) > a.max_length:

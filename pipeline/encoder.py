@@ -111,11 +111,11 @@ class Encoder:
     def _tokenize(self, given: dict[str, list[Text]], offsets: bool) -> pa.RecordBatch:
         columns = {}
         for name, texts in given.items():
-            joined = [text if isinstance(text, str) else PRESPLIT_SEPARATOR.join(text) for text in texts]
             try:
+                joined = [text if isinstance(text, str) else PRESPLIT_SEPARATOR.join(text) for text in texts]
                 columns[name] = pa.array(joined, pa.string())
-            except UnicodeEncodeError:
-                raise UserError("the text is not valid Unicode; give it as UTF-8") from None
+            except (TypeError, UnicodeEncodeError) as error:
+                raise UserError(f"a text must be a string of valid Unicode, or a list of such ({error})") from None
             columns[f"_{name}_is_split"] = pa.array([not isinstance(text, str) for text in texts], pa.bool_())
         cleaned = clean_text(pa.record_batch(columns), self._clean, offsets)
         return tokenize(cleaned, self._tokenizer, self._clean, offsets)

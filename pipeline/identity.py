@@ -54,13 +54,14 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         + ((scan.file.name,) if config.output.provenance else ())
         for scan in scans
     ]
-    sequence = config.sequence
+    length = config.sequence.max_length
+    sequence = (config.with_length(length) if isinstance(length, int) else config).sequence.model_dump()
+    if isinstance(length, str) and config.input.format == "squad" and not config.is_given("sequence.stride"):
+        sequence["stride"] = None  # it will follow from the measured length
     settings = [
         config.clean.deduplicate,
         config.vocabulary.model_dump(exclude={"reuse", "extend"}),
-        (
-            config.with_length(sequence.max_length).sequence if isinstance(sequence.max_length, int) else sequence
-        ).model_dump(),
+        sequence,
         config.output.model_dump(exclude={"path"}),
     ]
     return digest([describe_tokenizing(config, tokenizer_files), settings, inputs, *more])[:16]

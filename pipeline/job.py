@@ -82,6 +82,9 @@ def rehearse(config: Config, workers: int | None = None) -> dict[str, Any]:
     is_remote = any(storage.is_remote(path) for paths in config.input.files.values() for path in paths)
     files = [] if is_remote else list_input(config)
     check_sizes(config, None)
+    needs_hub = config.tokenizer.source and not config.tokenizer.source.startswith("/")
+    if not needs_hub and "://" not in config.model_dump_json(exclude={"runner"}):
+        Request.prepare(config, runner.is_local)
     workspace, chunk = Workspace.new(config), Chunk(0, "train", ())
     stages = Stages(_for_workers(config, workspace), workspace, runner.is_local)
     length = config.sequence.max_length if isinstance(config.sequence.max_length, int) else 128
@@ -133,7 +136,11 @@ class _Job:
             if follows_a_kill:
                 stack.callback(publishing.clear_after_kill, self.versions, self.workspace.cache, self.started)
             scans = self._scan()
-            return self._reuse(scans) or self._build(scans)
+            if reused := self._reuse(scans):
+                return reused
+            if not self.request.repeats_latest(scans):
+                return self._build(scans)
+        return _Job(self.request.as_first_made(), self.runner, self.force, self.progress).run()
 
     def _scan(self) -> list[Scan]:
         bundles = bundle_files(self.request.files, chunk_bytes(self.config))
@@ -141,7 +148,7 @@ class _Job:
         return [scan for bundle in receipts.SCANNED.read(self.workspace, len(bundles)) for scan in bundle]
 
     def _reuse(self, scans: list[Scan]) -> Result | None:
-        version = self.request.latest if self._has_nothing_new(scans) else self.request.version(scans)
+        version = self.request.latest if self.request.repeats_latest(scans) else self.request.version(scans)
         if self.force or not version:
             return None
         with self.versions.lock():
@@ -154,18 +161,14 @@ class _Job:
         self._warn(manifest.warnings)
         return Result(folder, version, True, manifest)
 
-    def _has_nothing_new(self, scans: list[Scan]) -> bool:
-        """The parent is the dataset's latest version, and came from this very request."""
-        parent = self.request.parent
-        is_latest = parent and parent.folder == self.versions.folder(self.request.latest or "")
-        return bool(parent and is_latest and parent.manifest.request == self.request.id(scans))
-
     def _build(self, scans: list[Scan]) -> Result:
         tokenizing = describe_tokenizing(self.config, self.request.tokenizer_files)
         key = digest([tokenizing, self.stages.keeps_offsets, self.stages.keeps_fingerprints])
         chunks = [with_key(chunk, key) for chunk in plan_chunks(scans, self.config.input, chunk_bytes(self.config))]
         if not chunks:
             raise _no_records(self.config)
+        if parent := self.request.parent:
+            self._warn(list(parent.doubts(self.config, self.versions)))
         tokenized = self._tokenize(chunks)
         self._warn(decisions.reading_warnings(tokenized, chunks, [each for scan in scans for each in scan.warnings]))
         self._check_reading(tokenized, chunks)

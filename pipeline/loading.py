@@ -22,6 +22,8 @@ from .config import IGNORED_BY_KIND, Config
 
 _log = logging.getLogger(__name__)
 _DATE = re.compile(r"\{date(?::([^{}]*))?\}")
+_SHARE = re.compile(r"0?\.\d+|\d+(\.\d+)?[eE]-\d+")
+_SWITCHES = {"None": False, "off": False, "no": False, "on": True, "yes": True}
 _TEXT_KEYS = ("pad_token", "oov_token", "delimiter", "drop_matching", "document_separator", "wordpieces_prefix")
 _PATH_KEYS = ("clean.stopwords", "tokenizer.source", "vocabulary.reuse", "vocabulary.extend", "output.path")
 _RUNNER_PATHS = ("runner.setup_file", "runner.requirements_file")
@@ -30,7 +32,7 @@ Layer = dict[str, Any]
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves no, on, 007 and dates as text, and refuses a key that stands twice."""
+    """Leaves as text what YAML would respell (no, 007, 1.10, dates), and refuses a key that stands twice."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         keys = [str(key.value) for key, _ in node.value]
@@ -45,7 +47,10 @@ def _plain_or(pattern: str, construct: Any) -> Any:
 
 
 _Loader.add_constructor("tag:yaml.org,2002:bool", _plain_or("(?i)true|false", yaml.SafeLoader.construct_yaml_bool))
-_Loader.add_constructor("tag:yaml.org,2002:int", _plain_or(r"[-+]?(0|[1-9][\d_]*)", yaml.SafeLoader.construct_yaml_int))
+_Loader.add_constructor("tag:yaml.org,2002:int", _plain_or(r"0|-?[1-9]\d*", yaml.SafeLoader.construct_yaml_int))
+_Loader.add_constructor(
+    "tag:yaml.org,2002:float", _plain_or(r"-?\d+\.(0|\d*[1-9])", yaml.SafeLoader.construct_yaml_float)
+)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
@@ -135,9 +140,10 @@ def _resolve_paths(layer: Layer, base: str, day: datetime.date) -> None:
     if "paths" in inputs:
         inputs["paths"] = resolve(inputs["paths"] or [], is_pattern=True)
     for name, source in _section(inputs, "splits").items():
-        inputs["splits"][name] = resolve(source, is_pattern=True)
+        is_share = isinstance(source, str) and _SHARE.fullmatch(source)
+        inputs["splits"][name] = float(source) if is_share else resolve(source, is_pattern=True)
     if "cache" in layer:
-        layer["cache"] = False if layer["cache"] in (None, "off", "no") else resolve(layer["cache"])
+        layer["cache"] = _SWITCHES.get(str(layer["cache"]), resolve(layer["cache"]))
     for key in (*_PATH_KEYS, *_RUNNER_PATHS):
         section, name = _section(layer, key.split(".")[0]), key.split(".")[1]
         if isinstance(value := section.get(name), str) and not _is_name(key, value, base):

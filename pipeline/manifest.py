@@ -100,6 +100,9 @@ class Manifest(_Stored):
         """The shards' columns."""
         return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(self.arrow_schema)))
 
+    def file(self, path: str) -> StoredFile:
+        return next(file for file in self.files if file.path == path)
+
     def shards(self, split: str, kind: str = "parquet") -> list[StoredFile]:
         return [file for file in self.files if file.path.startswith(f"{kind}/{split}-")]
 

@@ -1,7 +1,8 @@
 """A config with all that it points to fetched and checked, before any work starts."""
 
+import posixpath
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from malmoi.transforms import storage
 from malmoi.transforms.cleaning.stopwords import load_stopwords
@@ -13,7 +14,7 @@ from malmoi.transforms.tokenizing import pretrained_files
 from malmoi.transforms.tokenizing.analyzer_pool import require_java
 from malmoi.transforms.vocabulary.ranking import Recipe
 
-from .config import Config
+from .config import SQUAD_LENGTH, Config
 from .identity import content_id
 from .parent import INHERITED, Parent
 from .versions import Versions, scratch_folder
@@ -32,21 +33,38 @@ class Request:
 
     @classmethod
     def prepare(cls, config: Config, is_local: bool) -> "Request":
-        asked = config = config.model_copy(update={"clean": load_stopwords(config.clean)})
+        config = config.model_copy(update={"clean": load_stopwords(config.clean)})
         if config.tokenizer.analyzer != "mecab" and is_local:
             require_java(config.tokenizer.analyzer)
         files = list_input(config)
         tokenizer_files = pretrained_files.fetch(config.tokenizer) if config.tokenizer.kind == "pretrained" else {}
         versions = versions_of(config)
-        latest, parent = versions.latest(), Parent.find(config, versions)
+        latest = versions.latest()
+        return cls(config, config, files, tokenizer_files, None, latest).under(Parent.find(config, versions))
+
+    def under(self, parent: Parent | None) -> "Request":
+        """The same request with this parent."""
         if parent:
-            config = parent.bequeath(config, tokenizer_files)
+            config = parent.bequeath(self.asked, self.tokenizer_files)
         else:
-            config = config.replace(
-                {"vocabulary.reuse": None, "vocabulary.extend": None, "vocabulary.max_new_tokens": None}
-            )
+            config = self.asked.replace({f"vocabulary.{key}": None for key in ("reuse", "extend", "max_new_tokens")})
+        if config.input.format == "squad" and not config.is_given("sequence.max_length"):
+            config = config.replace({"sequence.max_length": SQUAD_LENGTH})
         check_sizes(config, parent)
-        return cls(asked, config, files, tokenizer_files, parent, latest)
+        return replace(self, config=config, parent=parent)
+
+    def repeats_latest(self, scans: list[Scan]) -> bool:
+        """Whether the parent is the dataset's latest version, and came from this very request."""
+        if not self.parent or self.parent.folder != versions_of(self.config).folder(self.latest or ""):
+            return False
+        return self.parent.manifest.request == self.id(scans)
+
+    def as_first_made(self) -> "Request":
+        """A request that `repeats_latest`, with the parent that it had then: building it mends that version."""
+        earlier, versions = self.parent.manifest.parent if self.parent else None, versions_of(self.config)
+        if earlier and not versions.has(earlier):
+            raise UserError(f"{self.latest} cannot be built again, as its parent {earlier} is not in {versions.root}")
+        return self.under(Parent.open(versions.folder(earlier)) if earlier else None)
 
     def id(self, scans: list[Scan]) -> str:
         """The same whatever the parent, so a rerun that would extend its own result finds nothing new."""
@@ -72,9 +90,12 @@ def versions_of(config: Config) -> Versions:
 
 
 def list_input(config: Config) -> list[InputFile]:
-    """Never the job's own output, even where that lies in the input's folder."""
-    own = (versions_of(config).root, scratch_folder(config.output.path), str(config.cache))
-    return find_files(config.input, excluded=own)
+    """Never the output of this job or of its neighbours, even where that lies in the input's folder."""
+    own = [versions_of(config).root, scratch_folder(config.output.path), str(config.cache)]
+    if not storage.is_remote(config.output.path):
+        latests = storage.match(storage.join(storage.escape(config.output.path), "*", "LATEST"))
+        own += [posixpath.dirname(file.path) for file in latests]
+    return find_files(config.input, excluded=tuple(own))
 
 
 def check_sizes(config: Config, parent: Parent | None) -> None:

@@ -73,8 +73,8 @@ def diff_command(arguments: Namespace) -> None:
 
 
 def tag_command(arguments: Namespace) -> None:
+    versions, tag = _versions(arguments.dataset), arguments.tag
     root, version = posixpath.split(locate(arguments.dataset))
-    versions, tag = Versions(root), arguments.tag
     if not re.fullmatch(r"\w[-\w.]*", tag) or tag.lower() == LATEST or VERSION_ID.fullmatch(tag):
         raise UserError(f"{tag!r} cannot be a tag; use letters, digits, - _ and ., and neither latest nor an id")
     with versions.lock():
@@ -113,4 +113,7 @@ def _confirmed() -> bool:
 
 
 def _versions(dataset: str) -> Versions:
-    return Versions(posixpath.dirname(locate(dataset)))
+    versions = Versions(posixpath.dirname(locate(dataset)))
+    if not versions.latest():
+        raise UserError(f"{dataset} is a copy of one version; give the dataset's own folder, <output.path>/<name>")
+    return versions

@@ -36,9 +36,10 @@ def test_a_terminal_gets_a_bar(tmp_path):
     assert "━" in shown.decode(errors="ignore")
 
 
-def test_a_dry_run_writes_nothing(tmp_path):
+@pytest.mark.parametrize("flag", ["--dry-run", "--dry_run"])
+def test_a_dry_run_writes_nothing(tmp_path, flag):
     write_files(tmp_path, {"in.txt": "해"})
-    done = malmoi("run", "--set", "input.paths=in.txt", "--dry-run", "--json", cwd=tmp_path)
+    done = malmoi("run", "--set", "input.paths=in.txt", flag, "--json", cwd=tmp_path)
     assert json.loads(done.stdout)["stages"] == ["scan", "tokenize", "write"]
     assert os.listdir(tmp_path) == ["in.txt"]
 
@@ -51,6 +52,7 @@ def test_a_dry_run_writes_nothing(tmp_path):
         ("run --set input.paths=old.txt", 2, "cp949"),
         ("run --set input.paths=in.txt output.path=in.txt/below", 2, "output.path"),
         ("run --set input.paths=in.txt sequence.max_length=1 gates.max_truncated_rate=0", 3, "max_truncated_rate"),
+        ("run --set input.paths=in.txt vocabulary.reuse=nowhere --dry-run", 2, "not a dataset"),
         ("inspect nowhere", 2, "not a dataset"),
     ],
 )

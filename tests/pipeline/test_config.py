@@ -30,6 +30,14 @@ def test_values_that_yaml_would_misread_stay_text():
     assert (config.input.delimiter, config.vocabulary.pad_token, config.name) == ("|", "[pad]", "2026-01-02")
 
 
+def test_numbers_keep_their_spelling_as_text_and_their_value_as_numbers():
+    text = with_settings("name=2026_01", "clean.stopwords=[1.50, 1_0]", "cache=on")
+    assert (text.name, text.clean.stopwords, text.cache) == ("2026_01", ("1.50", "1_0"), True)
+    config = with_settings("input.splits={a: 0.10, b: 2e-1}", "vocabulary.max_size=32_000", "gates.max_oov_rate=0.50")
+    assert (config.input.shares, config.vocabulary.max_size) == ({"a": 0.1, "b": 0.2}, 32000)
+    assert config.gates.max_oov_rate == 0.5
+
+
 def test_dates_fill_paths():
     config = with_settings("input.paths=/{date}/{date:%Y/%m}.txt", date=datetime.date(2026, 3, 9))
     assert config.input.paths == ("/2026-03-09/2026/03.txt",)
@@ -74,6 +82,7 @@ def test_no_length_means_no_padding_unless_asked():
         ("input.format=squad sequence.overflow=truncate", "implies"),
         ("input.keep=input_ids", "its own column"),
         ("vocabulary.fit_on=dev", "the splits are: train"),
+        ("vocabulary.extend=latest sequence.pad_value=after_vocabulary", "could take"),
         ("name=../elsewhere", "one folder's name"),
         ("sequence=3", "is a section"),
         ("sequence.max_length", "key=value"),

@@ -109,3 +109,4 @@ def test_the_output_is_never_read_as_input(tmp_path):
     settings = {"input": {"paths": "data"}, "output": {"path": "data/datasets"}}
     build(tmp_path, {"data/in.txt": "비"}, **settings)
     assert build(tmp_path, **settings).reused
+    assert build(tmp_path, name="neighbour", **settings).counts()["records_read"] == 1

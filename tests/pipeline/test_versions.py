@@ -240,6 +240,57 @@ def test_prune_keeps_tagged_versions_and_the_latest(tmp_path):
     assert not list(tmp_path.glob("datasets/.malmoi/cache/*"))
 
 
+def test_a_child_takes_the_parents_cleaning_and_shape(tmp_path):
+    sequence = {"max_length": 2, "truncating": "pre"}
+    parent = build(
+        tmp_path, {"a.txt": "A b c"}, clean={"lowercase": True, "strip_punctuation": True}, sequence=sequence
+    )
+    child = build(tmp_path, {"b.txt": "a B, C"}, vocabulary={"reuse": parent.path})
+    assert child.column("input_ids") == parent.column("input_ids") == [[3, 4]]
+    with pytest.raises(UserError, match="pads with 0"):
+        build(tmp_path, {"b.txt": "a"}, vocabulary={"reuse": parent.path}, sequence={"pad_value": "after_vocabulary"})
+
+
+def test_packing_does_not_inherit_the_lack_of_a_length(tmp_path):
+    parent = build(tmp_path, {"a.txt": "a b"}, sequence={"max_length": None, "add_special_tokens": True})
+    child = build(tmp_path, {"a.txt": "a b"}, vocabulary={"reuse": parent.path}, sequence={"overflow": "pack"})
+    assert child.column("input_ids") == [[2, 5, 6, 3] + [0] * 124]
+
+
+def test_questions_inherit_their_length_and_a_stated_stride_is_another_version(tmp_path):
+    files = {"q.jsonl": json.dumps({"question": "q", "context": "a b c d e f g h"})}
+    settings = {"input": {"format": "squad"}, "workers": 1}
+    parent = build(tmp_path, files, sequence={"max_length": "longest"}, **settings)
+    assert not build(tmp_path, files, sequence={"max_length": "longest", "stride": 0}, **settings).reused
+    assert build(tmp_path, files, vocabulary={"reuse": parent.path}, **settings).manifest["max_length"] == 12
+    assert build(tmp_path, files, name="new", vocabulary={"extend": "latest"}, **settings).manifest["max_length"] == 384
+
+
+def test_a_night_without_labels_moves_no_class(tmp_path):
+    nightly = {"vocabulary": {"extend": "latest"}, "workers": 1}
+    build(tmp_path, {"1.csv": "text,y\na,neg\nb,pos"}, input={"label": "y"}, **nightly)
+    build(tmp_path, {"2.txt": "c"}, **nightly)
+    assert build(tmp_path, {"3.csv": "text,y\nd,pos"}, input={"label": "y"}, **nightly).column("labels") == [1]
+
+
+def test_force_builds_an_extension_again_and_a_second_branch_is_warned_of(tmp_path):
+    nightly = {"input": FOLDER, "vocabulary": {"extend": "latest", "max_new_tokens": 1}, "workers": 1}
+    first, second = build(tmp_path, MONDAY, **nightly), build(tmp_path, TUESDAY, **nightly)
+    whole = second.digests()
+    next(second.path.glob("parquet/*")).write_bytes(b"damaged")
+    assert build(tmp_path, force=True, **nightly).digests() == second.digests() == whole
+    branch = build(tmp_path, {"other.txt": "안개"}, vocabulary={"extend": first.path})
+    assert second.path.name in branch.manifest["warnings"][0]
+
+
+def test_a_copied_version_is_never_pruned_and_a_damaged_one_is_named(tmp_path):
+    version = build(tmp_path, MONDAY, input=FOLDER).path
+    copy = shutil.copytree(version, tmp_path / "models" / version.name)
+    assert "copy" in answer("prune", copy, "--yes", status=2)["error"]
+    (copy / "vocabulary.parquet").write_bytes(b"damaged")
+    assert "malmoi verify" in answer("encode", copy, "해", status=2)["error"]
+
+
 def test_a_newer_format_is_refused(tmp_path):
     folder = shutil.copytree(build(tmp_path, MONDAY, input=FOLDER).path, tmp_path / "copy")
     (folder / "manifest.json").write_text('{"format_version": 99}')

@@ -102,7 +102,10 @@ def _shared_folder_length(first: str, last: str) -> int:
 
 def _expand(pattern: str, excluded: tuple[str, ...]) -> list[storage.FileInfo]:
     files = storage.match(pattern) or _folder_files(pattern) or storage.match(storage.join(pattern, "*"))
-    files = [file for file in files if not file.path.startswith(tuple(storage.join(x, "") for x in excluded))]
+    is_matched, own = bool(files), tuple(storage.join(folder, "") for folder in excluded)
+    files = [file for file in files if not file.path.startswith(own)]
+    if is_matched and not files:
+        raise UserError(f"{pattern} lies in a dataset's own folder or the cache; change output.path, name or cache")
     if not files:
         raise UserError(f"no file matches {pattern}; check input.paths and input.splits")
     return files

@@ -39,7 +39,7 @@ class SequenceSettings(Settings):
     @field_validator("max_length", mode="before")
     @classmethod
     def _length(cls, value: Any) -> Any:
-        text = str(value).strip().lower()
+        text = str(value).strip().lower().replace("_", "")
         if value is None:
             return None
         if text.isdecimal() and 0 < int(text) <= MAX_LENGTH:
