@@ -8,17 +8,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-# Beam imports each of these if it is installed, which doubles its import time.
-_CLOUD_LIBRARIES = (
-    "google.cloud",
-    "google.auth",
-    "google.api_core",
-    "apitools",
-    "boto3",
-    "botocore",
-    "pandas",
-    "scipy",
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# Beam and pygal import each of these if it is installed, which doubles their import time.
+_UNUSED_LIBRARIES = (
+    *("google.cloud", "google.auth", "google.api_core", "apitools", "boto3", "botocore"),
+    *("pandas", "scipy", "lxml"),
 )
 
 
@@ -30,7 +24,7 @@ def tune_memory() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here multiplies matrices
     if platform.libc_ver()[0] == "glibc":
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that it reuses what NumPy frees
-        for option, value in ((_M_TRIM_THRESHOLD, 128 << 20), (_M_MMAP_THRESHOLD, 32 << 20), (_M_ARENA_MAX, 1)):
+        for option, value in ((_M_TRIM_THRESHOLD, 64 << 20), (_M_MMAP_THRESHOLD, 32 << 20)):
             ctypes.CDLL(None).mallopt(option, value)
 
 
@@ -42,6 +36,7 @@ def quick_imports() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(50_000)  # so are the many small collections while Beam builds a graph
         gc.enable()
 
 
@@ -52,5 +47,5 @@ def hide_cloud_libraries() -> None:
 
 class _Hider:
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in _CLOUD_LIBRARIES:
+        if name in _UNUSED_LIBRARIES:
             raise ModuleNotFoundError(f"{name} is not used by a local run", name=name)

@@ -7,13 +7,13 @@ and only those go through Python. (Arrow's own NFC decomposes, and its lowercase
 import re
 import string
 import unicodedata
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array
+from ..arrays import Array, to_numpy
 from ..strings import from_utf8, rewrite, utf8
 from .settings import CleanSettings
 
@@ -55,8 +55,7 @@ def strip_punctuation(texts: pa.StringArray) -> pa.StringArray:
 def unusual_rows(texts: pa.StringArray, latin_1_too: bool = True) -> Array:
     """Rows with more than ASCII, Hangul syllables and common Hanja.
 
-    Without `latin_1_too`, only NFC is in question, and it also leaves alone all below the combining marks, and the
-    common quotation marks, dashes and brackets.
+    Without `latin_1_too` only NFC is in question, and the rows are just those with a character that it may change.
     """
     bounds, data = utf8(texts)
     lead, following = data[:-1], data[1:]
@@ -64,14 +63,27 @@ def unusual_rows(texts: pa.StringArray, latin_1_too: bool = True) -> Array:
     hanja_or_hangul &= (lead != 0xED) | (following < 0x9E)
     unusual = np.flatnonzero((lead >= (0xC2 if latin_1_too else 0xCC)) & ~hanja_or_hangul)
     if not latin_1_too:
-        unusual = unusual[~_is_plain_punctuation(data, unusual)]
+        unusual = unusual[_may_compose(data, unusual)]
     return np.unique(np.searchsorted(bounds, unusual, "right") - 1)
 
 
-def _is_plain_punctuation(data: Array, starts: Array) -> Array:
-    """U+2002 to U+2029 and U+3002 to U+3029."""
-    plain: Array = (data[starts] - 0xE2 < 2) & (data[starts + 1] == 0x80)
-    return plain & (data.take(starts + 2, mode="clip") - 0x82 < 0x28)
+def _may_compose(data: Array, starts: Array) -> Array:
+    """For the characters that start there, each distinct one asked once."""
+    spelt = data.take(starts[:, None] + np.arange(4), mode="clip")
+    spelt[:, 3] = 0
+    spelt[spelt[:, 0] < 0xE0, 2] = 0
+    encoded = pa.array(spelt.view("<u4").ravel()).dictionary_encode()
+    verdicts: Array = np.array(list(map(_is_unstable, encoded.dictionary.to_pylist())), bool)
+    return verdicts.take(to_numpy(encoded.indices))
+
+
+@cache
+def _is_unstable(first_bytes: int) -> bool:
+    """Marks and conjoining jamo join the letter before them. Characters of four bytes, cut off here, are suspects."""
+    character = first_bytes.to_bytes(3, "little").decode(errors="ignore")[:1]
+    if not character or "\u1100" <= character <= "\u11ff" or unicodedata.category(character).startswith("M"):
+        return True
+    return not unicodedata.is_normalized("NFC", character)
 
 
 def _space_if_punctuation(match: re.Match[str]) -> str:

@@ -33,11 +33,11 @@ def stage(batch: pa.RecordBatch, folder: str) -> Iterator[Staged]:
     order, bare = Ledger.of(batch).order, with_columns(batch, {"_split": None}).replace_schema_metadata()
     for split, mask in list(rows_by_split(batch)) or [(TRAIN, np.empty(0, bool))]:
         rows = select_rows(bare, mask)
-        data = serialize(rows)
         # Batches that a user made all have order 0, and sort by their content so that every run agrees.
-        content = 0 if order else zlib.crc32(data)
+        content = 0 if order else zlib.crc32(serialize(rows))
         path = storage.join(folder, f"{content:08x}-{uuid.uuid4().hex}.arrow")  # a retry never touches a named file
-        storage.write(path, data)
+        with storage.create(path) as stream, pa.ipc.new_stream(stream, rows.schema) as writer:
+            writer.write_batch(rows)
         is_nested = pa.types.is_nested(rows["input_ids"].type)
         yield Staged(split, order, path, len(rows), len(unnest(rows["input_ids"])[1]) if is_nested else len(rows))
 

@@ -67,7 +67,7 @@ def _read_record(raw: str, wanted: dict[str, str], settings: InputSettings) -> d
     row: dict[str, Any] = {}
     for ours, theirs in wanted.items():
         value = reach(record, theirs)
-        if ours in settings.text_columns:
+        if ours in ("text", "pair_text"):
             if value is _MISSING:
                 raise ValueError(_lacking(record, theirs))
             row[f"_{ours}_is_split"] = isinstance(value, list)

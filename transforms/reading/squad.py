@@ -9,16 +9,18 @@ import pyarrow as pa
 COLUMNS = {"example_id": pa.string(), "_answer_start": pa.int32(), "_answer_end": pa.int32()}
 """An answer's characters are context[start:end]; both are -1 where there is none."""
 
+_dump = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def flatten(values: Iterable[tuple[Any, str]]) -> Iterator[str]:
     """Articles -> one JSON row a question. Anything else passes as it is, to be read or rejected as a row."""
     for value, raw in values:
         try:
-            rows = [_row(value, paragraph, qa) for paragraph in value["paragraphs"] for qa in paragraph["qas"]]
+            rows = [row for paragraph in value["paragraphs"] for row in _rows(value, paragraph)]
         except (KeyError, TypeError, AttributeError):
             yield raw
         else:
-            yield from (json.dumps(row, ensure_ascii=False) for row in rows)
+            yield from rows
 
 
 def read_answer(record: dict[str, Any], context: str) -> dict[str, Any]:
@@ -38,11 +40,13 @@ def read_answer(record: dict[str, Any], context: str) -> dict[str, Any]:
     return row | {"_answer_start": start + len(text) - len(text.lstrip()), "_answer_end": start + len(text.rstrip())}
 
 
-def _row(article: dict[str, Any], paragraph: dict[str, Any], question: dict[str, Any]) -> dict[str, Any]:
+def _rows(article: dict[str, Any], paragraph: dict[str, Any]) -> Iterator[str]:
+    """The context is spelt as JSON once for all its questions. Of two equal keys, JSON's readers take the later."""
     outer = {key: value for key, value in (article | paragraph).items() if key not in ("paragraphs", "qas")}
-    return (
-        outer | question | {"answers": _by_column(None if question.get("is_impossible") else question.get("answers"))}
-    )
+    opening = _dump(outer)[:-1] + ", " * bool(outer)
+    for question in paragraph["qas"]:
+        answers = _by_column(None if question.get("is_impossible") else question.get("answers"))
+        yield opening + _dump(question | {"answers": answers})[1:]
 
 
 def _by_column(answers: Any) -> Any:

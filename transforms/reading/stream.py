@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..errors import UserError
 from .files import InputFile
 
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 17  # decoding larger blocks outgrows the processor's cache
 _SIGNATURES = {
     b"\x1f\x8b": "is gzip data; add .gz to its name",
     b"BZh91AY&SY": "is bzip2 data; add .bz2 to its name",

@@ -46,10 +46,11 @@ class Pretrained:
     def pieces(self) -> pa.StringArray:
         """By id. An id that the tokenizer skips gets a name, so that the ids can index this."""
         vocabulary = self.library.get_vocab()
-        pieces: list[str | None] = [None] * (max(vocabulary.values()) + 1)
-        for piece, index in vocabulary.items():
-            pieces[index] = piece
-        return pa.array([f"[no token {index}]" if piece is None else piece for index, piece in enumerate(pieces)])
+        ids = np.fromiter(vocabulary.values(), np.int64)
+        skipped = np.flatnonzero(np.bincount(ids) == 0)
+        places = np.empty(ids.max() + 1, np.int64)
+        places[np.concatenate([ids, skipped])] = np.arange(len(ids) + len(skipped))
+        return pa.array([*vocabulary, *(f"[no token {index}]" for index in skipped)], pa.string()).take(places)
 
     def __call__(self, texts: pa.StringArray, offsets: bool) -> Tokens:
         with _loading:

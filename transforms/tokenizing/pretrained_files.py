@@ -31,6 +31,8 @@ def is_hub_name(source: str, base: str = ".") -> bool:
     path = storage.absolute(source, base)
     if not _HUB_NAME.fullmatch(source) or source.endswith((".json", ".txt")):
         return False
+    if storage.is_remote(path):  # beside a config at a URL; a config loads with no connection
+        return True
     return not any(storage.exists(each) for each in (path, storage.join(path, TOKENIZER), storage.join(path, VOCAB)))
 
 

@@ -41,7 +41,7 @@ def tokenize(
         if settings.kind == "pretrained":
             ledger.tally(batch, "decomposed_hangul", _has_decomposed_hangul(texts))
         is_split = _column(batch, f"_{name}_is_split")
-        if is_split is not None and settings.is_subword:
+        if is_split is not None and is_split.true_count and settings.is_subword:
             texts, is_split = pc.if_else(is_split.fill_null(False), _spaced(texts), texts), None
         found = _split(texts, is_split, settings, offsets)
         wanted = _wanted(found.dictionary, settings, clean)
@@ -83,7 +83,7 @@ def _split(texts: pa.StringArray, is_split: pa.Array | None, settings: Tokenizer
         return words.split_words(texts, offsets)
     tokenizer = _TOKENIZERS[settings.kind](settings)
     if is_split is None or not is_split.true_count:
-        return tokenizer(texts, offsets)
+        return _once_a_run(tokenizer, texts, offsets)
     given = to_numpy(is_split.fill_null(False))
     first = tokenizer(texts.filter(pa.array(~given)), offsets)
     second = words.split_at(texts.filter(pa.array(given)), PRESPLIT_SEPARATOR, offsets)
@@ -94,6 +94,14 @@ def _split(texts: pa.StringArray, is_split: pa.Array | None, settings: Tokenizer
         None if first.spans is None or second.spans is None else np.concatenate([first.spans, second.spans]),
     )
     return both.rename(both.dictionary).take(np.argsort(np.argsort(given, kind="stable")))
+
+
+def _once_a_run(tokenizer: Tokenizer, texts: pa.StringArray, offsets: bool) -> Tokens:
+    """Questions on one context, or hypotheses on one premise, stand together and repeat it."""
+    is_new = np.append(True, to_numpy(pc.not_equal(texts[1:], texts[:-1])))
+    if is_new.mean() > 0.8:
+        return tokenizer(texts, offsets)
+    return tokenizer(texts.filter(pa.array(is_new)), offsets).take(np.cumsum(is_new) - 1)
 
 
 def _wanted(tokens: pa.StringArray, settings: TokenizerSettings, clean: CleanSettings) -> Array:

@@ -37,7 +37,7 @@ def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int)
         counts, first = _count_and_locate(tokens.indices, len(tokens.dictionary))
         seen = np.flatnonzero(counts)
         first = first[seen]
-        row = np.searchsorted(tokens.bounds, first, "right") - 1
+        row = np.searchsorted(tokens.bounds, first, "right") - 1 if len(texts) > 1 else np.zeros_like(first)
         places = place_of_row[row] + first - tokens.bounds[row]
         distinct = tokens.dictionary if len(seen) == len(counts) else tokens.dictionary.take(seen)
         partition = partition_of(hash_tokens(distinct), partitions)

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from pydantic_core import to_json
+
 from ..cleaning.settings import CleanSettings
 from ..tokenizing.pretrained_files import BERT_INPUTS, BERT_SPECIALS, CONFIG, TOKENIZER, VOCAB, bert_tokenizer_json
 from ..tokenizing.settings import TokenizerSettings
@@ -77,4 +79,4 @@ def _word_level_files(vocabulary: Vocabulary, tokenizer: TokenizerSettings, clea
 
 
 def _dump(value: Any, indent: int | None = None) -> bytes:
-    return json.dumps(value, ensure_ascii=False, indent=indent).encode()
+    return to_json(value, indent=indent)  # several times as fast as the json module

@@ -95,8 +95,7 @@ class Shortlist:
 
 
 def shortlist(counts: pa.RecordBatch, recipe: Recipe) -> Shortlist:
-    frequencies = to_numpy(counts["count"])
-    spectrum = Counter(dict(zip(*(each.tolist() for each in np.unique(frequencies, return_counts=True)), strict=True)))
+    spectrum = Counter({each["values"]: each["counts"] for each in pc.value_counts(counts["count"]).to_pylist()})
     candidates, eligible = _candidates(counts, recipe)
     characters = training.count_characters(counts) if recipe.tokenizer.kind == "wordpiece" else Counter()
     return Shortlist(bytes(serialize(candidates)), spectrum, eligible, characters)
@@ -125,7 +124,9 @@ def _combine(shortlists: list[Shortlist], recipe: Recipe) -> pa.RecordBatch:
 def build_vocabulary(shortlists: list[Shortlist], recipe: Recipe) -> Vocabulary:
     counts = _combine(shortlists, recipe)
     if recipe.tokenizer.kind == "wordpiece":
-        characters = sum((each.characters for each in shortlists), Counter[str]())
+        characters = Counter[str]()
+        for each in shortlists:
+            characters.update(each.characters)
         counts = training.train(counts, characters, recipe.head, recipe.settings, recipe.tokenizer)
         eligible = np.flatnonzero(~_is_old(counts, recipe))
         chosen, candidates = eligible[: recipe.room], len(eligible)

@@ -20,9 +20,9 @@ from ..tokenizing.trie import Trie
 from ..tokenizing.wordpiece import INSIDE_WORD, LONGEST_WORD
 from .settings import VocabularySettings
 
-MAX_WORDS = 300_000
-MAX_REPEATS = 5_000_000
-MAX_PIECES = 2 * MAX_WORDS
+MAX_WORDS = 200_000
+MAX_REPEATS = 2_000_000
+MAX_PIECES = 600_000
 _REPEATS_A_TEXT = 20_000
 
 
