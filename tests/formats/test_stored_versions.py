@@ -1,0 +1,32 @@
+"""Datasets that earlier releases stored. They are never rebuilt: every release must go on reading them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from malmoi.pipeline import Dataset
+from support import build, malmoi
+
+STORED = Path(__file__).parent / "v1"
+RECORDS = [("맑은 하늘 아래", "Blue sky"), ("비 오는 하늘", "grey sky today")]
+
+
+@pytest.mark.parametrize("name", ["word", "wordpiece"])
+def test_format_1_opens_verifies_and_encodes(name):
+    dataset = Dataset.open(STORED / name)
+    assert dataset.manifest.format_version == 1
+    assert json.loads(malmoi("verify", STORED / name, "--json").stdout)["ok"]
+    assert json.loads(malmoi("inspect", STORED / name, "--json").stdout)["samples"]["train"][0]["label"] == "fair"
+
+    stored = dataset.table().to_pydict()
+    assert stored.pop("labels") == [0, 1]
+    assert dataset.encoder().encode_batch(*zip(*RECORDS, strict=True)) == stored
+
+
+def test_format_1_keeps_its_ids_and_can_be_extended(tmp_path):
+    root = shutil.copytree(STORED / "word", tmp_path / "datasets/dataset")
+    assert Dataset.open(root).encoder().encode("하늘 눈", "Sky")["input_ids"] == [2, 5, 1, 3, 6, 3, 0, 0, 0, 0]
+    child = build(tmp_path, {"in.txt": "눈 하늘"}, clean={"lowercase": True}, vocabulary={"extend": "latest"})
+    assert child.column("input_ids") == [[2, len(child.vocabulary) - 1, 5, 3, 0, 0, 0, 0, 0, 0]]
