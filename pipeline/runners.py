@@ -17,7 +17,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from apache_beam.transforms.environments import EmbeddedPythonGrpcEnvironment, SubprocessSDKEnvironment
+from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from malmoi.transforms import storage
 from malmoi.transforms.errors import MalmoiError, UserError
@@ -28,7 +28,7 @@ from .execution import Execution
 from .runner_options import as_flags, scrub, unknown_options
 
 _log = logging.getLogger(__name__)
-# Beam warns that its default mode has one worker, not knowing that the threads are set up here.
+# Beam warns that workers in memory do not run side by side, which holds only for steps that keep the GIL.
 logging.getLogger(FnApiRunner.__module__).addFilter(lambda record: "If direct_num_workers" not in str(record.msg))
 
 _LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
@@ -148,10 +148,9 @@ class Runner:
         if self._uses_processes:
             command = ["exec", sys.executable, "-P", local_worker.__file__, str(os.getpid()), lifeline]
             return FnApiRunner(default_environment=SubprocessSDKEnvironment.from_command_string(shlex.join(command)))
-        # Not in Beam's multi_threading mode, whose flush timer races with the writers and loses elements: this is the
-        # same environment with that timer out of reach.
-        threads = EmbeddedPythonGrpcEnvironment(state_cache_size=100, data_buffer_time_limit_ms=10**9)
-        return FnApiRunner(default_environment=threads if self.options["direct_num_workers"] > 1 else None)
+        # In memory each worker's bundle still gets a thread. Beam's multi_threading mode adds gRPC to that, and a flush
+        # timer that races with the writers and loses elements.
+        return FnApiRunner()
 
     def _set_up_local(self, workers: int | None) -> None:
         if (mode := self.options.pop("direct_running_mode", None)) not in _MODES:

@@ -29,7 +29,6 @@ def run_command(arguments: Namespace) -> None:
         hide_cloud_libraries()
     with quick_imports():
         from ..job import rehearse, run
-    _silence_worker_tracebacks()
     if arguments.dry_run:
         plan = rehearse(config, arguments.workers)
         if plan["inputs"]:
@@ -64,13 +63,6 @@ def run_command(arguments: Namespace) -> None:
             "seconds": round(seconds, 2),
         }
     )
-
-
-def _silence_worker_tracebacks() -> None:
-    """Beam's worker threads print a failure as well as logging and returning it, and the user is to get one message."""
-    from apache_beam.runners.worker import sdk_worker
-
-    sdk_worker.print = lambda *args, **kwargs: None
 
 
 @contextmanager

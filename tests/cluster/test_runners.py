@@ -3,12 +3,14 @@
 import json
 import signal
 import threading
+import time
 import traceback
 from types import SimpleNamespace
 
+import apache_beam as beam
 import pytest
 
-from cluster_support import write_job
+from cluster_support import wait_until, write_job
 from malmoi.pipeline import runners
 from malmoi.pipeline.execution import Execution
 from malmoi.pipeline.runner_options import as_flags, scrub
@@ -91,6 +93,25 @@ def test_a_workers_error_loses_its_secrets(tmp_path):
     with pytest.raises(MalmoiError, match=r"could not convert string to float: '\(hidden\)'") as caught:
         Runner({"s3_secret_access_key": secret}, 1, []).run(graph, WorkerContext(), lambda: None)
     assert secret not in "".join(traceback.format_exception(caught.value))
+
+
+def test_local_workers_run_side_by_side_and_lose_no_element(tmp_path):
+    def emit(task):
+        (tmp_path / f"started-{task}").touch()
+        wait_until(lambda: len(list(tmp_path.glob("started-*"))) == 2)
+        for number in range(120_000):
+            if number % 1000 == 0:
+                time.sleep(0.02)  # so that the stream outlasts the one second of Beam's flush timer
+            yield number % 4, number
+
+    def note(group):
+        (tmp_path / f"count-{group[0]}").write_text(str(len(list(group[1]))))
+
+    def graph(pipeline):
+        pipeline | Start([0, 1]) | beam.FlatMap(emit) | beam.GroupByKey() | beam.Map(note)
+
+    Runner({}, 2, []).run(graph, WorkerContext(), lambda: None)
+    assert [path.read_text() for path in tmp_path.glob("count-*")] == ["60000"] * 4
 
 
 def test_ctrl_c_cancels_a_remote_job():
