@@ -36,7 +36,8 @@ class Jobs:
         return [
             self._malmoi("malmoi"),
             replace(self._malmoi("malmoi-1-worker", flags=("--workers", "1")), check="bytes"),
-            self._peer("polars", "word_polars", check="ids"),
+            self._peer("polars", "word_polars"),
+            self._peer("polars-tuned", "word_polars_tuned", check="ids"),
             self._peer("datasets", "word_datasets", check="ids"),
         ]
 

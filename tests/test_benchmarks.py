@@ -18,14 +18,14 @@ def compare(folder, *options):
 
 
 def test_times_the_product_beside_a_peer_that_does_the_same_work(tmp_path):
-    done, results = compare(tmp_path, "--repeats", "1", "--skip", "datasets,word/malmoi-1-worker")
+    done, results = compare(tmp_path, "--repeats", "1", "--skip", "datasets,polars,word/malmoi-1-worker")
 
     assert done.returncode == 0, done.stderr
-    assert list(results) == ["malmoi", "polars"]
-    assert results["polars"]["output"] == "same ids"
+    assert list(results) == ["malmoi", "polars-tuned"]
+    assert results["polars-tuned"]["output"] == "same ids"
     (ours,), (theirs,) = (result["runs"] for result in results.values())
     assert ours["peak_bytes"] > 50e6
-    assert f"| word | polars | {theirs['seconds']:.2f} |" in done.stdout
+    assert f"| word | polars-tuned | {theirs['seconds']:.2f} |" in done.stdout
     assert f"| {theirs['seconds'] / ours['seconds']:.2f} |" in done.stdout
 
 

@@ -1,42 +1,24 @@
-"""Words with Polars, the whole corpus in memory. It splits at spaces only, not at other white space."""
+"""Words with Polars as one would first write it: in memory, to one file, with Polars's own Parquet writer."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
 
 from . import common
-from .common import BLOCK_ROWS, CORES, LENGTH, RESERVED, UNKNOWN, VOCABULARY_SIZE, Array
-
-
-def encode(files: list[str]) -> tuple[list[str], pl.Series]:
-    """The vocabulary, and each line's ids."""
-    text = pl.scan_csv(files, has_header=False, separator="\0", quote_char=None, schema={"text": pl.String})
-    words = pl.col("text").str.split(" ").list.filter(pl.element() != "")
-    rows = text.select(words=words).filter(pl.col("words").list.len() > 0).collect()
-    counts = rows.lazy().explode("words").group_by("words", maintain_order=True).len()
-    best = counts.sort("len", descending=True, maintain_order=True).head(VOCABULARY_SIZE - len(RESERVED))
-    ranked = best.collect()["words"]
-    numbers = pl.int_range(len(RESERVED), len(RESERVED) + len(ranked), dtype=pl.Int32, eager=True)
-    lookup = pl.element().replace_strict(ranked, numbers, default=UNKNOWN, return_dtype=pl.Int32)
-    ids = rows.lazy().select(pl.col("words").list.head(LENGTH).list.eval(lookup)).collect()["words"]
-    return RESERVED + ranked.to_list(), ids
-
-
-def padded_block(ids: pl.Series, start: int) -> dict[str, Array]:
-    block = ids.slice(start, BLOCK_ROWS)
-    return common.pad(block.explode().to_numpy(), block.list.len().to_numpy())
+from .common import LENGTH, RESERVED, UNKNOWN, VOCABULARY_SIZE
 
 
 def main(output: Path, files: list[str]) -> None:
-    vocabulary, ids = encode(files)
-    common.write_vocabulary(output, vocabulary)
+    text = pl.scan_csv(files, has_header=False, separator="\0", quote_char=None, schema={"text": pl.String})
+    words = text.select(pl.col("text").str.split(" ")).collect()["text"]
+    counts = words.explode().value_counts(sort=True, parallel=True)
+    ranked = counts["text"].head(VOCABULARY_SIZE - len(RESERVED))
+    common.write_vocabulary(output, RESERVED + ranked.to_list())
 
-    def write(start: int) -> None:
-        common.write_shard(output, start // BLOCK_ROWS, padded_block(ids, start))
-
-    with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(write, range(0, len(ids), BLOCK_ROWS)))
+    numbers = pl.int_range(len(RESERVED), len(RESERVED) + len(ranked), dtype=pl.Int32, eager=True)
+    kept = words.list.head(LENGTH)
+    ids = kept.explode().replace_strict(ranked, numbers, default=UNKNOWN, return_dtype=pl.Int32)
+    pl.DataFrame(common.pad(ids.to_numpy(), kept.list.len().to_numpy())).write_parquet(common.shard_path(output, 0))
 
 
 if __name__ == "__main__":
