@@ -7,18 +7,18 @@ import sys
 from support import ROOT
 
 
-def compare(folder, *options):
+def compare(folder, job, *options):
     generator = random.Random(0)
     words = [f"낱말{number}" for number in range(300)]
     lines = (" ".join(generator.choices(words, k=generator.randint(1, 150))) for _ in range(200))
     (folder / "corpus.txt.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
-    command = [sys.executable, ROOT / "benchmarks/compare.py", "corpus.txt.gz", "--jobs", "word", "--json", "all.json"]
+    command = [sys.executable, ROOT / "benchmarks/compare.py", "corpus.txt.gz", "--jobs", job, "--json", "all.json"]
     done = subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True, timeout=120)
-    return done, json.loads((folder / "all.json").read_text("utf-8"))["jobs"]["word"]
+    return done, json.loads((folder / "all.json").read_text("utf-8"))["jobs"][job]
 
 
 def test_times_the_product_beside_a_peer_that_does_the_same_work(tmp_path):
-    done, results = compare(tmp_path, "--repeats", "1", "--skip", "datasets,polars,word/malmoi-1-worker")
+    done, results = compare(tmp_path, "word", "--repeats", "1", "--skip", "datasets,polars,word/malmoi-1-worker")
 
     assert done.returncode == 0, done.stderr
     assert list(results) == ["malmoi", "polars-tuned"]
@@ -29,8 +29,17 @@ def test_times_the_product_beside_a_peer_that_does_the_same_work(tmp_path):
     assert f"| {theirs['seconds'] / ours['seconds']:.2f} |" in done.stdout
 
 
+def test_the_floor_of_writing_is_timed_without_its_start_up(tmp_path):
+    done, results = compare(tmp_path, "floors", "--repeats", "1", "--skip", "malmoi,one-line,import-beam,help")
+
+    assert done.returncode == 0, done.stderr
+    (run,) = results["parquet-alone"]["runs"]
+    assert run["seconds"] > 0
+    assert not run["peak_bytes"]
+
+
 def test_a_run_past_the_memory_cap_is_killed_and_gives_no_time(tmp_path):
-    done, results = compare(tmp_path, "--only-malmoi", "--skip", "malmoi-1-worker", "--memory-cap", "0.001")
+    done, results = compare(tmp_path, "word", "--only-malmoi", "--skip", "malmoi-1-worker", "--memory-cap", "0.001")
 
     assert done.returncode == 1
     assert [run["error"] for run in results["malmoi"]["runs"]] == ["killed past the memory cap of 0.001 GB"]
