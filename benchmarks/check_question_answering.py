@@ -64,9 +64,9 @@ def load_model(name: str) -> Model:
     network = AutoModelForQuestionAnswering.from_pretrained(name).eval()
 
     @cache
-    @torch.inference_mode()
     def logits(ids: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        output = network(input_ids=torch.tensor([ids]))
+        with torch.inference_mode():
+            output = network(input_ids=torch.tensor([ids]))
         return output.start_logits[0].numpy(), output.end_logits[0].numpy()
 
     return logits
