@@ -58,9 +58,12 @@ def test_a_killed_driver(at, nth, cached, faults, expected, tmp_path):
 
 @pytest.mark.parametrize(("victim", "number"), [("group", signal.SIGINT), ("self", signal.SIGTERM)])
 def test_a_stopped_run_leaves_no_process_or_work_file(victim, number, faults, expected, tmp_path):
+    def hear_ctrl_c():  # a suite started in the background passes on an ignored SIGINT
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     config = write_job(tmp_path, "morph")
     faults.plan(r"\.tokens", 2, victim, number)
-    done = break_run(config, faults, start_new_session=True)
+    done = break_run(config, faults, start_new_session=True, preexec_fn=hear_ctrl_c)
     assert done.returncode == 130 and "stopped" in done.stderr
     assert not list(tmp_path.glob("datasets/.malmoi/work/*"))
     assert_rerun_finishes(config, expected("morph"))
