@@ -105,11 +105,12 @@ class Dataset:
 
 def _read_rows(path: str, columns: list[str], start: int, stop: int) -> Iterator[pa.RecordBatch]:
     with storage.open_read(path) as stream:
-        file = pq.ParquetFile(stream)
+        file = pq.ParquetFile(stream, pre_buffer=False)
         for group in range(file.num_row_groups):
             rows = file.metadata.row_group(group).num_rows
             if start < rows and stop > 0:
-                yield from file.read_row_group(group, columns).select(columns)[max(start, 0) : stop].to_batches()
+                table = file.read_row_group(group, columns, use_threads=False)
+                yield from table.select(columns)[max(start, 0) : stop].to_batches()
             start, stop = start - rows, stop - rows
 
 

@@ -37,7 +37,7 @@ def scan(stream: IO[bytes], scanner: Scanner) -> None:
 
 def read_batches(stream: IO[bytes], file: InputFile) -> Iterator[pa.RecordBatch]:
     with _opened(stream, file) as parquet:
-        yield from parquet.iter_batches(_ROWS_READ_AT_ONCE)
+        yield from parquet.iter_batches(_ROWS_READ_AT_ONCE, use_threads=False)
 
 
 def parse(data: bytes, piece: Piece, settings: InputSettings) -> Parsed:
@@ -57,7 +57,8 @@ def _opened(stream: IO[bytes], file: InputFile) -> Iterator[pq.ParquetFile]:
 def _read_wanted(stream: IO[bytes], scanner: Scanner) -> Iterator[pa.RecordBatch]:
     with _opened(stream, scanner.scan.file) as file:
         paths, first = _wanted_fields(file.schema_arrow, scanner), 1
-        for batch in file.iter_batches(_ROWS_READ_AT_ONCE, columns=sorted({path[0] for path in paths.values()})):
+        names = sorted({path[0] for path in paths.values()})
+        for batch in file.iter_batches(_ROWS_READ_AT_ONCE, columns=names, use_threads=False):
             columns = {}
             for ours, (top, *inner) in paths.items():
                 column = pc.struct_field(batch[top], inner) if inner else batch[top]

@@ -101,7 +101,7 @@ class Vocabulary:
 
     @classmethod
     def from_parquet(cls, data: bytes) -> "Vocabulary":
-        table = pq.ParquetFile(pa.BufferReader(data)).read()
+        table = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False).read(use_threads=False)
         return cls(
             table["token"].combine_chunks(),
             to_numpy(table["count"].combine_chunks()),
