@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -110,3 +111,17 @@ def malmoi(*arguments, **options):
     """Run the command in a process of its own."""
     command = [sys.executable, "-m", "malmoi.pipeline", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def run_examples(markdown, folder):
+    """Run a page's shell blocks, then its Python blocks as one program, beside the ready configs. Gives the output."""
+    shutil.copytree(ROOT / "run_configs", folder / "run_configs")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment["HF_DATASETS_CACHE"] = str(folder / "hf")
+    printed = ""
+    for language, command in (("sh", ["bash", "-ec"]), ("python", [sys.executable, "-c"])):
+        script = "\n".join(re.findall(rf"^```{language}\n(.*?)^```", markdown, re.DOTALL | re.MULTILINE))
+        done = subprocess.run([*command, script], cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        printed += done.stdout
+    return printed

@@ -1,19 +1,15 @@
 """The manual's commands and examples run, and its tables match the code."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 import yaml
 
 from malmoi.pipeline.config import Config
 from malmoi.transforms.settings import Settings
-from support import ROOT, need, shared
+from support import ROOT, need, run_examples, shared
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SECTIONS = {
@@ -24,18 +20,7 @@ SECTIONS = {
 
 
 def run_page(page, folder):
-    """Its shell blocks, then its Python blocks as one program."""
-    shutil.copytree(ROOT / "run_configs", folder / "run_configs")
-    text = (ROOT / page).read_text("utf-8")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    environment["HF_DATASETS_CACHE"] = str(folder / "hf")
-    printed = ""
-    for language, command in (("sh", ["bash", "-ec"]), ("python", [sys.executable, "-c"])):
-        script = "\n".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
-        done = subprocess.run([*command, script], cwd=folder, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        printed += done.stdout
-    return printed
+    return run_examples((ROOT / page).read_text("utf-8"), folder)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +31,7 @@ def test_a_pages_commands_run(page, tmp_path):
     assert list(tmp_path.glob("datasets/*/LATEST"))
 
 
+@pytest.mark.engines
 def test_the_recipes_run_and_the_classifier_learns(tmp_path):
     need(find_spec("torch"), "PyTorch is not installed")
     (tmp_path / "nsmc").mkdir()

@@ -1,5 +1,6 @@
 """Datasets that earlier releases stored. They are never rebuilt: every release must go on reading them."""
 
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from malmoi.pipeline import Dataset
+from malmoi.pipeline.cli import execute
 from support import build, malmoi
 
 STORED = Path(__file__).parent / "v1"
@@ -30,3 +32,30 @@ def test_format_1_keeps_its_ids_and_can_be_extended(tmp_path):
     assert Dataset.open(root).encoder().encode("하늘 눈", "Sky")["input_ids"] == [2, 5, 1, 3, 6, 3, 0, 0, 0, 0]
     child = build(tmp_path, {"in.txt": "눈 하늘"}, clean={"lowercase": True}, vocabulary={"extend": "latest"})
     assert child.column("input_ids") == [[2, len(child.vocabulary) - 1, 5, 3, 0, 0, 0, 0, 0, 0]]
+
+
+def lines(name):
+    return [line for line in (STORED / "input" / name).read_text("utf-8").splitlines() if line]
+
+
+def texts_of(name, stored):
+    """The texts, and any pairs, from which a stored dataset was made."""
+    if name == "pairs":
+        rows = list(csv.DictReader(lines("sts.tsv"), delimiter="\t"))
+        return [row["sentence1"] for row in rows], [row["sentence2"] for row in rows]
+    if name == "questions":
+        by_record = zip(stored["overflow_to_sample_mapping"], stored["question"], stored["context"], strict=True)
+        return list(zip(*dict.fromkeys(by_record), strict=True))[1:]
+    if name == "morphemes":
+        return [stored["review"]]
+    return [lines("korean.txt" if name == "packing" else "english.txt")]
+
+
+@pytest.mark.parametrize("name", ["pairs", "questions", "packing", "morphemes", "pretrained"])
+def test_format_1_of_each_task_and_tokenizer_is_whole_and_encodes_its_own_rows(name):
+    assert execute(["verify", str(STORED / name)]) == execute(["inspect", str(STORED / name)]) == 0
+    dataset = Dataset.open(STORED / name)
+    stored = dataset.table().to_pydict()
+    encoded = dataset.encoder().encode_batch(*texts_of(name, stored))
+    assert len(encoded["input_ids"]) == dataset.manifest.splits["train"].rows > 0
+    assert encoded == {column: stored[column] for column in encoded}

@@ -1,0 +1,48 @@
+"""What users wrote against release 0.1.0 still runs, and gives what it gave."""
+
+import hashlib
+import json
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from malmoi.pipeline import load_config, run
+from support import MBERT, ROOT, Built, hub, need, run_examples, write_files
+
+HERE = Path(__file__).parent
+PAGES = dict(re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (HERE / "programs.md").read_text("utf-8"), re.S | re.M))
+RELEASED = json.loads((HERE / "ready_configs.json").read_bytes())
+
+
+def values_digest(path):
+    """A Parquet file names the pyarrow that wrote it, so under another one only its types and values can match."""
+    if path.suffix != ".parquet":
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    table = pq.read_table(path)
+    return hashlib.sha256(json.dumps([list(map(str, table.schema.types)), table.to_pydict()]).encode()).hexdigest()
+
+
+@pytest.mark.parametrize("name", RELEASED["bytes"])
+def test_a_ready_config_gives_the_shards_and_vocabulary_of_the_release(name, tmp_path):
+    config = ROOT / f"run_configs/{name}.yaml"
+    if MBERT in config.read_text("utf-8"):
+        hub(MBERT)
+    built = Built(Path(run(load_config(config, {"output": {"path": tmp_path}})).path))
+    assert {file: values_digest(built.path / file) for file in built.digests()} == RELEASED["values"][name]
+    if pa.__version__ == RELEASED["pyarrow"]:
+        assert built.digests() == RELEASED["bytes"][name]
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("page", PAGES)
+def test_the_programs_of_the_manual_run_unchanged(page, tmp_path):
+    if "import torch" in PAGES[page]:
+        need(find_spec("torch"), "PyTorch is not installed")
+    reviews = "document\tlabel\n" + "좋은 영화\t1\n지루한 영화\t0\n" * 4
+    write_files(tmp_path, dict.fromkeys(["nsmc/train.txt", "nsmc/test.txt"], reviews))
+    run_examples(PAGES[page], tmp_path)
+    assert list(tmp_path.glob("datasets/*/LATEST"))
