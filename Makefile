@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test test-engines lint
 
 run: $(VENV)/.installed
 	$(BIN)/malmoi run run_configs/quickstart.yaml
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 -m 'not engines'
+
+test-engines: $(VENV)/.installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m engines
 
 lint: $(VENV)/.installed-dev build/links
 	$(BIN)/ruff check .

@@ -23,6 +23,7 @@ def run_page(page, folder):
     return run_examples((ROOT / page).read_text("utf-8"), folder)
 
 
+@pytest.mark.engines
 @pytest.mark.parametrize(
     "page", ["README.md", "docs/quickstart.ko.md", "docs/settings.md", "docs/versions.md", "docs/migrating.md"]
 )

@@ -8,14 +8,11 @@ from functools import cache
 import pyarrow as pa
 
 from malmoi.transforms import CleanSettings, TokenizerSettings, VocabularySettings
-from malmoi.transforms.arrays import SPAN
-from malmoi.transforms.cleaning.clean import clean_text
-from malmoi.transforms.tokenizing.pretrained import load_pretrained
-from malmoi.transforms.tokenizing.tokenize import tokenize
-from malmoi.transforms.vocabulary.counting import count_batch, merge_counts
-from malmoi.transforms.vocabulary.lookup import encode
-from malmoi.transforms.vocabulary.pretrained import pretrained_vocabulary
-from malmoi.transforms.vocabulary.ranking import Recipe, build_vocabulary, shortlist
+from malmoi.transforms.batches.arrays import SPAN
+from malmoi.transforms.cleaning import clean_text
+from malmoi.transforms.tasks import task_of_records
+from malmoi.transforms.tokenizing import encode, tokenize
+from malmoi.transforms.vocabulary import VocabularyRules, build_vocabulary, count_batch, merge_counts, shortlist
 from support import shared
 
 FULL_CORPUS = os.environ.get("MALMOI_FULL_CORPUS") == "1"
@@ -75,7 +72,7 @@ def tokenized(texts, clean=None, offsets=False, **tokenizer):
     """`texts` is a list of strings, or a batch."""
     batch = texts if isinstance(texts, pa.RecordBatch) else pa.record_batch({"text": pa.array(texts, pa.string())})
     clean = CleanSettings(**clean or {})
-    return tokenize(clean_text(batch, clean, offsets), TokenizerSettings(**tokenizer), clean, offsets)
+    return tokenize(clean_text(batch, clean, offsets), TokenizerSettings(**tokenizer), [clean], offsets)
 
 
 def tokens_of(texts, clean=None, **tokenizer):
@@ -85,15 +82,16 @@ def tokens_of(texts, clean=None, **tokenizer):
 def fit(batches, tokenizer=None, special_tokens=False, parent=None, partitions=3, **settings):
     """Tokenized batches -> their vocabulary."""
     tokenizer = TokenizerSettings(**tokenizer or {})
-    if tokenizer.kind == "pretrained":
-        return pretrained_vocabulary(load_pretrained(tokenizer))
-    recipe = Recipe(VocabularySettings(**settings), tokenizer, special_tokens, parent)
-    counts = [count_batch(batch, recipe.settings.fit_on, partitions) for batch in batches]
+    if tokenizer.entry.is_pretrained:
+        return tokenizer.entry.own_vocabulary(tokenizer)
+    rules = VocabularyRules(VocabularySettings(**settings), special_tokens, parent, tokenizer.entry.trainer(tokenizer))
+    rules.check()
+    counts = [count_batch(batch, rules.settings.fit_on, partitions) for batch in batches]
     merged = (
         merge_counts(partition, (each.filter(each["_partition"].to_numpy() == partition) for each in counts))
         for partition in range(partitions)
     )
-    return build_vocabulary([shortlist(each, recipe) for each in merged], recipe)
+    return build_vocabulary([shortlist(each, rules) for each in merged], rules)
 
 
 def assert_as_reference(reference, texts, vocabulary, **tokenizer):
@@ -110,3 +108,13 @@ def assert_as_reference(reference, texts, vocabulary, **tokenizer):
 def _first_difference(texts, *columns):
     rows = zip(texts, *(column.to_pylist() for column in columns), strict=True)
     return ascii(next(row for row in rows if row[1] != row[2]))
+
+
+def exported(vocabulary, tokenizer, clean):
+    """The files with which transformers loads a vocabulary."""
+    return tokenizer.entry.export(vocabulary, tokenizer, clean)
+
+
+def arrange(batch, settings, vocabulary):
+    """The rows of encoded records, as one batch with the ledger."""
+    return pa.concat_batches(list(task_of_records(batch).make_rows(batch, settings, vocabulary)))

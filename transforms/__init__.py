@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .cleaning.ptransforms import CleanText as CleanText
+    from .cleaning.ptransforms import Deduplicate as Deduplicate
     from .cleaning.settings import CleanSettings as CleanSettings
+    from .reading.ptransforms import ListRejects as ListRejects
     from .reading.ptransforms import ReadCorpus as ReadCorpus
     from .reading.settings import InputSettings as InputSettings
     from .sequences.ptransforms import Arrange as Arrange
@@ -22,13 +24,16 @@ if TYPE_CHECKING:
     from .vocabulary.ptransforms import Encode as Encode
     from .vocabulary.settings import VocabularySettings as VocabularySettings
     from .vocabulary.vocabulary import Vocabulary as Vocabulary
+    from .writing.ptransforms import Shuffle as Shuffle
     from .writing.ptransforms import WriteShards as WriteShards
     from .writing.settings import OutputSettings as OutputSettings
 
 _MODULES = {
     "ReadCorpus": "reading.ptransforms",
+    "ListRejects": "reading.ptransforms",
     "InputSettings": "reading.settings",
     "CleanText": "cleaning.ptransforms",
+    "Deduplicate": "cleaning.ptransforms",
     "CleanSettings": "cleaning.settings",
     "Tokenize": "tokenizing.ptransforms",
     "TokenizerSettings": "tokenizing.settings",
@@ -41,6 +46,7 @@ _MODULES = {
     "Pack": "sequences.ptransforms",
     "Pad": "sequences.ptransforms",
     "SequenceSettings": "sequences.settings",
+    "Shuffle": "writing.ptransforms",
     "WriteShards": "writing.ptransforms",
     "OutputSettings": "writing.settings",
 }

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from malmoi.transforms.arrays import Array, bounds_of, to_numpy
-from malmoi.transforms.vocabulary.vocabulary import Vocabulary
+from malmoi.transforms.batches.arrays import Array, bounds_of, to_numpy
+from malmoi.transforms.vocabulary import Vocabulary
 
 _ONCE_IN = 1_000_000
 

@@ -1,4 +1,4 @@
-"""The figures and charts, set into the page's template."""
+"""report.html: one page that needs no network and no script, made from what the stages already counted."""
 
 import posixpath
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ from typing import Any
 
 import jinja2
 
-from malmoi.transforms.vocabulary.vocabulary import Vocabulary
+from malmoi.transforms.settings import IsPath
+from malmoi.transforms.vocabulary import Vocabulary
 
-from ..console import safe
-from ..manifest import Manifest, Sample, SplitCounts, Statistics
+from ..printable import printable
+from ..versions import Manifest, Sample, SplitCounts, Statistics
 from . import charts
 from .coverage import Coverage
 from .lengths import Lengths
@@ -23,17 +24,18 @@ def render_report(manifest: Manifest, statistics: Statistics, vocabulary: Vocabu
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, optimized=False
     )
-    environment.filters |= {"number": "{:,}".format, "share": _share, "visible": _visible, "printable": safe}
+    environment.filters |= {"number": "{:,}".format, "share": _share, "visible": _visible, "printable": printable}
     template = environment.from_string(files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
     histograms = {split: statistics.histograms.get(split, {}) for split in manifest.splits}
-    in_windows = manifest.config["sequence"]["overflow"] == "window"
+    in_windows = manifest.settings.sequence.overflow == "window"
     return template.render(
         manifest=manifest,
-        config=manifest.config,
+        config=manifest.settings,
         statistics=statistics,
         histograms=histograms,
         total=SplitCounts.total(manifest.splits.values()),
-        tokenizer=_tokenizer(manifest),
+        kind=manifest.settings.tokenizer.entry,
+        is_trained=manifest.settings.tokenizer.entry.has_trained(vocabulary),
         warnings=_without_folders(manifest),
         padding=_padding(manifest, statistics),
         lengths=Lengths.of((each.get("lengths", {}) for each in histograms.values()), in_windows),
@@ -49,24 +51,21 @@ def render_report(manifest: Manifest, statistics: Statistics, vocabulary: Vocabu
 
 
 def _share(share: float) -> str:
-    """Only none is 0%, and only all is 100%."""
+    """A share as a percentage that is never rounded to 0% or 100%."""
     return f"{share:.0%}" if share in (0, 1) else "<0.1%" if share < 0.001 else f"{min(share, 0.999):.1%}"
 
 
 def _visible(text: str) -> str:
-    shown = safe(text[:_LONGEST_TEXT]).replace("\n", "\\n") + "…" * (len(text) > _LONGEST_TEXT)
+    shown = printable(text[:_LONGEST_TEXT]).replace("\n", "\\n") + "…" * (len(text) > _LONGEST_TEXT)
     return shown if shown.strip() else "␣"
 
 
-def _tokenizer(manifest: Manifest) -> str:
-    settings = manifest.config["tokenizer"]
-    detail = settings["analyzer"] if settings["kind"] == "morph" else posixpath.basename(settings.get("source") or "")
-    return f"{settings['kind']} tokenizer" + (f" ({detail})" if detail else "")
-
-
 def _without_folders(manifest: Manifest) -> list[str]:
-    """The warnings name files as they lie on this machine, and the report may be passed on."""
-    paths = [*(file.path for file in manifest.inputs), manifest.config["tokenizer"].get("source") or ""]
+    """The warnings without the folders in their paths, since the report may be passed on."""
+    tokenizer = manifest.settings.tokenizer
+    paths = [file.path for file in manifest.inputs] + [
+        getattr(tokenizer, key) or "" for key in tokenizer.marked(IsPath)
+    ]
     warnings = manifest.warnings
     for folder in sorted({posixpath.dirname(path) for path in paths} - {""}, key=len, reverse=True):
         warnings = [warning.replace(posixpath.join(folder, ""), "") for warning in warnings]
@@ -76,7 +75,7 @@ def _without_folders(manifest: Manifest) -> list[str]:
 def _padding(manifest: Manifest, statistics: Statistics) -> float:
     """The share of the written positions that hold no token."""
     positions = sum(each.rows for each in manifest.splits.values()) * (manifest.max_length or 0)
-    is_padded = positions and manifest.config["sequence"]["padding"] != "none"
+    is_padded = positions and manifest.settings.sequence.padding != "none"
     return 1 - sum(statistics.row_tokens.values()) / positions if is_padded else 0
 
 

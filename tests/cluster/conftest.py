@@ -1,10 +1,17 @@
 from functools import cache
+from pathlib import Path
 
 import pytest
 
 from cluster_support import JOBS, Faults
 from malmoi.transforms import storage
 from support import build
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker("engines")
 
 
 @pytest.fixture(scope="session")

@@ -6,12 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+import apache_beam as beam
 import pytest
 
 from cluster_support import FILES, JOBS, OUTPUT, Faults, corpus, free_port, s3_server, serving, wait_until
-from malmoi.pipeline import job, load_config, run
+from malmoi import transforms as mt
+from malmoi.pipeline import load_config, run
+from malmoi.pipeline.job import job
 from malmoi.transforms.errors import MalmoiError, UserError
-from support import ROOT, build, malmoi, write_files
+from support import ROOT, Built, build, malmoi, write_files
 
 SECRET = "not-for-any-file"
 JOB_SERVICE = """
@@ -97,6 +100,22 @@ def test_dask_workers_get_the_s3_options(dask, s3, expected, tmp_path):
     assert_published_on_s3(s3[1], "dask", expected("word"))
 
 
+def test_a_users_own_pipeline_deduplicates_and_shuffles_on_dask(dask, tmp_path):
+    settings = {"clean": {"deduplicate": True}, "output": {"shuffle_seed": 1}}
+    built = build(tmp_path, corpus(), **settings)
+    flags = [f"--dask_client_address={dask.options['dask_client_address']}", "--dask_partition_size=1"]
+    with beam.Pipeline("apache_beam.runners.dask.dask_runner.DaskRunner", argv=flags) as pipeline:
+        _ = (
+            pipeline
+            | mt.ReadCorpus(mt.InputSettings(paths=str(tmp_path / "text")))
+            | mt.CleanText(mt.CleanSettings(**settings["clean"]))
+            | mt.Tokenize()
+            | mt.Encode(str(built.path / "vocabulary.parquet"))
+            | mt.WriteShards(mt.OutputSettings(path=str(tmp_path / "own"), **settings["output"]), mt.Pad())
+        )
+    assert Built(tmp_path / "own").table() == built.table()
+
+
 def test_a_worker_with_other_libraries_is_refused(dask, tmp_path, monkeypatch):
     monkeypatch.setattr(job, "deciding_libraries", lambda config: {"pyarrow": "1.0.0"})
     with pytest.raises(MalmoiError, match=r"a worker has pyarrow [\d.]+ and the driver has 1\.0\.0"):
@@ -140,7 +159,7 @@ def test_a_missing_bucket_is_the_users_mistake(s3):
 
 
 def test_old_work_files_on_s3_are_cleared(s3, monkeypatch):
-    from malmoi.pipeline import occupancy
+    from malmoi.pipeline.job import occupancy
     from malmoi.transforms import storage
 
     storage.configure(s3[0])

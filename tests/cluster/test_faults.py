@@ -8,10 +8,8 @@ import pytest
 
 from cluster_support import FILES, JOBS, wait_until, write_job
 from malmoi.pipeline import load_config, run
-from malmoi.pipeline.occupancy import occupy
+from malmoi.pipeline.job.occupancy import occupy
 from support import Built, build, malmoi
-
-PROCESSES = ["--direct_running_mode=multi_processing"]
 
 
 def break_run(config, faults, *arguments, workers=2, **options):
@@ -73,17 +71,6 @@ def test_a_killed_analyzer_ends_the_run(faults, tmp_path):
     faults.plan(r"\.tokens", victim="children")
     done = break_run(write_job(tmp_path, "morph"), faults, workers=1)
     assert done.returncode == 1 and "the mecab process died" in done.stderr
-
-
-def test_a_killed_worker_process_ends_the_run(faults, tmp_path):
-    faults.plan("receipts/scan")
-    done = break_run(write_job(tmp_path, "word"), faults, *PROCESSES)
-    assert done.returncode == 1 and "a worker died" in done.stderr
-
-
-def test_worker_processes_end_with_a_killed_driver(faults, tmp_path):
-    faults.plan("receipts/scan", victim="parent")
-    assert break_run(write_job(tmp_path, "word"), faults, *PROCESSES).returncode == -signal.SIGKILL
 
 
 def test_a_full_disk(faults, expected, tmp_path):

@@ -23,7 +23,8 @@ print(json.dumps([job.__file__, result.reused, pipeline.OWNER, transforms.OWNER]
 STAGE = """
 import shutil, sys
 from apache_beam.portability.api import beam_runner_api_pb2 as api
-from malmoi.pipeline import load_config, runners
+from malmoi.pipeline import load_config
+from malmoi.pipeline.runners import runner as runners
 from malmoi.transforms.plumbing.steps import Start
 config = load_config({"input": {"paths": "gs://my-bucket/in"}}, sys.argv[1])
 runner = runners.Runner(config.runner, None, [])
@@ -88,4 +89,4 @@ def test_the_installed_package_runs(package, project, faults, expected, tmp_path
     printed = call(sys.executable, "-S", site / "bin/malmoi", "run", "config.yaml", **options)
     assert Built(Path(printed.splitlines()[-1])).digests() == expected("word")
     answer = json.loads(call(sys.executable, "-S", "-c", API, **options))
-    assert answer == [str(site / "malmoi/pipeline/job.py"), True, "user", "user"]
+    assert answer == [str(site / "malmoi/pipeline/job/__init__.py"), True, "user", "user"]

@@ -11,10 +11,10 @@ import apache_beam as beam
 import pytest
 
 from cluster_support import wait_until, write_job
-from malmoi.pipeline import runners
-from malmoi.pipeline.execution import Execution
-from malmoi.pipeline.runner_options import as_flags, scrub
 from malmoi.pipeline.runners import Runner
+from malmoi.pipeline.runners import runner as runners
+from malmoi.pipeline.runners.execution import Execution
+from malmoi.pipeline.runners.options import as_flags, scrub
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.plumbing.context import WorkerContext
 from malmoi.transforms.plumbing.steps import Start, Step
@@ -124,9 +124,9 @@ def test_ctrl_c_cancels_a_remote_job():
 
     result = SimpleNamespace(wait_until_finish=wait_until_finish, cancel=cancelled.set)
     earlier = signal.signal(signal.SIGUSR1, signal.default_int_handler)
-    with Execution(SimpleNamespace(run=lambda: result)) as execution:
-        with pytest.raises(KeyboardInterrupt):
-            execution.wait(is_waiting.set, 30)
-        execution.cancel()
+    execution = Execution(SimpleNamespace(run=lambda: result))
+    with pytest.raises(KeyboardInterrupt):
+        execution.wait(is_waiting.set, 30)
+    execution.cancel()
     signal.signal(signal.SIGUSR1, earlier)
     assert cancelled.is_set()

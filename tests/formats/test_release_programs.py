@@ -32,9 +32,14 @@ def test_a_ready_config_gives_the_shards_and_vocabulary_of_the_release(name, tmp
     if MBERT in config.read_text("utf-8"):
         hub(MBERT)
     built = Built(Path(run(load_config(config, {"output": {"path": tmp_path}})).path))
+    assert all(counts["records_kept"] == counts["records_read"] for counts in built.manifest["splits"].values())
     assert {file: values_digest(built.path / file) for file in built.digests()} == RELEASED["values"][name]
     if pa.__version__ == RELEASED["pyarrow"]:
         assert built.digests() == RELEASED["bytes"][name]
+
+
+def test_every_ready_config_is_checked():
+    assert {path.stem for path in ROOT.glob("run_configs/*.yaml")} == set(RELEASED["bytes"])
 
 
 @pytest.mark.engines

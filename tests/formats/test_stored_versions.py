@@ -59,3 +59,10 @@ def test_format_1_of_each_task_and_tokenizer_is_whole_and_encodes_its_own_rows(n
     encoded = dataset.encoder().encode_batch(*texts_of(name, stored))
     assert len(encoded["input_ids"]) == dataset.manifest.splits["train"].rows > 0
     assert encoded == {column: stored[column] for column in encoded}
+
+
+def test_format_1_tells_which_step_filtered_its_records():
+    counts = Dataset.open(STORED / "morphemes").manifest.splits["train"]
+    assert counts.filtered == {"drop_matching": counts.records_filtered - counts.duplicates} | (
+        {"deduplicate": counts.duplicates} if counts.duplicates else {}
+    )

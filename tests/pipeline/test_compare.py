@@ -10,7 +10,7 @@ import pytest
 
 from malmoi.pipeline import load_config
 from malmoi.pipeline.cli import execute
-from malmoi.pipeline.comparing import compare
+from malmoi.pipeline.cli.comparing import compare_tokenizers as compare
 from support import RAGGED, ROOT, build, shared, write_files
 
 KINDS = ["word", "morph", "syllable", "jaso", "wordpiece"]

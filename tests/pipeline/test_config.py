@@ -53,7 +53,7 @@ def test_another_kind_drops_the_former_kinds_keys(caplog):
 
 def test_squad_has_its_own_defaults():
     config = with_settings("input.format=squad")
-    sequence = config.with_length(config.sequence.max_length).sequence
+    sequence = config.sequence_for(config.sequence.max_length)
     assert (sequence.max_length, sequence.stride, sequence.overflow, config.output.offsets) == (
         384,
         128,

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from malmoi.pipeline.init import suggest_config
+from malmoi.pipeline.cli.suggesting import suggest_config
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading.files import find_files
 from malmoi.transforms.reading.records import read_chunk
@@ -136,7 +136,7 @@ def test_refusals(tmp_path, files, message):
 
 
 def test_does_not_import_beam():
-    code = "import sys, malmoi.pipeline.init; print('apache_beam' in sys.modules)"
+    code = "import sys, malmoi.pipeline.cli.suggesting; print('apache_beam' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

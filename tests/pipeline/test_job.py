@@ -1,14 +1,17 @@
 import gzip
 import hashlib
 import random
+import threading
 
 import apache_beam as beam
 import pytest
 
-from malmoi.pipeline import stages
+from malmoi.pipeline import run
+from malmoi.pipeline.cli import execute
 from malmoi.transforms.errors import GateError, MalmoiError, UserError
 from malmoi.transforms.plumbing import steps
-from support import build
+from malmoi.transforms.tokenizing.word import Word
+from support import ROOT, build, write_files
 
 SETTINGS = {
     "input": {"splits": {"train": "*.txt*", "validation": 0.2}},
@@ -31,7 +34,7 @@ def corpus(lines=400):
 def test_bytes_depend_on_neither_workers_nor_chunks(tmp_path, monkeypatch):
     one = build(tmp_path / "one", corpus(), workers=1, **SETTINGS)
     two = build(tmp_path / "two", corpus(), workers=2, **SETTINGS)
-    monkeypatch.setattr(stages, "CHUNK_BYTES", 3000)
+    monkeypatch.setattr(Word, "chunk_bytes", lambda self, settings: 3000)
     small = build(tmp_path / "small", corpus(), workers=3, **SETTINGS)
     assert one.digests() == two.digests() == small.digests()
     assert len(one.digests()) == 13
@@ -62,8 +65,8 @@ class LoseOne(beam.DoFn):
 @pytest.mark.parametrize(
     "step",
     [
-        *("skip_if_cached", "exchange_with_cache", "list_fingerprints", "load_tokens", "count_batch", "shortlist"),
-        *("load_records", "note_arranged", "draw_places", "stage", "write_shard"),
+        *("tokenize_chunk", "list_fingerprints", "load_deduplicated", "count_batch", "shortlist"),
+        *("make_rows", "draw_places", "stage", "write_shard"),
     ],
 )
 def test_a_lost_result_fails_the_run(tmp_path, monkeypatch, step):
@@ -110,3 +113,38 @@ def test_the_output_is_never_read_as_input(tmp_path):
     build(tmp_path, {"data/in.txt": "비"}, **settings)
     assert build(tmp_path, **settings).reused
     assert build(tmp_path, name="neighbour", **settings).counts()["records_read"] == 1
+
+
+def test_each_cleaning_step_counts_what_it_leaves_out(tmp_path, capsys):
+    files = {"a.txt": "비\n광고 하나\n비\n눈\n광고 둘\n", "b.txt": "해\n"}
+    splits, clean = {"train": "a.txt", "test": "b.txt"}, {"drop_matching": "광고", "deduplicate": True}
+    built = build(tmp_path, files, input={"splits": splits}, clean=clean)
+    assert (built.counts()["filtered"], built.counts("test")["filtered"]) == (
+        {"drop_matching": 2, "deduplicate": 1},
+        {},
+    )
+    assert "<code>clean.drop_matching</code><td>2<td>0" in (built.path / "report.html").read_text("utf-8")
+    execute(["inspect", str(built.path)])
+    assert "filtered from train: 2 by drop_matching, 1 by deduplicate" in capsys.readouterr().out
+
+
+def test_the_python_api_leaves_the_thread_hook_alone(tmp_path):
+    write_files(tmp_path, {"a.txt": "비"})
+    hooks, before = set(), threading.excepthook
+    config = {"input": {"paths": tmp_path / "a.txt"}, "output": {"path": tmp_path / "out"}}
+    run(config, progress=lambda *_: hooks.add(threading.excepthook))
+    assert hooks == {before, threading.excepthook} == {before}
+
+
+@pytest.mark.parametrize("mode", ["in_memory", "multi_threading", "multi_processing"])
+def test_every_running_mode_is_accepted(tmp_path, mode):
+    built = build(tmp_path, {"a.txt": "비 눈 눈"}, runner={"direct_running_mode": mode, "direct_num_workers": 2})
+    assert built.vocabulary[2:] == ["눈", "비"]
+
+
+def test_the_task_can_be_named_in_place_of_the_format(tmp_path):
+    questions = {"paths": ROOT / "run_configs/sample/questions.json"}
+    named = build(tmp_path, task="question_answering", input=questions)
+    assert build(tmp_path, input=questions | {"format": "squad"}).path == named.path
+    with pytest.raises(UserError, match="task is text"):
+        build(tmp_path, task="text", input=questions | {"format": "squad"})

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import sync_playwright
 
-from malmoi.pipeline.manifest import Manifest, Statistics
 from malmoi.pipeline.report import charts
 from malmoi.pipeline.report.coverage import Coverage
 from malmoi.pipeline.report.lengths import Lengths
 from malmoi.pipeline.report.page import render_report
+from malmoi.pipeline.versions import Manifest, Statistics
 from malmoi.transforms.vocabulary.vocabulary import Census, Scheme, Vocabulary
 from support import MBERT, RAGGED, ROOT, build, hub, need, shared, write_files
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from malmoi.pipeline import Dataset, job
+from malmoi.pipeline import Dataset, load_config, run
 from malmoi.transforms.errors import GateError, MalmoiError, UserError
 from support import build, malmoi, write_files
 
@@ -27,7 +27,7 @@ def answer(*arguments, status=0):
 
 def tokenized(folder, **config):
     write_files(folder, {"config.yaml": json.dumps({"input": FOLDER, "output": {"path": "datasets"}} | config)})
-    return job.run(job.load_config(folder / "config.yaml")).chunks_tokenized
+    return run(load_config(folder / "config.yaml")).chunks_tokenized
 
 
 def test_an_unchanged_rerun_writes_nothing(tmp_path):
@@ -59,7 +59,7 @@ def test_input_that_changes_during_the_run_fails_it(tmp_path, after):
             (tmp_path / "data/1.txt").write_text("해 달 달\n별 별\n", "utf-8")
 
     with pytest.raises(MalmoiError, match="changed during the run"):
-        job.run({"input": {"paths": tmp_path / "data"}, "output": {"path": tmp_path / "out"}}, progress=meddle)
+        run({"input": {"paths": tmp_path / "data"}, "output": {"path": tmp_path / "out"}}, progress=meddle)
     assert not list(tmp_path.glob("out/dataset/*"))
 
 
@@ -157,7 +157,7 @@ def test_an_extension_that_is_overtaken_starts_again_from_the_winner(tmp_path):
             winners.append(build(tmp_path, {"fast.txt": "비"}, vocabulary={"extend": "latest"}))
 
     config = {"input": {"paths": tmp_path / "slow.txt"}, "output": {"path": tmp_path / "datasets"}}
-    result = job.run(config | {"vocabulary": {"extend": "latest"}}, progress=overtake)
+    result = run(config | {"vocabulary": {"extend": "latest"}}, progress=overtake)
     assert result.manifest.parent == winners[0].path.name
     assert Dataset.open(result.path).vocabulary.tokens.to_pylist()[5:] == ["비", "눈"]
     assert len(list(tmp_path.glob("datasets/dataset/*/"))) == 3
@@ -170,8 +170,8 @@ def test_runs_at_once_leave_whole_versions(tmp_path):
         subprocess.Popen([*command, f"sequence.max_length={length}"], cwd=tmp_path, stdout=subprocess.PIPE, text=True)
         for length in (4, 4, 5)
     ]
-    folders = {run.communicate()[0].strip() for run in runs}
-    assert [run.returncode for run in runs] == [0, 0, 0]
+    folders = {process.communicate()[0].strip() for process in runs}
+    assert [process.returncode for process in runs] == [0, 0, 0]
     assert len(folders) == 2
     assert all(answer("verify", folder)["ok"] for folder in folders)
     assert Dataset.open(tmp_path / "datasets/dataset").path in folders

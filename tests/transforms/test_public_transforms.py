@@ -8,7 +8,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
 
 from malmoi import transforms as mt
-from support import ROOT, Built, build
+from support import ROOT, Built, build, write_files
 
 SAMPLE = ROOT / "run_configs" / "sample"
 CLEAN = {"lowercase": True, "strip_punctuation": True}
@@ -100,3 +100,115 @@ def test_two_writers_can_share_a_folder(tmp_path):
             batches = pipeline | split >> beam.Create([pa.record_batch({"input_ids": [[number]], "_split": [split]})])
             _ = batches | f"write {split}" >> mt.WriteShards(mt.OutputSettings(path=str(tmp_path)))
     assert pq.read_table(tmp_path / "parquet")["input_ids"].to_pylist() == [[1], [0]]
+
+
+def shards_of(folder, source, *steps, sequence=None, vocabulary=None, **output):
+    """Run records through these steps, the last of which tokenizes, and on into shards."""
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        tokens = pipeline | (
+            mt.ReadCorpus(mt.InputSettings(**source)) if isinstance(source, dict) else beam.Create(source)
+        )
+        for number, step in enumerate(steps):
+            tokens |= str(number) >> step
+        built = tokens | mt.CountTokens() | mt.BuildVocabulary(mt.VocabularySettings(**vocabulary or {}))
+        settings = mt.SequenceSettings(**sequence or {})
+        rows = tokens | mt.Encode(built, output.get("tokens", False)) | mt.Arrange(settings, built)
+        _ = rows | mt.Pad(settings, built) | mt.WriteShards(mt.OutputSettings(path=str(folder / "own"), **output))
+    return Built(folder / "own")
+
+
+FILES = {
+    "a.txt": "the rain, fell\n해 뜬다\nThe rain, fell\nthe rain fell\n",
+    "b.txt": "해 뜬다\na cold night of snow and wind\n",
+}
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"clean": {"deduplicate": True, "lowercase": True, "strip_punctuation": True}},
+        {"clean": {"stopwords": "english", "min_token_length": 2, "lowercase": True}},
+        {"output": {"shuffle_seed": 3, "provenance": True}},
+        {"output": {"shuffle_seed": 3}, "sequence": {"max_length": 2, "overflow": "window", "stride": 1}},
+        {"output": {"one_hot": True}, "sequence": {"max_length": 4, "pad_value": "after_vocabulary"}},
+        {"tokenizer": {"kind": "wordpiece"}, "vocabulary": {"max_size": 50}},
+        {"tokenizer": {"kind": "pretrained", "source": str(next(ROOT.glob("tests/formats/v1/pretrained/*/")))}},
+    ],
+    ids=["deduplicate", "stop words", "shuffle", "shuffled windows", "one-hot", "WordPiece", "pretrained"],
+)
+def test_the_transforms_honour_the_settings_as_the_job_does(config, tmp_path):
+    expected = build(tmp_path, FILES, **config).table()
+    clean, tokenizer = mt.CleanSettings(**config.get("clean", {})), mt.TokenizerSettings(**config.get("tokenizer", {}))
+    others = {key: config.get(key) for key in ("sequence", "vocabulary")} | config.get("output", {})
+    own = shards_of(tmp_path, {"paths": str(tmp_path / "*.txt")}, mt.CleanText(clean), mt.Tokenize(tokenizer), **others)
+    names = [name for name in expected.column_names if name != "overflow_to_sample_mapping"]  # from 0 in each batch
+    assert own.table().select(names) == expected.select(names)
+
+
+def test_a_users_own_batches_are_deduplicated_and_shuffled_the_same_way_every_time(tmp_path):
+    batches = [pa.record_batch({"text": [f"w{n % 30}" for n in range(start, start + 20)]}) for start in (0, 15, 15, 25)]
+    batches.append(batches[0][:0])
+    steps = mt.Deduplicate(), mt.Shuffle(1), mt.Tokenize()
+    first, second = (
+        shards_of(tmp_path / name, source, *steps, sequence={"max_length": 1}, tokens=True).column("tokens")
+        for name, source in (("first", batches), ("second", batches[::-1]))
+    )
+    words = [[f"w{n}"] for n in range(30)]
+    assert first == second != words and sorted(first) == sorted(words)
+
+
+def test_one_hot_vectors_of_a_users_own_ids_hold_the_largest(tmp_path):
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        rows = pipeline | beam.Create([pa.record_batch({"input_ids": [[2], [0]]})])
+        _ = rows | mt.WriteShards(mt.OutputSettings(path=str(tmp_path), one_hot=True))
+    assert Built(tmp_path).column("one_hot") == [[[0, 0, 1]], [[1, 0, 0]]]
+
+
+@pytest.mark.parametrize("vocabulary", [{"oov": "last"}, {"max_size": 8}])
+def test_settings_that_suit_only_whole_words_still_work_behind_wordpiece(vocabulary, tmp_path, caplog):
+    batches, tokenize = (
+        [pa.record_batch({"text": ["rain rain fell"]})],
+        mt.Tokenize(mt.TokenizerSettings(kind="wordpiece")),
+    )
+    (row,) = shards_of(tmp_path, batches, tokenize, sequence={"max_length": 3}, vocabulary=vocabulary).column(
+        "input_ids"
+    )
+    assert row[0] == row[1] == row[2] - 1 and "ranks whole words" in caplog.text
+
+
+def test_a_column_that_cannot_be_written_draws_a_warning(tmp_path, caplog):
+    shards_of(tmp_path, [pa.record_batch({"text": ["비"]})], mt.Tokenize(), offsets=True)
+    assert "cannot write offsets" in caplog.text
+
+
+def test_rejects_are_warned_of_and_can_be_listed(tmp_path, caplog):
+    write_files(tmp_path, {"a.csv": "text,other\n비,눈\n해\n가 나 다,라\n"})
+    source = mt.InputSettings(paths=str(tmp_path / "a.csv"), text_pair="other")
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        tokens = pipeline | mt.ReadCorpus(source) | mt.Tokenize()
+        vocabulary = tokens | mt.CountTokens() | mt.BuildVocabulary()
+        arrange = mt.Arrange(mt.SequenceSettings(max_length=3, pair_truncation="only_second"), vocabulary)
+        rejects = tokens | mt.Encode(vocabulary) | arrange | mt.ListRejects()
+        found = rejects | beam.Map(lambda reject: (reject["file"], reject["line"], reject["raw"]))
+        assert_that(found, equal_to([(source.paths[0], 3, "해"), (source.paths[0], 4, "가 나 다\t라")]))
+    assert "ReadCorpus rejected 1 records" in caplog.text and "Arrange rejected 1 records" in caplog.text
+
+
+def test_a_changed_vocabulary_or_tokenizer_file_is_read_again(tmp_path):
+    tokenizer = mt.TokenizerSettings(kind="pretrained", source=str(tmp_path / "vocab.txt"))
+    for words, expected in ((["a", "b"], [3, 4]), (["b", "a"], [4, 3])):
+        tokens = ["[UNK]", "[CLS]", "[SEP]", *words]
+        write_files(tmp_path, {"vocab.txt": "\n".join(tokens)})
+        write_files(tmp_path, {"vocabulary.parquet": tokenizer.entry.own_vocabulary(tokenizer).to_parquet()})
+        with beam.Pipeline(FnApiRunner()) as pipeline:
+            batches = pipeline | beam.Create([pa.record_batch({"text": ["a b"]})]) | mt.Tokenize()
+            rows = batches | mt.Encode(str(tmp_path / "vocabulary.parquet"))
+            assert_that(rows | beam.FlatMap(rows_of), equal_to([expected]))
+
+
+@pytest.mark.parametrize(("key", "new"), [("reuse", []), ("extend", ["새말"])])
+def test_build_vocabulary_reuses_or_extends_a_version(job, key, new):
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        counts = pipeline | beam.Create([pa.record_batch({"tokens": [["새말"]]})]) | mt.CountTokens()
+        built = counts | mt.BuildVocabulary(mt.VocabularySettings(**{key: str(job.path)}))
+        assert_that(built | beam.Map(lambda each: each.tokens.to_pylist()), equal_to([job.vocabulary + new]))

@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cluster_support import s3_server
-from malmoi.transforms import storage, stores
+from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
+from malmoi.transforms.storage import stores
 
 
 @pytest.fixture(scope="module")

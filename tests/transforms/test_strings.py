@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from malmoi.transforms.arrays import partition_of
-from malmoi.transforms.strings import code_points, from_code_points, from_utf8, hash_tokens, rewrite, utf8
+from malmoi.transforms.batches.arrays import partition_of
+from malmoi.transforms.batches.strings import code_points, from_code_points, from_utf8, hash_tokens, rewrite, utf8
 from texts import random_texts
 
 

@@ -6,25 +6,35 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import SPAN, Array, rows_of, spans_to_numpy, to_numpy, unnest
-from .normalizing import fold_text, normalize_text, unusual_rows
-from .settings import CleanSettings
+from ..batches import optional_column
+from ..batches.arrays import SPAN, Array, nest, rows_of, spans_to_arrow, spans_to_numpy, to_numpy, unnest
+from ..batches.columns import TextField
+from .normalizing import NormalizeSettings, normalize_text, to_normal_form, unusual_rows
 
 _LONGEST_CLUSTER = 32
 
 
-def trace(originals: pa.StringArray, folded: pa.StringArray, settings: CleanSettings) -> pa.ListArray:
-    """The original span of each folded character; an empty list for a row in which no character moved."""
-    rows = np.intersect1d(unusual_rows(originals), np.flatnonzero(to_numpy(pc.not_equal(originals, folded))))
+def trace_origins(originals: pa.StringArray, normalized: pa.StringArray, settings: NormalizeSettings) -> pa.ListArray:
+    """The original span of each normalized character; an empty list for a row in which no character moved."""
+    rows = np.intersect1d(unusual_rows(originals), np.flatnonzero(to_numpy(pc.not_equal(originals, normalized))))
     spans: list[list[tuple[int, int]]] = [[]] * len(originals)
     for row, text in zip(rows, originals.take(rows).to_pylist(), strict=True):
-        if normalize_text(text, settings.normalize) != text or len(text.lower()) != len(text):
+        if to_normal_form(text, settings.normalize) != text or len(text.lower()) != len(text):
             spans[row] = _trace_text(text, settings)
     return pa.array(spans, pa.list_(SPAN))
 
 
-def to_original(spans: Array, lengths: Array, origins: pa.ListArray) -> Array:
-    """Spans in the cleaned rows, `lengths` of them a row -> spans in the original rows."""
+def original_offsets(batch: pa.RecordBatch, field: TextField, bounds: Array, spans: Array) -> pa.ListArray:
+    """Turn spans in a field's cleaned texts into a column of spans in the records' original texts."""
+    if (origins := optional_column(batch, field.origins)) is not None:
+        spans = _before_normalizing(spans, np.diff(bounds), origins)
+    if (starts := optional_column(batch, field.start)) is not None:
+        spans = spans + np.repeat(to_numpy(starts), np.diff(bounds))[:, None]
+    return nest(bounds, spans_to_arrow(spans))
+
+
+def _before_normalizing(spans: Array, lengths: Array, origins: pa.ListArray) -> Array:
+    """Move spans in normalized texts to where they were before. Row r has `lengths[r]` of the spans."""
     bounds, traced = unnest(origins)
     if not len(traced):
         return spans
@@ -38,20 +48,20 @@ def to_original(spans: Array, lengths: Array, origins: pa.ListArray) -> Array:
     return result
 
 
-def _trace_text(text: str, settings: CleanSettings) -> list[tuple[int, int]]:
+def _trace_text(text: str, settings: NormalizeSettings) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
     start = 0
     for end in range(1, len(text) + 1):
-        if end == len(text) or _parts(text[max(start, end - _LONGEST_CLUSTER) : end], text[end], settings.normalize):
-            spans += [(start, end)] * len(fold_text(text[start:end], settings))
+        if end == len(text) or _is_apart(text[max(start, end - _LONGEST_CLUSTER) : end], text[end], settings.normalize):
+            spans += [(start, end)] * len(normalize_text(text[start:end], settings))
             start = end
     return spans
 
 
-def _parts(before: str, character: str, form: str) -> bool:
+def _is_apart(before: str, character: str, form: str) -> bool:
     """Whether normalization treats `character` apart from the text before it."""
     if character.isascii() or form == "none":
         return True
-    alone = normalize_text(character, form)
+    alone = to_normal_form(character, form)
     is_starter = not unicodedata.combining(unicodedata.normalize("NFD", alone)[0])
-    return is_starter and normalize_text(before + character, form) == normalize_text(before, form) + alone
+    return is_starter and to_normal_form(before + character, form) == to_normal_form(before, form) + alone

@@ -1,41 +1,36 @@
-"""A batch of records -> the same with its text cleaned."""
-
-import re
+"""Applying the cleaning steps: most to a batch's texts, and the rest to its tokens."""
 
 import numpy as np
 import pyarrow as pa
 
-from ..batches import filter_out, sides, with_columns
-from .alignment import trace
-from .duplicates import fingerprint
-from .normalizing import fold, strip_punctuation
+from ..batches import text_fields, with_columns
+from ..batches.arrays import Array
 from .settings import CleanSettings
+from .step import TokenFilter
 
 
 def clean_text(
     batch: pa.RecordBatch, settings: CleanSettings, offsets: bool = False, fingerprints: bool = False
 ) -> pa.RecordBatch:
-    """With `offsets`, `_origins` leads back to the original text. With `fingerprints`, `_fingerprint` names it."""
-    if settings.sentences:
-        from .sentences import split_sentences
+    """Apply the steps that are switched on.
 
-        batch = split_sentences(batch, settings.sentences)
-    names = [side + "text" for side in sides(batch, "text")]
-    for name in names:
-        original = batch[name].cast(pa.string()).fill_null("")
-        folded = fold(original, settings)
-        origins = trace(original, folded, settings) if offsets else None
-        batch = with_columns(batch, {name: folded, f"_{name}_origins": origins})
-    if settings.drop_matching:
-        batch = filter_out(batch, np.array([_matches(batch[name], settings) for name in names], bool).max(axis=0))
-    if fingerprints:
-        batch = with_columns(batch, {"_fingerprint": fingerprint([batch[name] for name in names])})
-    if settings.strip_punctuation:
-        batch = with_columns(batch, {name: strip_punctuation(batch[name]) for name in names})
+    With `offsets`, the batch keeps the way back to its original texts. With `fingerprints`, its records are made ready
+    to be compared even if `deduplicate` is off.
+    """
+    names = [field.text for field in text_fields(batch, "text")]
+    batch = with_columns(batch, {name: batch[name].cast(pa.string()).fill_null("") for name in names})
+    for step in (settings.updated(deduplicate=True) if fingerprints else settings).steps:
+        batch = step.apply(batch, settings, offsets)
     return batch
 
 
-def _matches(texts: pa.StringArray, settings: CleanSettings) -> list[bool]:
-    # The text is in lowercase by now, and a pattern written for the original should still match.
-    pattern = re.compile(settings.drop_matching or "", re.IGNORECASE if settings.lowercase else 0)
-    return [bool(pattern.search(text)) for text in texts.to_pylist()]
+def token_filters(settings: CleanSettings) -> list[TokenFilter[CleanSettings]]:
+    return [step for step in settings.steps if isinstance(step, TokenFilter)]
+
+
+def unwanted_tokens(tokens: pa.StringArray, forms: pa.StringArray, settings: CleanSettings) -> Array:
+    """Whether any step leaves each of these distinct tokens out."""
+    unwanted = np.zeros(len(tokens), bool)
+    for step in token_filters(settings):
+        unwanted |= step.unwanted(tokens, forms, settings)
+    return unwanted

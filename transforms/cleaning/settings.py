@@ -1,35 +1,24 @@
 """The `clean` section."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Self
 
-from pydantic import Field, field_validator
-
-from ..reading.settings import Regex
-from ..settings import Integer, Settings
-
-BUILT_IN_STOPWORDS = ("english", "korean")
+from ..settings import Settings, as_bases
+from .step import CleaningStep
+from .steps import CLEANING_STEPS
 
 
-class CleanSettings(Settings):
-    """What happens to text before it is tokenized, and which tokens are left out."""
+class CleanSettings(*as_bases(step.settings for step in CLEANING_STEPS), Settings):  # type: ignore[misc]
+    """What happens to text before it is tokenized, and which tokens are left out. Each step declares its own keys."""
 
-    normalize: Literal["NFC", "NFKC", "none"] = "NFC"
-    lowercase: bool = False
-    drop_matching: Regex | None = None
-    sentences: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = None
-    strip_punctuation: bool = False
-    stopwords: tuple[str, ...] | str = ()
-    min_token_length: Annotated[Integer, Field(ge=1)] = 1
-    deduplicate: bool = False
+    @property
+    def steps(self) -> list[CleaningStep[Any]]:
+        """The steps that are switched on, in order."""
+        return [step for step in CLEANING_STEPS if step.is_on(self)]
 
-    @field_validator("normalize", mode="before")
-    @classmethod
-    def _any_case(cls, form: Any) -> Any:
-        return "none" if form is None or str(form).lower() == "none" else str(form).upper()
+    def with_files_loaded(self) -> Self:
+        """The settings with each file's content in place of its name."""
+        return self.updated(**{key: value for step in self.steps for key, value in step.load(self).items()})
 
-    @field_validator("stopwords", mode="before")
-    @classmethod
-    def _words_stay_words(cls, words: Any) -> Any:
-        if isinstance(words, list) and any(word is None or isinstance(word, bool) for word in words):
-            raise ValueError("YAML reads true, false and null as values; put such words in quotes")
-        return words or ()
+    def for_serving(self) -> Self:
+        """The settings without the steps that only choose which records a dataset holds."""
+        return self.without(key for step in self.steps if not step.applies_at_serving for key in step.keys)

@@ -1,4 +1,4 @@
-"""The one shuffle of rows between workers, behind counting, deduplication and shuffling."""
+"""Moving rows between workers, for counting, deduplication and shuffling."""
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from .. import storage
-from ..arrays import bounds_of, to_numpy
-from ..batches import deserialize, serialize
+from ..batches import deserialize, serialize, without_ledger
+from ..batches.arrays import bounds_of, to_numpy
+from ..batches.columns import PARTITION
 from .steps import Barrier, Step
 
 Reducer = Callable[[int, Iterator[pa.RecordBatch]], Any]
@@ -27,7 +28,7 @@ class Grouping:
 
 @dataclass(eq=False)
 class GroupRows(beam.PTransform):
-    """Batches with a `_partition` column -> `reduce(partition, its batches)` for each partition.
+    """Groups rows by their `_partition` column, and calls `reduce(partition, its batches)` for each partition.
 
     The local runner holds shuffled data in the driver's memory, so there the rows wait in files and only the files'
     names are grouped. Partition 0 is reduced even when it is empty, so that the steps behind it always run.
@@ -53,15 +54,15 @@ class GroupRows(beam.PTransform):
         )
 
 
-def _cut(batch: pa.RecordBatch, partitions: int) -> list[pa.RecordBatch]:
-    partition = to_numpy(batch["_partition"])
-    rows = batch.drop_columns("_partition").replace_schema_metadata().take(np.argsort(partition, kind="stable"))
+def _by_partition(batch: pa.RecordBatch, partitions: int) -> list[pa.RecordBatch]:
+    partition = to_numpy(batch[PARTITION])
+    rows = without_ledger(batch).drop_columns(PARTITION).take(np.argsort(partition, kind="stable"))
     bounds = bounds_of(np.bincount(partition, minlength=partitions)).tolist()
     return [rows[bounds[index] : bounds[index + 1]] for index in range(partitions)]
 
 
 def _key_by_partition(batch: pa.RecordBatch, partitions: int) -> Iterator[tuple[int, bytes]]:
-    for partition, rows in enumerate(_cut(batch, partitions)):
+    for partition, rows in enumerate(_by_partition(batch, partitions)):
         if len(rows) or partition == 0:
             yield partition, bytes(serialize(rows))
 
@@ -72,7 +73,7 @@ def _reduce_grouped(group: tuple[int, Iterable[bytes]], reduce: Reducer) -> Any:
 
 def _spill(batch: pa.RecordBatch, grouping: Grouping) -> str:
     path = f"{grouping.spill}/{uuid.uuid4().hex}.arrow"  # a retried task's file is never named to anyone
-    parts = _cut(batch, grouping.partitions)
+    parts = _by_partition(batch, grouping.partitions)
     with storage.create(path) as stream, pa.ipc.new_file(stream, parts[0].schema) as writer:
         for part in parts:
             writer.write_batch(part)

@@ -1,4 +1,4 @@
-"""Rows that wait in files until all are counted, so that any range of a split can then be read as slices."""
+"""Staging: rows wait in files until all are counted, and then any range of a split can be read."""
 
 import uuid
 import zlib
@@ -10,40 +10,49 @@ import numpy as np
 import pyarrow as pa
 
 from .. import storage
-from ..arrays import bounds_of, unnest
-from ..batches import TRAIN, Ledger, deserialize, rows_by_split, select_rows, serialize, with_columns
+from ..batches import Ledger, Upstream, deserialize, rows_by_split, select_rows, serialize, with_columns, without_ledger
+from ..batches.arrays import bounds_of, to_numpy, unnest
+from ..batches.columns import SPLIT, TRAIN
 
 
 class Staged(NamedTuple):
+    """One file of waiting rows. These sort in the order of their rows."""
+
     split: str
     order: int
+    part: int
     path: str
     rows: int
     tokens: int
+    embedding_size: int
+    """A number above every id."""
 
 
 class Slice(NamedTuple):
+    """Some rows of a staged file."""
+
     path: str
     start: int
     stop: int
 
 
 def stage(batch: pa.RecordBatch, folder: str) -> Iterator[Staged]:
-    """A file for each split of the batch. An empty batch leaves one too, which tells the columns."""
-    order, bare = Ledger.of(batch).order, with_columns(batch, {"_split": None}).replace_schema_metadata()
+    """Write a file for each split of the batch. An empty batch leaves one too, which tells the columns."""
+    ledger, bare = Ledger.of(batch), without_ledger(with_columns(batch, {SPLIT: None}))
     for split, mask in list(rows_by_split(batch)) or [(TRAIN, np.empty(0, bool))]:
         rows = select_rows(bare, mask)
         # Batches that a user made all have order 0, and sort by their content so that every run agrees.
-        content = 0 if order else zlib.crc32(serialize(rows))
+        content = 0 if ledger.order else zlib.crc32(serialize(rows))
         path = storage.join(folder, f"{content:08x}-{uuid.uuid4().hex}.arrow")  # a retry never touches a named file
         with storage.create(path) as stream, pa.ipc.new_stream(stream, rows.schema) as writer:
             writer.write_batch(rows)
-        is_nested = pa.types.is_nested(rows["input_ids"].type)
-        yield Staged(split, order, path, len(rows), len(unnest(rows["input_ids"])[1]) if is_nested else len(rows))
+        ids = unnest(rows["input_ids"])[1] if pa.types.is_nested(rows["input_ids"].type) else rows["input_ids"]
+        embedding_size = Upstream.of(batch).embedding_size or int(to_numpy(ids.drop_null()).max(initial=0)) + 1
+        yield Staged(split, ledger.order, ledger.part, path, len(rows), len(ids), embedding_size)
 
 
 def by_split(staged: Iterable[Staged]) -> dict[str, list[Staged]]:
-    """The files that hold rows, in order. If none does, one empty file remains to tell the columns."""
+    """Each split's files that hold rows, in order. If none does, one empty file remains to tell the columns."""
     files = sorted(staged)
     splits: dict[str, list[Staged]] = {}
     for file in [file for file in files if file.rows] or files[:1]:
@@ -51,8 +60,8 @@ def by_split(staged: Iterable[Staged]) -> dict[str, list[Staged]]:
     return splits
 
 
-def cut(files: Sequence[Staged], edges: Sequence[int]) -> Iterator[list[Slice]]:
-    """For each pair of neighbouring edges, the slices that hold those rows of the files; always at least one."""
+def slice_files(files: Sequence[Staged], edges: Sequence[int]) -> Iterator[list[Slice]]:
+    """Cut the files' rows at these row numbers. Gives the slices between each two edges; always at least one."""
     bounds = bounds_of(np.array([file.rows for file in files]))
     for start, stop in pairwise(edges):
         touched = range(int(np.searchsorted(bounds, start, "right")) - 1, int(np.searchsorted(bounds, stop)))

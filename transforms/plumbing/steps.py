@@ -1,4 +1,4 @@
-"""The few shapes that pipelines are made of. They are the ones that every runner gets right."""
+"""The few shapes that the job's pipelines are made of, chosen because every runner gets them right."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,11 +11,12 @@ import apache_beam as beam
 import pyarrow as pa
 
 from ..batches import deserialize, serialize
+from .beam_internals import PlainDoFn, runs_on_dask
 from .context import WorkerContext, worker_context
 
 
 class _BatchCoder(beam.coders.Coder):
-    """Without it Beam pickles whole batches between fused steps, only to estimate their size."""
+    """Encodes batches as Arrow streams. Without it Beam pickles them between steps, only to estimate their size."""
 
     def encode(self, batch: pa.RecordBatch) -> bytes:
         return bytes(serialize(batch))
@@ -30,14 +31,10 @@ class _BatchCoder(beam.coders.Coder):
 beam.coders.registry.register_coder(pa.RecordBatch, _BatchCoder)
 
 
-class _Call(beam.DoFn):
+class _Call(PlainDoFn):
     def __init__(self, function: Callable[..., Any], context: WorkerContext) -> None:
         self._function = function
         self._context = context
-
-    def __dir__(self) -> list[str]:
-        # Beam searches the signature of every listed method for state and timers, many times over for each step.
-        return ["process"]
 
     def process(self, element: Any, *args: Any) -> Iterator[Any]:
         with self._context.task():
@@ -54,7 +51,7 @@ class _Call(beam.DoFn):
 
 
 class Step(beam.PTransform):
-    """`function(element, *args)` on each element: one output, or as many as a generator yields."""
+    """Calls `function(element, *args)` on each element. Gives its result, or each value if it is a generator."""
 
     def __init__(self, function: Callable[..., Any], *args: Any, output: Any = pa.RecordBatch) -> None:
         super().__init__(function.__name__.strip("_"))
@@ -67,18 +64,18 @@ class Step(beam.PTransform):
 
 @dataclass(eq=False)
 class Start(beam.PTransform):
-    """The tasks, dealt evenly to the workers. Give the largest first."""
+    """Starts a pipeline with these elements, spread evenly over the workers. List the largest first."""
 
-    tasks: Sequence[Any]
+    elements: Sequence[Any]
 
     def expand(self, pipeline: beam.Pipeline) -> beam.PCollection:
-        if type(pipeline.pipeline.runner).__name__ == "DaskRunner":  # it makes a partition of each element itself
-            return pipeline | beam.Create(self.tasks)
-        return pipeline | beam.Create(list(_numbered(self.tasks)), reshuffle=False) | _Deal()
+        if runs_on_dask(pipeline.pipeline):  # it makes a partition of each element itself
+            return pipeline | beam.Create(self.elements)
+        return pipeline | beam.Create(list(_numbered(self.elements)), reshuffle=False) | _Deal()
 
 
 class Gather(beam.PTransform):
-    """All elements -> one list of them, in any order. For small elements only."""
+    """Collects all elements into one list, in any order. For small elements only."""
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
         keyed = elements | Step(_under_one_key, output=tuple[int, Any])
@@ -86,20 +83,38 @@ class Gather(beam.PTransform):
 
 
 class Barrier(beam.PTransform):
-    """Wait for all elements, call `plan(elements, *args)` once, and deal the tasks that it returns to the workers."""
+    """Waits for all elements, calls `plan(elements, *args)` once, and spreads what it returns over the workers."""
 
     def __init__(self, plan: Callable[..., Iterable[Any]], *args: Any) -> None:
         super().__init__(plan.__name__.strip("_"))
         self._plan, self._args = plan, args
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        return elements | Gather() | Step(_number_tasks, self._plan, *self._args, output=tuple[int, bytes]) | _Deal()
+        return elements | Gather() | Step(_number_planned, self._plan, *self._args, output=tuple[int, bytes]) | _Deal()
+
+
+@dataclass(eq=False)
+class Restart(beam.PTransform):
+    """Waits for all elements, drops them, and goes on with these instead, as `Start` does."""
+
+    elements: Sequence[Any]
+
+    def expand(self, finished: beam.PCollection) -> beam.PCollection:
+        return finished | Step(_drop, output=Any) | Barrier(_replace, self.elements)
 
 
 class _Deal(beam.PTransform):
     # Not Reshuffle: on Dask it does nothing, and locally its random keys deal unevenly.
     def expand(self, numbered: beam.PCollection) -> beam.PCollection:
         return numbered | beam.GroupByKey() | Step(_unpickle, output=Any)
+
+
+def _drop(element: Any) -> None:
+    """Keeps whole batches away from a barrier."""
+
+
+def _replace(finished: list[None], elements: Sequence[Any]) -> Sequence[Any]:
+    return elements
 
 
 def _under_one_key(element: Any) -> Any:
@@ -110,12 +125,12 @@ def _list_values(group: tuple[int, Iterable[Any]]) -> list[Any]:
     return list(group[1])
 
 
-def _numbered(tasks: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
-    """As bytes, because Beam's own pickler is slow on thousands of small objects."""
-    return enumerate(map(pickle.dumps, tasks))
+def _numbered(elements: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
+    """Number the elements and pickle them. Beam's own pickler is slow on thousands of small objects."""
+    return enumerate(map(pickle.dumps, elements))
 
 
-def _number_tasks(elements: list[Any], plan: Callable[..., Iterable[Any]], *args: Any) -> Iterator[tuple[int, bytes]]:
+def _number_planned(elements: list[Any], plan: Callable[..., Iterable[Any]], *args: Any) -> Iterator[tuple[int, bytes]]:
     yield from _numbered(plan(elements, *args))
 
 

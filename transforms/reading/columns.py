@@ -6,15 +6,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..batches import KEPT
-from .settings import InputSettings
+from ..batches.columns import KEPT, LABEL, SPLIT_KEY
+from .corpus import CorpusSettings
 
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError)
 
 
-def wanted_columns(settings: InputSettings) -> dict[str, str]:
-    """Our names -> the input's."""
-    optional = {"label": settings.label, "_split_key": settings.split_by}
+def wanted_columns(settings: CorpusSettings) -> dict[str, str]:
+    """The columns to read: each one's name in the batch -> its name in the input."""
+    optional = {LABEL: settings.label, SPLIT_KEY: settings.split_by}
     return {
         **settings.text_columns,
         **{ours: theirs for ours, theirs in optional.items() if theirs},
@@ -23,6 +23,7 @@ def wanted_columns(settings: InputSettings) -> dict[str, str]:
 
 
 def as_text(value: Any) -> str | None:
+    """A value as JSON spells it, but a string as it is."""
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
@@ -38,6 +39,7 @@ def infer_column(values: list[Any]) -> pa.Array:
 
 
 def common_type(types: Iterable[pa.DataType]) -> pa.DataType:
+    """The type that can hold the values of all these types; text if there is none."""
     try:
         schemas = [pa.schema({"column": each}) for each in dict.fromkeys(types)]
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
@@ -46,6 +48,7 @@ def common_type(types: Iterable[pa.DataType]) -> pa.DataType:
 
 
 def conform(column: pa.Array, wanted: pa.DataType) -> pa.Array:
+    """Convert a column to a type that `common_type` gave."""
     if column.type == wanted:
         return column
     values = column.to_pylist()

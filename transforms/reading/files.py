@@ -1,79 +1,20 @@
-"""Patterns -> the input files, each with its split, format and compression."""
+"""Finding the input's files, each with its split and format."""
 
 import os
-import posixpath
 import re
-from dataclasses import dataclass
 from itertools import takewhile
-from typing import IO
 
 from .. import storage
 from ..errors import UserError
-from .settings import Format, InputSettings
+from .corpus import CorpusSettings
+from .formats import DEFAULT_FORMAT, FORMATS
+from .input_file import InputFile, extension_of
 
-_COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
-_FORMATS: dict[str, Format] = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-}
 _UNREADABLE = {".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz", ".xz", ".7z", ".rar", ".pdf", ".docx", ".hwp"}
 _NOT_DATA = re.compile(r"[._].*|~\$.*|(?:README|LICEN[CS]E)(?:\.md|\.txt)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
-_TABLES = {"csv", "tsv"}
-_STRUCTURED = {*_TABLES, "jsonl", "json", "parquet", "squad"}
-_FORMATS_THAT_USE = {
-    "delimiter": _TABLES,
-    "quoting": _TABLES,
-    "columns": _TABLES,
-    "records": {"json", "squad"},
-    "document_separator": {"text"},
-    "encoding": {"text", *_STRUCTURED} - {"parquet"},
-    "text": _STRUCTURED,
-    "label": _STRUCTURED,
-}
 
 
-@dataclass(frozen=True)
-class InputFile:
-    """`name` is the path below the folder that all input shares, so it is the same wherever the corpus lies."""
-
-    path: str
-    name: str
-    size: int
-    modified: float
-    split: str
-    format: Format
-
-    @property
-    def compression(self) -> str | None:
-        return _COMPRESSIONS.get(posixpath.splitext(self.path.lower())[1])
-
-    @property
-    def is_parquet(self) -> bool:
-        return (format_by_extension(self.path) if self.format == "squad" else self.format) == "parquet"
-
-    def open(self) -> IO[bytes]:
-        try:
-            return storage.open_read(self.path)
-        except (FileNotFoundError, PermissionError) as error:
-            raise UserError(f"{self.path} cannot be read: {error.strerror}") from None
-
-
-def format_by_extension(path: str) -> Format:
-    stem, extension = posixpath.splitext(path.lower())
-    if extension in _COMPRESSIONS:
-        extension = posixpath.splitext(stem)[1]
-    if extension in _UNREADABLE:
-        raise UserError(f"{path}: malmoi does not read {extension} files; unpack it, or save it as text, CSV or JSON")
-    return _FORMATS.get(extension, "text")
-
-
-def find_files(settings: InputSettings, excluded: tuple[str, ...] = ()) -> list[InputFile]:
+def find_files(settings: CorpusSettings, excluded: tuple[str, ...] = ()) -> list[InputFile]:
     """The files of all splits, sorted by path. Those below the `excluded` folders are passed over."""
     if not settings.files:
         raise UserError("there is no input; set input.paths or input.splits")
@@ -88,11 +29,19 @@ def find_files(settings: InputSettings, excluded: tuple[str, ...] = ()) -> list[
     shared = _shared_folder_length(found[0][0].path, found[-1][0].path)
     files = []
     for file, split in found:
-        extension_format = format_by_extension(file.path)
+        extension_format = _format_by_extension(file.path)
         name = os.fsencode(file.path[shared:]).decode(errors="replace")
         files.append(InputFile(file.path, name, file.size, file.modified, split, settings.format or extension_format))
     _refuse_ignored_settings(settings, files)
     return files
+
+
+def _format_by_extension(path: str) -> str:
+    extension = extension_of(path)
+    known = next((name for name, each in FORMATS.items() if extension in each.extensions), None)
+    if not known and extension in _UNREADABLE:
+        raise UserError(f"{path}: malmoi does not read {extension} files; unpack it, or save it as text, CSV or JSON")
+    return known or DEFAULT_FORMAT
 
 
 def _shared_folder_length(first: str, last: str) -> int:
@@ -112,7 +61,7 @@ def _expand(pattern: str, excluded: tuple[str, ...]) -> list[storage.FileInfo]:
 
 
 def _folder_files(folder: str) -> list[storage.FileInfo]:
-    """Hidden files, markers such as _SUCCESS, and a corpus's read-me and licence are not data."""
+    """The files below a folder, but for hidden ones, markers such as _SUCCESS, and a read-me or licence."""
     depth = len(storage.join(folder, ""))
     return [
         file
@@ -121,15 +70,17 @@ def _folder_files(folder: str) -> list[storage.FileInfo]:
     ]
 
 
-def _refuse_ignored_settings(settings: InputSettings, files: list[InputFile]) -> None:
-    formats = {file.format for file in files}
-    for key in settings.changed(_FORMATS_THAT_USE):
-        if not formats & _FORMATS_THAT_USE[key]:
+def _refuse_ignored_settings(settings: CorpusSettings, files: list[InputFile]) -> None:
+    used = {key for name in {file.format for file in files} for key in FORMATS[name].keys}
+    for key in settings.changed(dict.fromkeys(key for each in FORMATS.values() for key in each.keys)):
+        if key not in used:
             raise UserError(
                 f"input.{key} does not apply to {files[0].path}, which is read as {files[0].format}; "
                 "set input.format if that is wrong, or remove the setting"
             )
     for key in settings.changed(["text_pair", "keep", "split_by"]):
         for file in files:
-            if file.format == "text":
-                raise UserError(f"input.{key} needs columns, but {file.path} is read as text; set input.format")
+            if not FORMATS[file.format].has_columns:
+                raise UserError(
+                    f"input.{key} needs columns, but {file.path} is read as {file.format}; set input.format"
+                )

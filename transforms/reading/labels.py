@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
-from ..arrays import Array, to_numpy
+from ..batches.arrays import Array, to_numpy
+from ..batches.columns import LABEL
 from ..errors import UserError
+from .corpus import CorpusSettings, LabelType
 from .parsed import Parsed
-from .settings import InputSettings, LabelType
 
 MAX_CLASSES = 100_000
 _NUMBERS_REMEMBERED = 2_000
@@ -30,7 +31,7 @@ class LabelCensus(BaseModel):
 
 
 class Labels(BaseModel):
-    """The one mapping of all splits."""
+    """How label cells become numbers. All splits share it."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -43,12 +44,12 @@ class Labels(BaseModel):
         return pc.utf8_ltrim(cells, "+").cast(pa.int64() if self.type == "int" else pa.float32())
 
 
-def check(parsed: Parsed, settings: InputSettings) -> None:
+def check_labels(parsed: Parsed, settings: CorpusSettings) -> None:
     """Trim the cells, take an empty one as missing, and reject those that the settings rule out."""
-    if "label" not in parsed.columns:
+    if LABEL not in parsed.columns:
         return
-    cells = pc.utf8_trim_whitespace(parsed.columns["label"])
-    cells = parsed.columns["label"] = pc.if_else(pc.equal(cells, ""), None, cells)
+    cells = pc.utf8_trim_whitespace(parsed.columns[LABEL])
+    cells = parsed.columns[LABEL] = pc.if_else(pc.equal(cells, ""), None, cells)
     if settings.label_names is not None:
         fits, rule = pc.is_in(cells, pa.array(settings.label_names, pa.string())), "is not in input.label_names"
         bad = to_numpy(cells.is_valid()) & ~to_numpy(fits)
@@ -59,7 +60,7 @@ def check(parsed: Parsed, settings: InputSettings) -> None:
     parsed.reject(bad, [f"its label {cell!r} {rule}" for cell in cells.filter(pa.array(bad)).to_pylist()])
 
 
-def take_census(cells: pa.StringArray, settings: InputSettings) -> LabelCensus:
+def take_census(cells: pa.StringArray, settings: CorpusSettings) -> LabelCensus:
     values = pc.unique(cells).drop_null()
     if not len(values):
         return LabelCensus()
@@ -68,7 +69,7 @@ def take_census(cells: pa.StringArray, settings: InputSettings) -> LabelCensus:
     return LabelCensus(narrowest=narrowest, values=values.to_pylist() if len(values) <= limit else None)
 
 
-def decide(censuses: Iterable[LabelCensus], settings: InputSettings, inherited: Labels | None = None) -> Labels:
+def decide_labels(censuses: Iterable[LabelCensus], settings: CorpusSettings, inherited: Labels | None = None) -> Labels:
     """The type and the classes. Classes that are `inherited` keep their ids, and new ones follow."""
     seen = [census for census in censuses if census.narrowest]
     if not seen and not inherited and settings.label_names is None:
@@ -98,7 +99,7 @@ def decide(censuses: Iterable[LabelCensus], settings: InputSettings, inherited: 
     return Labels(type="class", names=names)
 
 
-def doubts(labels: Labels, settings: InputSettings) -> list[str]:
+def label_warnings(labels: Labels, settings: CorpusSettings) -> list[str]:
     """Warnings about classes that are probably not meant as classes."""
     if not labels.names or settings.label_type or settings.label_names:
         return []

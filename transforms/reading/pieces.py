@@ -3,39 +3,28 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
 
 from .. import storage
 from ..batches import Source
 from ..errors import UserError
-from .files import InputFile
-from .settings import InputSettings
-from .stream import TextStream
+from .input_file import InputFile
+from .stream import TextStream, last_line_end
 
-CHUNK_BYTES = 4 << 20
 MAX_RECORD_BYTES = 32 << 20
 
-Syntax = Literal["text", "table", "jsonl", "arrow"]
 Cutter = Callable[[bytes], int]
-"""The start of some text -> where its last whole record ends, or 0."""
-
-
-@dataclass(frozen=True)
-class TableLayout:
-    delimiter: str
-    quoting: bool
-    header: tuple[str, ...]
-    spaced: bool = False
-    """Whether a space follows each delimiter."""
+"""Given the start of some text, tells where its last whole record ends; 0 if none does."""
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Whole records: a byte range of an input file, or of a spooled copy."""
+    """Some whole records: a byte range of an input file, or of a copy in the spool."""
 
     source: Source
-    syntax: Syntax
-    layout: TableLayout | None
+    parser: str
+    """The name of the format that parses it."""
+    layout: str
+    """What the scan found that the parser must know, such as a table's header."""
     path: str
     start: int
     size: int
@@ -44,12 +33,11 @@ class Piece:
 
 @dataclass(frozen=True)
 class Chunk:
-    """The work of one task, which becomes one batch. `key` travels with the batch, for whoever caches it."""
+    """One worker's unit of work, which becomes one batch. `order` is its place in the corpus."""
 
     order: int
     split: str
     pieces: tuple[Piece, ...]
-    key: str = ""
 
     @property
     def size(self) -> int:
@@ -58,10 +46,11 @@ class Chunk:
 
 @dataclass
 class Scan:
+    """What one pass over a file found."""
+
     file: InputFile
     sha256: str = ""
     pieces: list[Piece] = field(default_factory=list)
-    layout: TableLayout | None = None
     warnings: list[str] = field(default_factory=list)
     columns_without_label: tuple[str, ...] = ()
     """All columns of a table or Parquet file in which none is the label."""
@@ -69,19 +58,24 @@ class Scan:
 
 @dataclass
 class Scanner:
-    """Collects the pieces of one file. Those that are no plain range of it are spooled to the folder `spool`."""
+    """Collects the pieces of one file. Those that are no plain byte range of it are copied to the folder `spool`."""
 
     scan: Scan
-    settings: InputSettings
     spool: str | None
     chunk_bytes: int
 
-    def cut(self, stream: TextStream, syntax: Syntax, cutter: Cutter) -> None:
-        for offset, line, data in self._windows(stream, cutter):
-            self.add(data, syntax, line, offset if stream.is_verbatim else None)
+    @property
+    def file(self) -> InputFile:
+        return self.scan.file
 
-    def add(self, data: bytes, syntax: Syntax, first_line: int, offset: int | None = None) -> None:
-        file, sha256 = self.scan.file, hashlib.sha256(data).hexdigest()
+    def cut(self, stream: TextStream, parser: str, cutter: Cutter = last_line_end, layout: str = "") -> None:
+        """Cut the rest of the text into pieces of about `chunk_bytes`, where the cutter allows."""
+        for offset, line, data in self._stretches(stream, cutter):
+            self.add(data, parser, line, offset if stream.is_verbatim else None, layout)
+
+    def add(self, data: bytes, parser: str, first_line: int, offset: int | None = None, layout: str = "") -> None:
+        """Add one piece. `offset` is where it stands in the file, if it stands there as it is."""
+        file, sha256 = self.file, hashlib.sha256(data).hexdigest()
         path = file.path
         if offset is None:
             if self.spool is None:
@@ -89,12 +83,12 @@ class Scanner:
             path, offset = storage.join(self.spool, sha256), 0
             storage.write(path, data)
         source = Source(file.path, file.name, first_line)
-        self.scan.pieces.append(Piece(source, syntax, self.scan.layout, path, offset, len(data), sha256))
+        self.scan.pieces.append(Piece(source, parser, layout, path, offset, len(data), sha256))
 
     def warn(self, message: str) -> None:
-        self.scan.warnings.append(f"{self.scan.file.path} {message}")
+        self.scan.warnings.append(f"{self.file.path} {message}")
 
-    def _windows(self, stream: TextStream, cutter: Cutter) -> Iterator[tuple[int, int, bytes]]:
+    def _stretches(self, stream: TextStream, cutter: Cutter) -> Iterator[tuple[int, int, bytes]]:
         size = self.chunk_bytes
         while window := stream.peek(size):
             if end := len(window) if len(window) < size else cutter(window):
@@ -111,13 +105,3 @@ def record_too_large(file: InputFile, line: int) -> UserError:
         f"{file.path}, line {line}: a record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB; "
         "check input.format, input.records and input.document_separator, or cut the record up"
     )
-
-
-def last_line_end(window: bytes) -> int:
-    return window.rfind(b"\n") + 1
-
-
-def head_of(stream: TextStream, size: int = 1 << 16) -> str:
-    """The text's first lines, left unread."""
-    head = stream.peek(size)
-    return (head if len(head) < size else head[: last_line_end(head) or None]).decode(errors="ignore")

@@ -1,41 +1,69 @@
 """Reading as a Beam transform."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
+import pyarrow as pa
 
-from ..plumbing.steps import Barrier, Start, Step
-from .files import InputFile, find_files
-from .pieces import CHUNK_BYTES, Scan
+from ..batches import CHUNK_BYTES, Ledger, list_rejects, warn_of_rejects
+from ..plumbing import Barrier, Start, Step
+from .files import find_files
+from .input_file import InputFile
+from .pieces import Chunk, Scan
 from .records import read_chunk
 from .scanning import bundle_files, plan_chunks, scan_file
 from .settings import InputSettings
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(eq=False)
 class ReadCorpus(beam.PTransform):
-    """The start of a pipeline -> batches of records with a `text` column.
+    """Reads the files of the `input` settings.
 
-    Files that cannot be read by byte range (compressed, not UTF-8, JSON arrays, Parquet) are copied in pieces to the
-    folder `spool`, which all workers must reach. The job scans ahead, and applies this transform to the chunks.
+    The start of a pipeline -> batches of records with a `text` column. A malformed record is rejected with a logged
+    warning: see `ListRejects`. Files that cannot be read by byte range (compressed, not UTF-8, JSON arrays, Parquet)
+    are copied in pieces to the folder `spool`, which all workers must reach.
     """
 
     settings: InputSettings
     spool: str | None = None
 
-    def expand(self, source: Any) -> beam.PCollection:
-        if not isinstance(source, beam.PCollection):
-            source = (
-                source
-                | Start(bundle_files(find_files(self.settings), CHUNK_BYTES))
-                | Step(_scan, self.settings, self.spool, output=Any)
-                | Barrier(plan_chunks, self.settings, CHUNK_BYTES)
-            )
-        return source | Step(read_chunk, self.settings)
+    def expand(self, pipeline: Any) -> beam.PCollection:
+        return (
+            pipeline
+            | Start(bundle_files(find_files(self.settings), CHUNK_BYTES))
+            | Step(_scan, self.settings, self.spool, output=Any)
+            | Barrier(plan_chunks, self.settings, CHUNK_BYTES)
+            | Step(_read_chunk, self.settings)
+        )
+
+
+class ListRejects(beam.PTransform):
+    """Gives the records that `ReadCorpus` and `Arrange` have rejected so far.
+
+    Batches -> a dict for each reject, with its `file`, `line`, `reason` and `raw` text.
+    """
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        return batches | Step(list_rejects, output=dict[str, Any])
 
 
 def _scan(files: list[InputFile], settings: InputSettings, spool: str | None) -> Iterator[Scan]:
     for file in files:
-        yield scan_file(file, settings, spool, CHUNK_BYTES)
+        scan = scan_file(file, settings, spool, CHUNK_BYTES)
+        for warning in scan.warnings:
+            _log.warning("%r", warning)
+        yield scan
+
+
+def _read_chunk(chunk: Chunk, settings: InputSettings) -> pa.RecordBatch:
+    batch = read_chunk(chunk, settings)
+    ledger = Ledger.of(batch)
+    for file, line, message in ledger.warnings:
+        _log.warning("%r, line %d: %s", *ledger.locate(file, line), message)
+    warn_of_rejects(batch, "ReadCorpus")
+    return batch

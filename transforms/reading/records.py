@@ -1,7 +1,10 @@
-"""A chunk -> one batch of records."""
+"""Reading a chunk into one batch of records."""
 
 import hashlib
-import unicodedata
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,70 +12,88 @@ import numpy as np
 import pyarrow as pa
 
 from .. import storage
-from ..arrays import Array, bounds_of, to_numpy
-from ..batches import KEPT, TRAIN, Ledger, Reject
+from ..batches import Ledger, LineWarning, Upstream, add_rejects, with_columns
+from ..batches.arrays import Array, bounds_of, to_numpy
+from ..batches.columns import FILE, KEPT, LINE, SPLIT, SPLIT_KEY
 from ..errors import MalmoiError
-from . import json_lines, labels, parquet, squad, table, text
 from .columns import common_type, conform, wanted_columns
+from .corpus import CorpusSettings
+from .formats import FORMATS
+from .input_file import InputFile
+from .labels import check_labels
 from .parsed import Parsed
-from .pieces import Chunk, Piece
-from .settings import InputSettings
+from .pieces import Chunk, Piece, Scan, Scanner
+from .scanning import scan_with
+from .splits import assign_splits
 
-_PARSERS = {"text": text.parse, "table": table.parse, "jsonl": json_lines.parse, "arrow": parquet.parse}
+_SAMPLE_PIECE_BYTES = 1 << 17
 
 
-class _Stored(NamedTuple):
+class _Loaded(NamedTuple):
+    """A piece with its bytes. `file` is its index among the chunk's pieces."""
+
     file: int
     piece: Piece
     data: bytes
 
-    @property
-    def kind(self) -> object:
-        return self.piece.syntax, self.piece.layout
 
-    def is_linewise(self, settings: InputSettings) -> bool:
-        """Whether each line stands alone, so that small files can be parsed as one text."""
-        if self.piece.syntax == "table":
-            return b'"' not in self.data
-        return self.piece.syntax == "jsonl" or (self.piece.syntax == "text" and not settings.document_separator)
+def read_chunk(chunk: Chunk, settings: CorpusSettings) -> pa.RecordBatch:
+    """Parse a chunk. The batch has the texts, any label and kept columns, and `_split`, `_file` and `_line`."""
 
+    def group(each: _Loaded) -> object:
+        is_linewise = FORMATS[each.piece.parser].is_linewise(each.data, settings)
+        return (each.piece.parser, each.piece.layout) if is_linewise else each.file
 
-def read_chunk(chunk: Chunk, settings: InputSettings) -> pa.RecordBatch:
-    """Columns: `text`, and as the settings ask `pair_text`, `label` and kept ones; `_split`, `_file` and `_line`."""
-    ledger = Ledger(order=chunk.order, key=chunk.key, sources=[piece.source for piece in chunk.pieces])
-    stored = [_Stored(file, piece, _read_unchanged(piece)) for file, piece in enumerate(chunk.pieces)]
-    runs = groupby(stored, lambda each: each.kind if each.is_linewise(settings) else each.file)
-    parts = [_parse(list(run), settings, ledger) for _, run in runs]
-    columns = _join(parts, settings)
-    columns["_split"] = _assign_splits(chunk.split, columns, settings)
-    columns.pop("_split_key", None)
-    batch = pa.record_batch(columns)
+    ledger = Ledger(order=chunk.order, sources=[piece.source for piece in chunk.pieces])
+    loaded = [_Loaded(file, piece, _read_unchanged(piece)) for file, piece in enumerate(chunk.pieces)]
+    parts = [_parse_together(list(run), settings, ledger) for _, run in groupby(loaded, group)]
+    columns = _join([parsed for parsed, _ in parts], settings)
+    columns[SPLIT] = assign_splits(chunk.split, columns, settings)
+    columns.pop(SPLIT_KEY, None)
+
+    batch, rejects = pa.record_batch(columns), pa.concat_batches([rejects for _, rejects in parts])
     ledger.tally(batch, "records_read")
     for name in ("records_read", "records_rejected"):
-        ledger.add(chunk.split, name, len(ledger.rejects))
-    return ledger.attach(batch)
+        ledger.add(chunk.split, name, len(rejects))
+    upstream = Upstream(fields=[field.name for field in settings.text_fields])
+    return add_rejects(upstream.attach(ledger.attach(batch)), rejects)
 
 
-def _parse(run: list[_Stored], settings: InputSettings, ledger: Ledger) -> Parsed:
-    """Parse neighbouring pieces as one, and give each row, reject and warning back its own file and line."""
+def read_start(file: InputFile, settings: CorpusSettings, wants_more: Callable[[pa.RecordBatch], bool]) -> None:
+    """Read a file in small batches, and no further than `wants_more` asks, which is given each."""
+
+    class EnoughError(Exception):
+        pass
+
+    @dataclass
+    class Sampler(Scanner):
+        def add(self, data: bytes, parser: str, first_line: int, offset: int | None = None, layout: str = "") -> None:
+            super().add(data, parser, first_line, offset, layout)
+            if not wants_more(read_chunk(Chunk(0, file.split, (self.scan.pieces[-1],)), settings)):
+                raise EnoughError
+
+    with tempfile.TemporaryDirectory() as spool, suppress(EnoughError):
+        scan_with(Sampler(Scan(file), spool, _SAMPLE_PIECE_BYTES), settings)
+
+
+def _parse_together(run: list[_Loaded], settings: CorpusSettings, ledger: Ledger) -> tuple[Parsed, pa.RecordBatch]:
+    """Parse neighbouring pieces as one, and give each record, reject and warning back its own file and line."""
     first_file, piece, _ = run[0]
     texts = [data if data.endswith(b"\n") else data + b"\n" for _, _, data in run[:-1]]
     starts = bounds_of(np.array([text.count(b"\n") for text in texts], np.int64))
-    parsed = _PARSERS[piece.syntax](b"".join([*texts, run[-1].data]), piece, settings)
-    labels.check(parsed, settings)
+    parsed = FORMATS[piece.parser].parse(b"".join([*texts, run[-1].data]), piece, settings)
+    check_labels(parsed, settings)
 
     def locate(lines: Array) -> tuple[Array, Array]:
         files = np.searchsorted(starts, lines, "right") - 1
         return (first_file + files).astype(np.int32), lines - starts[files]
 
-    def placed(notes: list[tuple[int, str, str]]) -> list[Reject]:
-        files, lines = locate(np.array([note[0] for note in notes], np.int64))
-        return [Reject(int(file), int(line), *note[1:]) for file, line, note in zip(files, lines, notes, strict=True)]
-
-    ledger.rejects += placed(sorted(parsed.rejects))
-    ledger.warnings += placed([(line, message, "") for line, message in parsed.warnings])
-    parsed.columns["_file"], parsed.columns["_line"] = map(pa.array, locate(to_numpy(parsed.columns["_line"])))
-    return parsed
+    for line, message in parsed.warnings:
+        files, lines = locate(np.array([line]))
+        ledger.warnings.append(LineWarning(int(files[0]), int(lines[0]), message))
+    parsed.columns[FILE], parsed.columns[LINE] = map(pa.array, locate(to_numpy(parsed.columns[LINE])))
+    rejects = parsed.rejects()
+    return parsed, with_columns(rejects, dict(zip(("file", "line"), locate(to_numpy(rejects["line"])), strict=True)))
 
 
 def _read_unchanged(piece: Piece) -> bytes:
@@ -85,11 +106,13 @@ def _read_unchanged(piece: Piece) -> bytes:
     return data
 
 
-def _join(parts: list[Parsed], settings: InputSettings) -> dict[str, pa.Array]:
+def _join(parts: list[Parsed], settings: CorpusSettings) -> dict[str, pa.Array]:
+    """Join the parts' columns, each in one type. A column that a part lacks is null there."""
     types = {name: pa.null() if name.startswith(KEPT) else pa.string() for name in wanted_columns(settings)}
-    types |= {"_file": pa.int32(), "_line": pa.int64()} | (squad.COLUMNS if settings.format == "squad" else {})
-    types |= {name: pa.bool_() for part in parts for name in part.columns if name.endswith("_is_split")}
-    sizes = [len(part.columns["_line"]) for part in parts]
+    types |= {FILE: pa.int32(), LINE: pa.int64(), **settings.task.record_columns}
+    flags = [field.is_split for field in settings.text_fields]
+    types |= {name: pa.bool_() for name in flags if any(name in part.columns for part in parts)}
+    sizes = [len(part.columns[LINE]) for part in parts]
     columns = {}
     for name, kind in types.items():
         arrays = [part.columns.get(name) or pa.nulls(size, kind) for part, size in zip(parts, sizes, strict=True)]
@@ -97,19 +120,3 @@ def _join(parts: list[Parsed], settings: InputSettings) -> dict[str, pa.Array]:
         arrays = [conform(array, kind) for array in arrays] or [pa.nulls(0, kind)]
         columns[name] = pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
     return columns
-
-
-def _assign_splits(split: str, columns: dict[str, pa.Array], settings: InputSettings) -> pa.StringArray:
-    if split != TRAIN or not settings.shares:
-        return pa.repeat(split, len(columns["text"]))
-    keys = columns["_split_key" if settings.split_by else "pair_text" if settings.format == "squad" else "text"]
-    draws = np.frombuffer(b"".join(map(_split_hash, keys.to_pylist())), ">u8") / 2.0**64
-    names = sorted(settings.shares)
-    edges = np.cumsum([settings.shares[name] for name in names])
-    return pa.array([*names, TRAIN]).take(np.searchsorted(edges, draws, "right"))
-
-
-def _split_hash(key: str | None) -> bytes:
-    """Blind to case, spacing and normal form, so such near-duplicates share a split whatever the `clean` settings."""
-    canonical = " ".join(unicodedata.normalize("NFKC", key or "").casefold().split())
-    return hashlib.blake2b(canonical.encode(), digest_size=8).digest()

@@ -1,50 +1,44 @@
-"""The one serial pass over each file, and the chunks that its pieces make."""
+"""Scanning: the one pass over each file, which hashes it and cuts it into pieces; and making chunks of those."""
 
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from . import json_array, parquet, table, text
-from .files import InputFile
-from .header import missing_column
+from .corpus import CorpusSettings
+from .format import Sample
+from .formats import FORMATS
+from .input_file import InputFile
+from .names import missing_column
 from .pieces import Chunk, Piece, Scan, Scanner
-from .settings import InputSettings
-from .stream import HashingReader, TextStream
+from .stream import HashingReader
 
-_TEXT_SCANS = {
-    "text": text.scan,
-    "csv": table.scan,
-    "tsv": table.scan,
-    "jsonl": json_array.scan,
-    "json": json_array.scan,
-    "squad": json_array.scan,
-}
 _MANY_FILES = 100
 _FILES_A_CHUNK = 200
 
 
-def scan_file(file: InputFile, settings: InputSettings, spool: str | None, chunk_bytes: int) -> Scan:
-    return scan_with(Scanner(Scan(file), settings, spool, chunk_bytes))
+def scan_file(file: InputFile, settings: CorpusSettings, spool: str | None, chunk_bytes: int) -> Scan:
+    return scan_with(Scanner(Scan(file), spool, chunk_bytes), settings)
 
 
-def scan_with(scanner: Scanner) -> Scan:
-    file, settings = scanner.scan.file, scanner.settings
-    with file.open() as stream:
+def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
+    with scanner.file.open() as stream:
         raw = HashingReader(stream)
-        if file.is_parquet:
-            scanner.scan.sha256 = raw.finish()
-            parquet.scan(stream, scanner)
-        else:
-            _TEXT_SCANS[file.format](TextStream(file, raw, settings.encoding), scanner)
-            scanner.scan.sha256 = raw.finish()
+        FORMATS[scanner.file.format].scan(raw, scanner, settings)
+        scanner.scan.sha256 = raw.finish()
     if not scanner.scan.pieces:
         scanner.warn("holds no records")
     return scanner.scan
 
 
+def sample_file(file: InputFile, encoding: str) -> Sample:
+    """Read the top of a file, with no settings to go by."""
+    with file.open() as stream:
+        return FORMATS[file.format].sample(HashingReader(stream), file, encoding)
+
+
 def bundle_files(files: list[InputFile], chunk_bytes: int) -> list[list[InputFile]]:
-    """Scan tasks: a large file alone, small ones together."""
+    """Group the files for scanning: a large file alone, and small ones together."""
     bundles: list[list[InputFile]] = []
     size = chunk_bytes
     for file in files:
@@ -56,21 +50,23 @@ def bundle_files(files: list[InputFile], chunk_bytes: int) -> list[list[InputFil
     return bundles
 
 
-def plan_chunks(scans: Iterable[Scan], settings: InputSettings, chunk_bytes: int) -> list[Chunk]:
-    """A chunk a piece, in the corpus's order; but where a split has many files, small ones share a chunk."""
+def plan_chunks(scans: Iterable[Scan], settings: CorpusSettings, chunk_bytes: int) -> list[Chunk]:
+    """Make a chunk of each piece, in the corpus's order; but where a split has many files, small ones share a chunk."""
     ordered = sorted(scans, key=lambda scan: (scan.file.path, scan.file.split))
     _check_label_columns(ordered, settings)
     files = Counter(scan.file.split for scan in ordered)
     chunks: list[Chunk] = []
     for split, group in groupby(ordered, lambda scan: scan.file.split):
         pieces = [piece for scan in group for piece in scan.pieces]
-        for packed in _pack(pieces, chunk_bytes) if files[split] > _MANY_FILES else ((piece,) for piece in pieces):
+        for packed in (
+            _share_chunks(pieces, chunk_bytes) if files[split] > _MANY_FILES else ((piece,) for piece in pieces)
+        ):
             chunks.append(Chunk(len(chunks), split, packed))
     return chunks
 
 
-def _pack(pieces: list[Piece], chunk_bytes: int) -> Iterator[tuple[Piece, ...]]:
-    """Packs end after files picked by their content, so a new file leaves the packs after it as they were cached."""
+def _share_chunks(pieces: list[Piece], chunk_bytes: int) -> Iterator[tuple[Piece, ...]]:
+    """Group small pieces. A group ends after a piece picked by its hash, so a new file changes no later group."""
     pack: list[Piece] = []
     size = 0
     for piece in pieces:
@@ -84,8 +80,8 @@ def _pack(pieces: list[Piece], chunk_bytes: int) -> Iterator[tuple[Piece, ...]]:
         yield tuple(pack)
 
 
-def _check_label_columns(scans: list[Scan], settings: InputSettings) -> None:
-    """A whole split may go without labels; one table of a labelled split may not, nor may all."""
+def _check_label_columns(scans: list[Scan], settings: CorpusSettings) -> None:
+    """Refuse a table that lacks the label column, unless its whole split does and another split has labels."""
     if not settings.label:
         return
     labelled = {scan.file.split for scan in scans if scan.pieces and not scan.columns_without_label}

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import UserError
-from .files import InputFile
+from .input_file import InputFile
 
 _BLOCK_BYTES = 1 << 17  # decoding larger blocks outgrows the processor's cache
 _SIGNATURES = {
@@ -23,9 +23,12 @@ _SIGNATURES = {
 
 
 class HashingReader(io.RawIOBase):
+    """Reads a file from start to end, and hashes it on the way."""
+
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self._digest = hashlib.sha256()
+        self._is_finished = False
 
     def readable(self) -> bool:
         return True
@@ -36,10 +39,20 @@ class HashingReader(io.RawIOBase):
         return data
 
     def finish(self) -> str:
-        """The SHA-256 of the whole file."""
-        while self.read(_BLOCK_BYTES):
-            pass
+        """Read the rest, and give the SHA-256 of the whole file."""
+        while not self._is_finished:
+            self._is_finished = not self.read(_BLOCK_BYTES)
         return self._digest.hexdigest()
+
+    def for_seeking(self, is_hashed: bool = True) -> IO[bytes]:
+        """The file itself, for a format that is not read in order. It is hashed first, unless that is not needed."""
+        if is_hashed:
+            self.finish()
+        return self._stream
+
+
+def last_line_end(data: bytes) -> int:
+    return data.rfind(b"\n") + 1
 
 
 def count_lines(data: bytes) -> int:
@@ -69,7 +82,13 @@ class TextStream:
         self._buffer = b"".join(blocks)
         return self._buffer[:size]
 
+    def head(self, size: int = 1 << 16) -> str:
+        """The whole lines among the next `size` bytes, left unread."""
+        head = self.peek(size)
+        return (head if len(head) < size else head[: last_line_end(head) or None]).decode(errors="ignore")
+
     def take(self, size: int) -> bytes:
+        """Read the next `size` bytes."""
         data = self.peek(size)
         self._buffer = self._buffer[size:]
         self.offset += len(data)
@@ -77,7 +96,7 @@ class TextStream:
         return data
 
     def end_lines_at_cr(self) -> None:
-        """For the tables that spreadsheets save in their Macintosh format."""
+        """Take each CR for a line end, as in the tables that spreadsheets save in their Macintosh format."""
         self.is_verbatim = False
         self._buffer = self._buffer.replace(b"\r", b"\n")
         self._blocks = (block.replace(b"\r", b"\n") for block in self._blocks)
@@ -99,7 +118,7 @@ def _decompress(file: InputFile, raw: HashingReader) -> Iterator[bytes]:
 
 
 def _refuse_binary(blocks: Iterator[bytes], file: InputFile) -> Iterator[bytes]:
-    """Otherwise a misnamed file would be blamed on its encoding."""
+    """Stop at a file that is not text at all, which would otherwise be blamed on its encoding."""
     first = next(blocks, b"")
     for signature, cure in _SIGNATURES.items():
         if first.startswith(signature):

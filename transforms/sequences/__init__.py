@@ -1,1 +1,24 @@
-"""Ids -> rows: pairs, windows, packing, answer labels and padding."""
+"""Turning ids into rows: pairs, truncation, windows, packing and padding."""
+
+from .arranging import Arrangement, Rows, template_of, text_sizes
+from .fitting import check_room
+from .packing import to_rows, to_stream
+from .padding import Padding, add_one_hot, check_one_hot_size, one_hot, pad
+from .settings import MAX_LENGTH, SequenceSettings
+
+__all__ = [
+    "MAX_LENGTH",
+    "Arrangement",
+    "Padding",
+    "Rows",
+    "SequenceSettings",
+    "add_one_hot",
+    "check_one_hot_size",
+    "check_room",
+    "one_hot",
+    "pad",
+    "template_of",
+    "text_sizes",
+    "to_rows",
+    "to_stream",
+]

@@ -1,26 +1,81 @@
 """Which tokens of each text go into which row: truncation and windows, as the tokenizers library defines them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, ordinals, rows_of
+from ..batches.arrays import Array, bounds_of
 from ..errors import UserError
 from .settings import SequenceSettings
 
 
 @dataclass(frozen=True)
-class Fit:
-    """Row r has, of text t of record `records[r]`, the `lengths[t, r]` tokens from `starts[t, r]`.
+class Windows:
+    """Some rows. Row r is window `numbers[r]` of record `records[r]`.
 
-    `truncated` and `unfit` are per record: it lost tokens; it cannot be fitted, and has no row.
+    Of that record's text t, it has the `lengths[t, r]` tokens from `starts[t, r]`.
     """
 
     records: Array
+    numbers: Array
     starts: Array
     lengths: Array
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How each record is cut. The first five arrays are indexed by text and then record; the next two by record."""
+
+    whole: Array
+    """The texts' numbers of tokens."""
+    usable: Array
+    """Those numbers, once a text that every window repeats has been shortened."""
+    kept: Array
+    """How many tokens of the text a row holds at most."""
+    steps: Array
+    """How far each window moves on."""
+    window_counts: Array
     truncated: Array
+    """Whether the record loses tokens."""
     unfit: Array
+    """Whether the record cannot be fitted, and so has no row."""
+    from_end: bool
+
+    @cached_property
+    def row_counts(self) -> Array:
+        """Each record's number of rows: every window of one text meets every window of the other."""
+        return np.where(self.unfit, 0, self.window_counts.prod(axis=0))
+
+    @cached_property
+    def row_bounds(self) -> Array:
+        return bounds_of(self.row_counts)
+
+    def count_tokens(self, specials: int) -> Array:
+        """The tokens in all of each record's rows, with so many special tokens a row."""
+        earlier = self.window_counts - 1
+        in_windows = earlier * self.kept + np.minimum(self.kept, self.usable - earlier * self.steps)
+        return np.asarray(
+            (in_windows * (self.row_counts // self.window_counts)).sum(axis=0) + specials * self.row_counts
+        )
+
+    def holds(self, text: int, first: Array, last: Array) -> Array:
+        """Whether some row of each record holds all of this text's tokens from `first` to `last`."""
+        if self.from_end:
+            first, last = self.whole[text] - 1 - last, self.whole[text] - 1 - first
+        skipped = np.minimum(first // self.steps[text], self.window_counts[text] - 1) * self.steps[text]
+        return np.asarray((last < np.minimum(skipped + self.kept[text], self.usable[text])) & ~self.unfit)
+
+    def windows(self, start: int, stop: int) -> Windows:
+        """The rows from `start` to `stop`, counted over all records."""
+        rows = np.arange(start, stop)
+        records = np.searchsorted(self.row_bounds, rows, "right") - 1
+        numbers = rows - self.row_bounds[records]
+        skipped = _window_of_each_text(numbers, self.window_counts[:, records]) * self.steps[:, records]
+        lengths = np.minimum(self.kept[:, records], self.usable[:, records] - skipped)
+        return Windows(
+            records, numbers, self.whole[:, records] - skipped - lengths if self.from_end else skipped, lengths
+        )
 
 
 def check_room(settings: SequenceSettings, specials: int, texts: int) -> None:
@@ -37,40 +92,32 @@ def check_room(settings: SequenceSettings, specials: int, texts: int) -> None:
         )
 
 
-def fit(sizes: Array, settings: SequenceSettings, specials: int, is_question: bool = False) -> Fit:
-    """`sizes[t, record]` are the texts' numbers of tokens."""
-    check_room(settings, specials, len(sizes))
-    whole = sizes
-    if is_question:
-        sizes = np.stack([np.minimum(sizes[0], settings.max_question_length), sizes[1]])
+def fit(whole: Array, settings: SequenceSettings, specials: int, first_text_limit: int | None = None) -> Fit:
+    """Decide how to cut records whose texts have `whole[text, record]` tokens."""
+    check_room(settings, specials, len(whole))
+    usable = whole if first_text_limit is None else np.stack([np.minimum(whole[0], first_text_limit), *whole[1:]])
     if settings.limit is None or settings.overflow == "pack":
-        kept = sizes
+        kept = usable
     else:
         room = settings.limit - specials
-        if settings.overflow == "window" and len(sizes) == 2 and settings.pair_truncation != "longest_first":
-            sizes = _cut_repeated_text(sizes, room, settings)
-        kept = _share_room(sizes, room, settings.pair_truncation)
+        if settings.overflow == "window" and len(whole) == 2 and settings.pair_truncation != "longest_first":
+            usable = _cut_repeated_text(usable, room, settings)
+        kept = _share_room(usable, room, settings.pair_truncation)
 
-    is_cut = kept < sizes
     if settings.overflow == "window":
         steps = np.maximum(kept - settings.stride, 1)
-        unfit = (is_cut & (kept <= settings.stride)).any(axis=0)
-        windows, truncated = 1 - (kept - sizes) // steps, (sizes < whole).any(axis=0)
+        unfit = ((kept < usable) & (kept <= settings.stride)).any(axis=0)
+        window_counts, truncated = 1 - (kept - usable) // steps, (usable < whole).any(axis=0)
     else:
-        steps = windows = np.ones_like(sizes)
-        unfit = (is_cut & (kept < 1)).any(axis=0)
+        steps = window_counts = np.ones_like(usable)
+        unfit = ((kept < usable) & (kept < 1)).any(axis=0)
         truncated = (kept < whole).any(axis=0)
-
-    counts = np.where(unfit, 0, windows.prod(axis=0))
-    records = rows_of(counts)
-    skipped = _window_numbers(ordinals(counts), windows[:, records]) * steps[:, records]
-    lengths = np.minimum(kept[:, records], sizes[:, records] - skipped)
-    starts = skipped if settings.truncating == "post" else whole[:, records] - skipped - lengths
-    return Fit(records, starts, lengths, np.asarray(truncated & ~unfit), np.asarray(unfit))
+    from_end = settings.truncating == "pre"
+    return Fit(whole, usable, kept, steps, window_counts, np.asarray(truncated & ~unfit), np.asarray(unfit), from_end)
 
 
 def _cut_repeated_text(sizes: Array, room: int, settings: SequenceSettings) -> Array:
-    """The text that every window repeats must leave the other one more room than the stride."""
+    """Shorten the text that every window repeats, where it leaves the other no more room than the stride."""
     repeated = int(settings.pair_truncation == "only_first")
     most = room - settings.stride - 1
     blocks = (sizes.sum(axis=0) > room) & (sizes[repeated] > most)
@@ -80,6 +127,7 @@ def _cut_repeated_text(sizes: Array, room: int, settings: SequenceSettings) -> A
 
 
 def _share_room(sizes: Array, room: int, rule: str) -> Array:
+    """How many tokens of each text fit into a row, by a rule of `pair_truncation`."""
     if len(sizes) == 1:
         return np.asarray(np.minimum(sizes, room))
     first, second = sizes
@@ -93,8 +141,8 @@ def _share_room(sizes: Array, room: int, rule: str) -> Array:
     return np.where(first + second > room, np.minimum(sizes, limits), sizes)
 
 
-def _window_numbers(numbers: Array, windows: Array) -> Array:
-    """A row's number within its record -> its window of each text.
+def _window_of_each_text(numbers: Array, windows: Array) -> Array:
+    """Find each text's window from a row's number within its record.
 
     Where both overflow, the library gives (0, 0), then the first text's later windows with all of the second's, then
     its window 0 with the second's later ones.

@@ -1,27 +1,31 @@
-"""Documents -> full rows. Between the two, a batch has one row a token, so that any stretch of it is a slice."""
+"""Packing documents into full rows. In between, a batch has one row a token, so that any stretch of it is a slice."""
+
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import nest, ordinals, rows_of, to_numpy, unnest
-from ..batches import Ledger
+from ..batches import Ledger, without_ledger
+from ..batches.arrays import nest, ordinals, rows_of, to_numpy, unnest
+from ..batches.columns import DOCUMENT_IDS, RECORD, SPLIT, STARTS_DOCUMENT, Column
 
-_PER_TOKEN = ("input_ids", "token_type_ids", "tokens", "offset_mapping")
 
-
-def to_stream(documents: pa.RecordBatch) -> pa.RecordBatch:
-    lengths = np.diff(unnest(documents["input_ids"])[0])
-    columns = {name: unnest(documents[name])[1] for name in _PER_TOKEN if name in documents.schema.names}
-    columns["_starts_document"] = pa.array(ordinals(lengths) == 0)
-    if "_split" in documents.schema.names:
-        columns["_split"] = documents["_split"].dictionary_encode().take(rows_of(lengths))
-    return Ledger(order=Ledger.of(documents).order).attach(pa.record_batch(columns))
+def to_stream(documents: pa.RecordBatch, columns: Iterable[Column]) -> pa.RecordBatch:
+    """Join arranged documents into a stream of tokens. Only the columns with a value for each token go along."""
+    lengths, ledger = np.diff(unnest(documents["input_ids"])[0]), Ledger.of(documents)
+    names = [column.name for column in columns if column.is_per_token and column.name in documents.schema.names]
+    stream = {name: unnest(documents[name])[1] for name in names}
+    stream[STARTS_DOCUMENT] = pa.array(ordinals(lengths) == 0)
+    if SPLIT in documents.schema.names:
+        stream[SPLIT] = documents[SPLIT].dictionary_encode().take(rows_of(lengths))
+    batch = pa.record_batch(stream, metadata=without_ledger(documents).schema.metadata)
+    return Ledger(order=ledger.order, part=ledger.part).attach(batch)
 
 
 def to_rows(stream: pa.RecordBatch, length: int, first_row: int = 0) -> pa.RecordBatch:
-    """`document_ids` count from 0 in each row."""
+    """Cut a stream of tokens into rows of `length`, and add `document_ids`, which count from 0 in each row."""
     bounds = np.append(np.arange(0, len(stream), length), len(stream))
-    documents = np.cumsum(to_numpy(stream["_starts_document"]), dtype=np.int32)
-    columns = {name: nest(bounds, stream[name]) for name in _PER_TOKEN if name in stream.schema.names}
-    columns["document_ids"] = nest(bounds, documents - np.repeat(documents[bounds[:-1]], np.diff(bounds)))
-    return pa.record_batch(columns | {"_record": first_row + np.arange(len(bounds) - 1)})
+    documents = np.cumsum(to_numpy(stream[STARTS_DOCUMENT]), dtype=np.int32)
+    rows = {name: nest(bounds, stream[name]) for name in stream.schema.names if name not in (STARTS_DOCUMENT, SPLIT)}
+    rows[DOCUMENT_IDS.name] = nest(bounds, documents - np.repeat(documents[bounds[:-1]], np.diff(bounds)))
+    return pa.record_batch(rows | {RECORD: first_row + np.arange(len(bounds) - 1)}, metadata=stream.schema.metadata)

@@ -1,35 +1,37 @@
-"""Ragged rows -> rows of one width, with `attention_mask`."""
+"""Padding ragged rows to one width, and adding `attention_mask` and one-hot vectors."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array, bounds_of, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, unnest
-from ..batches import with_columns
+from ..batches import Upstream, text_fields, with_columns
+from ..batches.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, unnest
+from ..batches.columns import ATTENTION_MASK, INPUT_IDS, ONE_HOT, TOKENS, Column
 from ..errors import UserError
-from ..vocabulary.vocabulary import Vocabulary
+from ..vocabulary import Vocabulary
 from .settings import SequenceSettings
 
 MAX_ONE_HOT_BYTES = 1 << 30
-_FILLERS = {"token_type_ids": 0, "offset_mapping": 0, "sequence_ids": -1, "document_ids": -1}
 
 
 @dataclass(frozen=True)
 class Padding:
-    """`one_hot` is the size of the one-hot vectors, or 0 for none."""
+    """How rows are padded: with the id `value`, whose name is `token`."""
 
     settings: SequenceSettings
     value: int = 0
     token: str = "[PAD]"
     embedding_size: int = 0
-    one_hot: int = 0
+    """A number above every id, `value` too; 0 if the vocabulary is not known."""
 
     @classmethod
-    def of(cls, settings: SequenceSettings, vocabulary: Vocabulary | None, one_hot: bool = False) -> "Padding":
+    def of(cls, settings: SequenceSettings, vocabulary: Vocabulary | None) -> "Padding":
+        """Resolve `pad_value` against the vocabulary, and refuse the id of a real token."""
         if vocabulary is None:
-            if one_hot or isinstance(settings.pad_value, str):
-                raise UserError("one_hot and pad_value: after_vocabulary need the vocabulary")
+            if isinstance(settings.pad_value, str):
+                raise UserError("pad_value: after_vocabulary needs the vocabulary")
             return cls(settings, settings.pad_value or 0)
         size, pad_id = len(vocabulary), vocabulary.scheme.pad_id
         chosen = size if isinstance(settings.pad_value, str) else settings.pad_value
@@ -40,29 +42,17 @@ class Padding:
                 f"use {pad_id}, a negative number or after_vocabulary"
             )
         token = vocabulary.tokens[pad_id].as_py() if pad_id < size else "[PAD]"
-        return cls(settings, value, token, max(size, value + 1), max(size, value + 1) if one_hot else 0)
+        return cls(settings, value, token, max(size, value + 1))
 
     @property
     def width(self) -> int | None:
         return None if self.settings.padding == "none" else self.settings.limit
 
-    def count_values(self, rows: int, tokens: int) -> int:
-        """How large these rows will be: their positions, times the size of any one-hot vectors."""
-        return (rows * self.width if self.width else tokens) * (self.one_hot or 1)
 
-    def check_size(self, rows: int, tokens: int) -> None:
-        if self.one_hot and (size := self.count_values(rows, tokens)) > MAX_ONE_HOT_BYTES:
-            raise UserError(
-                f"output.one_hot would take {size / 2**30:,.1f} GiB ({size // self.one_hot:,} positions by "
-                f"{self.one_hot:,} ids), and the limit is {MAX_ONE_HOT_BYTES >> 30} GiB; lower vocabulary.max_size "
-                "or sequence.max_length, or make the vectors from input_ids while training"
-            )
-
-
-def pad(batch: pa.RecordBatch, padding: Padding) -> pa.RecordBatch:
-    """Rows that are still too long are cut, as `pad_sequences` does."""
+def pad(batch: pa.RecordBatch, padding: Padding, columns: Iterable[Column]) -> pa.RecordBatch:
+    """Pad those of `columns` that have a value for each token. Rows that are too long are cut, as Keras cuts them."""
     settings, width = padding.settings, padding.width
-    if "pair_input_ids" in batch.schema.names:
+    if len(text_fields(batch, "input_ids")) > 1:
         raise UserError("the two texts of a pair are still apart; put Arrange between Encode and Pad")
     bounds = unnest(batch["input_ids"])[0]
     sizes = np.diff(bounds)
@@ -84,35 +74,56 @@ def pad(batch: pa.RecordBatch, padding: Padding) -> pa.RecordBatch:
     def rows(values: pa.Array | Array) -> pa.Array:
         return pa.FixedSizeListArray.from_arrays(values, width) if width else nest(bounds_of(lengths), values)
 
-    columns = {"attention_mask": rows(pa.array(mask.ravel().astype(np.int32)))}
-    for name, filler in {"input_ids": padding.value, "tokens": padding.token, **_FILLERS}.items():
-        if name in batch.schema.names:
-            values = unnest(batch[name])[1]
-            columns[name] = rows(_spread(values if kept is None else values.take(kept), mask.ravel(), filler))
-    for name in {"start_positions", "end_positions"}.intersection(batch.schema.names):
-        columns[name] = pa.array(to_numpy(batch[name]) + shift)
-    if padding.one_hot:
-        vectors = one_hot(to_numpy(columns["input_ids"].flatten()), padding.one_hot)
-        columns["one_hot"] = rows(pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), padding.one_hot))
-    return with_columns(batch, columns)
+    of_vocabulary: dict[Column, int | str | tuple[int, int] | None] = {INPUT_IDS: padding.value, TOKENS: padding.token}
+    padded = {ATTENTION_MASK.name: rows(pa.array(mask.ravel().astype(np.int32)))}
+    for column in (column for column in columns if column.name in batch.schema.names):
+        if column.is_per_token:
+            values = unnest(batch[column.name])[1]
+            filler = replace(column, filler=of_vocabulary.get(column, column.filler)).fillers(1)
+            padded[column.name] = rows(_spread(values if kept is None else values.take(kept), mask.ravel(), filler))
+        elif column.is_position:
+            padded[column.name] = pa.array(to_numpy(batch[column.name]) + shift)
+    known_size = Upstream.of(batch).embedding_size
+    embedding_size = padding.embedding_size or (known_size and max(known_size, padding.value + 1))
+    return Upstream.note(with_columns(batch, padded), embedding_size=embedding_size)
+
+
+def add_one_hot(batch: pa.RecordBatch, size: int) -> pa.RecordBatch:
+    """Add the column `one_hot`: a vector of this size for each id."""
+    ids = batch[INPUT_IDS.name]
+    bounds, values = unnest(ids)
+    vectors = pa.FixedSizeListArray.from_arrays(pa.array(one_hot(to_numpy(values), size).ravel()), size)
+    is_padded = pa.types.is_fixed_size_list(ids.type)
+    rows = pa.FixedSizeListArray.from_arrays(vectors, ids.type.list_size) if is_padded else nest(bounds, vectors)
+    return with_columns(batch, {ONE_HOT.name: rows})
+
+
+def check_one_hot_size(positions: int, size: int) -> None:
+    """Refuse one-hot vectors of this size for so many positions, if they are past the limit."""
+    if positions * size > MAX_ONE_HOT_BYTES:
+        raise UserError(
+            f"output.one_hot would take {positions * size / 2**30:,.1f} GiB ({positions:,} positions by {size:,} "
+            f"ids), and the limit is {MAX_ONE_HOT_BYTES >> 30} GiB; lower vocabulary.max_size or "
+            "sequence.max_length, or make the vectors from input_ids while training"
+        )
 
 
 def one_hot(ids: Array, size: int) -> Array:
-    """A negative id, which only padding can have, gives a vector of zeros."""
+    """A vector for each id. A negative id, which only padding can have, gives a vector of zeros."""
     vectors: Array = (ids[..., None] == np.arange(size, dtype=np.int32)).view(np.int8)
     return vectors
 
 
-def _spread(values: pa.Array, mask: Array, filler: object) -> pa.Array:
-    """The values where the mask is true, and the filler elsewhere."""
-    if isinstance(filler, str):
+def _spread(values: pa.Array, mask: Array, filler: pa.Array) -> pa.Array:
+    """The values where the mask is true, and the one value of `filler` elsewhere."""
+    if pa.types.is_string(filler.type):
         positions = np.full(len(mask), len(values))
         positions[mask] = np.arange(len(values))
-        return pa.concat_arrays([values.cast(pa.string()), pa.array([filler])]).take(positions)
+        return pa.concat_arrays([values.cast(pa.string()), filler]).take(positions)
     if pa.types.is_fixed_size_list(values.type):  # a span moves as one 64-bit value
-        spans = np.zeros(len(mask), np.int64)
+        spans = np.full(len(mask), spans_to_numpy(filler).view(np.int64).item())
         spans[mask] = spans_to_numpy(values).view(np.int64).ravel()
         return spans_to_arrow(spans.view(np.int32))
-    numbers = np.full(len(mask), filler, np.int32)
+    numbers = np.full(len(mask), filler[0].as_py(), np.int32)
     numbers[mask] = to_numpy(values)
     return pa.array(numbers)

@@ -7,14 +7,15 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 
-from ..batches import Ledger, with_columns
-from ..plumbing.staging import Slice, Staged, by_split, cut, read_slices, stage
-from ..plumbing.steps import Barrier, Step
-from ..vocabulary.ptransforms import as_argument, resolve
-from ..vocabulary.vocabulary import Vocabulary
+from ..batches import Ledger, rejects_of, warn_of_rejects, with_columns
+from ..batches.columns import SPLIT
+from ..errors import UserError
+from ..plumbing import Barrier, Slice, Staged, Step, by_split, read_slices, slice_files, stage
+from ..tasks import columns_of, task_of_records
+from ..vocabulary import Vocabulary
+from ..vocabulary.ptransforms import as_argument, load_vocabulary
 from .packing import to_rows, to_stream
-from .padding import Padding, pad
-from .rows import arrange
+from .padding import Padding, add_one_hot, pad
 from .settings import SequenceSettings
 
 _TOKENS_A_TASK = 1 << 21
@@ -22,10 +23,11 @@ _TOKENS_A_TASK = 1 << 21
 
 @dataclass(eq=False)
 class Arrange(beam.PTransform):
-    """Encoded records -> ragged rows: pairs joined, special tokens added, and cut to length or into windows.
+    """Joins pairs, adds special tokens, and cuts records to length or into windows.
 
-    `vocabulary` is as for `Encode`. `overflow_to_sample_mapping` takes its numbers from the column `_record`, and
-    without one counts from 0 in each batch.
+    Batches with `input_ids` -> batches of ragged rows. `vocabulary` is as for `Encode`. `overflow_to_sample_mapping`
+    takes its numbers from the column `_record`, and without one counts from 0 in each batch. A record that cannot be
+    fitted is rejected: see `ListRejects`.
     """
 
     settings: SequenceSettings
@@ -37,7 +39,10 @@ class Arrange(beam.PTransform):
 
 @dataclass(eq=False)
 class Pack(beam.PTransform):
-    """Arranged documents -> rows of `length` tokens, of which only a split's last is short. Tokens wait in `folder`."""
+    """Joins each split's documents and cuts them into rows of `length` tokens, of which only the last is short.
+
+    The output of `Arrange` -> batches of rows with `document_ids`. The tokens wait in `folder`.
+    """
 
     length: int
     folder: str
@@ -45,7 +50,7 @@ class Pack(beam.PTransform):
     def expand(self, documents: beam.PCollection) -> beam.PCollection:
         return (
             documents
-            | Step(to_stream)
+            | Step(_to_stream)
             | Step(stage, self.folder, output=Any)
             | Barrier(_plan_packing, self.length)
             | Step(_pack, self.length)
@@ -54,46 +59,57 @@ class Pack(beam.PTransform):
 
 @dataclass(eq=False)
 class Pad(beam.PTransform):
-    """Batches of ragged `input_ids` -> batches of fixed width, with `attention_mask`.
+    """Pads rows to one width.
 
-    `vocabulary`, as for `Encode`, gives the padding's id (else 0) and the size of `one_hot` vectors.
+    Batches of ragged `input_ids` -> batches of fixed width, with `attention_mask`. `vocabulary`, as for `Encode`,
+    gives the padding's id (else 0) and the size of `one_hot` vectors.
     """
 
     settings: SequenceSettings = field(default_factory=SequenceSettings)
     vocabulary: Any = None
     one_hot: bool = False
 
-    @property
-    def arguments(self) -> tuple[Any, ...]:
-        """Those of `padding_of`."""
-        return self.settings, as_argument(self.vocabulary), self.one_hot
-
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        return batches | Step(_pad, *self.arguments)
+        if self.one_hot and self.vocabulary is None:
+            raise UserError("one_hot needs the vocabulary")
+        return batches | Step(_pad, self.one_hot, self.settings, as_argument(self.vocabulary))
 
 
-def padding_of(settings: SequenceSettings, vocabulary: Vocabulary | str | None, one_hot: bool) -> Padding:
-    return Padding.of(settings, resolve(vocabulary) if vocabulary else None, one_hot)
+def padding_of(settings: SequenceSettings, vocabulary: Vocabulary | str | None) -> Padding:
+    return Padding.of(settings, load_vocabulary(vocabulary) if vocabulary else None)
 
 
-def _arrange(batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary | str) -> pa.RecordBatch:
-    return arrange(batch, settings, resolve(vocabulary))
+def _arrange(
+    batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary | str
+) -> Iterator[pa.RecordBatch]:
+    for rows in task_of_records(batch).make_rows(batch, settings, load_vocabulary(vocabulary)):
+        warn_of_rejects(rows, "Arrange", earlier=len(rejects_of(batch)))
+        yield rows
 
 
-def _pad(batch: pa.RecordBatch, *arguments: Any) -> pa.RecordBatch:
-    return pad(batch, padding_of(*arguments))
+def _pad(
+    batch: pa.RecordBatch, one_hot: bool, settings: SequenceSettings, vocabulary: Vocabulary | str | None
+) -> pa.RecordBatch:
+    padding = padding_of(settings, vocabulary)
+    padded = pad(batch, padding, columns_of(batch))
+    return add_one_hot(padded, padding.embedding_size) if one_hot else padded
+
+
+def _to_stream(documents: pa.RecordBatch) -> pa.RecordBatch:
+    return to_stream(documents, columns_of(documents))
 
 
 def _plan_packing(staged: list[Staged], length: int) -> Iterator[tuple[str, int, list[Slice]]]:
+    """Cut each split's stream into whole numbers of rows. Gives the split, the first row's number and the slices."""
     step = max(1, _TOKENS_A_TASK // length) * length
     for split, files in by_split(staged).items():
         total = sum(file.rows for file in files)
         starts = range(0, total or 1, step)
-        for start, slices in zip(starts, cut(files, [*starts, total]), strict=True):
+        for start, slices in zip(starts, slice_files(files, [*starts, total]), strict=True):
             yield split, start // length, slices
 
 
-def _pack(task: tuple[str, int, list[Slice]], length: int) -> pa.RecordBatch:
-    split, first_row, slices = task
+def _pack(work: tuple[str, int, list[Slice]], length: int) -> pa.RecordBatch:
+    split, first_row, slices = work
     rows = to_rows(pa.concat_batches(list(read_slices(slices))), length, first_row)
-    return Ledger(order=first_row).attach(with_columns(rows, {"_split": pa.repeat(split, len(rows))}))
+    return Ledger(order=first_row).attach(with_columns(rows, {SPLIT: pa.repeat(split, len(rows))}))

@@ -25,13 +25,14 @@ class SequenceSettings(Settings):
 
     @property
     def percentile(self) -> float | None:
-        """Set where the length is to be measured; `longest` is the 100th."""
+        """The percentile of the records' lengths that `max_length` names, if it names one. `longest` is the 100th."""
         if not isinstance(self.max_length, str):
             return None
         return 100.0 if self.max_length == "longest" else float(self.max_length[1:])
 
     @property
     def limit(self) -> int | None:
+        """`max_length`, which must be a number or None by now."""
         if isinstance(self.max_length, str):
             raise ValueError(f"max_length: {self.max_length} is measured by the job; give a transform a number or None")
         return self.max_length

@@ -1,16 +1,14 @@
-"""Syllables and jaso: every character becomes tokens of one character each."""
+"""Replacing each character of a text by others, as array work. Syllables, jaso and BERT's normalizer use it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
 
-import hgtk
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array, bounds_of, ordinals
-from ..strings import code_points, distinct_code_points
-from .tokens import Tokens
+from ..batches import Tokens
+from ..batches.arrays import Array, bounds_of, ordinals
+from ..batches.strings import code_points, distinct_code_points
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,11 @@ class Spelling:
     indices: Array
     alphabet: list[str]
     sources: Array | None
+
+    def tokens(self) -> Tokens:
+        """Each character as a token."""
+        spans = None if self.sources is None else self.sources[:, None] + np.arange(2, dtype=np.int32)
+        return Tokens(self.bounds, self.indices, pa.array(self.alphabet, pa.string()), spans)
 
 
 def respell(texts: pa.StringArray, spell: Callable[[str], str], offsets: bool) -> Spelling:
@@ -40,21 +43,3 @@ def respell(texts: pa.StringArray, spell: Callable[[str], str], offsets: bool) -
     counts = sizes.take(codes)
     sources = np.repeat(ordinals(np.diff(bounds)).astype(np.int32), counts) if offsets else None
     return Spelling(bounds_of(counts)[bounds], padded.compress(padded >= 0), list(map(chr, letters.tolist())), sources)
-
-
-def split_syllables(texts: pa.StringArray, offsets: bool) -> Tokens:
-    return _as_tokens(respell(texts, str, offsets))
-
-
-def split_jaso(texts: pa.StringArray, offsets: bool, latin_filter: bool) -> Tokens:
-    return _as_tokens(respell(texts, _decomposer(latin_filter), offsets))
-
-
-@cache
-def _decomposer(latin_filter: bool) -> Callable[[str], str]:
-    return cache(partial(hgtk.text.decompose, latin_filter=latin_filter))
-
-
-def _as_tokens(spelling: Spelling) -> Tokens:
-    spans = None if spelling.sources is None else spelling.sources[:, None] + np.arange(2, dtype=np.int32)
-    return Tokens(spelling.bounds, spelling.indices, pa.array(spelling.alphabet, pa.string()), spans)

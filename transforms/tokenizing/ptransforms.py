@@ -3,19 +3,21 @@
 from dataclasses import dataclass, field
 
 import apache_beam as beam
+import pyarrow as pa
 
-from ..cleaning.settings import CleanSettings
-from ..cleaning.stopwords import load_stopwords
-from ..plumbing.steps import Step
+from ..batches import Upstream
+from ..cleaning import CleanSettings
+from ..plumbing import Step
 from .settings import TokenizerSettings
 from .tokenize import tokenize
 
 
 @dataclass(eq=False)
 class Tokenize(beam.PTransform):
-    """Batches with `text` -> batches with `tokens`, a list of dictionary-encoded strings, and if asked `offsets`.
+    """Cuts texts into tokens.
 
-    `clean` supplies the stop words and the least token length.
+    Batches with `text` -> batches with `tokens`, a list of dictionary-encoded strings, and if asked `offsets`. Stop
+    words and short tokens are left out as any `CleanText` before it asks, and as `clean` asks.
     """
 
     settings: TokenizerSettings = field(default_factory=TokenizerSettings)
@@ -23,4 +25,11 @@ class Tokenize(beam.PTransform):
     offsets: bool = False
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        return batches | Step(tokenize, self.settings, load_stopwords(self.clean), self.offsets)
+        return batches | Step(_tokenize, self.settings, self.clean.with_files_loaded(), self.offsets)
+
+
+def _tokenize(
+    batch: pa.RecordBatch, settings: TokenizerSettings, clean: CleanSettings, offsets: bool
+) -> pa.RecordBatch:
+    filters = [*map(CleanSettings.model_validate, Upstream.of(batch).clean), clean]
+    return Upstream.note(tokenize(batch, settings, filters, offsets), clean=[], tokenizer=settings.model_dump())

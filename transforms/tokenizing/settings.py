@@ -1,66 +1,45 @@
 """The `tokenizer` section."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_serializer, model_validator
+from pydantic import model_serializer, model_validator
 
-from ..settings import Integer, Names, Settings
-
-Kind = Literal["word", "morph", "syllable", "jaso", "wordpiece", "pretrained"]
-Analyzer = Literal["mecab", "okt", "komoran", "kkma", "hannanum"]
-
-KEYS_OF_KIND: dict[str, tuple[str, ...]] = {
-    "word": (),
-    "morph": ("analyzer", "pos_tags", "keep_pos"),
-    "syllable": (),
-    "jaso": ("latin_filter",),
-    "wordpiece": (
-        *("limit_alphabet", "wordpieces_prefix", "special_tokens", "morphemes", "analyzer"),
-        *("lowercase", "strip_accents", "handle_chinese_chars", "clean_text"),
-    ),
-    "pretrained": ("source", "revision"),
-}
+from ..settings import Settings, as_bases, one_of
+from .kind import TokenizerKind
+from .kinds import TOKENIZER_KINDS
 
 
-class TokenizerSettings(Settings):
-    """Which tokenizer, and the settings of that kind."""
+class _Choice(Settings):
+    kind: Annotated[str, one_of(TOKENIZER_KINDS)] = next(iter(TOKENIZER_KINDS))
 
-    kind: Kind = "word"
-    analyzer: Analyzer = "mecab"
-    pos_tags: bool = False
-    keep_pos: Names = ()
-    latin_filter: bool = False
-    source: str | None = None
-    revision: str | None = None
-    limit_alphabet: Annotated[Integer, Field(ge=1)] | None = None
-    wordpieces_prefix: Annotated[str, Field(pattern=r"^\S+$")] = "##"
-    special_tokens: Names = ()
-    lowercase: bool = False
-    strip_accents: bool = False
-    handle_chinese_chars: bool = True
-    clean_text: bool = True
-    morphemes: bool = False
+
+class TokenizerSettings(*as_bases(kind.settings for kind in TOKENIZER_KINDS.values()), _Choice):  # type: ignore[misc]
+    """Which kind of tokenizer to use, and its settings. Each kind declares its own keys."""
+
+    @property
+    def entry(self) -> TokenizerKind[Any]:
+        """The chosen kind's entry in the table."""
+        return TOKENIZER_KINDS[self.kind]
 
     @property
     def is_subword(self) -> bool:
-        return self.kind in ("wordpiece", "pretrained")
+        return self.entry.is_subword
 
-    @property
-    def uses_analyzer(self) -> bool:
-        return self.kind == "morph" or self.morphemes
+    def without_location(self) -> dict[str, Any]:
+        """The keys that decide the tokens, as JSON."""
+        return self.model_dump(mode="json", exclude=set(self.entry.location_keys))
 
     @model_validator(mode="after")
     def _refuse_keys_of_other_kinds(self) -> Self:
-        for key in sorted(self.model_fields_set.difference(["kind"], KEYS_OF_KIND[self.kind])):
+        for key in sorted(self.model_fields_set.difference(["kind"], self.entry.settings.model_fields)):
             if getattr(self, key) or self.changed([key]):
-                owners = " or ".join(kind for kind, keys in KEYS_OF_KIND.items() if key in keys)
+                owners = " or ".join(
+                    name for name, kind in TOKENIZER_KINDS.items() if key in kind.settings.model_fields
+                )
                 raise ValueError(f"{key} belongs to kind {owners}, and {self.kind} would ignore it; remove it")
-        if self.changed(["analyzer"]) and not self.uses_analyzer:
-            raise ValueError("analyzer is used by wordpiece only with morphemes: true")
-        if self.kind == "pretrained" and not self.source:
-            raise ValueError("kind pretrained needs source: a hub name, tokenizer.json, vocab.txt or folder")
+        self.entry.check(self)
         return self
 
     @model_serializer(mode="wrap")
     def _only_keys_of_kind(self, dump: Any) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if key in ("kind", *KEYS_OF_KIND[self.kind])}
+        return {key: value for key, value in dump(self).items() if key in ("kind", *self.entry.settings.model_fields)}

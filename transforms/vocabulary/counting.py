@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array, partition_of, to_numpy
-from ..batches import Ledger, rows_by_split, select_rows, sides
-from ..strings import dictionary_encode, hash_tokens
-from ..tokenizing.tokens import Tokens
+from ..batches import Ledger, Tokens, Upstream, rows_by_split, select_rows, text_fields
+from ..batches.arrays import Array, partition_of, to_numpy
+from ..batches.columns import PARTITION
+from ..batches.strings import dictionary_encode, hash_tokens
 
 NO_COUNTS = pa.RecordBatch.from_pylist([], pa.schema({"token": pa.string(), "count": pa.int64(), "first": pa.int64()}))
 
@@ -18,19 +18,20 @@ _ROWS_MERGED_AT_ONCE = 500_000
 
 
 def counted_columns(batch: pa.RecordBatch) -> list[str]:
-    names = [(f"_{side}counted", side + "tokens") for side in sides(batch, "tokens")]
-    return [special if special in batch.schema.names else usual for special, usual in names]
+    """The columns whose tokens count towards the vocabulary, one for each text field."""
+    fields = text_fields(batch, "tokens")
+    return [field.counted if field.counted in batch.schema.names else field.tokens for field in fields]
 
 
 def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int) -> pa.RecordBatch:
-    """A batch with `tokens` -> `token`, `count`, `first` and `_partition`."""
+    """Count the tokens of these splits. Gives a row for each: `token`, `count`, `first` and `_partition`."""
     fitted = np.zeros(len(batch), bool)
     for split, rows in rows_by_split(batch):
         fitted |= rows & (split in splits)
     chosen = select_rows(batch.select(counted_columns(batch)), fitted)
     texts = [Tokens.of_column(column) for column in chosen.columns]
 
-    # A token's place counts the tokens of all rows before it, and in its own row those of the text before the pair.
+    # A token's place counts the tokens of all rows before it, and in its own row those of the earlier texts.
     place_of_row = (Ledger.of(batch).order << 32) + np.sum([tokens.bounds[:-1] for tokens in texts], axis=0)
     parts = []
     for tokens in texts:
@@ -41,11 +42,11 @@ def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int)
         places = place_of_row[row] + first - tokens.bounds[row]
         distinct = tokens.dictionary if len(seen) == len(counts) else tokens.dictionary.take(seen)
         partition = partition_of(hash_tokens(distinct), partitions)
-        parts.append(
-            pa.record_batch({"token": distinct, "count": counts[seen], "first": places, "_partition": partition})
-        )
+        parts.append(pa.record_batch({"token": distinct, "count": counts[seen], "first": places, PARTITION: partition}))
         place_of_row = place_of_row + tokens.lengths
-    return pa.concat_batches(parts)
+    return Upstream(tokenizer=Upstream.of(batch).tokenizer, counted_splits=list(splits)).attach(
+        pa.concat_batches(parts)
+    )
 
 
 def _count_and_locate(indices: Array, size: int) -> tuple[Array, Array]:
@@ -60,7 +61,7 @@ def _count_and_locate(indices: Array, size: int) -> tuple[Array, Array]:
 
 
 def merge_counts(partition: int, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
-    """One row a token. Merging as the batches come keeps memory in step with the distinct tokens."""
+    """Add up counts into one row a token. They are merged as they come, so memory follows the distinct tokens."""
     held: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:
@@ -79,4 +80,4 @@ def _merge(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
     np.add.at(counts, indices, to_numpy(rows["count"]))
     first = np.full(len(tokens), _NEVER)
     np.minimum.at(first, indices, to_numpy(rows["first"]))
-    return pa.record_batch({"token": tokens, "count": counts, "first": first})
+    return pa.record_batch({"token": tokens, "count": counts, "first": first}, metadata=batches[0].schema.metadata)

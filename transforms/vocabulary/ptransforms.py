@@ -1,7 +1,8 @@
 """Counting, ranking and lookup as Beam transforms."""
 
-import threading
-from dataclasses import dataclass, field
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -9,24 +10,26 @@ import apache_beam as beam
 import pyarrow as pa
 
 from .. import storage
-from ..batches import TRAIN
-from ..plumbing.grouping import Grouping, GroupRows
-from ..plumbing.steps import Gather, Step
-from ..tokenizing.pretrained import load_pretrained
-from ..tokenizing.settings import TokenizerSettings
+from ..batches import Upstream
+from ..batches.columns import TRAIN
+from ..errors import UserError
+from ..plumbing import Gather, Grouping, GroupRows, Step
+from ..tokenizing import TokenizerSettings, encode
 from .counting import count_batch, merge_counts
-from .lookup import encode
-from .pretrained import pretrained_vocabulary
-from .ranking import Recipe, Shortlist, build_vocabulary, shortlist
+from .ranking import Shortlist, build_vocabulary, shortlist
+from .rules import VocabularyRules
 from .settings import VocabularySettings
 from .vocabulary import Vocabulary
 
-_loading = threading.Lock()
+_log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
 class CountTokens(beam.PTransform):
-    """Batches with `tokens` -> batches of `token`, `count` and `first`, in which each token of `splits` stands once."""
+    """Counts the tokens of these splits.
+
+    Batches with `tokens` -> batches of `token`, `count` and `first` (where it was first seen), with one row a token.
+    """
 
     splits: tuple[str, ...] = (TRAIN,)
     grouping: Grouping = field(default_factory=Grouping)
@@ -38,33 +41,33 @@ class CountTokens(beam.PTransform):
 
 @dataclass(eq=False)
 class BuildVocabulary(beam.PTransform):
-    """Counts -> one `Vocabulary`. `special_tokens` reserves [CLS], [SEP] and [MASK]; a `parent` is extended.
+    """Ranks counted tokens into a vocabulary, trains subword pieces on them, or takes a pretrained tokenizer's own.
 
-    For WordPiece the vocabulary is trained, and for a pretrained tokenizer it is the tokenizer's own. Given a
-    `staging` folder, the candidates wait there in files and not in one worker's memory.
+    The output of `CountTokens` -> one `Vocabulary`. `tokenizer` defaults to the settings of the `Tokenize` before it.
+    `special_tokens` reserves [CLS], [SEP] and [MASK]. A `parent`, which is a `Vocabulary` or its path, is extended.
+    Given a `staging` folder, the candidates wait there in files and not in one worker's memory.
     """
 
     settings: VocabularySettings = field(default_factory=VocabularySettings)
-    tokenizer: TokenizerSettings = field(default_factory=TokenizerSettings)
+    tokenizer: TokenizerSettings | None = None
     special_tokens: bool = False
     parent: Vocabulary | str | None = None
     staging: str | None = None
 
     def expand(self, counts: beam.PCollection) -> beam.PCollection:
-        recipe = Recipe(self.settings, self.tokenizer, self.special_tokens)
-        return (
-            counts
-            | Step(_shortlist, recipe, self.parent, self.staging, output=Any)
-            | Gather()
-            | Step(_build_vocabulary, recipe, self.parent, output=Any)
-        )
+        parent = self.parent or _find_parent(self.settings)
+        builder = _Builder(VocabularyRules(self.settings, self.special_tokens), self.tokenizer, parent)
+        replace(builder, parent=None).check()
+        shortlists = counts | Step(builder.shortlist, self.staging, output=Any)
+        return shortlists | Gather() | Step(builder.build_vocabulary, output=Any)
 
 
 @dataclass(eq=False)
 class Encode(beam.PTransform):
-    """Batches with `tokens` -> batches with ragged `input_ids`.
+    """Looks up the tokens' ids.
 
-    `vocabulary` is a `Vocabulary`, the path of a vocabulary.parquet, or the output of `BuildVocabulary`.
+    Batches with `tokens` -> batches with ragged `input_ids`. `vocabulary` is a `Vocabulary`, the path of a
+    vocabulary.parquet, or the output of `BuildVocabulary`.
     """
 
     vocabulary: Any
@@ -75,38 +78,83 @@ class Encode(beam.PTransform):
 
 
 def as_argument(vocabulary: Any) -> Any:
+    """A vocabulary in any of the forms that `Encode` takes, as an argument for a step."""
     return beam.pvalue.AsSingleton(vocabulary) if isinstance(vocabulary, beam.PCollection) else vocabulary
 
 
-def resolve(vocabulary: Vocabulary | str) -> Vocabulary:
-    """A vocabulary given by its path is read once a process."""
-    if not isinstance(vocabulary, str):
-        return vocabulary
-    with _loading:
-        return _load(vocabulary)
+def load_vocabulary(argument: Vocabulary | str) -> Vocabulary:
+    """The vocabulary that such an argument stands for. A file is read each time, and parsed again if it changed."""
+    return _parse(storage.read(argument)) if isinstance(argument, str) else argument
 
 
-@lru_cache(maxsize=2)
-def _load(path: str) -> Vocabulary:
-    return Vocabulary.from_parquet(storage.read(path))
-
-
-def _with_parent(recipe: Recipe, parent: Vocabulary | str | None) -> Recipe:
-    return Recipe(recipe.settings, recipe.tokenizer, recipe.special_tokens, resolve(parent) if parent else None)
-
-
-def _shortlist(
-    counts: pa.RecordBatch, recipe: Recipe, parent: Vocabulary | str | None, staging: str | None
-) -> Shortlist:
-    listed = shortlist(counts, _with_parent(recipe, parent))
-    return listed.stored(staging) if staging else listed
-
-
-def _build_vocabulary(shortlists: list[Shortlist], recipe: Recipe, parent: Vocabulary | str | None) -> Vocabulary:
-    if recipe.tokenizer.kind == "pretrained":
-        return pretrained_vocabulary(load_pretrained(recipe.tokenizer))
-    return build_vocabulary(shortlists, _with_parent(recipe, parent))
+_parse = lru_cache(maxsize=2)(Vocabulary.from_parquet)
 
 
 def _encode(batch: pa.RecordBatch, vocabulary: Vocabulary | str, keep_tokens: bool) -> pa.RecordBatch:
-    return encode(batch, resolve(vocabulary), keep_tokens)
+    return encode(batch, load_vocabulary(vocabulary), keep_tokens)
+
+
+def _find_parent(settings: VocabularySettings) -> str | None:
+    """The vocabulary file that `reuse` or `extend` names. Only the job knows datasets by their names and tags."""
+    if not (named := settings.reuse or settings.extend):
+        return None
+    found = next(filter(storage.exists, [named, storage.join(named, "vocabulary.parquet")]), None)
+    if not found:
+        _log.warning("BuildVocabulary starts afresh, as %s is neither a version's folder nor a vocabulary file", named)
+    return found
+
+
+@dataclass(frozen=True)
+class _Builder:
+    """The two steps of `BuildVocabulary`. The tokenizer may be known only from the batches, as they run."""
+
+    rules: VocabularyRules
+    tokenizer: TokenizerSettings | None
+    parent: Vocabulary | str | None
+
+    def check(self) -> None:
+        """Refuse settings that contradict each other. The size is checked later, once any parent is loaded."""
+        rules = self._rules(self.tokenizer)
+        replace(rules, settings=rules.settings.updated(max_size=None)).check()
+
+    def shortlist(self, counts: pa.RecordBatch, staging: str | None) -> tuple[Shortlist, Upstream]:
+        upstream = Upstream.of(counts)
+        listed = shortlist(counts, self._rules(self._tokenizer([upstream])))
+        return listed.stored(staging) if staging else listed, upstream
+
+    def build_vocabulary(self, listed: list[tuple[Shortlist, Upstream]]) -> Vocabulary:
+        shortlists, upstream = [each for each, _ in listed], [each for _, each in listed]
+        settings, tokenizer = self.rules.settings, self._tokenizer(upstream)
+        if settings.is_given("fit_on") and any(
+            set(each.counted_splits or settings.fit_on) != set(settings.fit_on) for each in upstream
+        ):
+            _log.warning("BuildVocabulary gets the counts of other splits than fit_on; give those to CountTokens")
+        if settings.reuse and self.parent:
+            return load_vocabulary(self.parent)
+        if tokenizer and tokenizer.entry.is_pretrained:
+            return tokenizer.entry.own_vocabulary(tokenizer)
+        rules = self._rules(tokenizer)
+        if rules.trainer and not self.tokenizer:
+            # These settings were not written for pieces. If they suit only whole words, that is what they get.
+            with suppress(UserError):
+                return _build(shortlists, rules)
+            _log.warning(
+                "BuildVocabulary ranks whole words, as its oov or max_size does not allow %s",
+                tokenizer and tokenizer.kind,
+            )
+            rules = self._rules(None)
+            shortlists = [replace(shortlist(each.load(), rules), spectrum=each.spectrum) for each in shortlists]
+        return _build(shortlists, rules)
+
+    def _tokenizer(self, upstream: list[Upstream]) -> TokenizerSettings | None:
+        noted = next((each.tokenizer for each in upstream if each.tokenizer), None)
+        return self.tokenizer or (TokenizerSettings.model_validate(noted) if noted else None)
+
+    def _rules(self, tokenizer: TokenizerSettings | None) -> VocabularyRules:
+        parent = load_vocabulary(self.parent) if self.parent else None
+        return replace(self.rules, parent=parent, trainer=tokenizer.entry.trainer(tokenizer) if tokenizer else None)
+
+
+def _build(shortlists: list[Shortlist], rules: VocabularyRules) -> Vocabulary:
+    rules.check()
+    return build_vocabulary(shortlists, rules)

@@ -4,10 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..batches import TRAIN
-from ..settings import Integer, Names, Settings
+from ..batches.columns import TRAIN
+from ..settings import Integer, IsPath, IsVerbatim, Names, Settings
 
-TokenName = Annotated[str, Field(pattern=r"^\S+$")]
+LATEST = "latest"
+
+TokenName = Annotated[str, Field(pattern=r"^\S+$"), IsVerbatim()]
+DatasetName = Annotated[str | None, IsPath(unless=lambda value, folder: value == LATEST)]
 
 
 class VocabularySettings(Settings):
@@ -20,8 +23,8 @@ class VocabularySettings(Settings):
     pad_token: TokenName = "[PAD]"
     oov_token: TokenName = "[UNK]"
     fit_on: Annotated[Names, Field(min_length=1)] = (TRAIN,)
-    reuse: str | None = None
-    extend: str | None = None
+    reuse: DatasetName = None
+    extend: DatasetName = None
     max_new_tokens: Annotated[Integer, Field(ge=0)] | None = None
 
     @model_validator(mode="after")

@@ -1,19 +1,12 @@
 """The vocabulary: tokens by id, and what the reserved ids mean."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict
 
-from ..arrays import Array, to_numpy
-
-if TYPE_CHECKING:
-    from ..tokenizing.wordpiece import WordPiece
+from ..batches.arrays import Array, to_numpy
 
 _SCHEME, _CENSUS = b"malmoi.scheme", b"malmoi.census"
 
@@ -79,17 +72,9 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    @cached_property
-    def wordpiece(self) -> "WordPiece":
-        from ..tokenizing.trie import Trie
-        from ..tokenizing.wordpiece import LONGEST_WORD, WordPiece
-
-        assert self.scheme.unknown_id is not None and self.scheme.wordpiece_prefix is not None
-        is_reserved = np.isin(np.arange(len(self)), self.scheme.reserved)
-        spellings = pc.if_else(is_reserved, "", self.tokens)  # text that spells a reserved token is cut like any other
-        return WordPiece(
-            self.tokens, self.scheme.unknown_id, Trie(spellings, self.scheme.wordpiece_prefix, LONGEST_WORD)
-        )
+    def spell(self, ids: list[int]) -> list[str]:
+        """The tokens that have these ids."""
+        return list(self.tokens.take(pa.array(ids, pa.int64())).to_pylist())
 
     def to_parquet(self) -> bytes:
         """The columns id, token and count, with the scheme and the census in the file's metadata."""

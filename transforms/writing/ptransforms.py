@@ -1,25 +1,49 @@
 """Shuffling and writing as Beam transforms."""
 
+import logging
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import apache_beam as beam
+import pyarrow as pa
 
 from .. import storage
-from ..plumbing.grouping import Grouping, GroupRows
-from ..plumbing.staging import Staged, stage
-from ..plumbing.steps import Barrier, Gather, Step
+from ..batches import Ledger, with_provenance
+from ..batches.columns import FILE, OFFSET_MAPPING, SOURCE_FILE, TEXT, TOKENS
+from ..plumbing import Barrier, Gather, Grouping, GroupRows, KeyBatches, Keyed, Staged, Step, UpdateBatches, stage
 from ..sequences.ptransforms import Pad, padding_of
+from ..vocabulary.ptransforms import as_argument
 from .settings import OutputSettings
-from .shards import Shard, ShardPlan, plan_shards, write_shard
-from .shuffling import draw_places, sort_by_place
+from .shards import Shard as Shard
+from .shards import ShardPlan, plan_shards, write_shard
+from .shuffling import count_records, draw_places, number_records, sort_by_place
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
 class Shuffle(beam.PTransform):
-    """The job's arranged rows -> the same rows in an order that the seed alone decides."""
+    """Shuffles each split's rows, into the order that the job gives them for this seed.
+
+    Batches -> batches of the same rows, which `WriteShards` writes in the new order. Each of `grouping`'s partitions
+    must fit in a worker's memory. The rejects do not go along.
+    """
+
+    seed: int
+    grouping: Grouping = field(default_factory=Grouping)
+
+    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        keyed = rows | KeyBatches()
+        before = keyed | Step(_count_records, output=Any) | Gather() | Step(_count_earlier_records, output=Keyed)
+        return (keyed, before) | UpdateBatches(_number_records) | ShuffleNumbered(self.seed, self.grouping)
+
+
+@dataclass(eq=False)
+class ShuffleNumbered(beam.PTransform):
+    """As `Shuffle`, for rows whose `_record` is their record's index in its whole split."""
 
     seed: int
     grouping: Grouping
@@ -30,10 +54,11 @@ class Shuffle(beam.PTransform):
 
 @dataclass(eq=False)
 class WriteShards(beam.PTransform):
-    """Batches with `input_ids` -> shards of equal size below `settings.path`, in order; gives a `Shard` for each.
+    """Writes rows as shards of equal size below `settings.path`, in order or shuffled by `settings.shuffle_seed`.
 
-    Rows wait in files until all are counted. Given `pad`, they wait unpadded and are padded as they are written, which
-    is quicker than padding first. A `staging` folder is the caller's to remove. `splits` get shards even if empty.
+    Batches with `input_ids` -> a `Shard` for each shard. Rows wait in files until all are counted. Given `pad`, they
+    wait unpadded and are padded as they are written, which is quicker than padding first. A `staging` folder is the
+    caller's to remove. `splits` get shards even if they are empty.
     """
 
     settings: OutputSettings = field(default_factory=OutputSettings)
@@ -42,16 +67,60 @@ class WriteShards(beam.PTransform):
     splits: tuple[str, ...] = ()
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        folder = storage.absolute(self.settings.path)
+        settings = self.settings.updated(one_hot=True) if self.pad and self.pad.one_hot else self.settings
+        folder = storage.absolute(settings.path)
         staging = self.staging or storage.join(folder, f".staging-{uuid.uuid4().hex}")
-        padding = self.pad.arguments if self.pad else ()
+        padding = (self.pad.settings, as_argument(self.pad.vocabulary)) if self.pad else ()
+        if settings.provenance or settings.tokens or settings.offsets:
+            batches |= Step(_add_asked_columns, settings)
+        if settings.shuffle_seed is not None:
+            batches |= Shuffle(settings.shuffle_seed)
         shards = (
             batches
             | Step(stage, staging, output=Any)
-            | Barrier(_plan_shards, self.settings, self.splits, *padding)
-            | Step(_write_shard, folder, self.settings, *padding, output=Any)
+            | Barrier(_plan_shards, settings, self.splits, *padding)
+            | Step(_write_shard, folder, settings, *padding, output=Any)
         )
         return shards if self.staging else shards | Gather() | Step(_remove_staging, staging, output=Any)
+
+
+def _count_records(keyed: Keyed) -> tuple[int, int, int, dict[str, int]]:
+    key, rows = keyed
+    ledger = Ledger.of(rows)
+    return ledger.order, ledger.part, key, dict(count_records(rows))
+
+
+def _count_earlier_records(counted: list[tuple[int, int, int, dict[str, int]]]) -> Iterator[Keyed]:
+    before = Counter[str]()
+    for _, _, key, counts in sorted(counted, key=lambda each: each[:3]):
+        yield key, dict(before)
+        before.update(counts)
+
+
+def _number_records(copies: list[pa.RecordBatch], before: list[dict[str, int]]) -> Iterator[pa.RecordBatch]:
+    for rows, counts in zip(copies, before, strict=True):
+        yield number_records(rows, counts)
+
+
+def _add_asked_columns(rows: pa.RecordBatch, settings: OutputSettings) -> pa.RecordBatch:
+    """Add the provenance if it is asked for, and warn of the columns that only an earlier transform can add."""
+    ledger = Ledger.of(rows)
+    if (
+        settings.provenance
+        and SOURCE_FILE.name not in rows.schema.names
+        and FILE in rows.schema.names
+        and ledger.sources
+    ):
+        rows = with_provenance(rows)
+    cures = {
+        "provenance": ({SOURCE_FILE.name}, "start from ReadCorpus, and put no Pack or Shuffle before WriteShards"),
+        "tokens": ({TOKENS.name}, "give Encode keep_tokens=True"),
+        "offsets": ({OFFSET_MAPPING.name, TEXT.offsets}, "give CleanText and Tokenize offsets=True"),
+    }
+    for key, (names, cure) in cures.items():
+        if getattr(settings, key) and names.isdisjoint(rows.schema.names) and not (ledger.order or ledger.part):
+            _log.warning("WriteShards cannot write %s, as the rows lack it; %s", key, cure)
+    return rows
 
 
 def _plan_shards(

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from ..settings import Integer, Settings
+from ..settings import Integer, IsPath, Settings
 
 MAX_SHARDS = 99_999
 
@@ -12,7 +12,7 @@ MAX_SHARDS = 99_999
 class OutputSettings(Settings):
     """Where the shards go, in which formats, and with which further columns."""
 
-    path: str = "datasets"
+    path: Annotated[str, IsPath()] = "datasets"
     formats: Annotated[tuple[Literal["parquet", "tfrecord"], ...], Field(min_length=1)] = ("parquet",)
     num_shards: Annotated[Integer, Field(ge=1, le=MAX_SHARDS)] | None = None
     shuffle_seed: Annotated[Integer, Field(ge=0, lt=2**64)] | None = None

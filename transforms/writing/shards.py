@@ -1,20 +1,19 @@
-"""Planning shards from the staged rows' counts, and writing one."""
+"""Planning shards from the counts of the staged rows, and writing one."""
 
-import hashlib
-import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain
-from typing import IO, Any, Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 
 from .. import storage
-from ..arrays import unnest
-from ..batches import published, regroup
-from ..plumbing.staging import Slice, Staged, by_split, cut, read_slices
-from ..sequences.padding import Padding, pad
+from ..batches import for_users, rebatch, schema_to_hex
+from ..batches.arrays import unnest
+from ..plumbing import Slice, Staged, by_split, read_slices, slice_files
+from ..sequences import Padding, add_one_hot, check_one_hot_size, pad
+from ..tasks import columns_of
 from .parquet import ParquetWriter
 from .settings import MAX_SHARDS, OutputSettings
 from .tfrecord import TFRecordWriter
@@ -28,36 +27,32 @@ class _Writer(Protocol):
     def close(self) -> None: ...
 
 
-_WRITERS: dict[str, Callable[[IO[bytes], pa.Schema], _Writer]] = {"parquet": ParquetWriter, "tfrecord": TFRecordWriter}
+_WRITERS: dict[str, Callable[[Any, pa.Schema], _Writer]] = {"parquet": ParquetWriter, "tfrecord": TFRecordWriter}
 
 
 @dataclass(frozen=True)
 class ShardPlan:
+    """What goes into shard `index` of the `of` shards of a split."""
+
     split: str
     index: int
     of: int
     slices: list[Slice]
     rows_a_group: int
-
-
-@dataclass(frozen=True)
-class StoredFile:
-    """`path` is relative to the output's folder."""
-
-    path: str
-    bytes: int
-    sha256: str
-    rows: int | None = None
+    one_hot_size: int
+    """The size of the one-hot vectors, or 0 for none."""
 
 
 @dataclass(frozen=True)
 class Shard:
+    """A shard that was written, with one file for each format."""
+
     split: str
     index: int
     of: int
     rows: int
     tokens: int
-    files: list[StoredFile]
+    files: list[storage.StoredFile]
     columns: str
     """The Arrow schema, serialized and in hexadecimal."""
 
@@ -65,62 +60,62 @@ class Shard:
 def plan_shards(
     staged: list[Staged], settings: OutputSettings, splits: Iterable[str], padding: Padding | None
 ) -> Iterator[ShardPlan]:
-    """Shards of equal numbers of rows, also for those of `splits` that have none.
+    """Divide each split into shards with equal numbers of rows. Those of `splits` get shards even with no rows.
 
     Nothing here depends on how the rows were batched.
     """
-    if padding:
-        padding.check_size(sum(file.rows for file in staged), sum(file.tokens for file in staged))
+
+    def count_positions(files: list[Staged]) -> int:
+        width = padding.width if padding else None
+        return sum(file.rows * width if width else file.tokens for file in files)
+
+    one_hot_size = _embedding_size(staged, padding) if settings.one_hot else 0
+    check_one_hot_size(count_positions(staged), one_hot_size)
     filled = by_split(staged)
     no_rows = [next(iter(filled.values()))[0]._replace(rows=0, tokens=0)]
     for split in dict.fromkeys([*splits, *(file.split for file in sorted(staged) if file.rows)]) or filled:
         files = filled.get(split, no_rows)
-        rows, tokens = sum(file.rows for file in files), sum(file.tokens for file in files)
-        values = padding.count_values(rows, tokens) if padding else tokens
+        rows, values = sum(file.rows for file in files), count_positions(files) * (one_hot_size or 1)
         count = settings.num_shards or max(1, min(_shards_by_size(values), rows))
         rows_a_group = max(1, min(_VALUES_A_GROUP * rows // (values or 1), _MOST_ROWS_A_GROUP))
-        for index, slices in enumerate(cut(files, [-(-rows * edge // count) for edge in range(count + 1)])):
-            yield ShardPlan(split, index, count, slices, rows_a_group)
+        for index, slices in enumerate(slice_files(files, [-(-rows * edge // count) for edge in range(count + 1)])):
+            yield ShardPlan(split, index, count, slices, rows_a_group, one_hot_size)
+
+
+def _embedding_size(staged: list[Staged], padding: Padding | None) -> int:
+    of_padding = [padding.embedding_size, padding.value + 1] if padding else []
+    return max(*(file.embedding_size for file in staged), *of_padding, 1)
 
 
 def _shards_by_size(values: int) -> int:
-    """A few small shards, by powers of two, keep a laptop's cores busy; past that, shards grow to a fixed size."""
+    """The number of shards for so many values. A few small ones keep a laptop's cores busy; then they grow."""
     few = min(1 << (values // _SMALL_SHARD).bit_length(), _FEW_SHARDS)
     return min(max(few, -(-values // _LARGE_SHARD)), MAX_SHARDS)
 
 
 def write_shard(plan: ShardPlan, folder: str, settings: OutputSettings, padding: Padding | None) -> Shard:
-    def finish(rows: pa.RecordBatch) -> pa.RecordBatch:
-        return published(pad(rows, padding) if padding else rows)
-
+    """Write one shard in each format, padding its rows on the way if `padding` is given."""
     slices = read_slices(plan.slices)
     first = next(slices)
+    columns = columns_of(first)
+
+    def finish(rows: pa.RecordBatch) -> pa.RecordBatch:
+        rows = pad(rows, padding, columns) if padding else rows
+        return for_users(add_one_hot(rows, plan.one_hot_size) if plan.one_hot_size else rows, columns)
+
     schema = finish(first[:0]).schema
-    names = {kind: f"{kind}/{plan.split}-{plan.index:05}-of-{plan.of:05}.{kind}" for kind in settings.formats}
     rows = tokens = 0
     with ExitStack() as stack:
-        sinks: dict[Any, Any] = {
-            kind: _HashingWriter(stack.enter_context(storage.create(storage.join(folder, name))))
-            for kind, name in names.items()
-        }
-        writers = [stack.enter_context(closing(_WRITERS[kind](sink, schema))) for kind, sink in sinks.items()]
-        for group in regroup(chain([first], slices), plan.rows_a_group):
+        sinks, writers = [], []
+        for kind in settings.formats:
+            name = f"{kind}/{plan.split}-{plan.index:05}-of-{plan.of:05}.{kind}"
+            sinks.append(stack.enter_context(storage.create_checksummed(folder, name)))
+            writers.append(stack.enter_context(closing(_WRITERS[kind](sinks[-1], schema))))
+        for group in rebatch(chain([first], slices), plan.rows_a_group):
             rows, tokens = rows + len(group), tokens + len(unnest(group["input_ids"])[1])
             finished = finish(group)
             for writer in writers:
                 writer.write(finished)
-    files = [StoredFile(names[kind], sink.size, sink.digest.hexdigest(), rows) for kind, sink in sinks.items()]
-    return Shard(plan.split, plan.index, plan.of, rows, tokens, files, bytes(schema.serialize()).hex())
-
-
-class _HashingWriter(io.RawIOBase):
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self.digest, self.size = stream, hashlib.sha256(), 0
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self.digest.update(data)
-        self.size += len(data)
-        return self._stream.write(data)
+    return Shard(
+        plan.split, plan.index, plan.of, rows, tokens, [sink.describe(rows) for sink in sinks], schema_to_hex(schema)
+    )

@@ -1,24 +1,46 @@
 """A seeded shuffle: rows sort by a hash of the seed and of their place in their split."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import mix, ordinals, partition_of, run_starts, to_numpy
-from ..batches import Ledger, with_columns
+from ..batches import Ledger, optional_column, rows_by_split, with_columns
+from ..batches.arrays import Array, mix, partition_of, to_numpy
+from ..batches.columns import PARTITION, PLACE, RECORD, WINDOW
+
+
+def count_records(rows: pa.RecordBatch) -> Counter[str]:
+    """How many records of each split these rows come from."""
+    return Counter({split: int(_starts_record(rows, mask).sum()) for split, mask in rows_by_split(rows)})
+
+
+def number_records(rows: pa.RecordBatch, before: Mapping[str, int]) -> pa.RecordBatch:
+    """Set `_record`, given how many records of each split come before this batch."""
+    records = np.zeros(len(rows), np.int64)
+    for split, mask in rows_by_split(rows):
+        records[mask] = before.get(split, 0) + np.cumsum(_starts_record(rows, mask)) - 1
+    return with_columns(rows, {RECORD: records})
 
 
 def draw_places(rows: pa.RecordBatch, seed: int, partitions: int) -> pa.RecordBatch:
-    """Partitions are ranges of the hash, so the order does not depend on their number."""
-    records = to_numpy(rows["_record"])
-    is_first = run_starts(records) | run_starts(to_numpy(rows["_split"].dictionary_encode().indices))
-    windows = ordinals(np.diff(np.append(np.flatnonzero(is_first), len(records))))
+    """Give each row its hash. Partitions are ranges of the hash, so the order does not depend on their number."""
     salt = mix(np.array([seed], np.uint64) + 0x9E3779B97F4A7C15)
-    places = mix((records << 24 | windows).view(np.uint64) ^ salt)
-    return with_columns(rows, {"_place": places, "_partition": partition_of(places, partitions)})
+    places = mix((to_numpy(rows[RECORD]) << 24 | _windows(rows)).view(np.uint64) ^ salt)
+    return with_columns(rows, {PLACE: places, PARTITION: partition_of(places, partitions)})
 
 
 def sort_by_place(partition: int, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
     rows = pa.concat_batches(list(batches))
-    return Ledger(order=partition).attach(rows.take(np.argsort(to_numpy(rows["_place"]))))
+    return Ledger(order=partition).attach(rows.drop_columns(PLACE).take(np.argsort(to_numpy(rows[PLACE]))))
+
+
+def _windows(rows: pa.RecordBatch) -> Array:
+    windows = optional_column(rows, WINDOW)
+    return np.zeros(len(rows), np.int32) if windows is None else to_numpy(windows)
+
+
+def _starts_record(rows: pa.RecordBatch, mask: Array) -> Array:
+    """Whether each of the masked rows is its record's first. Within a record, the windows' numbers rise."""
+    return np.diff(_windows(rows)[mask], prepend=np.iinfo(np.int32).max) <= 0

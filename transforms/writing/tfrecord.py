@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array, bounds_of, to_numpy, unnest
-from ..strings import from_utf8, utf8
+from ..batches.arrays import Array, bounds_of, to_numpy, unnest
+from ..batches.strings import from_utf8, utf8
 
 _BYTES_LIST, _FLOAT_LIST, _INT64_LIST = b"\x0a", b"\x12", b"\x1a"
 _FIELD_1, _FIELD_2 = b"\x0a", b"\x12"

@@ -7,7 +7,7 @@ import pytest
 from malmoi.transforms import CleanSettings
 from malmoi.transforms.batches import Ledger
 from malmoi.transforms.cleaning.clean import clean_text
-from malmoi.transforms.cleaning.duplicates import compare, list_fingerprints
+from malmoi.transforms.cleaning.duplicates import list_fingerprints, match_fingerprints
 from malmoi.transforms.errors import UserError
 from texts import BMP, random_texts, tokens_of
 
@@ -92,5 +92,6 @@ def test_duplicates_go_within_a_split_and_are_counted_across():
     rows = [("train", "a", "b"), ("train", "ab", ""), ("train", "A", "b"), ("test", "a", "b"), ("test", "c", "d")]
     batch = pa.record_batch(list(map(list, zip(*rows, strict=True))), ["_split", "text", "pair_text"])
     listed = list_fingerprints(clean_text(batch, CleanSettings(lowercase=True), fingerprints=True), 1)
-    dropped, leaks, total = compare([listed[2:], listed[:2]], deduplicate=True)
-    assert (dropped["row"].to_pylist(), leaks, total) == ([2], {"test": 1}, 5)
+    matches = match_fingerprints([listed[2:], listed[:2]])
+    dropped = matches.records["row"].filter(matches.is_duplicate).to_pylist()
+    assert (dropped, matches.count_in_train(with_duplicates=False), len(matches.records)) == ([2], {"test": 1}, 5)

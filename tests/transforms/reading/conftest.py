@@ -2,9 +2,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from malmoi.transforms.batches import Ledger
+from malmoi.transforms.batches import CHUNK_BYTES, Ledger, list_rejects
 from malmoi.transforms.reading.files import find_files
-from malmoi.transforms.reading.pieces import CHUNK_BYTES
 from malmoi.transforms.reading.records import read_chunk
 from malmoi.transforms.reading.scanning import plan_chunks, scan_file
 from malmoi.transforms.reading.settings import InputSettings
@@ -44,8 +43,8 @@ def read(tmp_path, monkeypatch):
             first = [source.first_line for source in ledger.sources]
             places = zip(batch["_file"].to_pylist(), batch["_line"].to_pylist(), strict=True)
             reading.lines += [first[file] + line for file, line in places]
-            reading.rejects += [(first[file] + line, reason, raw) for file, line, reason, raw in ledger.rejects]
-            reading.warnings += [warning.reason for warning in ledger.warnings]
+            reading.rejects += [(each["line"], each["reason"], each["raw"]) for each in list_rejects(batch)]
+            reading.warnings += [warning.message for warning in ledger.warnings]
         return reading
 
     return read

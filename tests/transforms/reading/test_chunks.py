@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from malmoi.transforms.batches import Ledger
-from malmoi.transforms.reading import cells, quoting
-from malmoi.transforms.reading.pieces import TableLayout
+from malmoi.transforms.reading.formats.table import cells, quoting
+from malmoi.transforms.reading.formats.table.layout import TableLayout
 
 SEEDS = range(12)
 BITS = ["하늘", "rain", " ", ",", '"', "\t", "\n", ";", "\\", "]", "{", "😀", "\u2028", "\x85", "007", "null"]
@@ -144,7 +144,7 @@ def test_the_quick_way_to_split_cells_agrees_with_the_grammar():
         data = "".join(rng.choices(['"', '""', ',"', '",', ",", "\n", "\r\n", "\r", "비"], k=8)).encode()
         if quick := cells._split_by_parity(data, layout):
             slow = cells._split_row_by_row(data, layout)
-            assert (quick.columns, []) == (slow.columns, slow.rejects), data
+            assert (quick.columns, []) == (slow.columns, slow.rejects().to_pylist()), data
             compared += 1
     assert compared > 200
 

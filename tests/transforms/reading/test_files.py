@@ -5,9 +5,10 @@ import random
 import pyarrow as pa
 import pytest
 
+from malmoi.transforms.batches import CHUNK_BYTES
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.reading.files import find_files
-from malmoi.transforms.reading.pieces import CHUNK_BYTES, MAX_RECORD_BYTES
+from malmoi.transforms.reading.pieces import MAX_RECORD_BYTES
 from malmoi.transforms.reading.records import read_chunk
 from malmoi.transforms.reading.scanning import plan_chunks, scan_file
 from malmoi.transforms.reading.settings import InputSettings

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from malmoi.transforms.batches.columns import TOKEN_SEPARATOR
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading.parsed import PRESPLIT_SEPARATOR
 
 
 def parquet(**columns):
@@ -33,7 +33,7 @@ def test_layouts_of_json(read, text):
 def test_values_that_are_not_strings(read):
     values = ["1.50", "null", "NaN", "true", '["New York", 7]']
     reading = read({"a.jsonl": "".join(f'{{"text": {value}}}\n' for value in values)})
-    assert reading["text"] == ["1.50", "", "", "true", f"New York{PRESPLIT_SEPARATOR}7"]
+    assert reading["text"] == ["1.50", "", "", "true", f"New York{TOKEN_SEPARATOR}7"]
     assert reading["_text_is_split"] == [False] * 4 + [True]
 
 
@@ -85,7 +85,7 @@ def test_parquet_types(read):
         id=[1, 2, 3],
     )
     reading = read({"a.parquet": file}, text_pair="pair", label="meta.y", keep="id")
-    assert reading["text"] == [PRESPLIT_SEPARATOR.join(["New York", "", "비"]), "", ""]
+    assert reading["text"] == [TOKEN_SEPARATOR.join(["New York", "", "비"]), "", ""]
     assert reading["pair_text"] == ["눈", "", "눈"]
     assert (reading["label"], reading["keep:id"]) == (["1.0", None, None], [1, 2, 3])
 

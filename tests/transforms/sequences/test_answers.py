@@ -6,17 +6,23 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from malmoi.transforms.arrays import SPAN
 from malmoi.transforms.batches import Ledger
-from malmoi.transforms.sequences.rows import arrange
+from malmoi.transforms.batches.arrays import SPAN
 from malmoi.transforms.sequences.settings import SequenceSettings
 from malmoi.transforms.vocabulary.vocabulary import Scheme, Template, Vocabulary
+from texts import arrange
 
 PAIR = Template(gaps=[[(1, 0)], [(2, 0)], [(2, 1)]], type_ids=[0, 1])
 VOCABULARY = Vocabulary(
     pa.array(["[PAD]", "[CLS]", "[SEP]", "word"]), np.zeros(4), Scheme(templates=[Template.bare(1), PAIR])
 )
-AUDIT = ("answers_exact", "answers_inside_token", "answers_in_no_window", "questions_without_answer", "questions_cut")
+AUDIT = (
+    "answers.exact",
+    "answers.inside_token",
+    "answers.in_no_window",
+    "answers.unanswerable",
+    "answers.questions_cut",
+)
 
 
 def label(cases, question=1, copies=1, **settings):
@@ -29,6 +35,7 @@ def label(cases, question=1, copies=1, **settings):
             "offsets": pa.array([[(0, 1)] * question] * len(cases), pa.list_(SPAN)),
             "pair_input_ids": pa.array([[3] * len(row) for row in spans], pa.list_(pa.int32())),
             "pair_offsets": pa.array(spans, pa.list_(SPAN)),
+            "example_id": [""] * len(cases),
             "_answer_start": starts,
             "_answer_end": [start + len(answer) for start, (_, answer) in zip(starts, cases, strict=True)],
         }
@@ -42,15 +49,15 @@ def label(cases, question=1, copies=1, **settings):
 
 
 CASES = [
-    ("...", "..", (0, 0), "answers_in_no_window"),
-    ("aa bb cc", "bb cc", (4, 5), "answers_exact"),
-    ("aa bb cc", "aa", (3, 3), "answers_exact"),
-    ("수도는 서울이다", "서울", (4, 4), "answers_inside_token"),
-    ("aa (bb) cc", "(bb)", (4, 4), "answers_inside_token"),
-    ("(aa)", "(aa)", (3, 3), "answers_inside_token"),
-    ("aa % cc", "%", (0, 0), "answers_in_no_window"),
-    ("aa bb", "", (0, 0), "questions_without_answer"),
-    ("", "", (0, 0), "questions_without_answer"),
+    ("...", "..", (0, 0), "answers.in_no_window"),
+    ("aa bb cc", "bb cc", (4, 5), "answers.exact"),
+    ("aa bb cc", "aa", (3, 3), "answers.exact"),
+    ("수도는 서울이다", "서울", (4, 4), "answers.inside_token"),
+    ("aa (bb) cc", "(bb)", (4, 4), "answers.inside_token"),
+    ("(aa)", "(aa)", (3, 3), "answers.inside_token"),
+    ("aa % cc", "%", (0, 0), "answers.in_no_window"),
+    ("aa bb", "", (0, 0), "answers.unanswerable"),
+    ("", "", (0, 0), "answers.unanswerable"),
 ]
 
 
@@ -66,22 +73,22 @@ def test_neighbours_in_a_batch_do_not_matter():
 
 
 def test_tokens_that_share_a_character_are_labelled_together():
-    assert label([("가 나 다", "나")], copies=3) == ([(6, 8)], {"answers_exact": 1})
+    assert label([("가 나 다", "나")], copies=3) == ([(6, 8)], {"answers.exact": 1})
 
 
 def test_an_answer_across_two_windows_is_in_neither():
-    assert label([("a b c d", "b c")], max_length=6) == ([(0, 0), (0, 0)], {"answers_in_no_window": 1})
-    assert label([("a b c d", "b c")], max_length=6, stride=1) == ([(0, 0), (3, 4), (0, 0)], {"answers_exact": 1})
+    assert label([("a b c d", "b c")], max_length=6) == ([(0, 0), (0, 0)], {"answers.in_no_window": 1})
+    assert label([("a b c d", "b c")], max_length=6, stride=1) == ([(0, 0), (3, 4), (0, 0)], {"answers.exact": 1})
 
 
 @pytest.mark.parametrize("overflow", ["window", "truncate"])
 def test_a_long_question_is_cut_and_counted(overflow):
     result = label([("a b", "b")], question=9, max_question_length=2, overflow=overflow)
-    assert result == ([(5, 5)], {"answers_exact": 1, "questions_cut": 1})
+    assert result == ([(5, 5)], {"answers.exact": 1, "answers.questions_cut": 1})
 
 
 def test_a_cut_context_is_no_cut_question():
-    assert label([("a b c", "c")], max_length=6, overflow="truncate") == ([(0, 0)], {"answers_in_no_window": 1})
+    assert label([("a b c", "c")], max_length=6, overflow="truncate") == ([(0, 0)], {"answers.in_no_window": 1})
 
 
 def test_a_rejected_record_is_not_audited():

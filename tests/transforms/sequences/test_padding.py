@@ -5,15 +5,18 @@ import pyarrow as pa
 import pytest
 
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sequences.padding import Padding, pad
+from malmoi.transforms.sequences.padding import Padding, add_one_hot, pad
 from malmoi.transforms.sequences.settings import SequenceSettings
+from malmoi.transforms.tasks import columns_of
 from malmoi.transforms.vocabulary.vocabulary import Scheme, Vocabulary
 
 VOCABULARY = Vocabulary(pa.array(["<pad>", "[UNK]", "가", "b"]), np.zeros(4, np.int64), Scheme())
 
 
 def padded(columns, one_hot=False, **settings):
-    return pad(pa.record_batch(columns), Padding.of(SequenceSettings(**settings), VOCABULARY, one_hot)).to_pydict()
+    batch, padding = pa.record_batch(columns), Padding.of(SequenceSettings(**settings), VOCABULARY)
+    rows = pad(batch, padding, columns_of(batch))
+    return (add_one_hot(rows, padding.embedding_size) if one_hot else rows).to_pydict()
 
 
 @pytest.mark.parametrize(("padding", "truncating"), list(product(["post", "pre", "none"], ["post", "pre"])))

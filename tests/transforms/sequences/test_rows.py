@@ -7,14 +7,12 @@ import pyarrow as pa
 import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from malmoi.transforms.batches import Ledger
+from malmoi.transforms.batches import Ledger, rejects_of
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.fitting import fit
-from malmoi.transforms.sequences.rows import arrange
 from malmoi.transforms.sequences.settings import SequenceSettings
-from malmoi.transforms.tokenizing.pretrained import load_pretrained
 from malmoi.transforms.tokenizing.settings import TokenizerSettings
-from malmoi.transforms.vocabulary.pretrained import pretrained_vocabulary
+from texts import arrange
 
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
 TOKENS = [*SPECIALS, *(f"w{number}" for number in range(100))]
@@ -35,7 +33,7 @@ def tokenizer_with(template, folder):
     library.add_special_tokens(SPECIALS)
     library.save(str(folder / "tokenizer.json"))
     settings = TokenizerSettings(kind="pretrained", source=str(folder / "tokenizer.json"))
-    return library, pretrained_vocabulary(load_pretrained(settings))
+    return library, settings.entry.own_vocabulary(settings)
 
 
 def texts_of(sizes):
@@ -77,7 +75,7 @@ def test_pairs_are_cut_or_refused_as_the_library_does(tmp_path, template, rule, 
                 expected = []
             assert [(row["input_ids"], row["token_type_ids"]) for row in rows] == expected, (length, sizes)
         ledger = Ledger.of(arranged)
-        assert len(ledger.rejects) == ledger.counts["train"]["records_rejected"] == grouped.count([])
+        assert len(rejects_of(arranged)) == ledger.counts["train"]["records_rejected"] == grouped.count([])
         assert ledger.counts["train"]["records_kept"] == len(arranged)
 
 
@@ -114,9 +112,14 @@ def test_windows_cover_each_token_and_share_exactly_the_stride(side):
             max_length=length, overflow="window", stride=stride, pair_truncation="only_second", truncating=side
         )
         fitted = fit(sizes, settings, specials=3)
-        assert not fitted.unfit.any() and fitted.lengths.sum(axis=0).max() <= length - 3
+        rows = fitted.windows(0, fitted.row_counts.sum())
+        assert not fitted.unfit.any() and rows.lengths.sum(axis=0).max() <= length - 3
+        assert fitted.count_tokens(3).tolist() == np.bincount(rows.records, rows.lengths.sum(axis=0) + 3).tolist()
+        first, last = np.sort(random.integers(0, np.maximum(sizes[1], 1), (2, 12)), axis=0)
+        inside = (rows.starts[1] <= first[rows.records]) & (last[rows.records] < rows.starts[1] + rows.lengths[1])
+        assert (fitted.holds(1, first, last) == (np.bincount(rows.records, inside) > 0))[sizes[1] > 0].all()
         for record, size in enumerate(sizes[1]):
-            starts, lengths = fitted.starts[1, fitted.records == record], fitted.lengths[1, fitted.records == record]
+            starts, lengths = rows.starts[1, rows.records == record], rows.lengths[1, rows.records == record]
             windows = [set(range(start, start + count)) for start, count in zip(starts, lengths, strict=True)]
             assert set().union(*windows) == set(range(size))
             assert all(len(one & other) == stride and other - one for one, other in pairwise(windows))
@@ -127,8 +130,8 @@ def test_a_repeated_text_is_cut_only_when_it_blocks_the_window():
         max_length=13, overflow="window", stride=2, pair_truncation="only_second", max_question_length=4
     )
     fitted = fit(np.array([[7, 8, 9, 30], [4, 4, 1, 0]]), settings, specials=3)
-    assert fitted.records.tolist() == [0, 0, 1, 2, 3]
-    assert fitted.lengths.tolist() == [[7, 7, 4, 9, 4], [3, 3, 4, 1, 0]]
+    assert fitted.windows(0, 5).records.tolist() == [0, 0, 1, 2, 3]
+    assert fitted.windows(0, 5).lengths.tolist() == [[7, 7, 4, 9, 4], [3, 3, 4, 1, 0]]
     assert fitted.truncated.tolist() == [False, True, False, True]
 
 
@@ -136,9 +139,9 @@ def test_a_pair_that_cannot_fit_is_rejected_with_the_reason(tmp_path):
     settings = SequenceSettings(max_length=9, overflow="window", stride=3)
     rows = arrange(batch_of([(1, 9), (4, 4)]), settings, tokenizer_with("bert", tmp_path)[1])
     assert set(rows["_record"].to_pylist()) == {0}
-    [reject] = Ledger.of(rows).rejects
-    assert "4 and 4 tokens" in reject.reason and "stride: 3" in reject.reason
-    assert reject.raw == "w0 w1 w2 w3\tw50 w51 w52 w53"
+    [reject] = rejects_of(rows).to_pylist()
+    assert "4 and 4 tokens" in reject["reason"] and "stride: 3" in reject["reason"]
+    assert reject["raw"] == "w0 w1 w2 w3\tw50 w51 w52 w53"
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.tokenizing import analyzer_pool
+from malmoi.transforms.tokenizing.morph import analyzer_pool
 from support import need_java
 from texts import BMP, FULL_CORPUS, UNCHANGED, kowiki, random_texts, tokenized, tokens_of
 
@@ -40,7 +40,7 @@ def non_syllables(text):
 def java_analyzer(request):
     need_java()
     yield {"kind": "morph", "analyzer": request.param, "pos_tags": True}
-    analyzer_pool.close_idle()
+    analyzer_pool.close_analyzers()
 
 
 def test_mecab_gives_what_mecab_ko_gives():
@@ -68,6 +68,7 @@ def test_keep_pos_takes_tag_prefixes_and_stop_words_see_forms():
     assert tokens_of([""], kind="morph", keep_pos="N") == [[]]
 
 
+@pytest.mark.engines
 def test_java_analyzers_give_what_konlpy_gives_wherever_it_loses_nothing(java_analyzer, tmp_path):
     texts = [SPACES.sub(" ", line) for line in kowiki()[:: 100 if FULL_CORPUS else 1000] if len(line) < 300]
     command = [sys.executable, "-c", KONLPY, java_analyzer["analyzer"], tmp_path / "konlpy.json"]
@@ -82,6 +83,7 @@ def test_java_analyzers_give_what_konlpy_gives_wherever_it_loses_nothing(java_an
     assert equal >= 0.9 * len(texts)
 
 
+@pytest.mark.engines
 def test_java_analyzers_lose_nothing(java_analyzer):
     characters = BMP[:: 1 if FULL_CORPUS else 150]
     every = [" ".join(f"밥{each}국" for each in characters[at : at + 8]) for at in range(0, len(characters), 8)]
@@ -94,6 +96,7 @@ def test_java_analyzers_lose_nothing(java_analyzer):
         assert len(offsets) == len(tokens) and all(0 <= start < end <= len(text) for start, end in offsets)
 
 
+@pytest.mark.engines
 def test_restored_stems_point_at_the_letters_they_came_from(java_analyzer):
     text = "어제  학교에 갔다 왔고, 책을 샀다"
     batch = tokenized([text], offsets=True, **java_analyzer)

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 from malmoi.transforms import CleanSettings
-from malmoi.transforms.cleaning.normalizing import fold_text
-from malmoi.transforms.vocabulary.lookup import encode
+from malmoi.transforms.cleaning.normalizing import normalize_text
+from malmoi.transforms.tokenizing import encode
 from support import MBERT, hub
 from texts import fit, random_texts, tokenized
 
@@ -37,7 +37,9 @@ def test_on_random_unicode(kind, clean):
         assert offsets == sorted(offsets, key=lambda span: span[0])
         for token, (start, end) in zip(tokens, offsets, strict=True):
             assert 0 <= start < end <= len(text)
-            source = fold_text(text[start:end], settings).replace("ς", "σ")  # its lowercase depends on what follows
+            source = normalize_text(text[start:end], settings).replace(
+                "ς", "σ"
+            )  # its lowercase depends on what follows
             token = token.replace("ς", "σ")
             if kind == "jaso":
                 source = hgtk.text.decompose(source, latin_filter=False)

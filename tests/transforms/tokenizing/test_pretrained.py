@@ -6,11 +6,10 @@ import pytest
 from huggingface_hub import hf_hub_download
 from transformers import AutoTokenizer
 
-from malmoi.transforms import TokenizerSettings
 from malmoi.transforms.batches import Ledger
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizing.pretrained import load_pretrained
-from malmoi.transforms.vocabulary.lookup import encode
+from malmoi.transforms.tokenizing import encode
+from malmoi.transforms.tokenizing.pretrained.tokenizer import load_tokenizer
 from support import MBERT, build, hub, write_files
 from texts import BMP, UNCHANGED, assert_as_reference, fit, kowiki, kowiki_batches, random_texts, tokenized
 
@@ -45,7 +44,7 @@ def test_the_fast_path_equals_transformers(name):
     every_character = ["a".join(BMP[start : start + 8]) for start in range(0, len(BMP), 8)]
     batches = [EDGES, [""], random_texts(6, 3000), every_character, *kowiki_batches()]
     assert_same_special_tokens(*assert_as_transformers(hub(name), batches))
-    assert load_pretrained(TokenizerSettings(kind="pretrained", source=name))._fast_path
+    assert load_tokenizer(name)._fast_path
 
 
 @pytest.mark.parametrize("name", OTHERS)

@@ -2,10 +2,9 @@ import pytest
 from transformers import AutoTokenizer
 
 from malmoi.transforms import CleanSettings, TokenizerSettings
-from malmoi.transforms.vocabulary.export import tokenizer_files
-from malmoi.transforms.vocabulary.lookup import encode
+from malmoi.transforms.tokenizing import encode
 from support import RAGGED, build, write_files
-from texts import fit, kowiki, random_texts, tokenized
+from texts import exported, fit, kowiki, random_texts, tokenized
 
 
 @pytest.mark.parametrize("settings", [{}, {"oov": "last", "pad_token": "<pad>"}, {"special_tokens": True}])
@@ -14,7 +13,7 @@ def test_auto_tokenizer_gives_the_same_ids(tmp_path, kind, settings):
     texts = [*random_texts(13), "<pad> [PAD] a[SEP] [SEP]\x1c[UNK]"]
     batch = tokenized(texts, kind=kind)
     vocabulary = fit([batch], {"kind": kind}, max_size=500, **settings)
-    write_files(tmp_path, tokenizer_files(vocabulary, TokenizerSettings(kind=kind), CleanSettings()))
+    write_files(tmp_path, exported(vocabulary, TokenizerSettings(kind=kind), CleanSettings()))
     ids = encode(batch, vocabulary)["input_ids"].to_pylist()
     expected = [[2, *row, 3] for row in ids] if "special_tokens" in settings else ids
     assert AutoTokenizer.from_pretrained(tmp_path)(texts)["input_ids"] == expected
@@ -33,4 +32,4 @@ def test_auto_tokenizer_loads_a_version_of_words(tmp_path):
 )
 def test_no_file_is_written_that_would_give_other_ids(kind, clean, settings):
     vocabulary = fit([tokenized(["말 모이"], clean, kind=kind)], {"kind": kind}, **settings)
-    assert tokenizer_files(vocabulary, TokenizerSettings(kind=kind), CleanSettings(**clean)) == {}
+    assert exported(vocabulary, TokenizerSettings(kind=kind), CleanSettings(**clean)) == {}

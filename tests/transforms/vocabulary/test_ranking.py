@@ -9,9 +9,8 @@ import pytest
 from malmoi.transforms import Vocabulary, VocabularySettings
 from malmoi.transforms.batches import Ledger
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.vocabulary import counting
-from malmoi.transforms.vocabulary.lookup import encode
-from malmoi.transforms.vocabulary.ranking import Recipe, build_vocabulary
+from malmoi.transforms.tokenizing import encode
+from malmoi.transforms.vocabulary import VocabularyRules, build_vocabulary, counting
 from support import build, shared
 from texts import fit, kowiki, tokenized
 
@@ -91,7 +90,7 @@ def test_extending_keeps_old_ids():
 
 
 def test_nothing_counted_leaves_the_reserved_tokens():
-    assert build_vocabulary([], Recipe(VocabularySettings())).tokens.to_pylist() == ["[PAD]", "[UNK]"]
+    assert build_vocabulary([], VocabularyRules(VocabularySettings())).tokens.to_pylist() == ["[PAD]", "[UNK]"]
     assert len(fit([], {"kind": "wordpiece"})) == 5
 
 
@@ -108,6 +107,7 @@ def test_settings_that_leave_no_sound_layout_are_refused(settings, message):
         fit([tokenized(["a"])], **settings)
 
 
+@pytest.mark.engines
 def test_every_id_of_wikipedia_equals_keras(tmp_path):
     from keras.src.legacy.preprocessing.text import Tokenizer
     from keras.utils import pad_sequences

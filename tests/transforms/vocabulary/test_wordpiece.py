@@ -6,12 +6,21 @@ from transformers import AutoTokenizer, BertTokenizer
 
 from malmoi.transforms import CleanSettings, TokenizerSettings
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizing import analyzer_pool
-from malmoi.transforms.vocabulary import training
-from malmoi.transforms.vocabulary.export import tokenizer_files
-from malmoi.transforms.vocabulary.lookup import encode
+from malmoi.transforms.tokenizing import encode
+from malmoi.transforms.tokenizing.morph import analyzer_pool
+from malmoi.transforms.tokenizing.wordpiece import training
 from support import RAGGED, build, need_java, write_files
-from texts import FULL_CORPUS, UNCHANGED, assert_as_reference, fit, kowiki, kowiki_batches, random_texts, tokenized
+from texts import (
+    FULL_CORPUS,
+    UNCHANGED,
+    assert_as_reference,
+    exported,
+    fit,
+    kowiki,
+    kowiki_batches,
+    random_texts,
+    tokenized,
+)
 
 WORDPIECE = {"kind": "wordpiece"}
 
@@ -26,7 +35,7 @@ def pieces_of(text, vocabulary, tokenizer=WORDPIECE):
 
 
 def save(folder, vocabulary, tokenizer):
-    write_files(folder, tokenizer_files(vocabulary, TokenizerSettings(**tokenizer), CleanSettings(**UNCHANGED)))
+    write_files(folder, exported(vocabulary, TokenizerSettings(**tokenizer), CleanSettings(**UNCHANGED)))
     return AutoTokenizer.from_pretrained(folder)
 
 
@@ -118,7 +127,7 @@ def test_an_analyzer_that_restores_stems_still_covers_the_text():
     need_java()
     text, tokenizer = "학교에 갔다 왔다", WORDPIECE | {"morphemes": True, "analyzer": "hannanum"}
     pieces = pieces_of(text, train([text], tokenizer), tokenizer)
-    analyzer_pool.close_idle()
+    analyzer_pool.close_analyzers()
     assert pieces[:2] == ["학교", "##에"]
     assert "".join(pieces).replace("#", "") == text.replace(" ", "")
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from malmoi.transforms.arrays import SPAN
-from malmoi.transforms.batches import Ledger
+from malmoi.transforms.batches import Ledger, Upstream
+from malmoi.transforms.batches.arrays import SPAN
 from malmoi.transforms.plumbing.staging import stage
 from malmoi.transforms.sequences.padding import Padding
 from malmoi.transforms.sequences.settings import SequenceSettings
@@ -87,10 +87,10 @@ def every_type(tmp_path_factory):
         "keep:people": [[{"age": 3}, {"age": 4}], [], [None], None],
         "keep:meta": [{"year": 1999}, {"year": None}, None, {"year": -1}],
     }
-    rows = pa.concat_batches([pa.record_batch(columns)] * 5)
+    rows = Upstream(embedding_size=3).attach(pa.concat_batches([pa.record_batch(columns)] * 5))
     folder = tmp_path_factory.mktemp("every_type")
-    padding = Padding(SequenceSettings(max_length=4, pad_value=-100), -100, one_hot=3)
-    write(folder / "padded", [rows[:7], rows[7:]], padding, formats=BOTH, num_shards=3)
+    padding = Padding(SequenceSettings(max_length=4, pad_value=-100), -100, embedding_size=3)
+    write(folder / "padded", [rows[:7], rows[7:]], padding, formats=BOTH, num_shards=3, one_hot=True)
     write(folder / "ragged", [rows[:7], rows[7:]], formats=BOTH, num_shards=23)
     return folder
 

@@ -1,0 +1,31 @@
+"""The summary of a version, as `run` and `inspect` show it."""
+
+from typing import TextIO
+
+from ...versions import Manifest
+from ..console import print_table, say
+
+
+def print_summary(manifest: Manifest, stream: TextIO) -> None:
+    header = ["split", "records", "kept", "filtered", "rejected", "rows", "tokens", "OOV", "truncated"]
+    rows = [
+        [
+            *(split, each.records_read, each.records_kept, each.records_filtered, each.records_rejected),
+            *(each.rows, each.tokens, f"{each.oov_rate:.2%}", f"{each.truncated_rate:.2%}"),
+        ]
+        for split, each in manifest.splits.items()
+    ]
+    print_table(header, rows, stream)
+    length = f"{manifest.max_length:,}" if manifest.max_length else "unlimited"
+    say(f"vocabulary {manifest.vocabulary_size:,} ({manifest.settings.tokenizer.kind}), length {length}", stream)
+    if manifest.label_names:
+        say(f"classes: {', '.join(manifest.label_names[:20])}{', ...' * (len(manifest.label_names) > 20)}", stream)
+    for split, each in manifest.splits.items():
+        if each.filtered:
+            steps = ", ".join(f"{count:,} by {step}" for step, count in each.filtered.items())
+            say(f"filtered from {split}: {steps}", stream)
+        if audit := manifest.settings.chosen_task.audit:
+            counts = ", ".join(f"{getattr(each, audit.name)[name]:,} {words}" for name, words in audit.counts.items())
+            say(f"{audit.name} of {split}: {counts}", stream)
+    if any(each.records_rejected for each in manifest.splits.values()):
+        say("rejected records are in rejects/, each with its file, line and reason", stream)

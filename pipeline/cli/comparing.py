@@ -1,0 +1,167 @@
+"""The tokenizers side by side on a sample of the corpus, by the job's own functions and with no runner."""
+
+import random
+import textwrap
+import time
+import zlib
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import ValidationError
+
+from malmoi.transforms import storage
+from malmoi.transforms.batches import Ledger, text_fields, without_ledger
+from malmoi.transforms.batches.arrays import Array
+from malmoi.transforms.batches.columns import SPLIT, TOKEN_SEPARATOR, TRAIN
+from malmoi.transforms.cleaning import CleanSettings, clean_text
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.reading import InputFile, read_start
+from malmoi.transforms.sequences import text_sizes
+from malmoi.transforms.tokenizing import TOKENIZER_KINDS, TokenizerSettings, encode, tokenize
+from malmoi.transforms.vocabulary import (
+    Vocabulary,
+    VocabularyRules,
+    VocabularySettings,
+    build_vocabulary,
+    count_batch,
+    merge_counts,
+    shortlist,
+)
+
+from ..config import Config
+from ..versions import list_input
+
+_PERCENTILES = (50, 90, 99)
+_HELD_OUT, _HELD_OUT_ONE_IN = "held_out", 10
+_FILES_SAMPLED, _SENTENCE_LETTERS = 16, 16
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`oov_rate` is of the held-out records' tokens, and `lengths` are without special tokens."""
+
+    tokenizer: str
+    vocabulary_size: int | None = None
+    oov_rate: float | None = None
+    lengths: dict[str, int] = field(default_factory=dict)
+    megabytes_per_second: float | None = None
+    tokens: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    records: int
+    held_out: int
+    sentence: str
+    tokenizers: list[Trial]
+
+
+def compare_tokenizers(config: Config, size: int) -> Comparison:
+    """Try each kind that needs no settings, and the config's own tokenizer, on so many records."""
+    storage.configure({name: value for name, value in config.runner.items() if value is not None})
+    clean = config.clean.with_files_loaded()
+    records = _read_sample(config, clean, size)
+    is_held_out = _hold_out(records)
+    sample = records.append_column(SPLIT, pa.array([TRAIN, _HELD_OUT]).take(is_held_out.astype(np.int8)))
+    sentence = _sentence(records["text"].take(np.argsort(~is_held_out, kind="stable")))
+    trials = []
+    for kind in TOKENIZER_KINDS:
+        try:
+            tokenizer = config.tokenizer if kind == config.tokenizer.kind else TokenizerSettings(kind=kind)
+            trials.append(_try(tokenizer, clean, config.vocabulary, sample, sentence))
+        except ValidationError:  # the kind needs settings, such as a source
+            continue
+        except UserError as error:  # such as a max_size that is too small for WordPiece's alphabet
+            trials.append(Trial(kind, error=str(error)))
+    return Comparison(len(sample), int(is_held_out.sum()), sentence, trials)
+
+
+def _read_sample(config: Config, clean: CleanSettings, size: int) -> pa.RecordBatch:
+    """The cleaned texts from the start of several training files, in equal parts where the files have enough."""
+    everything = list_input(config)
+    files = [file for file in everything if file.split in config.vocabulary.fit_on] or everything
+    random.Random(0).shuffle(files)
+    files[:_FILES_SAMPLED] = sorted(files[:_FILES_SAMPLED], key=lambda file: file.size)  # large ones make up for small
+    tables: list[pa.Table] = []
+    for index, file in enumerate(files):
+        if not (missing := size - sum(map(len, tables))):
+            break
+        tables += _read_texts(file, config, clean, -(-missing // max(min(len(files), _FILES_SAMPLED) - index, 1)))
+    if not any(map(len, tables)):
+        raise UserError("the input has no records to compare on; check the input section and clean.drop_matching")
+    return pa.concat_batches(pa.concat_tables(tables, promote_options="default").to_batches())
+
+
+def _read_texts(file: InputFile, config: Config, clean: CleanSettings, wanted: int) -> list[pa.Table]:
+    """The cleaned texts of a file's first records."""
+    tables: list[pa.Table] = []
+
+    def add(batch: pa.RecordBatch) -> bool:
+        batch = without_ledger(clean_text(batch, clean))[: wanted - sum(map(len, tables))]
+        names = [name for field in config.input.text_fields for name in (field.text, field.is_split)]
+        tables.append(pa.table(batch.select([name for name in names if name in batch.schema.names])))
+        return sum(map(len, tables)) < wanted
+
+    read_start(file, config.input, add)
+    return tables
+
+
+def _hold_out(records: pa.RecordBatch) -> Array:
+    """Choose the records to hold out, by their last text, so that the questions on one context stay together."""
+    texts = records[text_fields(records, "text")[-1].text].cast(pa.binary()).to_pylist()
+    distinct, ranks = np.unique(list(map(zlib.crc32, texts)), return_inverse=True)
+    is_held_out: Array = ranks % _HELD_OUT_ONE_IN == min(len(distinct), _HELD_OUT_ONE_IN) - 1
+    return is_held_out & (len(distinct) > 1)
+
+
+def _sentence(texts: pa.StringArray) -> str:
+    """Choose a short example: several Korean words if any text starts so, else the start of any text."""
+    korean = r"^[가-힣]{2,4}( [가-힣]{2,5}){2}[.?!]?$", r"^[가-힣]{2,} [가-힣]{2,} [가-힣]{2,}"
+    found = (texts.filter(pc.match_substring_regex(texts, pattern)) for pattern in (*korean, r"\pL \pL", r"\S"))
+    text = next((each[0].as_py() for each in found if len(each)), "").replace(TOKEN_SEPARATOR, " ")
+    width = _SENTENCE_LETTERS * (1 + text.isascii())
+    return "".join(textwrap.wrap(" ".join(text.split())[: 2 * width], width)[:1])
+
+
+def _try(
+    tokenizer: TokenizerSettings,
+    clean: CleanSettings,
+    settings: VocabularySettings,
+    sample: pa.RecordBatch,
+    sentence: str,
+) -> Trial:
+    filters = [clean.without(tokenizer.entry.ignored.get("clean", ()))]
+    example = tokenize(pa.record_batch({"text": [sentence]}), tokenizer, filters)  # also loads it, outside the timing
+
+    started = time.perf_counter()
+    tokens = tokenize(sample, tokenizer, filters)
+    seconds = time.perf_counter() - started
+    vocabulary = _fit(tokens, tokenizer, settings)
+    shown = encode(example, vocabulary, keep_tokens=True)["tokens"][0].as_py()
+    started = time.perf_counter()
+    encoded = encode(tokens, vocabulary)
+    seconds += time.perf_counter() - started
+
+    held_out = Ledger.of(encoded).counts.get(_HELD_OUT)
+    lengths = np.percentile(text_sizes(encoded).sum(axis=0), _PERCENTILES, method="inverted_cdf")
+    size = sum(pc.sum(pc.binary_length(sample[field.text])).as_py() for field in text_fields(sample, "text"))
+    return Trial(
+        tokenizer.kind,
+        len(vocabulary),
+        held_out["oov_tokens"] / held_out["tokens"] if held_out and held_out["tokens"] else None,
+        {f"p{percent}": int(length) for percent, length in zip(_PERCENTILES, lengths, strict=True)},
+        round(size / seconds / 1e6, 2),
+        shown,
+    )
+
+
+def _fit(tokens: pa.RecordBatch, tokenizer: TokenizerSettings, settings: VocabularySettings) -> Vocabulary:
+    if tokenizer.entry.is_pretrained:
+        return tokenizer.entry.own_vocabulary(tokenizer)
+    sizes = VocabularySettings(max_size=settings.max_size, min_frequency=settings.min_frequency)
+    rules = VocabularyRules(sizes, trainer=tokenizer.entry.trainer(tokenizer))
+    rules.check()
+    return build_vocabulary([shortlist(merge_counts(0, [count_batch(tokens, (TRAIN,), 1)]), rules)], rules)

@@ -1,9 +1,0 @@
-"""`malmoi init`."""
-
-from argparse import Namespace
-
-from ..init import suggest_config
-
-
-def init_command(arguments: Namespace) -> None:
-    print(suggest_config(arguments.files, arguments.encoding).rstrip("\n"))

@@ -1,0 +1,44 @@
+"""Resolving the paths in a layer of settings: against the layer's own folder, and with their dates filled in."""
+
+import datetime
+import glob
+import os
+import re
+from typing import Any
+
+from malmoi.transforms import storage
+from malmoi.transforms.settings import IsPath
+
+from .model import SECTIONS
+from .parsing import Layer, section_of
+
+_DATE = re.compile(r"\{date(?::([^{}]*))?\}")
+_SHARE = re.compile(r"0?\.\d+|\d+(\.\d+)?[eE]-\d+")
+_SWITCHES = {"None": False, "off": False, "no": False, "on": True, "yes": True}
+_RUNNER_PATHS = dict.fromkeys(("setup_file", "requirements_file"), IsPath())
+
+
+def resolve_paths(layer: Layer, base: str, day: datetime.date) -> None:
+    def resolve(path: Any, is_pattern: bool = False) -> Any:
+        if isinstance(path, list) and is_pattern:
+            return [resolve(each, is_pattern) for each in path]
+        if not isinstance(path, str):
+            return path
+        path = _DATE.sub(lambda match: day.strftime(match[1] or "%Y-%m-%d"), path)
+        is_glob = is_pattern and glob.has_magic(path) and not os.path.isfile(storage.absolute(path, base))
+        return storage.absolute(path, storage.escape(storage.absolute(base)) if is_glob else base)
+
+    inputs = section_of(layer, "input")
+    if "paths" in inputs:
+        inputs["paths"] = resolve(inputs["paths"] or [], is_pattern=True)
+    for name, source in section_of(inputs, "splits").items():
+        is_share = isinstance(source, str) and _SHARE.fullmatch(source)
+        inputs["splits"][name] = float(source) if is_share else resolve(source, is_pattern=True)
+    if "cache" in layer:
+        layer["cache"] = _SWITCHES.get(str(layer["cache"]), resolve(layer["cache"]))
+    marked = {name: model.marked(IsPath) for name, model in SECTIONS.items()} | {"runner": _RUNNER_PATHS}
+    for name, markers in marked.items():
+        section = section_of(layer, name)
+        for key, marker in markers.items():
+            if isinstance(value := section.get(key), str) and not marker.unless(value, base):
+                section[key] = resolve(value)

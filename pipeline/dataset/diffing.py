@@ -1,0 +1,81 @@
+"""What changed between two versions, and whether a model trained on the first can read the second."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from malmoi.transforms.cleaning import CLEANING_STEPS
+from malmoi.transforms.tokenizing import TOKENIZER_JSON
+
+from ..versions import Manifest
+from .dataset import Dataset
+
+_EXAMPLES = 20
+_CHANGE_IDS = {
+    *(f"clean.{key}" for step in CLEANING_STEPS if step.changes_ids for key in step.keys),
+    *("sequence.add_special_tokens", "vocabulary.oov", "vocabulary.oov_buckets", "vocabulary.oov_token"),
+}
+
+
+def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
+    """Compare two versions. Each changed value is given as [A's, B's]."""
+    old, new = ({token: index for index, token in enumerate(each.vocabulary.tokens.to_pylist())} for each in (a, b))
+    tokens = {
+        "added": [token for token in new if token not in old],
+        "dropped": [token for token in old if token not in new],
+        "renumbered": [token for token, index in old.items() if new.get(token, index) != index],
+    }
+    settings = _changes(a.manifest.config, b.manifest.config)
+    before, after = ({each.path: each.sha256 for each in version.manifest.inputs} for version in (a, b))
+    obstacles = list(_obstacles(a.manifest, b.manifest, settings, tokens))
+    growth = b.manifest.embedding_size - a.manifest.embedding_size
+    return {
+        "a": a.manifest.version,
+        "b": b.manifest.version,
+        "settings": settings,
+        "libraries": _changes(a.manifest.libraries, b.manifest.libraries),
+        "inputs": {
+            "added": [path for path in after if path not in before],
+            "removed": [path for path in before if path not in after],
+            "changed": [path for path, sha256 in before.items() if after.get(path, sha256) != sha256],
+        },
+        "counts": _changes(*(version.manifest.model_dump()["splits"] for version in (a, b))),
+        "tokens": {name: {"count": len(each), "examples": each[:_EXAMPLES]} for name, each in tokens.items()},
+        "ids_stable": not obstacles,
+        "compatible": not obstacles and growth <= 0,
+        "reasons": obstacles
+        + [f"B has {growth:,} more ids; grow the embedding to {b.manifest.embedding_size:,} rows"] * (growth > 0),
+    }
+
+
+def _obstacles(a: Manifest, b: Manifest, settings: dict[str, Any], tokens: dict[str, list[str]]) -> Iterator[str]:
+    """The reasons why a model trained on A cannot read B, even with a larger embedding."""
+    if tokens["renumbered"]:
+        yield f"{len(tokens['renumbered']):,} tokens have other ids"
+    elif tokens["dropped"] and tokens["added"]:
+        yield "ids of dropped tokens now stand for others"
+    tokenizers = _changes(a.settings.tokenizer.without_location(), b.settings.tokenizer.without_location())
+    for key in [*(key for key in settings if key in _CHANGE_IDS), *(f"tokenizer.{key}" for key in tokenizers)]:
+        yield f"{key} differs, so the same text gets other ids"
+    files = [[file.sha256 for file in each.files if file.path == TOKENIZER_JSON] for each in (a, b)]
+    if a.settings.tokenizer.entry.is_pretrained and files[0] != files[1]:
+        yield "the pretrained tokenizers differ"
+    if (a.settings.sequence.padding == "pre") != (b.settings.sequence.padding == "pre"):
+        yield "rows are padded at the other end"
+    if a.pad_value != b.pad_value:
+        yield f"padding is {b.pad_value} instead of {a.pad_value}"
+    if a.max_length and (b.max_length or a.max_length + 1) > a.max_length:
+        yield f"rows can be longer than the {a.max_length:,} positions of A"
+    if a.label_type and b.label_type:
+        names = b.label_names or []
+        if a.label_type != b.label_type or (a.label_names or [])[: len(names)] != names:
+            yield "the labels' type or classes differ"
+
+
+def _changes(a: dict[str, Any], b: dict[str, Any]) -> dict[str, list[Any]]:
+    old, new = dict(_flatten(a)), dict(_flatten(b))
+    return {key: [old.get(key), new.get(key)] for key in old | new if old.get(key) != new.get(key)}
+
+
+def _flatten(mapping: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in mapping.items():
+        yield from _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]

@@ -1,0 +1,80 @@
+"""What the driver decides from the receipts, once all chunks are tokenized, so that all their rows agree."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from malmoi.transforms.batches import schema_from_hex
+from malmoi.transforms.batches.columns import KEPT
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.reading import Labels, common_type, decide_labels
+from malmoi.transforms.sequences import MAX_LENGTH, Padding, SequenceSettings, check_room, template_of
+from malmoi.transforms.vocabulary import Vocabulary
+
+from ..config import Config
+from .parent import Parent
+from .receipts import Tally, TokenizedChunk, add_histograms
+
+
+def label_mapping(config: Config, receipts: Sequence[TokenizedChunk], parent: Parent | None) -> Labels | None:
+    """The labels' type and classes."""
+    if not config.input.label:
+        return None
+    inherited = parent.labels if parent else None
+    decided = decide_labels((each.labels for each in receipts), config.input, inherited)
+    if config.vocabulary.reuse and inherited and (new := (decided.names or [])[len(inherited.names or []) :]):
+        raise UserError(
+            f"the label {new[0]!r} is not one of the parent's classes; use vocabulary.extend to add it, "
+            "or list the parent's classes in input.label_names to reject its rows"
+        )
+    return decided
+
+
+def kept_types(receipts: Sequence[TokenizedChunk]) -> dict[str, pa.DataType]:
+    """The one type of each kept column."""
+    schemas = list(map(schema_from_hex, dict.fromkeys(each.kept_columns for each in receipts)))
+    types = {name: common_type(schema.field(name).type for schema in schemas) for name in schemas[0].names}
+    for name, kind in types.items():
+        if pa.types.is_null(kind):
+            raise UserError(f"no record has a value for {name.removeprefix(KEPT)!r}; check input.keep")
+    return types
+
+
+def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Sequence[Tally]) -> SequenceSettings:
+    """The `sequence` section with `max_length` as a number or None, checked against the vocabulary."""
+    texts = len(config.input.text_fields)
+    specials = template_of(config.sequence_for(MAX_LENGTH), vocabulary, texts).size
+    if percentile := config.sequence.percentile:
+        shortest = texts + config.sequence.stride
+        length = specials + max(_length_at(percentile, config, measured), shortest)
+        if length > MAX_LENGTH:
+            raise UserError(f"sequence.max_length would be {length:,}, past the limit of {MAX_LENGTH:,}; give a number")
+    settings = config.sequence_for(length if percentile else config.sequence.limit)
+    check_room(settings, specials, texts)
+    Padding.of(settings, vocabulary)  # refuses the id of a real token
+    return settings
+
+
+def records_before(tallies: Sequence[Tally]) -> list[dict[str, int]]:
+    """For each chunk, how many records of each of its splits come before it."""
+    total, before = Counter[str](), []
+    for tally in tallies:
+        before.append({split: total[split] for split in tally.ledger.counts})
+        total.update({split: counts["records"] for split, counts in tally.ledger.counts.items()})
+    return before
+
+
+def _length_at(percentile: float, config: Config, measured: Sequence[Tally]) -> int:
+    """A percentile of the lengths in the `fit_on` splits. The longest is that of all splits, so that nothing is cut."""
+    histograms = add_histograms(measured, config.input.split_names)
+    fitted = [split for split in config.vocabulary.fit_on if histograms.get(split)] if percentile < 100 else []
+    lengths = sum((histograms[split].get("lengths", Counter()) for split in fitted or histograms), Counter[str]())
+    return _nearest_rank(lengths, percentile)
+
+
+def _nearest_rank(histogram: Mapping[str, int], percentile: float) -> int:
+    values = sorted(map(int, histogram))
+    below = np.cumsum([histogram[str(value)] for value in values])
+    return values[int(np.searchsorted(100 * below, round(percentile * below[-1], 6)))] if values else 0

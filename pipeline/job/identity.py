@@ -1,0 +1,59 @@
+"""Names made from content: a version's id, and what the keys of cached tokens have in common."""
+
+import hashlib
+import json
+from typing import Any
+
+from malmoi.transforms.plumbing import library_versions
+from malmoi.transforms.reading import Scan
+
+from ..config import Config
+from ..versions import FORMAT_VERSION
+
+RESULTS_REVISION = 2
+"""Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def deciding_libraries(config: Config) -> dict[str, str]:
+    """The versions of what can change this config's bytes. `unicode` is that of Python's character tables."""
+    of_cleaning = [name for step in config.clean.steps for name in step.libraries]
+    return library_versions(
+        ["malmoi", "pyarrow", "unicode", *config.tokenizer.entry.libraries(config.tokenizer), *of_cleaning]
+    )
+
+
+def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> dict[str, Any]:
+    """All but the text itself that decides a chunk's tokens. Where files lie does not, but their content does."""
+    return {
+        "format": (FORMAT_VERSION, RESULTS_REVISION),
+        "libraries": deciding_libraries(config),
+        "task": config.chosen_task.name,
+        "input": config.input.model_dump(exclude={"paths", "splits"}) | {"shares": config.input.shares},
+        "clean": config.clean.model_dump(exclude={"deduplicate"}),
+        "tokenizer": config.tokenizer.without_location(),
+        "files": {name: hashlib.sha256(data).hexdigest() for name, data in tokenizer_files.items()},
+    }
+
+
+def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Scan], *more: Any) -> str:
+    """A hash of all that decides the shards. The runner, the gates, the cache and paths are no part of it."""
+    inputs = [
+        (scan.file.split, scan.file.format, scan.file.compression, scan.sha256)
+        + ((scan.file.name,) if config.output.provenance else ())
+        for scan in scans
+    ]
+    if isinstance(length := config.sequence.max_length, int):
+        sequence = config.sequence_for(length).model_dump()
+    else:  # a stride that is not given may follow from the measured length
+        sequence = config.sequence.model_dump(exclude=set() if config.sequence.is_given("stride") else {"stride"})
+    settings = [
+        config.clean.deduplicate,
+        config.vocabulary.model_dump(exclude={"reuse", "extend"}),
+        sequence,
+        config.output.model_dump(exclude={"path"}),
+    ]
+    return digest([describe_tokenizing(config, tokenizer_files), settings, inputs, *more])[:16]

@@ -1,0 +1,85 @@
+"""What a run's stages share on the driver: the runner, the work folder, progress and warnings."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from malmoi.transforms import storage
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.plumbing import Grouping, WorkerContext
+
+from ..config import Config
+from ..runners import Graph, Runner
+from ..versions import clear_after_kill
+from .identity import deciding_libraries
+from .occupancy import occupy
+from .plan import Plan
+from .workspace import Receipts, Workspace
+
+_log = logging.getLogger(__name__)
+_PARTITION_BYTES, _FEWEST_PARTITIONS, _MOST_PARTITIONS = 8 << 20, 4, 4096
+
+Progress = Callable[[str, int, int], None]
+"""Is told a stage's name, how many of its work items are finished, and how many it has."""
+
+
+@dataclass
+class Job:
+    runner: Runner
+    workspace: Workspace
+    context: WorkerContext
+    force: bool = False
+    progress: Progress | None = None
+    started: float = field(default_factory=time.time)
+    warnings: list[str] = field(default_factory=list)
+
+    def run_pipeline(self, stage: str, graph: Graph, receipts: Receipts[Any], items: int) -> None:
+        """Run a stage's pipeline. Its progress is how many of these receipts there are, of one for each item."""
+
+        def tick() -> None:
+            if self.progress:  # the last step of the bar stands for the work that follows the receipts
+                self.progress(stage, len(receipts.paths(self.workspace)), items + 1)
+
+        self.runner.run(graph, self.context, tick)
+        if self.progress:
+            self.progress(stage, items + 1, items + 1)
+
+    def grouping(self, size: int) -> Grouping:
+        """How to group about so many bytes of rows."""
+        partitions = min(max(2 * -(-size // (2 * _PARTITION_BYTES)), _FEWEST_PARTITIONS), _MOST_PARTITIONS)
+        shares_a_disk = self.runner.is_local and not storage.is_remote(self.workspace.folder)
+        return Grouping(partitions, self.workspace.path("spill") if shares_a_disk else None)
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        """Log warnings about the data, and keep them for the manifest."""
+        for warning in warnings:
+            self.warnings.append(warning)
+            _log.warning("%s", warning)
+
+
+def runner_for(config: Config, workers: int | None) -> Runner:
+    """The config's runner. From here on, this thread opens URLs with the runner's options."""
+    paths = [config.output.path, *(path for patterns in config.input.files.values() for path in patterns)]
+    runner = Runner(config.runner, workers, paths + ([config.cache] if isinstance(config.cache, str) else []))
+    storage.configure(runner.options)
+    return runner
+
+
+@contextmanager
+def start_job(plan: Plan, runner: Runner, force: bool, progress: Progress | None) -> Iterator[Job]:
+    """A job with a work folder of its own, which is removed at the end."""
+    config = plan.config
+    workspace = Workspace.new(config)
+    context = WorkerContext(runner.options, deciding_libraries(config), workspace.path("failure"))
+    job = Job(runner, workspace, context, force, progress)
+    with ExitStack() as stack:
+        try:
+            follows_a_kill = stack.enter_context(occupy(workspace.folder))
+        except (PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError) as error:
+            raise UserError(f"output.path {config.output.path} cannot be written to: {error.strerror}") from None
+        if follows_a_kill:
+            stack.callback(clear_after_kill, plan.versions, workspace.cache, job.started)
+        yield job

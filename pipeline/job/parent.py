@@ -1,0 +1,141 @@
+"""The parent: the version whose vocabulary a run reuses or extends, and what the run inherits from it."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from malmoi.transforms import storage
+from malmoi.transforms.cleaning import CLEANING_STEPS
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.reading import Labels
+from malmoi.transforms.sequences import Padding
+from malmoi.transforms.settings import Sections
+from malmoi.transforms.tokenizing import TOKENIZER_JSON
+from malmoi.transforms.vocabulary import LATEST, Vocabulary
+
+from ..config import Config
+from ..dataset import Dataset
+from ..versions import VOCABULARY, Manifest, Versions
+
+_RESERVED_IDS = ("oov", "oov_buckets", "pad_token", "oov_token")
+_LENGTH = ("max_length", "padding")
+
+# The keys that a child takes from its parent unless it sets them, and those among them that it may not change.
+_INHERITED = {
+    "vocabulary": _RESERVED_IDS,
+    "clean": tuple(key for step in CLEANING_STEPS if step.changes_ids for key in step.keys),
+    "sequence": (*_LENGTH, "add_special_tokens", "pad_value", "truncating"),
+}
+_FIXED = {
+    "vocabulary": _RESERVED_IDS,
+    "clean": tuple(key for step in CLEANING_STEPS if step.respells_tokens for key in step.keys),
+}
+
+
+def given_inheritable_keys(config: Config) -> dict[str, list[str]]:
+    return {section: list(filter(getattr(config, section).is_given, keys)) for section, keys in _INHERITED.items()}
+
+
+@dataclass(frozen=True)
+class Parent:
+    folder: str
+    manifest: Manifest
+    vocabulary: Vocabulary
+
+    @classmethod
+    def open(cls, name: str) -> "Parent":
+        dataset = Dataset.open(name)
+        return cls(dataset.path, dataset.manifest, dataset.vocabulary)
+
+    @classmethod
+    def find(cls, config: Config, versions: Versions) -> "Parent | None":
+        """The parent that the config names. Before a dataset's first version, `latest` names none."""
+        named = config.vocabulary.reuse or config.vocabulary.extend
+        if not named or (named == LATEST and not versions.latest()):
+            return None
+        return cls.open(versions.root if named == LATEST else named)
+
+    @property
+    def labels(self) -> Labels | None:
+        """Those of the nearest version that has any, so that a night without labels moves no class."""
+        stored, siblings = self.manifest, Versions(posixpath.dirname(self.folder))
+        while not stored.label_type:
+            if not (stored.parent and siblings.has(stored.parent)):
+                return None
+            stored = Manifest.read(siblings.folder(stored.parent))
+        return Labels.model_validate({"type": stored.label_type, "names": stored.label_names})
+
+    def settings_for(self, child: Config, tokenizer_files: dict[str, bytes]) -> Config:
+        """The child's config with what it inherits. Refuses one that would give text other ids than the parent does."""
+        self._check_same_tokenizer(child, tokenizer_files)
+        given = given_inheritable_keys(child)
+        for section, keys in _FIXED.items():
+            for key in set(keys).intersection(given[section]):
+                if getattr(getattr(child, section), key) != (ours := self._setting(section, key)):
+                    raise self._refusal(f"{section}.{key} is {ours} there, and a change would give text other ids")
+        pad_value = self.manifest.pad_value
+        if child.vocabulary.extend and pad_value >= len(self.vocabulary):
+            raise self._refusal(f"its sequence.pad_value is {pad_value}, which a new token could take; use reuse")
+
+        inherited = self._inherited_settings(child)
+        with_sequence = child.with_settings({"sequence": inherited["sequence"]})
+        if with_sequence.needs_special_tokens and not self.vocabulary.scheme.templates:
+            raise self._refusal(
+                "it has no special tokens, and adding them would move ids; set sequence.add_special_tokens: false"
+            )
+        if Padding.of(with_sequence.sequence, self.vocabulary).value != pad_value:
+            raise self._refusal(f"it pads with {pad_value}; remove sequence.pad_value")
+        return child.with_settings(inherited)
+
+    def warnings(self, child: Config, versions: Versions) -> Iterator[str]:
+        """Warnings about taking this parent, for a child that will join these versions."""
+        settings, size = child.vocabulary, len(self.vocabulary)
+        if settings.reuse and settings.is_given("max_size") and (settings.max_size or size) < size:
+            yield f"vocabulary.reuse keeps all {size:,} ids of the parent, whatever max_size says"
+        if not settings.extend:
+            return
+        published, stored = versions.all(), self.manifest.file(VOCABULARY)
+        twins = {each.version for each in (self.manifest, *published) if each.file(VOCABULARY) == stored}
+        for other in published:
+            if other.parent in twins and other.vocabulary_size > len(self.vocabulary):
+                yield (
+                    f"version {other.version} extended this vocabulary before, and new ids may mean other tokens "
+                    "there; to keep its ids too, extend that version"
+                )
+
+    def _inherited_settings(self, child: Config) -> Sections:
+        """The parent's cleaning, reserved ids and shape of rows, as far as the child leaves them open."""
+        taken = given_inheritable_keys(child)
+        taken["sequence"] += self._unfit_sequence_keys(child)
+        inherited = {
+            section: {key: self._setting(section, key) for key in keys if key not in taken[section]}
+            for section, keys in _INHERITED.items()
+        }
+        if child.sequence.percentile and self.manifest.max_length:
+            inherited["sequence"]["max_length"] = self.manifest.max_length
+        return inherited
+
+    def _setting(self, section: str, key: str) -> Any:
+        return getattr(getattr(self.manifest.settings, section), key)
+
+    def _unfit_sequence_keys(self, child: Config) -> Iterator[str]:
+        """The keys of `sequence` whose values in the parent make no sense for the child's rows."""
+        if child.input.is_pair and not self.manifest.settings.input.is_pair:
+            yield "add_special_tokens"
+        if child.sequence.overflow == "pack":
+            yield "truncating"
+        needs_length = child.sequence.overflow != "truncate" or any(map(child.sequence.is_given, _LENGTH))
+        if needs_length and not self.manifest.max_length:
+            yield from _LENGTH
+
+    def _check_same_tokenizer(self, child: Config, files: dict[str, bytes]) -> None:
+        ours = self.manifest.settings.tokenizer.without_location()
+        for name, value in child.tokenizer.without_location().items():
+            if (own := ours.get(name)) != value:
+                raise self._refusal(f"it was made with another tokenizer, whose {name} is {own} and not {value}")
+        if TOKENIZER_JSON in files and files[TOKENIZER_JSON] != storage.read(storage.join(self.folder, TOKENIZER_JSON)):
+            raise self._refusal("it was made with another tokenizer than tokenizer.source")
+
+    def _refusal(self, why: str) -> UserError:
+        return UserError(f"{self.folder} cannot be the parent: {why}")

@@ -1,0 +1,107 @@
+"""The plan: a config with everything that it points to fetched, resolved and checked, before any work starts."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from malmoi.transforms.errors import MalmoiError, UserError
+from malmoi.transforms.reading import InputFile, Scan
+from malmoi.transforms.sequences import check_room
+from malmoi.transforms.vocabulary import VocabularyRules
+
+from ..config import Config
+from ..versions import Versions, list_input
+from .identity import content_id
+from .parent import Parent, given_inheritable_keys
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a run will do. Only a `max_length` that is to be measured is still open."""
+
+    config: Config
+    """The settings of the run, with what it inherits from its parent. They hold no runner options."""
+    requested: Config
+    """The settings before inheritance, which only tell whether a run repeats an earlier one."""
+    files: list[InputFile]
+    tokenizer_files: dict[str, bytes]
+    parent: Parent | None
+    latest: str | None
+    """The dataset's latest version as the run began."""
+
+    @property
+    def versions(self) -> Versions:
+        return Versions.of(self.config)
+
+    @property
+    def chunk_bytes(self) -> int:
+        return self.config.tokenizer.entry.chunk_bytes(self.config.tokenizer)
+
+    def request_id(self, scans: list[Scan]) -> str:
+        """A hash of the input and the settings that is the same whatever the parent."""
+        asked = self.requested
+        return content_id(
+            asked, self.tokenizer_files, scans, given_inheritable_keys(asked), bool(asked.vocabulary.reuse)
+        )
+
+    def version_id(self, scans: list[Scan]) -> str:
+        parent = self.parent and (self.parent.manifest.version, bool(self.config.vocabulary.reuse))
+        return content_id(self.config, self.tokenizer_files, scans, parent)
+
+    def repeats_latest(self, scans: list[Scan]) -> bool:
+        """Whether the parent is the latest version and came from this very request, so that nothing is new."""
+        if not self.parent or self.parent.folder != self.versions.folder(self.latest or ""):
+            return False
+        return self.parent.manifest.request == self.request_id(scans)
+
+    def for_building(self, scans: list[Scan]) -> "Plan":
+        """The plan to build by. A run that repeats the latest version builds that one again, from its own parent."""
+        if not self.parent or not self.repeats_latest(scans):
+            return self
+        earlier, versions = self.parent.manifest.parent, self.versions
+        if earlier and not versions.has(earlier):
+            raise UserError(f"{self.latest} cannot be built again, as its parent {earlier} is not in {versions.root}")
+        return self.with_parent(Parent.open(versions.folder(earlier)) if earlier else None)
+
+    def with_parent(self, parent: Parent | None) -> "Plan":
+        if parent:
+            config = parent.settings_for(self.requested, self.tokenizer_files)
+        else:
+            config = self.requested.with_settings({"vocabulary": dict.fromkeys(("reuse", "extend", "max_new_tokens"))})
+        if not config.sequence.is_given("max_length"):
+            config = config.with_settings({"sequence": {"max_length": config.chosen_task.default_length}})
+        check_sizes(config, parent)
+        return replace(self, config=config, parent=parent)
+
+    def check_input_unchanged(self) -> None:
+        """Fail if an input file has another size or time by now. Workers also check the hash of all that they read."""
+        now = set()
+        with suppress(UserError):
+            now = {(file.path, file.size, file.modified) for file in list_input(self.config)}
+        for file in self.files:
+            if (file.path, file.size, file.modified) not in now:
+                raise MalmoiError(f"{file.path} changed during the run; run again once it is complete")
+
+
+def make_plan(config: Config, is_local: bool) -> Plan:
+    """Resolve a config. `is_local` says that the workers run on this machine."""
+    config = config.updated(clean=config.clean.with_files_loaded(), runner={})
+    kind, versions = config.tokenizer.entry, Versions.of(config)
+    if is_local:
+        kind.check_installed(config.tokenizer)
+    plan = Plan(config, config, list_input(config), kind.fetch_files(config.tokenizer), None, versions.latest())
+    return plan.with_parent(Parent.find(config, versions))
+
+
+def check_sizes(config: Config, parent: Parent | None) -> None:
+    """Refuse a `max_size`, `max_length` or `stride` that leaves no room, as far as that is known before any work."""
+    kind = config.tokenizer.entry
+    if kind.is_pretrained:  # its special tokens are counted once it is loaded
+        return
+    if config.counts_tokens:
+        vocabulary = parent.vocabulary if parent else None
+        VocabularyRules(
+            config.vocabulary, config.needs_special_tokens, vocabulary, kind.trainer(config.tokenizer)
+        ).check()
+    if isinstance(length := config.sequence.max_length, int):
+        texts = len(config.input.text_fields)
+        check_room(config.sequence_for(length), texts + 1 if config.adds_special_tokens else 0, texts)

@@ -1,0 +1,65 @@
+"""A run, from its config to a published version."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from malmoi.transforms.vocabulary import LATEST
+
+from ..config import Config, load_config
+from ..versions import Manifest, ParentMovedError
+from .job import Job, Progress, runner_for, start_job
+from .plan import Plan, make_plan
+from .publishing import building, publish, reuse
+from .scanning import scan
+from .tokenizing import tokenize
+from .writing import write
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    """The version that a run built or reused. `chunks_tokenized` of the `chunks` were not in the cache."""
+
+    path: str
+    version: str
+    reused: bool
+    manifest: Manifest
+    chunks: int = 0
+    chunks_tokenized: int = 0
+
+
+def run(
+    config: Config | Mapping[str, Any],
+    *,
+    workers: int | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Result:
+    """Build the version that the config describes, unless it exists. `force` builds it again, without the cache."""
+    config = config if isinstance(config, Config) else load_config(config)
+    runner = runner_for(config, workers)
+    while True:
+        plan = make_plan(config, runner.is_local)
+        try:
+            with start_job(plan, runner, force, progress) as job:
+                return _run_stages(job, plan)
+        except ParentMovedError:
+            if config.vocabulary.extend != LATEST:
+                raise
+            _log.warning("another run extended the vocabulary first; starting again from its version")
+
+
+def _run_stages(job: Job, plan: Plan) -> Result:
+    scans = scan(job, plan)
+    if manifest := reuse(job, plan, scans):
+        return Result(plan.versions.folder(manifest.version), manifest.version, True, manifest)
+
+    plan = plan.for_building(scans)
+    tokenized = tokenize(job, plan, scans)
+    with building(plan.versions, plan.version_id(scans)) as folder:
+        written = write(job, plan, tokenized, folder)
+        manifest = publish(job, plan, scans, written)
+    return Result(folder, manifest.version, False, manifest, len(tokenized.chunks), tokenized.fresh_chunks)

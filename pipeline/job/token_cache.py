@@ -1,0 +1,53 @@
+"""The token cache: a file for each chunk, with its tokenized batch as Arrow and then a CRC-32 of that."""
+
+import zlib
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from malmoi.transforms import storage
+from malmoi.transforms.batches import CHUNK_BYTES, Ledger, deserialize, serialize
+from malmoi.transforms.reading import Chunk
+
+from .identity import describe_tokenizing, digest
+from .plan import Plan
+
+
+@dataclass(frozen=True)
+class TokenCache:
+    folder: str
+    settings_hash: str
+    """A hash of everything but the text that decides the tokens."""
+    has_offsets: bool
+    has_fingerprints: bool
+
+    @classmethod
+    def of(cls, plan: Plan, folder: str) -> "TokenCache":
+        """A slow tokenizer's entries hold more than was asked for, so that asking later never runs it again."""
+        config = plan.config
+        has_offsets = config.output.offsets or config.tokenizer.entry.always_caches_offsets
+        has_fingerprints = config.compares_records or plan.chunk_bytes < CHUNK_BYTES
+        settings_hash = digest([describe_tokenizing(config, plan.tokenizer_files), has_offsets, has_fingerprints])
+        return cls(folder, settings_hash, has_offsets, has_fingerprints)
+
+    def store(self, chunk: Chunk, batch: pa.RecordBatch) -> None:
+        """Store a chunk's batch, without its place and its files' names, which may differ in a later run."""
+        data = serialize(Ledger.of(batch).model_copy(update={"order": 0, "sources": []}).attach(batch))
+        with storage.create(self._path(chunk)) as stream:
+            stream.write(data)
+            stream.write(zlib.crc32(data).to_bytes(4))
+
+    def load(self, chunk: Chunk) -> pa.RecordBatch | None:
+        """A chunk's batch; None if its file is missing or damaged."""
+        if not storage.exists(path := self._path(chunk)):
+            return None
+        data = memoryview(storage.read_buffer(path))
+        if len(data) <= 4 or zlib.crc32(data[:-4]).to_bytes(4) != bytes(data[-4:]):
+            return None
+        batch = deserialize(pa.py_buffer(data[:-4]))
+        place = {"order": chunk.order, "sources": [piece.source for piece in chunk.pieces]}
+        return Ledger.of(batch).model_copy(update=place).attach(batch)
+
+    def _path(self, chunk: Chunk) -> str:
+        pieces = [(piece.sha256, piece.parser, piece.layout) for piece in chunk.pieces]
+        return storage.join(self.folder, f"{digest([self.settings_hash, chunk.split, pieces])[:32]}.tokens")

@@ -1,0 +1,72 @@
+"""A chunk's tokens, as workers make them, and load them again in later steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from malmoi.transforms import storage
+from malmoi.transforms.batches import Ledger, with_columns
+from malmoi.transforms.batches.arrays import Array, to_numpy
+from malmoi.transforms.batches.columns import FINGERPRINT
+from malmoi.transforms.cleaning import clean_text, drop_duplicates
+from malmoi.transforms.errors import MalmoiError
+from malmoi.transforms.reading import Chunk, read_chunk
+from malmoi.transforms.tokenizing import tokenize
+from malmoi.transforms.vocabulary import counted_columns
+
+from ..config import Config
+from .plan import Plan
+from .receipts import Tally
+from .token_cache import TokenCache
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class ChunkTokens:
+    """All that a worker needs for that. It travels with the steps."""
+
+    config: Config
+    workspace: Workspace
+    cache: TokenCache
+
+    @classmethod
+    def of(cls, plan: Plan, workspace: Workspace) -> "ChunkTokens":
+        return cls(plan.config, workspace, TokenCache.of(plan, workspace.cache))
+
+    def make(self, chunk: Chunk) -> pa.RecordBatch:
+        """Read, clean and tokenize a chunk, and store the result in the cache."""
+        config, cache = self.config, self.cache
+        records = read_chunk(chunk, config.input)
+        cleaned = clean_text(records, config.clean, cache.has_offsets, cache.has_fingerprints)
+        tokens = tokenize(cleaned, self.workspace.tokenizer(config.tokenizer), [config.clean], cache.has_offsets)
+        cache.store(chunk, tokens)
+        return tokens
+
+    def mark_duplicates(self, chunk_order: int, rows: Array) -> None:
+        """Note the rows of a chunk that `load` is to leave out."""
+        storage.write(self._duplicates_path(chunk_order), rows.astype("<i4").tobytes())
+
+    def load(self, chunk: Chunk) -> pa.RecordBatch:
+        """A chunk's tokens, without its duplicates, and with offsets only if they are wanted."""
+        if (batch := self.cache.load(chunk)) is None:
+            raise MalmoiError(f"a token file in {self.cache.folder} was removed or damaged during the run; run again")
+        offsets = [] if self.config.output.offsets else [field.offsets for field in self.config.input.text_fields]
+        batch = with_columns(batch, dict.fromkeys([FINGERPRINT, *offsets]))
+        if not (self.config.clean.deduplicate and storage.exists(path := self._duplicates_path(chunk.order))):
+            return batch
+        is_duplicate = np.zeros(len(batch), bool)
+        is_duplicate[np.frombuffer(storage.read(path), "<i4")] = True
+        return drop_duplicates(batch, is_duplicate)
+
+    def _duplicates_path(self, chunk_order: int) -> str:
+        return self.workspace.path("duplicates", str(chunk_order))
+
+
+def tally_tokens(batch: pa.RecordBatch) -> Tally:
+    """A tokenized batch's tally, with its `records` and the tokens that a vocabulary would count, as `counted`."""
+    ledger = Ledger.of(batch)
+    ledger.tally(batch, "records")
+    for name in counted_columns(batch):
+        ledger.tally(batch, "counted", np.diff(to_numpy(batch[name].offsets)))
+    return Tally.of(ledger.attach(batch))

@@ -1,0 +1,134 @@
+"""The third stage: turn each chunk's tokens into rows, and write those as shards."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics
+
+from malmoi.transforms import Pack, Pad, WriteShards
+from malmoi.transforms.cleaning import DEDUPLICATE
+from malmoi.transforms.plumbing import Start, Step
+from malmoi.transforms.reading import Chunk, label_warnings
+from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.writing.ptransforms import Shard, ShuffleNumbered
+
+from ..config import Config
+from ..versions import VOCABULARY, SplitCounts
+from . import decisions
+from .gates import check_gates, first_rejects
+from .job import Job
+from .plan import Plan
+from .receipts import ARRANGED, WRITTEN, ArrangedChunk, Tally, add_counts, add_histograms, check_equal
+from .rows import RowFormat, make_rows
+from .tokenizing import Tokenized
+from .tokens import ChunkTokens
+from .warnings import result_warnings
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Written:
+    """What the stage leaves: the shards, and the receipts that account for their rows."""
+
+    config: Config
+    row_format: RowFormat
+    vocabulary: Vocabulary
+    in_train: Counter[str]
+    receipts: list[ArrangedChunk]
+    shards: list[Shard]
+
+    @property
+    def tallies(self) -> list[Tally]:
+        return [receipt.tally for receipt in self.receipts]
+
+    @cached_property
+    def counts(self) -> dict[str, Counter[str]]:
+        return add_counts(self.tallies, self.config.input.split_names)
+
+    @cached_property
+    def histograms(self) -> dict[str, dict[str, Counter[str]]]:
+        return add_histograms(self.tallies, self.config.input.split_names)
+
+    @cached_property
+    def splits(self) -> dict[str, SplitCounts]:
+        """Each split's counts, as the manifest holds them."""
+        return {split: self._split_counts(split) for split in self.counts}
+
+    def check_totals(self) -> None:
+        """Fail unless every shard is there, every row is in one, and every record is accounted for."""
+        for split, expected in self.counts.items():
+            shards = [shard for shard in self.shards if shard.split == split]
+            check_equal(f"shards of {split}", shards[0].of if shards else 1, len(shards))
+            check_equal(f"tokens of {split}", expected["row_tokens"], sum(shard.tokens for shard in shards))
+            if self.config.sequence.overflow != "pack":
+                check_equal(f"rows of {split}", expected["rows"], sum(shard.rows for shard in shards))
+            accounted = expected["records_kept"] + expected["records_filtered"] + expected["records_rejected"]
+            check_equal(f"records of {split}", expected["records_read"], accounted)
+
+    def _split_counts(self, split: str) -> SplitCounts:
+        counts, filtered = self.counts[split], self.histograms[split].get("filtered", Counter())
+        values: dict[str, Any] = {name: count for name, count in counts.items() if name in SplitCounts.model_fields}
+        values |= {
+            "rows": sum(shard.rows for shard in self.shards if shard.split == split),
+            "filtered": {step.name: filtered[step.name] for step in self.config.clean.steps if filtered[step.name]},
+            "duplicates": filtered[DEDUPLICATE],
+            "records_in_train": self.in_train[split],
+        }
+        if audit := self.config.chosen_task.audit:
+            values[audit.name] = {name: counts[audit.key(name)] for name in audit.counts}
+        return SplitCounts.model_validate(values)
+
+
+def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
+    """Write the shards and the rejects into the version's folder."""
+    config, chunks, vocabulary = plan.config, tokenized.chunks, tokenized.vocabulary
+    row_format = RowFormat(
+        decisions.sequence_settings(config, vocabulary, tokenized.lengths),
+        decisions.label_mapping(config, tokenized.receipts, plan.parent),
+        decisions.kept_types(tokenized.receipts),
+    )
+    if row_format.labels:
+        job.warn(label_warnings(row_format.labels, config.input))
+    items = list(zip(chunks, decisions.records_before(tokenized.tallies), strict=True))
+    tokens = sum(counts["counted"] for counts in add_counts(tokenized.tallies, config.input.split_names).values())
+
+    job.run_pipeline("write", partial(write_graph, job, plan, row_format, items, tokens, folder), ARRANGED, len(chunks))
+
+    receipts, shards = ARRANGED.read(job.workspace, len(chunks)), WRITTEN.read_all(job.workspace)
+    written = Written(config, row_format, vocabulary, tokenized.in_train, receipts, shards)
+    written.check_totals()
+    check_gates(written.splits, config.gates, first_rejects(chunks, written.tallies))
+    job.warn(result_warnings(written.splits, written.counts, vocabulary, config))
+    return written
+
+
+def write_graph(
+    job: Job,
+    plan: Plan,
+    row_format: RowFormat,
+    items: list[tuple[Chunk, dict[str, int]]],
+    tokens: int,
+    folder: str,
+    pipeline: beam.Pipeline,
+) -> None:
+    config, workspace, sequence = plan.config, job.workspace, row_format.sequence
+    largest_first = sorted(items, key=lambda item: -item[0].size)
+
+    rows = pipeline | Start(largest_first) | Step(make_rows, ChunkTokens.of(plan, workspace), row_format, folder)
+    if sequence.overflow == "pack":
+        rows |= Pack(sequence.limit or 1, workspace.path("documents"))
+    if config.output.shuffle_seed is not None:
+        size = max(sum(chunk.size for chunk, _ in items), 4 * tokens)
+        rows |= ShuffleNumbered(config.output.shuffle_seed, job.grouping(size))
+    output = config.output.without(["shuffle_seed", "tokens", "offsets", "provenance"]).updated(path=folder)
+    pad = Pad(sequence, workspace.path(VOCABULARY))
+    shards = rows | WriteShards(output, pad, workspace.path("rows"), tuple(config.input.split_names))
+    shards | Step(_note_written, workspace, output=Any)
+
+
+def _note_written(shard: Shard, workspace: Workspace) -> None:
+    WRITTEN.write(workspace, f"{shard.split}-{shard.index:05}", shard)
+    Metrics.counter("malmoi", "rows_written").inc(shard.rows)

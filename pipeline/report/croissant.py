@@ -1,0 +1,93 @@
+"""The Croissant record, croissant.json, which describes a version to dataset catalogues."""
+
+import json
+import re
+from typing import Any
+
+import pyarrow as pa
+
+from ..versions import Manifest
+from .contents import is_list, loadable_splits, meaning, summary
+
+CROISSANT = "croissant.json"
+
+_MEDIA_TYPES = {"parquet": "application/x-parquet", "tfrecord": "application/x-tfrecord"}
+_CROISSANT_TERMS = (
+    "arrayShape citeAs column containedIn equivalentProperty extract field fileObject fileProperty fileSet format "
+    "includes isArray isLiveDataset jsonPath key md5 parentField path recordSet references regex repeated replace "
+    "samplingRate separator source subField transform"
+)
+_CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": "http://mlcommons.org/croissant/",
+    "rai": "http://mlcommons.org/croissant/RAI/",
+    "dct": "http://purl.org/dc/terms/",
+    "conformsTo": "dct:conformsTo",
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+    **{term: {"@id": f"cr:{term}", "@type": "@json"} for term in ("data", "examples")},
+    **{term: {"@container": "@language"} for term in ("name", "description")},
+    **{term: f"cr:{term}" for term in _CROISSANT_TERMS.split()},
+}
+
+
+def render_croissant(manifest: Manifest) -> bytes:
+    return json.dumps(_dataset(manifest), ensure_ascii=False, indent=1).encode()
+
+
+def _dataset(manifest: Manifest) -> dict[str, Any]:
+    shards = [
+        {
+            "@type": "cr:FileObject",
+            "@id": file.path,
+            "contentUrl": file.path,
+            "contentSize": f"{file.bytes} B",
+            "encodingFormat": media_type,
+            "sha256": file.sha256,
+        }
+        for kind, media_type in _MEDIA_TYPES.items()
+        for file in manifest.files
+        if file.path.startswith(f"{kind}/")
+    ]
+    splits = loadable_splits(manifest)
+    file_sets = [
+        {"@type": "cr:FileSet", "@id": f"{split}-shards", "encodingFormat": _MEDIA_TYPES["parquet"], "includes": files}
+        for split, files in splits.items()
+    ]
+    return {
+        "@context": _CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": "http://mlcommons.org/croissant/1.1",
+        "name": manifest.name,
+        "description": summary(manifest),
+        "version": f"{manifest.format_version}.0.0+{manifest.version}",
+        "distribution": shards + file_sets,
+        "recordSet": [_record_set(manifest, split) for split in splits],
+    }
+
+
+def _record_set(manifest: Manifest, split: str) -> dict[str, Any]:
+    fields = [
+        {
+            "@type": "cr:Field",
+            "@id": f"{split}/" + re.sub(r"\W", lambda match: f"%{ord(match[0]):02X}", column.name),
+            "name": column.name,
+            "description": meaning(manifest, column.name),
+            **_data_type(column.type),
+            "source": {"fileSet": {"@id": f"{split}-shards"}, "extract": {"column": column.name}},
+        }
+        for column in manifest.arrow
+    ]
+    return {"@type": "cr:RecordSet", "@id": split, "name": split, "field": fields}
+
+
+def _data_type(kind: pa.DataType) -> dict[str, Any]:
+    """A kept column that is neither numbers nor booleans, such as a struct, is described as text."""
+    shape = []
+    while is_list(kind):
+        shape.append(str(getattr(kind, "list_size", -1)))
+        kind = kind.value_type
+    tests = {"sc:Integer": pa.types.is_integer, "sc:Float": pa.types.is_floating, "sc:Boolean": pa.types.is_boolean}
+    name = next((name for name, test in tests.items() if test(kind)), "sc:Text")
+    return {"dataType": name} | ({"isArray": True, "arrayShape": ",".join(shape)} if shape else {})

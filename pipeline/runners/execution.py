@@ -1,0 +1,64 @@
+"""Running a pipeline in a thread, so that the caller can show progress and heed Ctrl-C."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import apache_beam as beam
+
+from malmoi.transforms.plumbing import beam_internals
+
+_log = logging.getLogger(__name__)
+_CANCEL_SECONDS = 10
+
+
+class Execution:
+    """A pipeline that starts running at once, in a thread of its own."""
+
+    def __init__(self, pipeline: beam.Pipeline) -> None:
+        self._ended = threading.Event()  # Ctrl-C during Thread.join() makes a live thread look ended
+        self._result: Any = None
+        self._failures: list[BaseException] = []
+        threading.Thread(target=self._execute, args=(pipeline,), daemon=True).start()
+
+    def wait(self, on_tick: Callable[[], None], seconds: float) -> None:
+        """Wait for the end, calling `on_tick` every so many seconds. Raises what the pipeline raised."""
+        next_tick = 0.0
+        while not self._ended.is_set() and not self._failures:
+            if (started := time.monotonic()) >= next_tick:
+                on_tick()
+                next_tick = started + 10 * (time.monotonic() - started)  # counting a large run's receipts is slow
+            self._ended.wait(seconds)
+        if self._failures:
+            raise self._failures[0]
+
+    def join(self, seconds: float) -> None:
+        self._ended.wait(seconds)
+
+    def cancel(self) -> None:
+        """Cancel the job. One that is still being submitted is waited for, since it would go on without us."""
+        deadline = time.monotonic() + _CANCEL_SECONDS
+        while self._result is None and not self._ended.is_set() and time.monotonic() < deadline:
+            self._ended.wait(0.1)
+        if self._failures or self._ended.is_set():
+            return
+        try:
+            self._result.cancel()
+        except Exception:
+            _log.warning("the runner's job could not be cancelled, and may still be running")
+        self._ended.wait(1)
+
+    def _execute(self, pipeline: beam.Pipeline) -> None:
+        try:
+            self._result = pipeline.run()
+            if (state := self._result.wait_until_finish()) not in (None, "DONE"):
+                raise RuntimeError(f"it ended as {state}")
+        except BaseException as error:
+            self._failures.append(error)
+        finally:
+            with suppress(Exception):
+                beam_internals.close_result(self._result)
+            self._ended.set()

@@ -1,0 +1,18 @@
+"""Listing a config's input, clear of any output."""
+
+import posixpath
+
+from malmoi.transforms import storage
+from malmoi.transforms.reading import InputFile, find_files
+
+from ..config import Config
+from .folder import Versions, scratch_folder
+
+
+def list_input(config: Config) -> list[InputFile]:
+    """The input files, without the output of this job or its neighbours, which may lie in the input's folder."""
+    own = [Versions.of(config).root, scratch_folder(config.output.path), str(config.cache)]
+    if not storage.is_remote(config.output.path):
+        latests = storage.match(storage.join(storage.escape(config.output.path), "*", "LATEST"))
+        own += [posixpath.dirname(file.path) for file in latests]
+    return find_files(config.input, excluded=tuple(own))

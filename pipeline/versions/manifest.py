@@ -1,0 +1,150 @@
+"""manifest.json, and the statistics that are stored beside it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from malmoi.transforms import storage
+from malmoi.transforms.batches import schema_from_hex
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.storage import StoredFile
+
+from ..config import Config
+
+FORMAT_VERSION = 1
+MANIFEST, VOCABULARY, STATISTICS = "manifest.json", "vocabulary.parquet", "statistics.json"
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Input(_Stored):
+    path: str
+    bytes: int
+    sha256: str
+    split: str
+
+
+class SplitCounts(_Stored):
+    """`tokens` and `oov_tokens` count all of the kept records' tokens, cut off or not, and no special ones."""
+
+    model_config = ConfigDict(extra="allow")  # a task's audit stands under its own name, as `answers` does
+
+    records_read: int = 0
+    records_kept: int = 0
+    records_filtered: int = 0
+    records_rejected: int = 0
+    rows: int = 0
+    tokens: int = 0
+    oov_tokens: int = 0
+    truncated_rows: int = 0
+    duplicates: int = 0
+    records_in_train: int = 0
+    filtered: dict[str, int] = {}
+    """How many records each cleaning step left out."""
+    answers: dict[str, int] | None = None
+
+    @model_validator(mode="after")
+    def _name_the_filters(self) -> Self:
+        """Release 0.1 stored no `filtered`. Only two of its steps left records out, so it follows from the rest."""
+        if "filtered" not in self.model_fields_set:
+            counts = Counter(drop_matching=self.records_filtered - self.duplicates, deduplicate=self.duplicates)
+            self.filtered = dict(+counts)
+        return self
+
+    @property
+    def rejected_rate(self) -> float:
+        return self.records_rejected / (self.records_read or 1)
+
+    @property
+    def oov_rate(self) -> float:
+        return self.oov_tokens / (self.tokens or 1)
+
+    @property
+    def truncated_rate(self) -> float:
+        return self.truncated_rows / (self.rows or 1)
+
+    @classmethod
+    def total(cls, splits: Iterable["SplitCounts"]) -> "SplitCounts":
+        """The sum of these splits' counts, without any audit."""
+        splits = list(splits)
+        numbers = [name for name, field in cls.model_fields.items() if field.annotation is int]
+        filtered = sum((Counter(split.filtered) for split in splits), Counter[str]())
+        return cls.model_validate(
+            {name: sum(getattr(each, name) for each in splits) for name in numbers} | {"filtered": filtered}
+        )
+
+
+class Manifest(_Stored):
+    """All about one version. `request` is a hash of the input and settings without the parent, which tells a rerun."""
+
+    format_version: int = FORMAT_VERSION
+    name: str
+    version: str
+    request: str
+    parent: str | None
+    created: str
+    config: dict[str, Any]
+    libraries: dict[str, str]
+    inputs: list[Input]
+    vocabulary_size: int
+    embedding_size: int
+    pad_value: int
+    max_length: int | None
+    label_type: str | None
+    label_names: list[str] | None
+    columns: dict[str, str]
+    arrow_schema: str
+    splits: dict[str, SplitCounts]
+    warnings: list[str]
+    files: list[StoredFile]
+
+    @classmethod
+    def read(cls, folder: str) -> "Manifest":
+        path = storage.join(folder, MANIFEST)
+        data = storage.read(path)
+        if (stated := re.search(rb'"format_version":\s*(\d+)', data)) and int(stated[1]) > FORMAT_VERSION:
+            raise UserError(f"{folder} has format version {int(stated[1])}, newer than this malmoi; upgrade malmoi")
+        try:
+            return cls.model_validate_json(data)
+        except ValidationError as error:
+            raise UserError(f"{path} is damaged ({error.errors()[0]['msg']}); build it again with --force") from None
+
+    @cached_property
+    def settings(self) -> Config:
+        """`config` as a model."""
+        return Config.from_stored(self.config)
+
+    @property
+    def arrow(self) -> pa.Schema:
+        """The shards' columns."""
+        return schema_from_hex(self.arrow_schema)
+
+    def file(self, path: str) -> StoredFile:
+        return next(file for file in self.files if file.path == path)
+
+    def shards(self, split: str, kind: str = "parquet") -> list[StoredFile]:
+        return [file for file in self.files if file.path.startswith(f"{kind}/{split}-")]
+
+
+class Sample(_Stored):
+    """The start of one row."""
+
+    input_ids: list[int]
+    label: int | float | None = None
+
+
+class Statistics(_Stored):
+    """`histograms[split]` has `lengths` (of records, with special tokens, before cutting), `labels`, and the commonest
+    `known` and `unknown` tokens. Those are summed from each chunk's commonest, so their counts are lower bounds."""
+
+    histograms: dict[str, dict[str, Counter[str]]] = {}
+    row_tokens: dict[str, int] = {}
+    reject_reasons: Counter[str] = Counter()
+    samples: dict[str, list[Sample]] = {}

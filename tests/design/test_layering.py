@@ -1,0 +1,78 @@
+"""The rules of docs/architecture.md on what may import what."""
+
+import ast
+from importlib.util import resolve_name
+
+import pytest
+
+from malmoi.transforms.reading import FORMATS
+from malmoi.transforms.tasks import TASKS
+from malmoi.transforms.tokenizing import TOKENIZER_KINDS
+from support import ROOT
+
+# From the bottom up. A room may import only those before it.
+ROOMS = [
+    *(f"transforms.{name}" for name in ("errors", "settings", "batches", "storage", "plumbing", "vocabulary")),
+    *(f"transforms.{name}" for name in ("cleaning", "tokenizing", "sequences", "tasks", "reading", "writing")),
+    "transforms",
+    *(f"pipeline.{name}" for name in ("printable", "config", "versions", "dataset", "report", "runners", "job", "cli")),
+    *("pipeline.__main__", "pipeline"),
+]
+OPEN_MODULES = {"transforms.batches.arrays", "transforms.batches.strings", "transforms.batches.columns"}
+SOURCES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_bytes())
+    for package in ("pipeline", "transforms")
+    for path in (ROOT / package).rglob("*.py")
+}
+
+
+def room_of(module):
+    return ".".join(module.removesuffix(".__init__").split(".")[:2])
+
+
+def imports_of(module):
+    """The absolute names of the modules that a module imports, without `malmoi.`."""
+    for node in ast.walk(SOURCES[module]):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), f"malmoi.{module.rpartition('.')[0]}")
+            for name in (f"{base.removeprefix('malmoi.')}.{alias.name}" for alias in node.names):
+                yield name if name in ROOMS else base.removeprefix("malmoi.")
+
+
+IMPORTS = [(module, imported) for module in SOURCES for imported in imports_of(module)]
+ACROSS_ROOMS = [
+    (module, imported)
+    for module, imported in IMPORTS
+    if imported.startswith(("pipeline", "transforms")) and room_of(imported) != room_of(module)
+]
+
+
+def test_a_room_imports_only_the_rooms_below_it():
+    def is_allowed(module, imported):
+        composes = module.endswith(".ptransforms") and imported.startswith("transforms")
+        return composes or ROOMS.index(room_of(imported)) < ROOMS.index(room_of(module))
+
+    assert len(ACROSS_ROOMS) > 100
+    assert [pair for pair in ACROSS_ROOMS if not is_allowed(*pair)] == []
+
+
+def test_a_room_is_entered_only_by_the_names_that_it_exports():
+    doors = {*ROOMS, *OPEN_MODULES, *(f"{room}.ptransforms" for room in ROOMS)}
+    others = [(module, imported) for module, imported in ACROSS_ROOMS if imported not in doors]
+    assert [pair for pair in others if pair[0] != "transforms.__init__"] == []  # which lists the public names
+
+
+def test_only_the_transforms_and_the_job_import_beam():
+    allowed = ("transforms.plumbing", "pipeline.runners", "pipeline.job", "transforms.storage.stores")
+    users = {module for module, imported in IMPORTS if imported.startswith("apache_beam")}
+    assert [module for module in users if not module.startswith(allowed) and not module.endswith(".ptransforms")] == []
+
+
+@pytest.mark.parametrize("name", sorted({*FORMATS, *TASKS, *TOKENIZER_KINDS} - {"text"}))
+def test_no_code_compares_an_entrys_name(name):
+    comparisons = [
+        (module, node) for module, tree in SOURCES.items() for node in ast.walk(tree) if type(node) is ast.Compare
+    ]
+    assert [module for module, node in comparisons if repr(name) in ast.unparse(node)] == []

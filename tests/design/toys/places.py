@@ -1,0 +1,24 @@
+"""A toy task: each token is labelled with its place in its record."""
+
+import numpy as np
+
+from malmoi.transforms.batches import with_columns
+from malmoi.transforms.batches.arrays import nest, ordinals, unnest
+from malmoi.transforms.batches.columns import Column
+from malmoi.transforms.settings import Settings
+from malmoi.transforms.tasks.task import Task
+
+
+class PlaceSettings(Settings):
+    places: bool | None = None
+
+
+class Places(Task):
+    name = "places"
+    settings = PlaceSettings
+    columns = (Column("labels", "Each token's place", filler=-100, source="places"),)
+
+    def make_rows(self, batch, settings, vocabulary):
+        bounds = unnest(batch["input_ids"])[0]
+        places = nest(bounds, ordinals(np.diff(bounds)))
+        return super().make_rows(with_columns(batch, {"places": places}), settings, vocabulary)

@@ -1,0 +1,52 @@
+"""The element of every transform: an Arrow record batch, with a ledger in its schema's metadata.
+
+`columns` names and explains its columns. `arrays` and `strings` have the array work that all rooms share.
+"""
+
+from .ledger import Ledger, LineWarning, Source, filter_out, with_provenance
+from .metadata import Upstream, text_fields, without_ledger
+from .rejects import REJECTS, Reject, add_rejects, list_rejects, rejects_of, rejects_table, warn_of_rejects
+from .rows import (
+    CHUNK_BYTES,
+    deserialize,
+    for_users,
+    optional_column,
+    rebatch,
+    rows_by_split,
+    schema_from_hex,
+    schema_to_hex,
+    select_rows,
+    serialize,
+    with_columns,
+)
+from .tokens import Tokens
+
+__all__ = [
+    "CHUNK_BYTES",
+    "REJECTS",
+    "Ledger",
+    "LineWarning",
+    "Reject",
+    "Source",
+    "Tokens",
+    "Upstream",
+    "add_rejects",
+    "deserialize",
+    "filter_out",
+    "for_users",
+    "list_rejects",
+    "optional_column",
+    "rebatch",
+    "rejects_of",
+    "rejects_table",
+    "rows_by_split",
+    "schema_from_hex",
+    "schema_to_hex",
+    "select_rows",
+    "serialize",
+    "text_fields",
+    "warn_of_rejects",
+    "with_columns",
+    "with_provenance",
+    "without_ledger",
+]

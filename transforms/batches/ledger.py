@@ -1,0 +1,87 @@
+"""The ledger: a batch's place in the corpus, and the counts that account for its records."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from .arrays import Array, to_numpy
+from .columns import FILE, LINE, SOURCE_FILE, SOURCE_LINE
+from .metadata import Metadata
+from .rows import rows_by_split, select_rows, with_columns
+
+
+class Source(NamedTuple):
+    """A stretch of an input file. `name` is its path below the folder that all input shares."""
+
+    path: str
+    name: str
+    first_line: int
+
+
+class LineWarning(NamedTuple):
+    """A warning about one line. `file` and `line` are as in the columns `_file` and `_line`."""
+
+    file: int
+    line: int
+    message: str
+
+
+class Ledger(Metadata):
+    """Travels with its batch, so that no step needs a second output for its counts."""
+
+    KEY = b"malmoi.ledger"
+
+    order: int = 0
+    """The batch's place among all batches."""
+    part: int = 0
+    """Where a batch's rows had to be cut into several batches: which of these this is. Part 0 has all the counts."""
+    sources: list[Source] = []
+    counts: dict[str, Counter[str]] = {}
+    """Split -> counts such as `records_read`."""
+    histograms: dict[str, dict[str, Counter[str]]] = {}
+    """Split -> histograms such as `lengths`. In `filtered`, each cleaning step counts the records that it left out."""
+    warnings: list[LineWarning] = []
+
+    def locate(self, file: int, line: int) -> tuple[str, int]:
+        """Values of `_file` and `_line` -> the file's path, and the line in it."""
+        return (self.sources[file].path, self.sources[file].first_line + line) if self.sources else ("", line)
+
+    def add(self, split: str, name: str, amount: int) -> None:
+        self.counts.setdefault(split, Counter())[name] += amount
+
+    def add_to_histogram(self, split: str, name: str, amounts: Iterable[tuple[object, int]]) -> None:
+        histogram = self.histograms.setdefault(split, {}).setdefault(name, Counter())
+        for value, amount in amounts:
+            histogram[str(value)] += amount
+
+    def tally(self, batch: pa.RecordBatch, name: str, amounts: Array | int = 1) -> None:
+        """Add each row's amount to the count `name` of the row's split."""
+        for split, rows in rows_by_split(batch):
+            self.add(split, name, int(np.broadcast_to(amounts, len(rows))[rows].sum()))
+
+    def tally_values(self, batch: pa.RecordBatch, name: str, values: Array) -> None:
+        """Add each row's value to the histogram `name` of the row's split."""
+        for split, rows in rows_by_split(batch):
+            distinct, counts = np.unique(values[rows], return_counts=True)
+            self.add_to_histogram(split, name, zip(distinct.tolist(), counts.tolist(), strict=True))
+
+
+def filter_out(batch: pa.RecordBatch, unwanted: Array, step: str) -> pa.RecordBatch:
+    """Leave records out, and count them under the name of the cleaning step that does so."""
+    ledger = Ledger.of(batch)
+    for split, rows in rows_by_split(batch):
+        if count := int(np.count_nonzero(unwanted & rows)):
+            ledger.add(split, "records_filtered", count)
+            ledger.add_to_histogram(split, "filtered", [(step, count)])
+    return ledger.attach(select_rows(batch, ~unwanted))
+
+
+def with_provenance(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Add the columns `source` and `line` to a batch that was read from files."""
+    sources, files = Ledger.of(batch).sources, to_numpy(batch[FILE])
+    names = pa.array([source.name for source in sources], pa.string()).take(files)
+    lines = np.array([source.first_line for source in sources], np.int64)[files] + to_numpy(batch[LINE])
+    return with_columns(batch, {SOURCE_FILE.name: names, SOURCE_LINE.name: lines})

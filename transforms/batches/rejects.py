@@ -1,0 +1,63 @@
+"""A batch's rejects: the malformed records that it no longer holds, each with its reason.
+
+They travel in the metadata as a compressed table, apart from the ledger, so that steps need not parse them.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from .ledger import Ledger
+from .metadata import read_metadata, with_metadata
+from .rows import deserialize, serialize
+
+REJECTS = pa.schema({"file": pa.int32(), "line": pa.int64(), "reason": pa.string(), "raw": pa.string()})
+_log = logging.getLogger(__name__)
+_KEY = b"malmoi.rejects"
+_ROWS_AT_ONCE = 10_000
+
+
+class Reject(NamedTuple):
+    """`file` and `line` are as in the columns `_file` and `_line`. `raw` is the record as it was written."""
+
+    file: int
+    line: int
+    reason: str
+    raw: str
+
+
+def rejects_table(rejects: Iterable[Reject]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pylist([reject._asdict() for reject in rejects], REJECTS)
+
+
+def rejects_of(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The batch's rejects as a table of the schema `REJECTS`, in the order of their files and lines."""
+    data = read_metadata(batch, _KEY)
+    return deserialize(data) if data else rejects_table([])
+
+
+def add_rejects(batch: pa.RecordBatch, rejects: pa.RecordBatch) -> pa.RecordBatch:
+    if not len(rejects):
+        return batch
+    ordered = pa.concat_batches([rejects_of(batch), rejects]).sort_by([("file", "ascending"), ("line", "ascending")])
+    return with_metadata(batch, _KEY, bytes(serialize(ordered, "zstd")))
+
+
+def list_rejects(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
+    """Each reject as users get it, with the path of its `file` and its `line` in that file."""
+    ledger, rejects = Ledger.of(batch), rejects_of(batch)
+    for start in range(0, len(rejects), _ROWS_AT_ONCE):
+        for reject in rejects[start : start + _ROWS_AT_ONCE].to_pylist():
+            reject["file"], reject["line"] = ledger.locate(reject["file"], reject["line"])
+            yield reject
+
+
+def warn_of_rejects(batch: pa.RecordBatch, transform: str, earlier: int = 0) -> None:
+    """Log a warning if the batch has more rejects than the `earlier` ones, so that none goes unseen."""
+    if (count := len(rejects_of(batch)) - earlier) > 0:
+        example = "{file}, line {line}: {reason}".format_map(next(list_rejects(batch)))
+        _log.warning(
+            "%s rejected %d records, which ListRejects gives. The batch's first: %r", transform, count, example
+        )

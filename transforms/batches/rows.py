@@ -1,0 +1,79 @@
+"""Small operations on a batch's rows and columns."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .arrays import Array, to_numpy
+from .columns import KEPT, SPLIT, TRAIN, Column
+
+CHUNK_BYTES = 4 << 20
+"""How much text a batch holds, unless the tokenizer asks for less."""
+
+
+def optional_column(batch: pa.RecordBatch, name: str) -> pa.Array | None:
+    return batch[name] if name in batch.schema.names else None
+
+
+def with_columns(batch: pa.RecordBatch, columns: Mapping[str, pa.Array | Array | None]) -> pa.RecordBatch:
+    """Add or replace columns; None removes one."""
+    merged = {**dict(zip(batch.schema.names, batch.columns, strict=True)), **columns}
+    present = {name: column for name, column in merged.items() if column is not None}
+    return pa.record_batch(present, metadata=batch.schema.metadata)
+
+
+def for_users(batch: pa.RecordBatch, columns: Iterable[Column]) -> pa.RecordBatch:
+    """The batch as users get it: `columns` in their order, then users' own under their own names, and no others."""
+    names = [column.name for column in columns if column.name in batch.schema.names]
+    names += [name for name in batch.schema.names if name not in names and not name.startswith("_")]
+    return pa.record_batch({name.removeprefix(KEPT): batch[name] for name in names})
+
+
+def rows_by_split(batch: pa.RecordBatch) -> Iterator[tuple[str, Array]]:
+    """Each split of the batch, with the mask of its rows."""
+    if SPLIT not in batch.schema.names:
+        yield TRAIN, np.ones(len(batch), bool)
+        return
+    for split in sorted(pc.unique(batch[SPLIT]).to_pylist()):
+        yield split, to_numpy(pc.equal(batch[SPLIT], split))
+
+
+def select_rows(batch: pa.RecordBatch, mask: Array) -> pa.RecordBatch:
+    return batch if mask.all() else batch.filter(pa.array(mask))
+
+
+def rebatch(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    """The same rows in batches of `size`, of which only the last may be short."""
+    held: list[pa.RecordBatch] = []
+    room = size
+    for batch in batches:
+        while len(batch) >= room:
+            yield pa.concat_batches([*held, batch[:room]])
+            held, batch, room = [], batch[room:], size
+        held.append(batch)
+        room -= len(batch)
+    if room < size:
+        yield pa.concat_batches(held)
+
+
+def serialize(batch: pa.RecordBatch, compression: str | None = None) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue()
+
+
+def deserialize(data: pa.Buffer | bytes) -> pa.RecordBatch:
+    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_next_batch()
+
+
+def schema_to_hex(schema: pa.Schema) -> str:
+    """A schema as text, for JSON files."""
+    return bytes(schema.serialize()).hex()
+
+
+def schema_from_hex(text: str) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(text)))

@@ -1,0 +1,71 @@
+"""What every tokenizer returns."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from .arrays import Array, bounds_of, nest, ranges, spans_to_arrow, to_numpy, unnest
+from .strings import dictionary_encode
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Rows of tokens: row r is `dictionary[indices[bounds[r]:bounds[r + 1]]]`.
+
+    `spans`, if asked for, holds each token's (start, end) in the characters of its row.
+    """
+
+    bounds: Array
+    indices: Array
+    dictionary: pa.StringArray
+    spans: Array | None = None
+
+    @classmethod
+    def of_strings(cls, bounds: Array, strings: pa.StringArray, spans: Array | None = None) -> "Tokens":
+        return cls(bounds, *dictionary_encode(strings), spans)
+
+    @classmethod
+    def of_column(cls, tokens: pa.ListArray) -> "Tokens":
+        bounds, values = unnest(tokens)
+        if not pa.types.is_dictionary(values.type):
+            return cls.of_strings(bounds, values.cast(pa.string()))
+        return cls(bounds, to_numpy(values.indices), values.dictionary)
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.bounds)
+
+    def column(self) -> pa.ListArray:
+        indices = self.indices.astype(np.int16 if len(self.dictionary) < 2**15 else np.int32, copy=False)
+        return nest(self.bounds, pa.DictionaryArray.from_arrays(indices, self.dictionary, safe=False))
+
+    def offsets_column(self) -> pa.ListArray | None:
+        return None if self.spans is None else nest(self.bounds, spans_to_arrow(self.spans))
+
+    def keep(self, wanted: Array) -> "Tokens":
+        """Only the tokens whose entries of the dictionary are `wanted`."""
+        if wanted.all():
+            return self
+        kept = wanted[self.indices]
+        spans = None if self.spans is None else self.spans[kept]
+        return Tokens(bounds_of(kept)[self.bounds], self.indices[kept], self.dictionary, spans)
+
+    def rename(self, names: pa.StringArray) -> "Tokens":
+        """Each entry of the dictionary under a new name; entries that get the same name become one."""
+        renumbered, dictionary = dictionary_encode(names)
+        return replace(self, indices=renumbered[self.indices], dictionary=dictionary)
+
+    def take(self, rows: Array) -> "Tokens":
+        lengths = self.lengths[rows]
+        positions = ranges(self.bounds[rows], lengths)
+        spans = None if self.spans is None else self.spans.take(positions, axis=0)
+        return Tokens(bounds_of(lengths), self.indices[positions], self.dictionary, spans)
+
+    def refine(self, parts: "Tokens") -> "Tokens":
+        """Each token replaced by its parts, given a row of `parts` for each entry of the dictionary."""
+        split = parts.take(self.indices)
+        spans = None
+        if self.spans is not None and split.spans is not None:
+            spans = split.spans + np.repeat(self.spans[:, :1], split.lengths, axis=0)
+        return Tokens(split.bounds[self.bounds], split.indices, parts.dictionary, spans)

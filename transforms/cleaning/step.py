@@ -1,0 +1,85 @@
+"""What a cleaning step is, and its three usual shapes."""
+
+import inspect
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+
+from ..batches import filter_out, text_fields, with_columns
+from ..batches.arrays import Array
+from ..settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+class CleaningStep(Generic[S]):
+    """An entry of `CLEANING_STEPS`. Its methods get the whole `clean` section, which inherits from `settings`."""
+
+    name: str
+    """The name under which it counts the records that it leaves out."""
+    settings: type[S]
+    """Its keys of the `clean` section."""
+    libraries: tuple[str, ...] = ()
+    """The packages whose versions can change its results."""
+    applies_at_serving = True
+    applies_to_pairs = True
+    multiplies_records = False
+    """Whether it may make several records of one."""
+    changes_ids = False
+    """Whether the same text gets other ids when the step's settings change. A child version then inherits them."""
+    respells_tokens = False
+    """Whether a vocabulary fits only text that was cleaned alike. A child version then may not change the settings."""
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The keys that its model declares itself. It may inherit others, to read another step's settings."""
+        return list(inspect.get_annotations(self.settings))
+
+    def is_on(self, settings: S) -> bool:
+        return bool(settings.changed(self.keys))
+
+    def load(self, settings: S) -> dict[str, Any]:
+        """New values for the keys that name files: what the files hold, since workers may not have them."""
+        return {}
+
+    def apply(self, batch: pa.RecordBatch, settings: S, offsets: bool) -> pa.RecordBatch:
+        """Clean a batch of records. With `offsets`, a step that moves characters must note where they came from."""
+        return batch
+
+
+class TextRewrite(CleaningStep[S]):
+    """A step that replaces characters one for one, so that offsets stay right."""
+
+    changes_ids = respells_tokens = True
+
+    def rewrite(self, texts: pa.StringArray, settings: S) -> pa.StringArray:
+        raise NotImplementedError
+
+    def apply(self, batch: pa.RecordBatch, settings: S, offsets: bool) -> pa.RecordBatch:
+        names = [field.text for field in text_fields(batch, "text")]
+        return with_columns(batch, {name: self.rewrite(batch[name], settings) for name in names})
+
+
+class RecordFilter(CleaningStep[S]):
+    """A step that leaves whole records out."""
+
+    applies_at_serving = False
+
+    def unwanted(self, texts: list[pa.StringArray], settings: S) -> Array:
+        """Whether to leave each record out, given a column for each of its text fields."""
+        raise NotImplementedError
+
+    def apply(self, batch: pa.RecordBatch, settings: S, offsets: bool) -> pa.RecordBatch:
+        texts = [batch[field.text] for field in text_fields(batch, "text")]
+        return filter_out(batch, self.unwanted(texts, settings), self.name)
+
+
+class TokenFilter(CleaningStep[S]):
+    """A step that leaves tokens out, and so does its work once the text is tokenized."""
+
+    changes_ids = True
+
+    def unwanted(self, tokens: pa.StringArray, forms: pa.StringArray, settings: S) -> Array:
+        """Whether to leave each distinct token out. `forms` are the tokens without any part-of-speech tags."""
+        raise NotImplementedError

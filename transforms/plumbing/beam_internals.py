@@ -1,0 +1,61 @@
+"""Every use of Beam beyond its public API. Check each of these before widening the range of Beam's versions."""
+
+import argparse
+import logging
+from functools import cache
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+
+class PlainDoFn(beam.DoFn):
+    """A DoFn with no method but `process`.
+
+    Beam searches the signature of every method that `dir` lists for state and timers, many times over for each step.
+    """
+
+    def __dir__(self) -> list[str]:
+        return ["process"]
+
+
+def cache_views(options: PipelineOptions) -> None:
+    """Keep Beam from parsing the flags again at every step of a graph."""
+    object.__setattr__(options, "view_as", cache(options.view_as))
+
+
+def local_runner() -> FnApiRunner:
+    """The runner behind `DirectRunner`, which by that name would download Prism."""
+    logging.getLogger(FnApiRunner.__module__).addFilter(_is_not_about_workers)
+    return FnApiRunner()
+
+
+def _is_not_about_workers(record: logging.LogRecord) -> bool:
+    """Beam warns that workers in memory do not run side by side, which holds only for steps that keep the GIL."""
+    return "If direct_num_workers" not in str(record.msg)
+
+
+def runs_on_dask(pipeline: beam.Pipeline) -> bool:
+    return type(pipeline.runner).__name__ == "DaskRunner"
+
+
+def close_result(result: Any) -> None:
+    """Close the Dask client that Beam leaves open."""
+    if hasattr(result, "client"):
+        result.client.close()
+
+
+def options_parser() -> tuple[argparse.ArgumentParser, list[argparse.Action]]:
+    """A parser of all options that Beam knows so far, and its actions. Beam's own parser exits on an error."""
+    parser = _parser(*PipelineOptions.__subclasses__())  # there are more once a runner is imported
+    return parser, parser._actions
+
+
+@cache
+def _parser(*groups: Any) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(allow_abbrev=False, exit_on_error=False, conflict_handler="resolve")
+    parser.add_value_provider_argument = parser.add_argument  # type: ignore[attr-defined]
+    for group in groups:
+        group._add_argparse_args(parser)
+    return parser

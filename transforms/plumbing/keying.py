@@ -1,0 +1,56 @@
+"""Changing each batch by something that only all batches together can tell, with no side input and no file."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+
+from ..batches import deserialize, serialize
+from ..errors import LostWorkError
+from .steps import Step
+
+Keyed = tuple[int, Any]
+"""A batch's key, with the batch or with something about it."""
+
+Update = Callable[[list[pa.RecordBatch], list[Any]], Iterator[pa.RecordBatch]]
+
+
+class KeyBatches(beam.PTransform):
+    """Batches -> (key, batch). The key is a hash of the batch, so a repeated task gives the same, and so do copies."""
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        return batches | Step(_key, output=tuple[int, pa.RecordBatch])
+
+
+@dataclass(eq=False)
+class UpdateBatches(beam.PTransform):
+    """A pair of collections, of (key, batch) and of (key, finding) -> `update(batches, findings)` for each key."""
+
+    update: Update
+
+    def expand(self, inputs: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
+        batches, findings = inputs[0] | Step(_tag_batch, output=Keyed), inputs[1] | Step(_tag_finding, output=Keyed)
+        return (batches, findings) | beam.Flatten() | beam.GroupByKey() | Step(_update, self.update)
+
+
+def _key(batch: pa.RecordBatch) -> Keyed:
+    return int.from_bytes(blake2b(serialize(batch), digest_size=8).digest(), signed=True), batch
+
+
+def _tag_batch(keyed: Keyed) -> Keyed:
+    return keyed[0], (True, bytes(serialize(keyed[1])))
+
+
+def _tag_finding(keyed: Keyed) -> Keyed:
+    return keyed[0], (False, keyed[1])
+
+
+def _update(group: tuple[int, Iterable[tuple[bool, Any]]], update: Update) -> Iterator[pa.RecordBatch]:
+    tagged = list(group[1])
+    batches = [deserialize(value) for is_batch, value in tagged if is_batch]
+    if not batches:
+        raise LostWorkError("a batch went missing")
+    yield from update(batches, [value for is_batch, value in tagged if not is_batch])

@@ -1,0 +1,95 @@
+"""The keys of the `input` section that hold for every format."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from ..batches.columns import TRAIN, TextField
+from ..settings import Names, Settings
+from ..tasks import Task, implied_task
+
+LabelType = Literal["class", "int", "float"]
+Share = Annotated[float, Field(strict=True)]
+
+
+def _spelt_out(names: Any) -> Any:
+    """Turn the booleans that YAML makes of true and false back into words."""
+    return [str(name).lower() if isinstance(name, bool) else name for name in names] if type(names) is list else names
+
+
+class CorpusSettings(Settings):
+    """Which files to read, and which of their columns. A key's description is its comment in `malmoi init`."""
+
+    paths: Names = ()
+    splits: dict[str, Share | Names] = Field(default={})
+    split_by: str | None = None
+    format: str | None = None
+    text: str = Field(default="text", description="the column to tokenize")
+    text_pair: str | None = Field(default=None, description="encoded with the text, as [CLS] text [SEP] pair [SEP]")
+    label: str | None = Field(default=None, description="becomes the column `labels`")
+    label_type: LabelType | None = None
+    label_names: Annotated[Names | None, BeforeValidator(_spelt_out)] = None
+    keep: Names = ()
+
+    @property
+    def files(self) -> dict[str, tuple[str, ...]]:
+        """The patterns of each split that has files of its own."""
+        if self.paths:
+            return {TRAIN: self.paths, **{k: v for k, v in self.splits.items() if isinstance(v, tuple)}}
+        return {name: source for name, source in self.splits.items() if isinstance(source, tuple)}
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """The share of each split that is cut from train."""
+        return {name: source for name, source in self.splits.items() if isinstance(source, float)}
+
+    @property
+    def split_names(self) -> list[str]:
+        return sorted({*self.files, *self.shares}, key=lambda name: (name != TRAIN, name))
+
+    @property
+    def task(self) -> Task:
+        """The task that these keys imply."""
+        return implied_task(vars(self))
+
+    @property
+    def text_fields(self) -> dict[TextField, str]:
+        """A record's text fields, each with the input's column that holds it."""
+        return self.task.text_fields(vars(self))
+
+    @property
+    def text_columns(self) -> dict[str, str]:
+        """The batch's column for each text field -> the input's column that holds it."""
+        return {field.text: column for field, column in self.text_fields.items()}
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.text_columns) == 2
+
+    @model_validator(mode="after")
+    def _check_splits(self) -> Self:
+        for name in self.splits:
+            if not re.fullmatch(r"\w+", name) or name == "all":  # as Hugging Face datasets demands
+                raise ValueError(f"splits: {name!r} cannot name a split; use letters, digits and _, and not 'all'")
+        if self.paths and TRAIN in self.splits:
+            raise ValueError("paths and splits.train both name the training files; keep one")
+        if self.shares and TRAIN not in self.files:
+            raise ValueError("splits: shares are cut from train, so train needs paths")
+        if self.shares and (min(self.shares.values()) <= 0 or sum(self.shares.values()) >= 1):
+            raise ValueError("splits: each share must be above 0, and together below 1; the rest stays in train")
+        if self.split_by and not self.shares:
+            raise ValueError("split_by decides shares, and splits has none; add one, such as validation: 0.1")
+        return self
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        if not self.label and (keys := self.changed(["label_type", "label_names"])):
+            raise ValueError(f"{keys[0]} needs label, the column that holds the labels")
+        if self.label_names is not None and self.label_type not in (None, "class"):
+            raise ValueError(f"label_names are classes, but label_type is {self.label_type}; remove one")
+        for key in ("label_names", "keep"):
+            names = getattr(self, key) or ()
+            if len(set(names)) < len(names):
+                raise ValueError(f"{key} holds a name twice")
+        return self

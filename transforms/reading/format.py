@@ -1,0 +1,129 @@
+"""What a format is."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from pydantic import Field, field_validator
+
+from .corpus import CorpusSettings
+from .input_file import InputFile
+from .parsed import Parsed
+from .pieces import Piece, Scanner
+from .stream import HashingReader, TextStream
+
+SAMPLE_RECORDS = 500
+MAX_DEPTH = 64
+"""How deep a record may be nested."""
+
+S = TypeVar("S", bound=CorpusSettings)
+
+
+@dataclass
+class Sample:
+    """The top of a file, as `malmoi init` sees it with no settings to go by."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The keys of the `input` section that reading the file takes."""
+    columns: dict[str, list[Any]] | None = None
+    """The first records' values, by column. None for a format without columns."""
+    is_nested: bool = False
+    """Whether the values may be lists and objects."""
+    has_names: bool = True
+    """Whether the file names its columns."""
+
+    @classmethod
+    def of_records(cls, records: list[Any], /, **settings: Any) -> "Sample":
+        """A sample of nested records, with a column for each dotted path."""
+        columns: dict[str, list[Any]] = {}
+        for record in records:
+            for name, value in _leaves(record) if isinstance(record, dict) else ():
+                columns.setdefault(name, []).append(value)
+        return cls(settings, columns, is_nested=True)
+
+
+class Format(Generic[S]):
+    """An entry of `FORMATS`. One worker scans a whole file into pieces, and then all workers parse those."""
+
+    name: str
+    description: str
+    """What its files hold, as in "looks like a table"."""
+    extensions: tuple[str, ...] = ()
+    settings: type[S]
+    """Its keys of the `input` section, on top of those that all formats have."""
+    has_columns = True
+
+    @property
+    def keys(self) -> list[str]:
+        """Those of the keys that it uses which some other format may ignore."""
+        own = [key for key in self.settings.model_fields if key not in CorpusSettings.model_fields]
+        return [*own, "text", "label"] if self.has_columns else own
+
+    def scan(self, raw: HashingReader, scanner: Scanner, settings: S) -> None:
+        """Cut the file into pieces of whole records, and hand each to the scanner."""
+        raise NotImplementedError
+
+    def parse(self, data: bytes, piece: Piece, settings: S) -> Parsed:
+        """Parse one piece's records into the columns of `wanted_columns`, with `_line` and `_raw`."""
+        raise NotImplementedError
+
+    def is_linewise(self, data: bytes, settings: S) -> bool:
+        """Whether each line of this piece stands alone, so that many small files can be parsed as one text."""
+        return False
+
+    def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
+        """Read the top of a file for `malmoi init`."""
+        return Sample()
+
+    def recognizes_sample(self, sample: Sample) -> bool:
+        """Whether records that another format sampled have this one's layout."""
+        return False
+
+
+class EncodingSettings(CorpusSettings):
+    encoding: str = Field(default="utf-8", description="of every file")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"unknown encoding {name}; use a name such as utf-8, cp949 or utf-16") from None
+        return codecs.lookup(name).name.removesuffix("-sig")
+
+
+T = TypeVar("T", bound=EncodingSettings)
+
+
+class TextFormat(Format[T]):
+    """A format whose files are text. It gets them decompressed and as UTF-8."""
+
+    def scan(self, raw: HashingReader, scanner: Scanner, settings: T) -> None:
+        self.scan_text(TextStream(scanner.file, raw, settings.encoding), scanner, settings)
+
+    def scan_text(self, stream: TextStream, scanner: Scanner, settings: T) -> None:
+        """Cut the text into pieces; by default at line ends."""
+        scanner.cut(stream, self.name)
+
+    def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
+        stream = TextStream(file, raw, encoding)
+        head = stream.head(1 << 20)
+        return self.sample_text(stream, head if "\n" in head.rstrip() else head.replace("\r", "\n"))
+
+    def recognizes_text(self, head: str) -> bool:
+        """Whether a file that starts so is plainly of this format, whatever its name."""
+        return False
+
+    def sample_text(self, stream: TextStream, head: str) -> Sample:
+        """As `sample`, given the text's first lines, which the stream has not yet passed."""
+        return Sample()
+
+
+def _leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict) and prefix.count(".") < MAX_DEPTH:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

@@ -1,0 +1,101 @@
+"""The table's entries for JSON. The scan turns every kind of JSON file into JSON Lines, which one parser reads."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from pydantic import Field
+
+from ...format import EncodingSettings, Sample, TextFormat
+from ...parsed import Parsed
+from ...pieces import Piece, Scanner
+from ...stream import TextStream
+from .cursor import Cursor
+from .lines import parse_lines
+from .sampling import sample_json
+
+Values = Iterator[tuple[Any, str]]
+"""JSON values, each parsed and as written."""
+
+
+class JsonSettings(EncodingSettings):
+    records: str | None = Field(default=None, description="the key that holds the records")
+
+
+class JsonLines(TextFormat[EncodingSettings]):
+    name = "jsonl"
+    description = "JSON"
+    extensions = (".jsonl", ".ndjson")
+    settings = EncodingSettings
+
+    def scan_text(self, stream: TextStream, scanner: Scanner, settings: EncodingSettings) -> None:
+        scan_json(stream, scanner, getattr(settings, "records", None), expects_lines=True)
+
+    def parse(self, data: bytes, piece: Piece, settings: EncodingSettings) -> Parsed:
+        return parse_lines(data, piece, settings)
+
+    def is_linewise(self, data: bytes, settings: EncodingSettings) -> bool:
+        return True
+
+    def sample_text(self, stream: TextStream, head: str) -> Sample:
+        return sample_json(stream, head)
+
+
+class Json(TextFormat[JsonSettings]):
+    name = "json"
+    description = "JSON"
+    extensions = (".json",)
+    settings = JsonSettings
+
+    def scan_text(self, stream: TextStream, scanner: Scanner, settings: JsonSettings) -> None:
+        scan_json(stream, scanner, settings.records, expects_array=True)
+
+    def recognizes_text(self, head: str) -> bool:
+        return bool(re.match(r'\s*+\[?\s*+\{\s*+"', head))
+
+    def sample_text(self, stream: TextStream, head: str) -> Sample:
+        return sample_json(stream, head)
+
+
+def _as_written(values: Values) -> Iterator[str]:
+    return (raw for _, raw in values)
+
+
+def scan_json(
+    stream: TextStream,
+    scanner: Scanner,
+    key: str | None,
+    to_records: Callable[[Values], Iterable[str]] = _as_written,
+    expects_lines: bool = False,
+    expects_array: bool = False,
+) -> None:
+    """Scan any JSON file. Its first lines show which kind it is; what is expected decides only the doubtful cases.
+
+    `key` is the dotted path of the array of records. `to_records` turns the values of an array into records.
+    """
+    head = stream.head().lstrip()
+    if "\r" in head.rstrip() and "\n" not in head:
+        stream.end_lines_at_cr()
+        head = stream.head().lstrip()
+    is_array = re.match(r"\[\s*[{\]]", head) or (head.startswith("[") and expects_array)
+    first_line = head.partition("\n")[0].rstrip()
+    # In JSON Lines, a first line that ends like this is more likely one broken record.
+    is_unfinished = first_line.endswith(("{", "[", ",")) and not first_line.endswith("},") and not expects_lines
+    if key or is_array or first_line == "{" or is_unfinished:
+        spool_lines(to_records(Cursor(stream).records(key.split(".") if key else [])), scanner)
+    else:
+        scanner.cut(stream, JsonLines.name)
+
+
+def spool_lines(records: Iterable[str], scanner: Scanner) -> None:
+    """Add JSON records to a scan, one a line. A record's `line` is then its number."""
+    lines: list[bytes] = []
+    size, first = 0, 1
+    for record in records:
+        lines.append(record.replace("\r", "").replace("\n", " ").encode(errors="backslashreplace"))
+        size += len(lines[-1])
+        if size >= scanner.chunk_bytes:
+            scanner.add(b"\n".join(lines), JsonLines.name, first)
+            lines, size, first = [], 0, first + len(lines)
+    if lines:
+        scanner.add(b"\n".join(lines), JsonLines.name, first)

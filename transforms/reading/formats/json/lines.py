@@ -1,0 +1,124 @@
+"""Parsing JSON Lines."""
+
+import json
+import re
+from typing import Any
+
+import pyarrow as pa
+
+from ....batches.columns import KEPT, LABEL, LINE, RAW, SPLIT_KEY, TOKEN_SEPARATOR
+from ...columns import as_text, infer_column, wanted_columns
+from ...corpus import CorpusSettings
+from ...format import MAX_DEPTH
+from ...names import find_columns
+from ...parsed import Parsed
+from ...pieces import Piece
+
+NO_FIELD = "has no field"
+TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"
+
+_MISSING: Any = object()
+_BRACKETS_AND_STRINGS = re.compile(r'[\[\]{}]|"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_DECODER = json.JSONDecoder(strict=False)
+_SPELLING_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=lambda _: None)
+
+
+def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
+    wanted, task = wanted_columns(settings), settings.task
+    flags = {field.text: field.is_split for field in settings.text_fields}
+    parsed, rows = Parsed(), []
+    for line, text in enumerate(data.decode().split("\n")):
+        if raw := text.strip().removeprefix("\ufeff"):
+            try:
+                record = _load(raw)
+                row = _read_fields(record, raw, wanted, flags)
+                rows.append({LINE: line, RAW: raw, **row, **task.read_record(record, row)})
+            except ValueError as error:
+                parsed.add_reject(line, str(error), raw)
+    if piece.source.first_line == 1:
+        for name in settings.keep:
+            if rows and not any(KEPT + name in row for row in rows):
+                parsed.warnings.append((0, f"the first records have no field {name!r}; check input.keep"))
+
+    types = {LINE: pa.int64(), RAW: pa.string()} | dict.fromkeys(wanted, pa.string())
+    types |= dict.fromkeys(flags.values(), pa.bool_()) | dict(task.record_columns)
+    for name, kind in types.items():
+        values = [row.get(name) for row in rows]
+        parsed.columns[name] = infer_column(values) if name.startswith(KEPT) else pa.array(values, kind)
+    return parsed
+
+
+def reach(value: Any, path: str) -> Any:
+    """The value at a dotted path. A key that has dots in it, or another case, is found too."""
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    step, _, rest = path.partition(".")
+    if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+        inner = value[int(step)]
+    elif isinstance(value, dict) and len(found := find_columns(keys := list(value), step)) == 1:
+        inner = value[keys[found[0]]]
+    else:
+        return _MISSING
+    return reach(inner, rest) if rest else inner
+
+
+def _read_fields(record: dict[str, Any], raw: str, wanted: dict[str, str], flags: dict[str, str]) -> dict[str, Any]:
+    """The wanted values of one record. `flags` names the column that tells, for each text, whether it was a list."""
+    row: dict[str, Any] = {}
+    for ours, theirs in wanted.items():
+        value = reach(record, theirs)
+        if ours in flags:
+            if value is _MISSING:
+                raise ValueError(_lacking(record, theirs))
+            row[flags[ours]] = isinstance(value, list)
+            row[ours] = value if isinstance(value, str) else _spell(raw, theirs)
+        elif value is _MISSING and ours == SPLIT_KEY:
+            raise ValueError(f"{NO_FIELD} {theirs!r}, which input.split_by names")
+        elif ours == LABEL and isinstance(value, list | dict):
+            raise ValueError(f"its label {theirs!r} is not a single value")
+        elif value is not _MISSING and value == value:  # NaN is how pandas writes a missing value
+            row[ours] = value if ours.startswith(KEPT) else as_text(value)
+    return row
+
+
+def _lacking(record: dict[str, Any], field: str) -> str:
+    reason = f"{NO_FIELD} {field!r}; it has {', '.join(map(repr, list(record)[:20]))}"
+    for key, value in record.items():
+        if isinstance(value, list) and value and reach(value[0], field) is not _MISSING:
+            return f"{reason}. To read each item of {key!r} as a record, name that key in input.records"
+    return reason
+
+
+def _load(raw: str) -> dict[str, Any]:
+    if raw.count("[") + raw.count("{") > MAX_DEPTH and _is_too_deep(raw):
+        raise ValueError(TOO_DEEP)
+    try:
+        record = _DECODER.decode(raw)
+        if _SURROGATE_ESCAPE.search(raw):
+            json.dumps(record, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        raise ValueError(f"is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}") from None
+    except UnicodeEncodeError:
+        raise ValueError("holds half of a surrogate pair, which is not text") from None
+    if not isinstance(record, dict):
+        raise ValueError("is not a JSON object")
+    return record
+
+
+def _is_too_deep(raw: str) -> bool:
+    depth = 0
+    for match in _BRACKETS_AND_STRINGS.finditer(raw):
+        depth += (match[0] in "[{") - (match[0] in "]}")
+        if depth > MAX_DEPTH:
+            return True
+    return False
+
+
+def _spell(raw: str, path: str) -> str:
+    """The text of a field that holds no string: a number as it was written, or a list as its tokens."""
+    value = reach(_SPELLING_DECODER.decode(raw), path)
+    parts = value if isinstance(value, list) else [value]
+    if any(isinstance(part, list | dict) for part in parts):
+        raise ValueError(f"its field {path!r} is neither text nor a list of tokens")
+    return TOKEN_SEPARATOR.join(as_text(part) or "" for part in parts)

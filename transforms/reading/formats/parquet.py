@@ -1,0 +1,138 @@
+"""`format: parquet`. The scan copies the wanted columns to the spool, and a record's `line` is its row's number."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ...batches import deserialize, serialize
+from ...batches.arrays import nest, to_numpy, unnest
+from ...batches.columns import KEPT, LABEL, LINE, RAW, TEXT, TOKEN_SEPARATOR
+from ...errors import UserError
+from ..columns import as_text, wanted_columns
+from ..corpus import CorpusSettings
+from ..format import SAMPLE_RECORDS, Format, Sample
+from ..input_file import InputFile
+from ..names import find_columns, missing_column
+from ..parsed import Parsed
+from ..pieces import MAX_RECORD_BYTES, Piece, Scanner, record_too_large
+from ..stream import HashingReader
+
+_ROWS_READ_AT_ONCE = 1024
+
+
+class Parquet(Format[CorpusSettings]):
+    name = "parquet"
+    description = "Parquet"
+    extensions = (".parquet", ".pq")
+    settings = CorpusSettings
+
+    def scan(self, raw: HashingReader, scanner: Scanner, settings: CorpusSettings) -> None:
+        first = 1
+        for batch in _by_size(_read_wanted(raw.for_seeking(), scanner, settings), scanner.chunk_bytes):
+            scanner.add(bytes(serialize(batch)), self.name, first)
+            first += len(batch)
+
+    def parse(self, data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
+        batch = deserialize(data)
+        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+        return Parsed(columns | {LINE: pa.array(np.arange(len(batch))), RAW: batch[TEXT.text]})
+
+    def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
+        return Sample.of_records(list(islice(read_rows(raw.for_seeking(is_hashed=False), file), SAMPLE_RECORDS)))
+
+
+def read_rows(stream: IO[bytes], file: InputFile) -> Iterator[dict[str, object]]:
+    """Each row of a Parquet file, with all its columns."""
+    with _opened(stream, file) as parquet:
+        for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE, use_threads=False):
+            yield from batch.to_pylist()
+
+
+@contextmanager
+def _opened(stream: IO[bytes], file: InputFile) -> Iterator[pq.ParquetFile]:
+    try:
+        yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{file.path} cannot be read as Parquet with these columns: {error}") from None
+
+
+def _read_wanted(stream: IO[bytes], scanner: Scanner, settings: CorpusSettings) -> Iterator[pa.RecordBatch]:
+    """The wanted columns under the batch's names, with texts and labels as strings."""
+    flags = {field.text: field.is_split for field in settings.text_fields}
+    with _opened(stream, scanner.file) as file:
+        paths, first = _wanted_fields(file.schema_arrow, scanner, settings), 1
+        names = sorted({path[0] for path in paths.values()})
+        for batch in file.iter_batches(_ROWS_READ_AT_ONCE, columns=names, use_threads=False):
+            columns = {}
+            for ours, (top, *inner) in paths.items():
+                column = pc.struct_field(batch[top], inner) if inner else batch[top]
+                column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+                if ours in flags:
+                    columns[flags[ours]] = pa.repeat(pa.types.is_nested(column.type), len(column))
+                    column = _text(column)
+                    if too_large := np.flatnonzero(to_numpy(pc.binary_length(column)) > MAX_RECORD_BYTES).tolist():
+                        raise record_too_large(scanner.file, first + too_large[0])
+                elif not ours.startswith(KEPT):
+                    column = _spelt(column)
+                columns[ours] = column
+            first += len(batch)
+            yield pa.record_batch(columns)
+
+
+def _wanted_fields(schema: pa.Schema, scanner: Scanner, settings: CorpusSettings) -> dict[str, list[str]]:
+    paths = {}
+    for ours, theirs in wanted_columns(settings).items():
+        if path := _find_field(list(schema), theirs):
+            paths[ours] = path
+        elif ours == LABEL:
+            scanner.scan.columns_without_label = tuple(schema.names)
+        else:
+            raise missing_column(scanner.file.path, theirs, schema.names)
+    return paths
+
+
+def _find_field(fields: list[pa.Field], path: str) -> list[str] | None:
+    names = [field.name for field in fields]
+    if found := find_columns(names, path):
+        return [names[found[0]]]
+    step, _, rest = path.partition(".")
+    for index in find_columns(names, step):
+        if pa.types.is_struct(fields[index].type) and (inner := _find_field(list(fields[index].type), rest)):
+            return [names[index], *inner]
+    return None
+
+
+def _text(column: pa.Array) -> pa.StringArray:
+    if pa.types.is_nested(column.type):
+        bounds, tokens = unnest(column.cast(pa.list_(pa.string())).fill_null([]))
+        column = pc.binary_join(nest(bounds, tokens.fill_null("")), TOKEN_SEPARATOR)
+    column = column.cast(pa.string()).fill_null("")
+    column.validate(full=True)
+    return column
+
+
+def _spelt(column: pa.Array) -> pa.StringArray:
+    """A column's values as JSON spells them, so that 1.0 stays a float. NaN, as pandas uses it, becomes null."""
+    if not pa.types.is_floating(column.type):
+        return column.cast(pa.string())
+    return pa.array([as_text(value) if value == value else None for value in column.to_pylist()], pa.string())
+
+
+def _by_size(batches: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    """The same rows in batches of about `size` bytes."""
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        step = max(1, len(batch) * size // (4 * batch.nbytes + 1))
+        for start in range(0, len(batch), step):
+            held.append(batch[start : start + step])
+            if sum(part.nbytes for part in held) >= size:
+                yield pa.concat_batches(held)
+                held = []
+    if held:
+        yield pa.concat_batches(held)

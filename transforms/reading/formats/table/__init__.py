@@ -1,0 +1,5 @@
+"""`format: csv` and `format: tsv`."""
+
+from .format import Csv, Tsv
+
+__all__ = ["Csv", "Tsv"]

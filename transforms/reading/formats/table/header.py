@@ -1,0 +1,87 @@
+"""Finding a table's header row and its delimiter."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from ....errors import UserError
+from ...names import find_columns, loose, missing_column
+from .layout import TableLayout, TableSettings
+from .quoting import row_text, split_cells, split_rows
+
+MAX_TITLE_ROWS = 50
+_DELIMITERS = ",\t;|"
+_NO_DELIMITER = "\x1e"
+
+
+def is_header_row(cells: Sequence[str], header: Sequence[str]) -> bool:
+    """Whether a row spells this header."""
+    row, names = ([name for cell in each if (name := loose(cell).strip('"'))] for each in (cells, header))
+    return row == names
+
+
+def required_columns(settings: TableSettings) -> list[str]:
+    return [*settings.text_columns.values(), *settings.keep, *filter(None, [settings.split_by])]
+
+
+def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str]]]:
+    """The cells of the first rows that are not empty, each with the offset at which it ends."""
+    end = 0
+    for row, _ in islice(split_rows(layout, head), 20 * MAX_TITLE_ROWS):
+        end += len(row)
+        cells = split_cells(row_text(row), layout)
+        if "".join(cells).strip():
+            yield end, cells
+
+
+def layouts_to_try(usual: str, settings: TableSettings) -> list[TableLayout]:
+    """The layouts that the settings allow, the likeliest first, for a format whose delimiter is usually this."""
+    delimiters = [settings.delimiter] if settings.delimiter else sorted(_DELIMITERS, key=lambda each: each != usual)
+    # A TSV whose header is found only once its quotes are taken off is a quoted one.
+    quotings = [settings.quoting] if settings.quoting is not None else [False, True] if usual == "\t" else [True]
+    return [
+        TableLayout(delimiter, quoting, (), spaced)
+        for quoting in quotings
+        for spaced in (False, True)
+        for delimiter in delimiters
+        # Whatever its name, a file that turns out to have commas or semicolons is a CSV file.
+        if quoting or delimiter not in ",;" or settings.delimiter or settings.quoting is False
+    ]
+
+
+def find_header(head: bytes, path: str, usual_delimiter: str, settings: TableSettings) -> tuple[TableLayout, int]:
+    """The table's layout, and the offset of the row below its header."""
+    layouts = layouts_to_try(usual_delimiter, settings)
+    if settings.columns:
+        width = len(settings.columns)
+        layout = max(layouts, key=lambda each: sum(len(c) == width for _, c in islice(first_rows(head, each), 20)))
+        header = list(settings.columns)
+        end = next((end for end, cells in islice(first_rows(head, layout), 1) if is_header_row(cells, header)), 0)
+    else:
+        layout, header, end = _search(head, layouts, settings)
+    for name in filter(None, [*required_columns(settings), settings.label]):
+        found = find_columns(header, name)
+        if len(found) > 1:
+            raise UserError(f"{path} has {len(found)} columns named {name!r}; rename all but one")
+        if not found and name in required_columns(settings):
+            raise missing_column(path, name, header)
+    if len(header) == 1 and not settings.delimiter:  # with one column, a comma is text
+        layout = replace(layout, delimiter=_NO_DELIMITER)
+    spaced = layout.spaced or (len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name))
+    return replace(layout, header=tuple(header), spaced=spaced and any(header[1:])), end
+
+
+def _search(head: bytes, layouts: list[TableLayout], settings: TableSettings) -> tuple[TableLayout, list[str], int]:
+    """The first row with the most of the named columns; failing any, the widest, to show in the error."""
+    wanted = {loose(name) for name in [*required_columns(settings), *filter(None, [settings.label])]}
+    best: tuple[int, int, int] = (-1, 0, 0)
+    found: tuple[TableLayout, list[str], int] = (layouts[0], [], len(head))
+    for layout in layouts:
+        for end, cells in islice(first_rows(head, layout), MAX_TITLE_ROWS):
+            if -best[1] <= end and best[0] == len(wanted):
+                break
+            matched = len(wanted.intersection(map(loose, cells)))
+            score = (matched, -end, 0) if matched else (0, len(cells) > 1, -end)
+            if score > best:
+                best, found = score, (layout, cells, end)
+    return found

@@ -1,0 +1,44 @@
+"""The settings of tables, and the layout that the scan finds for each file."""
+
+import json
+from dataclasses import astuple, dataclass
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from ....settings import IsVerbatim, Names
+from ...format import EncodingSettings
+
+
+class TableSettings(EncodingSettings):
+    delimiter: Annotated[str | None, IsVerbatim()] = Field(default=None, description="between cells")
+    quoting: bool | None = Field(default=None, description="whether quotes enclose cells, as in CSV")
+    columns: Names | None = Field(
+        default=None, description="the first row looks like data; if it is a header, put its names here"
+    )
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter and delimiter.lower() in ("tab", "\\t"):
+            return "\t"
+        if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
+            raise ValueError("a delimiter is one ASCII character other than a quote or line end, or the word tab")
+        return delimiter
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    delimiter: str
+    quoting: bool
+    header: tuple[str, ...]
+    spaced: bool = False
+    """Whether a space follows each delimiter."""
+
+    def to_json(self) -> str:
+        return json.dumps(astuple(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "TableLayout":
+        delimiter, quoting, header, spaced = json.loads(text)
+        return cls(delimiter, quoting, tuple(header), spaced)

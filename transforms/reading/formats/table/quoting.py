@@ -1,0 +1,84 @@
+"""Where the rows and cells of a quoted table end.
+
+A row is well formed if each cell that opens with a quote closes with one. Where that fails, the row is its first line
+alone and the next row starts on the next line, so one stray quote costs one row. The scan and the parser share this
+grammar, which is why it does not matter where chunks are cut.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from ...pieces import MAX_RECORD_BYTES
+from ...stream import last_line_end
+from .layout import TableLayout
+
+_INSIDE = '[^"]*+(?:""[^"]*+)*+'
+
+
+class _Grammar:
+    def __init__(self, delimiter: str, spaced: bool) -> None:
+        spaces = " *+" if delimiter != " " else ""
+        indent = spaces if spaced else ""
+        delimiter = re.escape(delimiter)
+        cell = rf'(?:{indent}"{_INSIDE}"{spaces}|(?!{indent}")[^{delimiter}\n]*+)'
+        cells = f"(?:{cell}{delimiter})*+"
+        row = rf"{cells}{cell}\r*+\n"
+        self.row = re.compile(row.encode())
+        self.rows = re.compile(f"(?:{row})*+".encode())
+        self.contents = re.compile(f'{indent}(?:"({_INSIDE})"{spaces}|([^{delimiter}]*+)){delimiter}')
+        self._up_to_fault = re.compile(f'{cells}{indent}"{_INSIDE}'.encode())
+
+    def faulty_line(self, data: bytes, start: int, stop: int) -> int:
+        """Where the line starts on which a malformed row goes wrong; `stop` if its quote is still open there.
+
+        A quote that any line before it leaves open goes wrong at the same place, so those lines are rows of their own.
+        Knowing that keeps a file full of stray quotes from taking quadratic time.
+        """
+        match = self._up_to_fault.match(data, start, stop)
+        return data.rfind(b"\n", 0, match.end() if match else start) + 1
+
+
+_grammar = cache(_Grammar)
+
+
+def last_row_end(layout: TableLayout, window: bytes) -> int:
+    grammar = _grammar(layout.delimiter, layout.spaced)
+    stop, position = last_line_end(window), 0
+    if b'"' not in window:
+        return stop
+    while (match := grammar.rows.match(window, position, stop)) and (position := match.end()) < stop:
+        fault = grammar.faulty_line(window, position, stop)
+        may_close_later = fault == stop and (position > 0 or len(window) <= MAX_RECORD_BYTES)
+        if may_close_later:
+            break
+        position = max(fault, window.index(b"\n", position) + 1)
+    return position
+
+
+def split_rows(layout: TableLayout, data: bytes) -> Iterator[tuple[bytes, bool]]:
+    """Each row with its line end, and whether it is well formed."""
+    grammar = _grammar(layout.delimiter, layout.spaced)
+    data, position, fault = data if data.endswith(b"\n") else data + b"\n", 0, 0
+    while position < len(data):
+        end, is_well_formed = data.index(b"\n", position) + 1, True
+        if layout.quoting:
+            if match := grammar.row.match(data, position, end if position < fault else len(data)):
+                end = match.end()
+            elif position >= fault:
+                fault = grammar.faulty_line(data, position, len(data))
+            is_well_formed = bool(match)
+        yield data[position:end], is_well_formed
+        position = end
+
+
+def row_text(row: bytes) -> str:
+    return row.decode(errors="ignore").rstrip("\r\n").replace("\r\n", "\n")
+
+
+def split_cells(row: str, layout: TableLayout) -> list[str]:
+    if layout.quoting and '"' in row:
+        found = _grammar(layout.delimiter, layout.spaced).contents.findall(row + layout.delimiter)
+        return [plain or quoted.replace('""', '"') for quoted, plain in found]
+    cells = row.split(layout.delimiter)
+    return [cell.lstrip(" ") for cell in cells] if layout.spaced else cells

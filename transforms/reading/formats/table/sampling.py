@@ -1,0 +1,79 @@
+"""Recognizing a table, and finding its layout and columns with no settings to go by."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from ...format import SAMPLE_RECORDS, Sample
+from ...names import loose
+from .header import MAX_TITLE_ROWS, first_rows, layouts_to_try
+from .layout import TableLayout, TableSettings
+from .odd_rows import first_quoted_line
+from .quoting import split_rows
+
+
+def table_delimiter(head: str) -> str | None:
+    """The delimiter under which the text's first lines are plainly a table."""
+    lines = [line for line in head.split("\n", 50)[:50] if line.strip()]
+    for delimiter in "\t,;|" if len(lines) >= 3 else "":
+        if delimiter not in lines[0] or not (delimiter == "\t" or _are_names(lines[0].split(delimiter))):
+            continue
+        rows = lines if delimiter == "\t" else [re.sub('"[^"]*"', "", line) for line in lines]
+        if sum(row.count(delimiter) == rows[0].count(delimiter) for row in rows) > 0.7 * len(rows):
+            is_indented = lines[0].startswith(delimiter) and lines[1].startswith(delimiter)
+            return None if is_indented else delimiter
+    return None
+
+
+def _are_names(cells: list[str]) -> bool:
+    names = [name for cell in cells if (name := cell.strip().strip('"'))]
+    return len(names) > 1 and all(re.fullmatch(r"[\w.-]*\w", name) for name in names)
+
+
+def sample_table(head: bytes, usual_delimiter: str) -> Sample:
+    layouts = [layout for layout in layouts_to_try(usual_delimiter, TableSettings()) if not layout.spaced]
+    layout = max(layouts, key=lambda each: _evenness(head, each))
+    settings: dict[str, Any] = {}
+    if usual_delimiter == "\t" and (layout.quoting or first_quoted_line(head, layout) is not None):
+        rows_checked = islice(split_rows(replace(layout, quoting=True), head), SAMPLE_RECORDS)
+        layout = replace(layout, quoting=all(is_well_formed for _, is_well_formed in rows_checked))
+        settings["quoting"] = layout.quoting
+    rows = [cells for _, cells in islice(first_rows(head, layout), SAMPLE_RECORDS)]
+    if not _evenness(head, layout)[0]:  # one column, in which a comma is text
+        rows = [[layout.delimiter.join(cells)] for cells in rows]
+    if not rows:
+        return Sample(settings, {})
+    width = _usual_width(rows)
+    rows = [[cell.strip() for cell in cells] for cells in rows if len(cells) == width]
+    filled = [sum(map(bool, cells)) for cells in rows[:MAX_TITLE_ROWS]]
+    header, *body = rows[next(row for row, count in enumerate(filled) if 2 * count > max(filled)) :]
+    if not _is_header(header, body):
+        header, body = [f"column{number + 1}" for number in range(width)], rows
+        settings |= {"columns": header} | ({"delimiter": layout.delimiter} if width > 1 else {})
+    spellings = Counter(map(loose, header))
+    names = {index: name for index, name in enumerate(header) if loose(name) and spellings[loose(name)] == 1}
+    columns = {name: [cells[index] for cells in body] for index, name in names.items()}
+    return Sample(settings, columns, has_names="columns" not in settings)
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    return max(Counter(map(len, rows)).items(), key=lambda item: item[::-1], default=(1, 0))[0]
+
+
+def _evenness(head: bytes, layout: TableLayout) -> tuple[bool, float]:
+    """Whether most rows have the same several cells, and how many of them do."""
+    rows = [cells for _, cells in islice(first_rows(head, layout), SAMPLE_RECORDS)]
+    width = _usual_width(rows)
+    share = sum(len(cells) == width for cells in rows) / max(len(rows), 1)
+    is_lone_column = bool(rows) and len(rows[0]) == 1 and re.fullmatch(r"\w+", rows[0][0].strip())
+    has_names = any(len(cells) == width and _is_header(cells, []) for cells in rows[:MAX_TITLE_ROWS])
+    return width > 1 and share >= 0.5 and (has_names or not is_lone_column), share
+
+
+def _is_header(cells: list[str], body: list[list[str]]) -> bool:
+    """Whether a row looks like names, which are short, are neither numbers nor sentences, and do not recur below."""
+    is_data = any(len(cell.split()) > 3 or re.fullmatch(r"[-+\d.,]+|.*[.!?]", cell) for cell in cells)
+    recurs = any(row != cells and any(a and a == b for a, b in zip(cells, row, strict=True)) for row in body)
+    return not (is_data or recurs)

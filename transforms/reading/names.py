@@ -1,0 +1,26 @@
+"""Finding columns by name, however the name is spelt."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from ..errors import UserError
+
+
+def loose(name: str) -> str:
+    """A column's name without case, spaces, `_` and `-`, so that two spellings of it compare equal."""
+    return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFC", name)).casefold()
+
+
+def find_columns(names: Sequence[str], wanted: str) -> list[int]:
+    """Where `wanted` stands: as spelt if it does, else in any spelling."""
+    exact = [index for index, name in enumerate(names) if name.strip() == wanted]
+    return exact or [index for index, name in enumerate(names) if loose(name) == loose(wanted)]
+
+
+def missing_column(path: str, name: str, present: Sequence[str]) -> UserError:
+    listed = ", ".join(repr(column.strip()[:40]) for column in present[:30])
+    return UserError(
+        f"{path} has no column {name!r}; it has {listed}. Name its columns in input.text, input.label and the like; "
+        "for a table without a header set input.columns, and for another separator input.delimiter"
+    )

@@ -1,0 +1,197 @@
+"""Arranging records into ragged rows: their texts joined, cut to length or into windows, with special tokens."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from ..batches import (
+    Ledger,
+    Reject,
+    add_rejects,
+    optional_column,
+    rejects_table,
+    text_fields,
+    with_columns,
+    without_ledger,
+)
+from ..batches.arrays import Array, bounds_of, nest, ranges, row_bytes, take_values, to_numpy, unnest
+from ..batches.columns import FILE, INPUT_IDS, LINE, RECORD, SAMPLE_MAPPING, TOKEN_TYPE_IDS, TOKENS, WINDOW, Column
+from ..errors import UserError
+from ..vocabulary import Template, Vocabulary
+from .fitting import Windows, fit
+from .settings import SequenceSettings
+
+MAX_TOKENS_A_RECORD = 1 << 30
+MAX_ROWS_A_RECORD = 1 << 24
+_TOKENS_A_PART = 1 << 21
+_BYTES_A_TOKEN = 16  # to weigh the columns that each row repeats against its tokens
+
+
+def has_special_tokens(settings: SequenceSettings, vocabulary: Vocabulary) -> bool:
+    if settings.add_special_tokens and not vocabulary.scheme.templates:
+        raise UserError("sequence.add_special_tokens needs a vocabulary that was built with special tokens")
+    return bool(vocabulary.scheme.templates) and settings.add_special_tokens is not False
+
+
+def template_of(settings: SequenceSettings, vocabulary: Vocabulary, texts: int) -> Template:
+    """The special tokens of a row with so many texts. For packing, it always ends in a separator."""
+    scheme = vocabulary.scheme
+    template = scheme.templates[texts - 1] if has_special_tokens(settings, vocabulary) else Template.bare(texts)
+    if settings.overflow != "pack" or template.gaps[-1]:
+        return template
+    if scheme.separator_id is None:
+        raise UserError("sequence.overflow: pack needs a separator, and this vocabulary has no [SEP] or end of text")
+    return Template(
+        gaps=[*template.gaps[:-1], [(scheme.separator_id, template.type_ids[-1])]], type_ids=template.type_ids
+    )
+
+
+def text_sizes(batch: pa.RecordBatch) -> Array:
+    """The number of ids of each text of each record, indexed in that order."""
+    return np.stack([np.diff(unnest(batch[field.input_ids])[0]) for field in text_fields(batch, "input_ids")])
+
+
+class Rows:
+    """Some rows of an arrangement, each as a series of segments: a special token, or a stretch of one text."""
+
+    def __init__(self, windows: Windows, template: Template, text_bounds: list[Array]) -> None:
+        self.windows = windows
+        self.type_ids: list[int] = []
+        """Each segment's token type."""
+        self.texts: list[int] = []
+        """Each segment's text, or -1 for a special token."""
+
+        # The values lie in one pool: the special tokens, then each text's column.
+        ones = np.ones(len(windows.records), np.int64)
+        starts, lengths = [], []
+        special, pool = 0, template.size
+        for text, gap in enumerate(template.gaps):
+            for _, type_id in gap:
+                starts.append(ones * special)
+                lengths.append(ones)
+                self.type_ids.append(type_id)
+                self.texts.append(-1)
+                special += 1
+            if text < len(text_bounds):
+                starts.append(pool + text_bounds[text][windows.records] + windows.starts[text])
+                lengths.append(windows.lengths[text])
+                self.type_ids.append(template.type_ids[text])
+                self.texts.append(text)
+                pool += text_bounds[text][-1]
+        self._bounds = bounds_of(np.sum(lengths, axis=0))
+        self._lengths = np.stack(lengths, axis=1).ravel()
+        self._positions = ranges(np.stack(starts, axis=1).ravel(), self._lengths)
+
+    def gather(self, pool: pa.Array) -> pa.ListArray:
+        """A column of the rows, from a pool of its values."""
+        return nest(self._bounds, take_values(pool, self._positions))
+
+    def fill(self, value_of_segment: list[int]) -> pa.ListArray:
+        """A column of the rows that has one value throughout each segment."""
+        values = np.tile(np.array(value_of_segment, np.int32), len(self._bounds) - 1)
+        return nest(self._bounds, np.repeat(values, self._lengths))
+
+
+@dataclass
+class Arrangement:
+    """The rows that a batch of encoded records becomes: one a record, or one a window.
+
+    A task may add to `ledger` before it takes the `parts`. Of `columns`, those with a `source` are carried along.
+    """
+
+    batch: pa.RecordBatch
+    settings: SequenceSettings
+    vocabulary: Vocabulary
+    columns: Sequence[Column]
+    first_text_limit: int | None = None
+
+    def __post_init__(self) -> None:
+        if RECORD not in self.batch.schema.names:
+            self.batch = with_columns(self.batch, {RECORD: np.arange(len(self.batch))})
+        self._fields = text_fields(self.batch, "input_ids")
+        self.template = template_of(self.settings, self.vocabulary, len(self._fields))
+        self.fit = fit(text_sizes(self.batch), self.settings, self.template.size, self.first_text_limit)
+        self.ledger = Ledger.of(self.batch)
+        self._count()
+
+    def parts(self) -> Iterator[tuple[pa.RecordBatch, Rows]]:
+        """The rows, in batches of bounded size; at least one. The first carries the ledger and the rejects."""
+        names, fields = self.batch.schema.names, self._fields
+        gathered = [each for each in self.columns if each.source and fields[0].column(each.source) in names]
+        pools = {column.name: self._pool(column) for column in gathered}
+        sources = [field.column(column.source or "") for field in fields for column in gathered]
+        repeated = without_ledger(with_columns(self.batch, dict.fromkeys(sources)))
+        text_bounds = [unnest(self.batch[field.input_ids])[0] for field in fields]
+
+        for part, (start, stop) in enumerate(pairwise(self._part_edges(repeated))):
+            rows = Rows(self.fit.windows(start, stop), self.template, text_bounds)
+            batch = repeated.take(rows.windows.records)
+            columns = {name: rows.gather(pool) for name, pool in pools.items()}
+            if len(fields) > 1 or has_special_tokens(self.settings, self.vocabulary):
+                columns[TOKEN_TYPE_IDS.name] = rows.fill(rows.type_ids)
+            if self.settings.overflow == "window":
+                columns |= {SAMPLE_MAPPING.name: batch[RECORD], WINDOW: rows.windows.numbers.astype(np.int32)}
+            batch = with_columns(batch, columns)
+            if part:
+                yield Ledger(order=self.ledger.order, part=part).attach(batch), rows
+            else:
+                batch = self.ledger.attach(batch.replace_schema_metadata(self.batch.schema.metadata))
+                yield add_rejects(batch, rejects_table(self._reject_unfit())), rows
+
+    def _count(self) -> None:
+        batch, fitted, tokens = self.batch, self.fit, self.fit.count_tokens(self.template.size)
+        for record in np.flatnonzero((tokens > MAX_TOKENS_A_RECORD) | (fitted.row_counts > MAX_ROWS_A_RECORD)).tolist():
+            path, line = self.ledger.locate(*self._place(record))
+            raise UserError(
+                f"{f'{path}, line {line}: ' if path else ''}one record would make {fitted.row_counts[record]:,} rows "
+                f"with {tokens[record]:,} tokens, and the limits are {MAX_ROWS_A_RECORD:,} and "
+                f"{MAX_TOKENS_A_RECORD:,}; lower sequence.stride, or for a pair set pair_truncation: only_second"
+            )
+        self.ledger.tally(batch, "records_rejected", fitted.unfit)
+        self.ledger.tally(batch, "records_kept", ~fitted.unfit)
+        self.ledger.tally(batch, "rows", fitted.row_counts)
+        self.ledger.tally(batch, "row_tokens", tokens)
+        self.ledger.tally(batch, "truncated_rows", fitted.truncated * fitted.row_counts)
+        self.ledger.tally_values(batch, "lengths", fitted.whole.sum(axis=0) + self.template.size)
+
+    def _pool(self, column: Column) -> pa.Array:
+        """The column's values for the special tokens, followed by those of each text."""
+        texts = [unnest(self.batch[field.column(column.source or "")])[1] for field in self._fields]
+        ids = np.array([index for gap in self.template.gaps for index, _ in gap], np.int32)
+        if column in (INPUT_IDS, TOKENS):
+            specials = pa.array(ids) if column == INPUT_IDS else self.vocabulary.tokens.take(ids)
+        else:
+            specials = column.fillers(len(ids))
+        return pa.concat_arrays([specials, *(values.cast(specials.type) for values in texts)])
+
+    def _part_edges(self, repeated: pa.RecordBatch) -> list[int]:
+        """The rows at which to cut, so that each part holds about `_TOKENS_A_PART` tokens."""
+        fitted = self.fit
+        weights = 1 + np.maximum(fitted.kept, 0).sum(axis=0) + self.template.size
+        if (fitted.row_counts > 1).any():
+            weights += sum(map(row_bytes, repeated.columns)) // _BYTES_A_TOKEN
+        totals = bounds_of(fitted.row_counts * weights)
+        marks = np.arange(_TOKENS_A_PART, totals[-1], _TOKENS_A_PART)
+        records = np.searchsorted(totals, marks, "right") - 1
+        edges = np.unique(fitted.row_bounds[records] + (marks - totals[records]) // weights[records])
+        return [0, *edges[edges > 0].tolist(), int(fitted.row_bounds[-1])]
+
+    def _place(self, record: int) -> tuple[int, int]:
+        file, line = (optional_column(self.batch, name) for name in (FILE, LINE))
+        return (0, 0) if file is None or line is None else (file[record].as_py(), line[record].as_py())
+
+    def _reject_unfit(self) -> Iterator[Reject]:
+        settings = self.settings
+        rule = f"pair_truncation: {settings.pair_truncation}" + (
+            f", stride: {settings.stride}" if settings.stride else ""
+        )
+        for record in np.flatnonzero(self.fit.unfit).tolist():
+            sizes = " and ".join(map(str, self.fit.whole[:, record]))
+            texts = [to_numpy(self.batch[field.input_ids][record].values).tolist() for field in self._fields]
+            raw = "\t".join(" ".join(self.vocabulary.spell(ids)) for ids in texts)
+            yield Reject(
+                *self._place(record), f"texts of {sizes} tokens do not fit max_length {settings.limit} ({rule})", raw
+            )

@@ -1,0 +1,45 @@
+"""Files, local and in object stores. All other code opens paths through these functions."""
+
+from .checksums import StoredFile, create_checksummed, write_checksummed
+from .paths import (
+    PARTIAL_SUFFIX,
+    FileInfo,
+    absolute,
+    configure,
+    create,
+    delete,
+    delete_folder,
+    escape,
+    exists,
+    is_remote,
+    join,
+    list_files,
+    match,
+    open_read,
+    read,
+    read_buffer,
+    write,
+)
+
+__all__ = [
+    "PARTIAL_SUFFIX",
+    "FileInfo",
+    "StoredFile",
+    "absolute",
+    "configure",
+    "create",
+    "create_checksummed",
+    "delete",
+    "delete_folder",
+    "escape",
+    "exists",
+    "is_remote",
+    "join",
+    "list_files",
+    "match",
+    "open_read",
+    "read",
+    "read_buffer",
+    "write",
+    "write_checksummed",
+]

@@ -1,0 +1,196 @@
+"""Reading, writing, listing and deleting files: local ones directly, and URLs through their object store."""
+
+import contextlib
+import fnmatch
+import glob
+import json
+import os
+import re
+import shutil
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import IO, Any, NamedTuple
+
+import pyarrow as pa
+
+from .stores import Store, connect
+
+PARTIAL_SUFFIX = ".partial"
+_URL = re.compile(r"[a-zA-Z][-a-zA-Z0-9+.]+://")
+_options: dict[str, Any] = {}
+_thread = threading.local()
+
+
+class FileInfo(NamedTuple):
+    path: str
+    size: int
+    modified: float
+
+
+def configure(options: Mapping[str, Any]) -> None:
+    """Set the pipeline options (endpoint, credentials) with which URLs are opened.
+
+    They hold for this thread, which may share a worker with another job's, and for threads that set none.
+    """
+    global _options
+    _options = _thread.options = dict(options)
+
+
+def is_remote(path: str) -> bool:
+    return bool(_URL.match(path))
+
+
+def join(folder: str, *names: str) -> str:
+    return "/".join([folder.rstrip("/"), *names])
+
+
+def absolute(path: str, base: str = ".") -> str:
+    path = os.path.expanduser(path.removeprefix("file://"))
+    if is_remote(path):
+        return path
+    return (
+        join(base, path) if is_remote(base) and not os.path.isabs(path) else os.path.abspath(os.path.join(base, path))
+    )
+
+
+def exists(path: str) -> bool:
+    """Whether `path` is a file."""
+    return _store(path).exists(path) if is_remote(path) else os.path.isfile(path)
+
+
+def open_read(path: str) -> IO[bytes]:
+    return _store(path).open(path) if is_remote(path) else open(path, "rb")
+
+
+def read(path: str, start: int = 0, size: int = -1) -> bytes:
+    with open_read(path) as stream:
+        stream.seek(start)
+        return stream.read(size)
+
+
+def read_buffer(path: str) -> pa.Buffer:
+    """The whole file; a local one is mapped, so only the parts that are used get read."""
+    if is_remote(path):
+        return pa.py_buffer(read(path))
+    with pa.memory_map(path) as mapped:
+        return mapped.read_buffer()
+
+
+@contextlib.contextmanager
+def create(path: str) -> Iterator[IO[bytes]]:
+    """Write a file that appears whole or not at all."""
+    try:
+        with _create_object(path) if is_remote(path) else _create_local(path) as stream:
+            yield stream
+    except OSError as error:
+        if error.errno and not error.filename:  # a full disk does not say which one it is
+            error.filename = path
+        raise
+
+
+def write(path: str, data: bytes | pa.Buffer) -> None:
+    with create(path) as stream:
+        stream.write(data)
+
+
+def match(pattern: str) -> list[FileInfo]:
+    """The files that a path or glob names, sorted."""
+    if is_remote(pattern):
+        files, regex = _find(re.split(r"[*?[]", pattern)[0]), _glob_to_regex(pattern)
+        return [file for file in files if file.path == pattern] or [
+            each for each in files if regex.fullmatch(each.path)
+        ]
+    return _describe([pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True))
+
+
+def list_files(folder: str) -> list[FileInfo]:
+    """Every file below `folder`, hidden ones too, sorted."""
+    if is_remote(folder):
+        return _find(join(folder, ""))
+    return _describe([os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names])
+
+
+def escape(path: str) -> str:
+    """`path` as the literal part of a glob."""
+    return glob.escape(path)
+
+
+def delete(path: str) -> None:
+    if is_remote(path):
+        _store(path).delete([path])
+    else:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(path)
+
+
+def delete_folder(folder: str) -> None:
+    if not is_remote(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+    elif paths := [file.path for file in list_files(folder)]:
+        _store(folder).delete(paths)
+
+
+def _describe(paths: list[str]) -> list[FileInfo]:
+    files = []
+    for path in sorted(filter(os.path.isfile, paths)):
+        with contextlib.suppress(FileNotFoundError):  # another run may be tidying up
+            status = os.stat(path)
+            files.append(FileInfo(path, status.st_size, status.st_mtime))
+    return files
+
+
+@contextlib.contextmanager
+def _create_local(path: str) -> Iterator[IO[bytes]]:
+    folder, name = os.path.split(os.path.abspath(path))
+    os.makedirs(folder, exist_ok=True)
+    partial = os.path.join(folder, f".{name}.{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        with open(partial, "wb") as stream:
+            yield stream
+        os.replace(partial, path)
+    finally:
+        delete(partial)
+
+
+@contextlib.contextmanager
+def _create_object(path: str) -> Iterator[IO[bytes]]:
+    # Beam publishes an object even when its writer raises, so the upload starts only once the content is whole.
+    with tempfile.TemporaryFile() as stream:
+        yield stream
+        stream.seek(0)
+        _store(path).upload(path, stream)
+
+
+def _find(prefix: str) -> list[FileInfo]:
+    return sorted(FileInfo(*file) for file in _store(prefix).find(prefix) if not file[0].endswith("/"))
+
+
+def _glob_to_regex(pattern: str) -> re.Pattern[str]:
+    """The rules of local globs: `*` stays within a folder and passes over hidden names, and `**` spans folders."""
+    *folders, name = (
+        "(?:[^./][^/]*/)*" if part == "**" else _part_to_regex(part)
+        for part in re.sub(r"/\*\*$", "/**/*", pattern).split("/")
+    )
+    return re.compile("".join(folders) + name.removesuffix("/"))
+
+
+def _part_to_regex(part: str) -> str:
+    pieces = ["" if part.startswith(".") else r"(?!\.)"]
+    for piece in re.findall(r"\[!?.[^]]*\]|.", part, re.DOTALL):
+        one_character = fnmatch.translate(piece)[:-2]  # without its anchor
+        pieces.append("[^/]*" if piece == "*" else f"(?!/){one_character}")
+    return "".join(pieces) + "/"
+
+
+def _store(url: str) -> Store:
+    options = getattr(_thread, "options", _options)
+    return _connect(url.partition("://")[0], json.dumps(options, sort_keys=True, default=str), os.getpid())
+
+
+@lru_cache(maxsize=8)
+def _connect(scheme: str, options: str, process: int) -> Store:
+    """By process too, since connections do not survive a fork."""
+    return connect(scheme, json.loads(options))

@@ -1,0 +1,7 @@
+"""Tasks: what is read for each kind of model, and how it becomes rows."""
+
+from .question_answering import answers_by_column
+from .table import TASKS, columns_of, implied_task, task_of_records
+from .task import Task
+
+__all__ = ["TASKS", "Task", "answers_by_column", "columns_of", "implied_task", "task_of_records"]

@@ -1,0 +1,144 @@
+"""`task: question_answering`: a question and a window of its context, with the positions of the answer."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..batches import with_columns
+from ..batches.arrays import Array, rows_of, spans_to_numpy, to_numpy, unnest
+from ..batches.columns import PAIR, TEXT, Column, TextField
+from ..sequences import Arrangement, SequenceSettings
+from ..vocabulary import Vocabulary
+from .task import Audit, Task
+
+ANSWER_START, ANSWER_END = "_answer_start", "_answer_end"
+"""A record's answer is `context[start:end]`. Both are -1 where there is none."""
+
+_START_POSITIONS = Column("start_positions", "The answer's first token", is_position=True)
+_END_POSITIONS = Column("end_positions", "The answer's last token", is_position=True)
+_EXAMPLE_ID = Column("example_id", "The question's id")
+_SEQUENCE_IDS = Column("sequence_ids", "0 for the question, 1 for the context, otherwise -1", filler=-1)
+_AUDIT = Audit(
+    "answers",
+    "An answer is exact if its tokens spell it and nothing more. One in no window is labelled as unanswerable.",
+    {
+        "exact": "exact",
+        "inside_token": "start or end inside a token",
+        "in_no_window": "in no window",
+        "unanswerable": "questions have none",
+        "questions_cut": "questions were cut",
+    },
+)
+_QUESTION, _CONTEXT = 0, 1
+
+
+class QuestionAnswering(Task):
+    name = "question_answering"
+    required = {
+        "input": {"format": "squad"},
+        "sequence": {"overflow": "window", "pair_truncation": "only_second"},
+        "output": {"offsets": True},
+    }
+    default_length = 384
+    suggested_keep = ("context", "answers")
+    record_columns = {_EXAMPLE_ID.name: pa.string(), ANSWER_START: pa.int32(), ANSWER_END: pa.int32()}
+    columns = (_START_POSITIONS, _END_POSITIONS, _EXAMPLE_ID, _SEQUENCE_IDS)
+    audit = _AUDIT
+
+    def is_implied_by(self, input_keys: Mapping[str, Any]) -> bool:
+        return bool(input_keys.get("format") == self.required["input"]["format"])
+
+    def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str]:
+        question = "question" if input_keys["text"] == "text" else input_keys["text"]
+        return {TEXT: question, PAIR: input_keys["text_pair"] or "context"}
+
+    def split_field(self) -> TextField:
+        return PAIR  # so that the questions on one context stay together
+
+    def read_record(self, record: dict[str, Any], texts: Mapping[str, Any]) -> dict[str, Any]:
+        identifier = record.get("id", record.get("guid"))
+        start, end = _first_answer(record, texts[PAIR.text])
+        return {_EXAMPLE_ID.name: None if identifier is None else str(identifier), ANSWER_START: start, ANSWER_END: end}
+
+    def default_stride(self, length: int) -> int:
+        return length // 3
+
+    def make_rows(
+        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
+    ) -> Iterator[pa.RecordBatch]:
+        """In a window that lacks the answer, both positions are 0."""
+        arrangement = self.arrange(batch, settings, vocabulary, settings.max_question_length)
+        first, last, is_exact = _answer_tokens(batch)
+        is_found = (to_numpy(batch[ANSWER_START]) >= 0) & (first <= last)
+        _audit(arrangement, is_found & arrangement.fit.holds(_CONTEXT, first, last), is_exact)
+
+        specials_before_context = sum(map(len, arrangement.template.gaps[: _CONTEXT + 1]))
+        for part, rows in arrangement.parts():
+            records, lengths, skipped = rows.windows.records, rows.windows.lengths, rows.windows.starts[_CONTEXT]
+            holds = is_found[records] & (first[records] >= skipped) & (last[records] < skipped + lengths[_CONTEXT])
+            shift = specials_before_context + lengths[_QUESTION] - skipped
+            columns = {
+                _SEQUENCE_IDS.name: rows.fill(rows.texts),
+                _START_POSITIONS.name: np.where(holds, first[records] + shift, 0),
+                _END_POSITIONS.name: np.where(holds, last[records] + shift, 0),
+            }
+            yield with_columns(part, columns)
+
+    def make_rows_to_serve(
+        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
+    ) -> Iterator[pa.RecordBatch]:
+        for part, rows in self.arrange(batch, settings, vocabulary, settings.max_question_length).parts():
+            yield with_columns(part, {_SEQUENCE_IDS.name: rows.fill(rows.texts)})
+
+
+def answers_by_column(answers: Any) -> Any:
+    """SQuAD's list of answers as Hugging Face has it: a list of `text` and a list of `answer_start`."""
+    if isinstance(answers, dict):
+        return answers
+    return {key: [answer.get(key) for answer in answers or ()] for key in ("text", "answer_start")}
+
+
+def _first_answer(record: dict[str, Any], context: str) -> tuple[int, int]:
+    """The characters of the record's first answer, without spaces at its ends. Raises ValueError if they differ."""
+    try:
+        answers = answers_by_column(record.get("answers"))
+        if record.get("is_impossible") or not answers["text"]:
+            return -1, -1
+        text, start = str(answers["text"][0]), int(answers["answer_start"][0])
+    except (KeyError, TypeError, IndexError, AttributeError, ValueError):
+        raise ValueError("its answers need a text and an answer_start") from None
+    found = context[start : start + len(text)] if start >= 0 else ""
+    if found != text or not text.strip():
+        raise ValueError(f"the answer {text!r} is not at its stated offset {start}, where the context has {found!r}")
+    return start + len(text) - len(text.lstrip()), start + len(text.rstrip())
+
+
+def _audit(arrangement: Arrangement, is_held: Array, is_exact: Array) -> None:
+    batch, fitted = arrangement.batch, arrangement.fit
+    has_answer = to_numpy(batch[ANSWER_START]) >= 0
+    verdicts = {
+        "exact": is_held & is_exact,
+        "inside_token": is_held & ~is_exact,
+        "in_no_window": has_answer & ~is_held,
+        "unanswerable": ~has_answer,
+        "questions_cut": fitted.kept[_QUESTION] < fitted.whole[_QUESTION],
+    }
+    for name, records in verdicts.items():
+        arrangement.ledger.tally(batch, _AUDIT.key(name), records & ~fitted.unfit)
+
+
+def _answer_tokens(batch: pa.RecordBatch) -> tuple[Array, Array, Array]:
+    """The first and last token of each context that its answer touches, and whether they spell it exactly.
+
+    The first is past the last where cleaning has left no such token.
+    """
+    bounds, values = unnest(batch[PAIR.offsets])
+    spans, contexts = spans_to_numpy(values), rows_of(np.diff(bounds)) << 32
+    # Each context's offsets are lifted above those before it, so that one search serves all.
+    starts, ends = (np.maximum.accumulate(contexts + spans[:, side]) for side in (0, 1))
+    start, end = ((np.arange(len(batch)) << 32) + to_numpy(batch[name]) for name in (ANSWER_START, ANSWER_END))
+    first, last = np.searchsorted(ends, start, "right"), np.searchsorted(starts, end) - 1
+    is_exact = (np.append(starts, -1)[first] == start) & (np.append(ends, -1)[last] == end)
+    return first - bounds[:-1], last - bounds[:-1], is_exact

@@ -1,0 +1,51 @@
+"""Turning a batch's tokens into ids. Each distinct token of the batch is looked up once."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..batches import Ledger, Tokens, Upstream, optional_column, rows_by_split, text_fields, with_columns
+from ..batches.arrays import Array, nest, spans_to_numpy, to_numpy, unnest
+from ..vocabulary import Vocabulary, look_up
+from .kinds import kind_of_vocabulary
+
+_COMMONEST = 50
+
+
+def encode(batch: pa.RecordBatch, vocabulary: Vocabulary, keep_tokens: bool = False) -> pa.RecordBatch:
+    """Replace each text field's `tokens` by `input_ids`, and count the tokens in the ledger."""
+    ledger, kind = Ledger.of(batch), kind_of_vocabulary(vocabulary)
+    for field in text_fields(batch, "tokens"):
+        tokens = Tokens.of_column(batch[field.tokens])
+        if (offsets := optional_column(batch, field.offsets)) is not None:
+            tokens = replace(tokens, spans=spans_to_numpy(unnest(offsets)[1]))
+        tokens = kind.to_pieces(tokens, vocabulary) if kind else tokens
+        ids, is_known = look_up(tokens.dictionary, vocabulary)
+        _tally(ledger, batch, tokens, is_known)
+        if vocabulary.scheme.drops_unknown:
+            tokens = tokens.keep(is_known)
+        columns = {
+            field.input_ids: nest(tokens.bounds, ids.take(tokens.indices)),
+            field.tokens: tokens.column() if keep_tokens else None,
+            field.offsets: tokens.offsets_column(),
+            field.counted: None,
+        }
+        batch = with_columns(batch, columns)
+    return Upstream.note(ledger.attach(batch), embedding_size=len(vocabulary))
+
+
+def _tally(ledger: Ledger, batch: pa.RecordBatch, tokens: Tokens, is_known: Array) -> None:
+    """Count each split's tokens and unknown tokens, and list the commonest of each."""
+    for split, rows in rows_by_split(batch):
+        indices = tokens.indices if rows.all() else tokens.indices[np.repeat(rows, tokens.lengths)]
+        counts = np.bincount(indices, minlength=len(is_known))
+        ledger.add(split, "tokens", len(indices))
+        ledger.add(split, "oov_tokens", int(counts[~is_known].sum()))
+        for name, entries in (("known", np.flatnonzero(is_known)), ("unknown", np.flatnonzero(~is_known))):
+            if len(entries) > _COMMONEST:
+                entries = entries[to_numpy(pc.top_k_unstable(pa.array(counts[entries]), _COMMONEST))]
+            entries = entries[counts[entries] > 0]
+            names = pc.utf8_slice_codeunits(tokens.dictionary.take(entries), 0, 100).to_pylist()
+            ledger.add_to_histogram(split, name, zip(names, counts[entries].tolist(), strict=True))

@@ -1,0 +1,84 @@
+"""Writing Hugging Face's tokenizer files, with which transformers loads a version."""
+
+import re
+from typing import Any
+
+from pydantic_core import to_json
+
+from ..cleaning import CleanSettings
+from ..vocabulary import Vocabulary
+
+TOKENIZER_JSON, CONFIG_JSON, VOCAB_TXT = "tokenizer.json", "tokenizer_config.json", "vocab.txt"
+BERT_SPECIALS = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
+BERT_SPECIALS |= {"mask_token": "[MASK]"}
+BERT_INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
+
+
+def word_level_files(vocabulary: Vocabulary, clean: CleanSettings, separators: str | None) -> dict[str, bytes]:
+    """The files for a vocabulary of whole tokens; none if they cannot express its cleaning or its unknown ids.
+
+    `separators` is the inside of a character class at which text is cut. With None, each character is a token.
+    """
+    scheme = vocabulary.scheme
+    other_steps = clean.updated(normalize="none", lowercase=False).steps
+    if any(step.changes_ids for step in other_steps):
+        return {}
+    if clean.normalize == "NFKC" or scheme.buckets or scheme.drops_unknown:
+        return {}
+    tokens, roles = vocabulary.tokens.to_pylist(), dict(zip(BERT_SPECIALS, scheme.reserved, strict=False))
+    pattern, behavior = (f"[{separators}]+", "Removed") if separators else (r"[\s\S]", "Isolated")
+    steps: list[dict[str, Any]] = [{"type": "NFC"}] if clean.normalize == "NFC" else []
+    if clean.lowercase:
+        steps.append({"type": "Lowercase"})
+    if separators:  # the model would find a reserved token in its vocabulary, if text spelt it
+        reserved = "|".join(re.escape(tokens[index]) for index in scheme.reserved)
+        spelt = {"Regex": f"(?<![^{separators}])(?:{reserved})(?![^{separators}])"}
+        steps.append({"type": "Replace", "pattern": spelt, "content": tokens[roles["unk_token"]]})
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    bert = {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]}
+    description = {
+        "version": "1.0",
+        "added_tokens": [{"id": index, "content": tokens[index], "special": True, **flags} for index in roles.values()],
+        "normalizer": {"type": "Sequence", "normalizers": steps},
+        "pre_tokenizer": {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False},
+        "post_processor": bert if scheme.templates else None,
+        "model": {
+            "type": "WordLevel",
+            "unk_token": tokens[roles["unk_token"]],
+            "vocab": {token: index for index, token in enumerate(tokens)},
+        },
+    }
+    config = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_input_names": BERT_INPUTS if scheme.templates else ["input_ids", "attention_mask"],
+        "split_special_tokens": True,
+        **{role: tokens[index] for role, index in roles.items()},
+    }
+    return {TOKENIZER_JSON: to_json(description), CONFIG_JSON: to_json(config, indent=2)}
+
+
+def bert_tokenizer_json(pieces: list[str], config: dict[str, Any], prefix: str = "##") -> bytes:
+    """The tokenizer.json of a WordPiece vocabulary, given the entries of its tokenizer_config.json."""
+    from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+
+    ids = {piece: index for index, piece in enumerate(pieces)}
+    tokenizer = Tokenizer(models.WordPiece(ids, unk_token=config["unk_token"], continuing_subword_prefix=prefix))
+    tokenizer.normalizer = normalizers.BertNormalizer(
+        clean_text=config.get("clean_text", True),
+        handle_chinese_chars=config.get("tokenize_chinese_chars", True),
+        strip_accents=config.get("strip_accents"),
+        lowercase=config["do_lower_case"],
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.decoder = decoders.WordPiece(prefix)
+    sep, cls = ((config[role], ids[config[role]]) for role in ("sep_token", "cls_token"))
+    tokenizer.post_processor = processors.BertProcessing(sep, cls)
+    specials = [*(config[role] for role in BERT_SPECIALS), *config.get("additional_special_tokens", [])]
+    tokenizer.add_special_tokens([token for token in map(token_name, specials) if token in ids])
+    return str(tokenizer.to_str()).encode()
+
+
+def token_name(entry: Any) -> str | None:
+    """A config names a special token by a string, or by an object with its `content`."""
+    name: str | None = entry.get("content") if isinstance(entry, dict) else entry
+    return name

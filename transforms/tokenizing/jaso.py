@@ -1,0 +1,39 @@
+"""`kind: jaso`: Hangul syllables taken apart into their letters, as hgtk does it."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import hgtk
+import pyarrow as pa
+
+from ..batches import Tokens
+from ..settings import Settings
+from ..vocabulary import Vocabulary
+from .characters import respell
+from .kind import TokenizerKind
+
+_END_OF_SYLLABLE = "ᴥ"
+
+
+class JasoSettings(Settings):
+    latin_filter: bool = False
+
+
+class Jaso(TokenizerKind[JasoSettings]):
+    name = "jaso"
+    settings = JasoSettings
+    ignored = {"clean": ("min_token_length",)}
+
+    def libraries(self, settings: JasoSettings) -> tuple[str, ...]:
+        return ("hgtk",)
+
+    def split(self, texts: pa.StringArray, settings: JasoSettings, offsets: bool) -> Tokens:
+        return respell(texts, _decomposer(settings.latin_filter), offsets).tokens()
+
+    def decode(self, ids: list[int], vocabulary: Vocabulary, settings: JasoSettings) -> str:
+        return str(hgtk.text.compose("".join(vocabulary.spell(ids)) + _END_OF_SYLLABLE))
+
+
+@cache
+def _decomposer(latin_filter: bool) -> Callable[[str], str]:
+    return cache(partial(hgtk.text.decompose, latin_filter=latin_filter))

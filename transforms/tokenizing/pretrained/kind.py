@@ -1,0 +1,84 @@
+"""The table's entry for pretrained tokenizers."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+
+from ...batches import Tokens
+from ...batches.arrays import Array
+from ...batches.strings import utf8
+from ...settings import IsPath, Settings
+from ...vocabulary import Vocabulary, VocabularySettings
+from ..kind import TokenizerKind
+from .files import fetch, is_hub_name
+from .tokenizer import LoadedTokenizer, load_tokenizer
+from .vocabulary import pretrained_vocabulary
+
+_MANY_UNKNOWN = 0.05
+
+
+class PretrainedSettings(Settings):
+    source: Annotated[str | None, IsPath(unless=is_hub_name)] = None
+    revision: str | None = None
+
+
+class Pretrained(TokenizerKind[PretrainedSettings]):
+    name = "pretrained"
+    settings = PretrainedSettings
+    ignored = {
+        "clean": ("stopwords", "min_token_length"),
+        "vocabulary": tuple(key for key in VocabularySettings.model_fields if key != "reuse"),
+    }
+    defaults = {"clean": {"normalize": "none"}}
+    is_subword = is_pretrained = True
+    location_keys = ("source", "revision")
+
+    def check(self, settings: PretrainedSettings) -> None:
+        if not settings.source:
+            raise ValueError("kind pretrained needs source: a hub name, tokenizer.json, vocab.txt or folder")
+
+    def libraries(self, settings: PretrainedSettings) -> tuple[str, ...]:
+        return ("tokenizers",)
+
+    def describe(self, settings: PretrainedSettings) -> str:
+        return f"{super().describe(settings)} ({posixpath.basename(settings.source or '')})"
+
+    def fetch_files(self, settings: PretrainedSettings) -> dict[str, bytes]:
+        return fetch(settings.source or "", settings.revision)
+
+    def reading_from(self, folder: str, settings: PretrainedSettings) -> PretrainedSettings:
+        return settings.updated(source=folder)
+
+    def split(self, texts: pa.StringArray, settings: PretrainedSettings, offsets: bool) -> Tokens:
+        return _load(settings).split(texts, offsets)
+
+    def flag_texts(self, texts: pa.StringArray, settings: PretrainedSettings) -> dict[str, Array]:
+        return {"decomposed_hangul": _has_decomposed_hangul(texts)}
+
+    def warnings(self, counts: Counter[str], settings: PretrainedSettings) -> Iterator[str]:
+        if texts := counts["decomposed_hangul"]:
+            yield f"{texts:,} texts hold decomposed Hangul, which the tokenizer may not know; set clean.normalize: NFC"
+        if (rate := counts["oov_tokens"] / (counts["tokens"] or 1)) > _MANY_UNKNOWN:
+            yield f"{rate:.1%} of the tokens are unknown to {settings.source}; it may not suit this text"
+
+    def own_vocabulary(self, settings: PretrainedSettings) -> Vocabulary:
+        return pretrained_vocabulary(_load(settings))
+
+    def decode(self, ids: list[int], vocabulary: Vocabulary, settings: PretrainedSettings) -> str:
+        return str(_load(settings).library.decode(ids, skip_special_tokens=False))
+
+
+def _load(settings: PretrainedSettings) -> LoadedTokenizer:
+    return load_tokenizer(settings.source or "", settings.revision)
+
+
+def _has_decomposed_hangul(texts: pa.StringArray) -> Array:
+    """Whether a conjoining consonant (U+1100...) stands before a conjoining vowel (U+1140...)."""
+    bounds, data = utf8(texts)
+    leads = np.flatnonzero(data[:-5] == 0xE1)
+    found = leads[(data[leads + 1] == 0x84) & (data[leads + 3] == 0xE1) & (data[leads + 4] == 0x85)]
+    return np.isin(np.arange(len(texts)), np.searchsorted(bounds, found, "right") - 1)

@@ -1,0 +1,56 @@
+"""Cutting texts at white space, or at another separator, as array work on their bytes."""
+
+import numpy as np
+import pyarrow as pa
+
+from ..batches import Tokens
+from ..batches.arrays import Array, bounds_of, rows_of
+from ..batches.strings import from_utf8, utf8
+
+_ASCII_SPACES = np.array([chr(code).isspace() for code in range(33)])
+# Every other white space character is one of these lead bytes, and up to two bytes more.
+_WIDE_SPACES = [chr(code).encode() for code in range(0x80, 0x3001) if chr(code).isspace()]
+_WIDE_TRIPLES = [int.from_bytes(space) for space in _WIDE_SPACES if len(space) == 3]
+_WIDE_PAIRS = [int.from_bytes(space) for space in _WIDE_SPACES if len(space) == 2]
+
+
+def split_words(texts: pa.StringArray, offsets: bool) -> Tokens:
+    """The runs of text between white space, as `str.split` gives them."""
+    bounds, data = utf8(texts)
+    return _split(bounds, data, _white_space(data), offsets)
+
+
+def split_at(texts: pa.StringArray, separator: str, offsets: bool = False) -> Tokens:
+    """The runs of text between an ASCII separator."""
+    bounds, data = utf8(texts)
+    return _split(bounds, data, data == ord(separator), offsets)
+
+
+def _white_space(data: Array) -> Array:
+    is_space: Array = data == 32
+    controls = np.flatnonzero(data < 32)
+    is_space[controls] = _ASCII_SPACES[data[controls]]
+    leads = np.flatnonzero((data == 0xC2) | (data - 0xE1 < 3))
+    pairs = data[leads].astype(np.int32) << 8 | data[leads + 1]
+    triples = pairs << 8 | data.take(leads + 2, mode="clip")
+    for starts, size in ((leads[np.isin(pairs, _WIDE_PAIRS)], 2), (leads[np.isin(triples, _WIDE_TRIPLES)], 3)):
+        is_space[starts[:, None] + np.arange(size)] = True
+    return is_space
+
+
+def _split(bounds: Array, data: Array, is_gap: Array, offsets: bool) -> Tokens:
+    is_text = ~is_gap
+    # An edge is where text meets a gap or the end of a row. What lies between two edges is a token or a gap.
+    is_edge = np.empty(len(data) + 1, bool)
+    np.not_equal(is_gap[1:], is_gap[:-1], out=is_edge[1:-1])
+    is_edge[bounds] = True
+    edges = np.flatnonzero(is_edge)
+    runs = np.flatnonzero(is_text[edges[:-1]])
+    starts = edges[runs]
+    token_bounds = np.searchsorted(starts, bounds)
+    spans = None
+    if offsets:
+        before = bounds_of(data & 0xC0 != 0x80)  # characters before each byte
+        row_starts = before[bounds[:-1]][rows_of(np.diff(token_bounds))]
+        spans = np.stack([before[starts] - row_starts, before[edges[runs + 1]] - row_starts], axis=1).astype(np.int32)
+    return Tokens.of_strings(token_bounds, from_utf8(edges, data).take(runs), spans)

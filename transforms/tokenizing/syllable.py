@@ -1,0 +1,26 @@
+"""`kind: syllable`: each character is a token, spaces included."""
+
+import pyarrow as pa
+
+from ..batches import Tokens
+from ..cleaning import CleanSettings
+from ..settings import Settings
+from ..vocabulary import Vocabulary
+from .characters import respell
+from .huggingface import word_level_files
+from .kind import TokenizerKind
+
+
+class Syllable(TokenizerKind[Settings]):
+    name = "syllable"
+    settings = Settings
+    ignored = {"clean": ("min_token_length",)}
+
+    def split(self, texts: pa.StringArray, settings: Settings, offsets: bool) -> Tokens:
+        return respell(texts, str, offsets).tokens()
+
+    def decode(self, ids: list[int], vocabulary: Vocabulary, settings: Settings) -> str:
+        return "".join(vocabulary.spell(ids))
+
+    def export(self, vocabulary: Vocabulary, settings: Settings, clean: CleanSettings) -> dict[str, bytes]:
+        return word_level_files(vocabulary, clean, separators=None)

@@ -1,0 +1,8 @@
+"""`kind: wordpiece`: subword pieces learnt from the corpus, as BERT's are."""
+
+from .bert import BertRules
+from .kind import WordPiece
+from .pieces import PieceMatcher
+from .trie import Trie
+
+__all__ = ["BertRules", "PieceMatcher", "Trie", "WordPiece"]

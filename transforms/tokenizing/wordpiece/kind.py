@@ -1,0 +1,87 @@
+"""The table's entry for WordPiece. It splits texts into words, which are cut into pieces once those are learnt."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...batches import CHUNK_BYTES, Tokens
+from ...batches.arrays import Array
+from ...cleaning import CleanSettings
+from ...vocabulary import Trainer, Vocabulary
+from ..kind import TokenizerKind
+from ..morph import Morph, MorphSettings
+from .export import wordpiece_files
+from .pieces import LONGEST_WORD, PieceMatcher, character_spans, cut_at_morphemes, split_into_words
+from .settings import WordPieceSettings
+from .training import WordPieceTrainer
+from .trie import Trie
+
+_MORPH = Morph()
+
+
+class WordPiece(TokenizerKind[WordPieceSettings]):
+    name = "wordpiece"
+    settings = WordPieceSettings
+    ignored = {"clean": ("stopwords", "min_token_length"), "vocabulary": ("oov", "oov_buckets")}
+    is_subword = True
+
+    def check(self, settings: WordPieceSettings) -> None:
+        if settings.changed(["analyzer"]) and not settings.morphemes:
+            raise ValueError("analyzer is used by wordpiece only with morphemes: true")
+
+    def check_installed(self, settings: WordPieceSettings) -> None:
+        _MORPH.check_installed(_for_analyzer(settings))
+
+    def libraries(self, settings: WordPieceSettings) -> tuple[str, ...]:
+        return ("tokenizers", *(_MORPH.libraries(_for_analyzer(settings)) if settings.morphemes else ()))
+
+    def chunk_bytes(self, settings: WordPieceSettings) -> int:
+        return _MORPH.chunk_bytes(_for_analyzer(settings)) if settings.morphemes else CHUNK_BYTES
+
+    def split(self, texts: pa.StringArray, settings: WordPieceSettings, offsets: bool) -> Tokens:
+        return split_into_words(texts, settings.bert_rules)
+
+    def spans(
+        self, texts: pa.StringArray, tokens: Tokens, wanted: Array, settings: WordPieceSettings
+    ) -> tuple[Array, Array]:
+        """The span of each character, since the pieces are not known yet."""
+        return character_spans(texts, settings.bert_rules, wanted[tokens.indices])
+
+    def tokens_to_count(self, texts: pa.StringArray, settings: WordPieceSettings) -> Tokens | None:
+        if not settings.morphemes:
+            return None
+        morphemes = _MORPH.split(texts, _for_analyzer(settings), offsets=True)
+        return cut_at_morphemes(texts, morphemes, settings.bert_rules)
+
+    def trainer(self, settings: WordPieceSettings) -> Trainer:
+        return WordPieceTrainer(settings)
+
+    def has_trained(self, vocabulary: Vocabulary) -> bool:
+        return vocabulary.scheme.wordpiece_prefix is not None
+
+    def to_pieces(self, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
+        return _matcher(vocabulary).split_words(replace(tokens, spans=None), tokens.spans)
+
+    def decode(self, ids: list[int], vocabulary: Vocabulary, settings: WordPieceSettings) -> str:
+        return " ".join(vocabulary.spell(ids)).replace(f" {vocabulary.scheme.wordpiece_prefix}", "")
+
+    def export(self, vocabulary: Vocabulary, settings: WordPieceSettings, clean: CleanSettings) -> dict[str, bytes]:
+        return wordpiece_files(vocabulary, settings, clean)
+
+
+def _for_analyzer(settings: WordPieceSettings) -> MorphSettings:
+    return MorphSettings(analyzer=settings.analyzer)
+
+
+@lru_cache(maxsize=16)
+def _matcher(vocabulary: Vocabulary) -> PieceMatcher:
+    scheme = vocabulary.scheme
+    assert scheme.unknown_id is not None and scheme.wordpiece_prefix is not None
+    is_reserved = np.isin(np.arange(len(vocabulary)), scheme.reserved)
+    spellings = pc.if_else(
+        is_reserved, "", vocabulary.tokens
+    )  # text that spells a reserved token is cut like any other
+    return PieceMatcher(vocabulary.tokens, scheme.unknown_id, Trie(spellings, scheme.wordpiece_prefix, LONGEST_WORD))

@@ -1,0 +1,89 @@
+"""WordPiece in two halves: text -> BERT's words, which can be counted; and words -> pieces, given a vocabulary."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...batches import Tokens
+from ...batches.arrays import Array, bounds_of, distinct_indices, ordinals, ranges, run_starts, to_numpy
+from ...batches.strings import code_points, from_code_points
+from ..splitting import split_at
+from .bert import BertRules, split_bert_words
+from .trie import UNKNOWN, Trie
+
+LONGEST_WORD = 100
+INSIDE_WORD = " "
+"""Starts a counted morpheme that goes on from another, so that training learns it with the prefix."""
+
+
+def split_into_words(texts: pa.StringArray, rules: BertRules) -> Tokens:
+    """Cut texts into BERT's words. It gives no spans, as the pieces are not known yet: see `character_spans`."""
+    runs = split_at(texts, " ")
+    words = split_bert_words(runs.dictionary, rules, offsets=False)
+    return runs.refine(Tokens.of_strings(words.bounds, words.strings()))
+
+
+def character_spans(texts: pa.StringArray, rules: BertRules, kept: Array) -> tuple[Array, Array]:
+    """The span of each character of the `kept` words, from which the pieces' follow; and the rows' bounds in them."""
+    words = split_bert_words(texts, rules, offsets=True)
+    lengths = (words.ends - words.starts) * kept
+    positions = ranges(words.starts, lengths)
+    spans = words.spans(positions, positions + 1)
+    assert spans is not None
+    return bounds_of(lengths)[words.bounds], spans
+
+
+def cut_at_morphemes(texts: pa.StringArray, morphemes: Tokens, rules: BertRules) -> Tokens:
+    """The words to train on: BERT's, cut again where a morpheme starts.
+
+    Only the morphemes' spans are used. Their forms can be restored stems, which no text would ever match.
+    """
+    words = split_bert_words(texts, rules, offsets=True)
+    assert morphemes.spans is not None and words.sources is not None
+    rows = bounds_of(to_numpy(pc.utf8_length(texts)))
+    starts_morpheme = np.zeros(rows[-1], bool)
+    starts_morpheme[morphemes.spans[:, 0] + np.repeat(rows[:-1], morphemes.lengths)] = True
+
+    lengths = words.ends - words.starts
+    positions, bounds = ranges(words.starts, lengths), bounds_of(lengths)[words.bounds]
+    sources = words.sources[positions] + np.repeat(rows[:-1], np.diff(bounds))
+    starts_word = ordinals(lengths) == 0
+    is_inner_cut = starts_morpheme[sources] & run_starts(sources) & ~starts_word
+    starts = np.flatnonzero(starts_word | is_inner_cut)
+    parts = from_code_points(np.append(starts, len(positions)), words.codes[positions])
+    marks = pc.if_else(pa.array(is_inner_cut[starts]), INSIDE_WORD, "")
+    return Tokens.of_strings(np.searchsorted(starts, bounds), pc.binary_join_element_wise(marks, parts, ""))
+
+
+@dataclass(frozen=True)
+class PieceMatcher:
+    """Cuts words into a vocabulary's `pieces`, which are listed by id."""
+
+    pieces: pa.StringArray
+    unknown_id: int
+    trie: Trie
+
+    def split_texts(self, texts: pa.StringArray, offsets: bool, rules: BertRules) -> Tokens:
+        """Cut texts straight into pieces. Each distinct run of text between spaces is worked on once."""
+        runs = split_at(texts, " ", offsets)
+        words = split_bert_words(runs.dictionary, rules, offsets)
+        bounds, ids, starts, ends = self.trie.split(words.codes, words.starts, words.ends)
+        return runs.refine(self._tokens(bounds[words.bounds], ids, words.spans(starts, ends)))
+
+    def split_words(self, words: Tokens, characters: Array | None) -> Tokens:
+        """Cut words into pieces. `characters` are the spans of the words' characters, if offsets are wanted."""
+        edges, codes = code_points(words.dictionary)
+        bounds, ids, starts, ends = self.trie.split(codes, edges[:-1], edges[1:])
+        parts = self._tokens(bounds, ids, None)
+        pieces = words.refine(parts)
+        if characters is None:
+            return pieces
+        sizes = replace(parts, indices=ends - starts).take(words.indices).indices
+        last = np.cumsum(sizes) - 1
+        return replace(pieces, spans=np.stack([characters[last - sizes + 1, 0], characters[last, 1]], axis=1))
+
+    def _tokens(self, bounds: Array, ids: Array, spans: Array | None) -> Tokens:
+        used, indices = distinct_indices(np.where(ids == UNKNOWN, self.unknown_id, ids))
+        return Tokens(bounds, indices, self.pieces.take(used), spans)

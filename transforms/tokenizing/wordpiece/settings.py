@@ -1,0 +1,24 @@
+"""WordPiece's keys of the `tokenizer` section."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ...settings import Integer, IsVerbatim, Names
+from ..morph import AnalyzerSettings
+from .bert import BertRules
+
+
+class WordPieceSettings(AnalyzerSettings):
+    limit_alphabet: Annotated[Integer, Field(ge=1)] | None = None
+    wordpieces_prefix: Annotated[str, Field(pattern=r"^\S+$"), IsVerbatim()] = "##"
+    special_tokens: Names = ()
+    lowercase: bool = False
+    strip_accents: bool = False
+    handle_chinese_chars: bool = True
+    clean_text: bool = True
+    morphemes: bool = False
+
+    @property
+    def bert_rules(self) -> BertRules:
+        return BertRules(self.clean_text, self.handle_chinese_chars, self.strip_accents, self.lowercase)

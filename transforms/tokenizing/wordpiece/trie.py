@@ -1,0 +1,103 @@
+"""WordPiece's greedy longest match, for all words at once."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...batches.arrays import Array, bounds_of, ranges, to_numpy
+from ...batches.strings import code_points
+
+UNKNOWN = -1
+
+_DEAD, _WORD_START, _CONTINUATION = range(3)
+_CODE_BITS = 21
+
+
+class Trie:
+    """The pieces as a hash table from (state, code point) to the next state, which NumPy can probe in bulk."""
+
+    def __init__(self, pieces: pa.StringArray, prefix: str, longest_word: int) -> None:
+        """A piece's id is its place in `pieces`."""
+        self._longest_word = longest_word
+        bounds, codes = code_points(pieces)
+        continuations = np.flatnonzero(to_numpy(pc.starts_with(pieces, prefix)))
+        ids = np.concatenate([np.arange(len(pieces)), continuations])
+        positions = np.concatenate([bounds[:-1], bounds[continuations] + len(prefix)])
+        states = np.repeat([_WORD_START, _CONTINUATION], [len(pieces), len(continuations)])
+
+        levels, first_state = [np.empty(0, np.int64)], _CONTINUATION + 1
+        growing = np.flatnonzero(positions < bounds[ids + 1])
+        while len(growing):
+            edges, index = np.unique(states[growing] << _CODE_BITS | codes[positions[growing]], return_inverse=True)
+            states[growing] = first_state + index
+            positions[growing] += 1
+            levels.append(edges)
+            first_state += len(edges)
+            growing = growing[positions[growing] < bounds[ids[growing] + 1]]
+        self._piece_of = np.full(first_state, UNKNOWN, np.int32)
+        self._piece_of[states] = ids
+        self._piece_of[: _CONTINUATION + 1] = UNKNOWN
+        self._store(np.concatenate(levels))
+
+    def split(self, codes: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array, Array]:
+        """Words, as ranges of `codes` -> their bounds among the pieces, and each piece's id, start and end.
+
+        A word that cannot be matched to its end, or is too long, is one UNKNOWN piece.
+        """
+        piece_at = np.full(len(codes), UNKNOWN - 1, np.int32)
+        end_at = np.empty(len(codes), np.int32)
+        failed = ends - starts > self._longest_word
+        words = np.flatnonzero(~failed)
+        positions, root = starts[words], _WORD_START
+        while len(words):
+            limits = ends[words]
+            ids, stops = self._longest_match(codes, positions, limits, root)
+            piece_at[positions], end_at[positions] = ids, stops
+            failed[words[ids == UNKNOWN]] = True
+            going_on = np.flatnonzero((ids != UNKNOWN) & (stops < limits))
+            words, positions, root = words[going_on], stops[going_on], _CONTINUATION
+        piece_at[ranges(starts[failed], (ends - starts)[failed])] = UNKNOWN - 1
+        piece_at[starts[failed]], end_at[starts[failed]] = UNKNOWN, ends[failed]
+        is_piece = piece_at >= UNKNOWN
+        found = np.flatnonzero(is_piece)
+        return bounds_of(is_piece)[np.append(starts, len(codes))], piece_at[found], found, end_at[found]
+
+    def _longest_match(self, codes: Array, positions: Array, limits: Array, root: int) -> tuple[Array, Array]:
+        ids, stops = np.full(len(positions), UNKNOWN, np.int32), positions.copy()
+        walkers, states = np.arange(len(positions)), np.full(len(positions), root)
+        while len(walkers):
+            states = self._step(states << _CODE_BITS | codes[positions])
+            positions = positions + 1
+            pieces = self._piece_of[states]
+            hits = np.flatnonzero(pieces != UNKNOWN)
+            ids[walkers[hits]], stops[walkers[hits]] = pieces[hits], positions[hits]
+            alive = np.flatnonzero(self._has_children[states] & (positions < limits))
+            walkers, states, positions, limits = walkers[alive], states[alive], positions[alive], limits[alive]
+        return ids, stops
+
+    def _store(self, edges: Array) -> None:
+        """Open addressing; edge i leads to the state i + 3."""
+        self._bits = max(len(edges), 2).bit_length() + 2
+        self._states = np.zeros(1 << self._bits, np.int32)
+        self._edge_into = np.concatenate([np.full(_CONTINUATION + 1, -1), edges])
+        self._has_children = np.zeros(len(self._edge_into), bool)
+        self._has_children[edges >> _CODE_BITS] = True
+        waiting, slots = np.arange(len(edges)) + _CONTINUATION + 1, self._slot(edges)
+        while len(waiting):
+            free = self._states[slots] == _DEAD
+            self._states[slots[free]] = waiting[free]
+            lost = self._states[slots] != waiting
+            waiting, slots = waiting[lost], (slots[lost] + 1) % len(self._states)
+
+    def _step(self, edges: Array) -> Array:
+        slots = self._slot(edges)
+        states: Array = self._states[slots].astype(np.int64)
+        clashes = np.flatnonzero((states != _DEAD) & (self._edge_into[states] != edges))
+        while len(clashes):
+            slots[clashes] += 1
+            found = states[clashes] = self._states.take(slots[clashes], mode="wrap")
+            clashes = clashes[(found != _DEAD) & (self._edge_into[found] != edges[clashes])]
+        return states
+
+    def _slot(self, edges: Array) -> Array:
+        return ((edges.view(np.uint64) * 0x9E3779B97F4A7C15) >> (64 - self._bits)).view(np.int64)
