@@ -10,7 +10,10 @@ from ..batches.arrays import Array, partition_of, to_numpy
 from ..batches.columns import PARTITION
 from ..batches.strings import dictionary_encode, hash_tokens
 
-NO_COUNTS = pa.RecordBatch.from_pylist([], pa.schema({"token": pa.string(), "count": pa.int64(), "first": pa.int64()}))
+# Made of nulls, since making an array of Python's values would import pandas.
+NO_COUNTS = pa.record_batch(
+    {"token": pa.nulls(0, pa.string()), "count": pa.nulls(0, pa.int64()), "first": pa.nulls(0, pa.int64())}
+)
 
 _NEVER = np.iinfo(np.int64).max
 _BLOCK = 1 << 16
