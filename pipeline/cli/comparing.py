@@ -1,4 +1,4 @@
-"""The tokenizers side by side on a sample of the corpus, by the job's own functions and with no runner."""
+"""`malmoi compare`: try each tokenizer on a sample of the corpus, with the job's own functions but no runner."""
 
 import random
 import textwrap
@@ -40,7 +40,11 @@ _FILES_SAMPLED, _SENTENCE_LETTERS = 16, 16
 
 @dataclass(frozen=True)
 class Trial:
-    """`oov_rate` is of the held-out records' tokens, and `lengths` are without special tokens."""
+    """One tokenizer's results, or the `error` that stopped it.
+
+    `oov_rate` is measured on the held-out records. `lengths` are percentiles of the records' lengths without special
+    tokens, and `tokens` are those of the example sentence.
+    """
 
     tokenizer: str
     vocabulary_size: int | None = None
@@ -60,7 +64,7 @@ class Comparison:
 
 
 def compare_tokenizers(config: Config, size: int) -> Comparison:
-    """Try each kind that needs no settings, and the config's own tokenizer, on so many records."""
+    """Try the config's tokenizer, and each other kind that needs no settings, on up to `size` records."""
     storage.configure({name: value for name, value in config.runner.items() if value is not None})
     clean = config.clean.with_files_loaded()
     records = _read_sample(config, clean, size)
@@ -80,11 +84,12 @@ def compare_tokenizers(config: Config, size: int) -> Comparison:
 
 
 def _read_sample(config: Config, clean: CleanSettings, size: int) -> pa.RecordBatch:
-    """The cleaned texts from the start of several training files, in equal parts where the files have enough."""
+    """Read `size` cleaned records from the start of several training files, in equal parts where possible."""
     everything = list_input(config)
     files = [file for file in everything if file.split in config.vocabulary.fit_on] or everything
     random.Random(0).shuffle(files)
-    files[:_FILES_SAMPLED] = sorted(files[:_FILES_SAMPLED], key=lambda file: file.size)  # large ones make up for small
+    # The smallest come first, so that larger files can make up for the records that those lack.
+    files[:_FILES_SAMPLED] = sorted(files[:_FILES_SAMPLED], key=lambda file: file.size)
     tables: list[pa.Table] = []
     for index, file in enumerate(files):
         if not (missing := size - sum(map(len, tables))):
@@ -133,6 +138,7 @@ def _try(
     sample: pa.RecordBatch,
     sentence: str,
 ) -> Trial:
+    """Tokenize the sample, build a vocabulary from its training part, and measure the result."""
     filters = [clean.without(tokenizer.entry.ignored.get("clean", ()))]
     example = tokenize(pa.record_batch({"text": [sentence]}), tokenizer, filters)  # also loads it, outside the timing
 
@@ -159,6 +165,7 @@ def _try(
 
 
 def _fit(tokens: pa.RecordBatch, tokenizer: TokenizerSettings, settings: VocabularySettings) -> Vocabulary:
+    """Build a vocabulary from the training records' tokens, or take a pretrained tokenizer's own."""
     if tokenizer.entry.is_pretrained:
         return tokenizer.entry.own_vocabulary(tokenizer)
     sizes = VocabularySettings(max_size=settings.max_size, min_frequency=settings.min_frequency)

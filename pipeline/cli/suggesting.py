@@ -1,4 +1,4 @@
-"""`malmoi init`: a commented config that fits some files."""
+"""`malmoi init`: suggest a commented config for some input files."""
 
 import os
 import posixpath
@@ -47,7 +47,7 @@ output:
 
 
 def suggest_config(paths: list[str], encoding: str = "utf-8") -> str:
-    """A config that runs as it stands when it is saved in the working directory."""
+    """Write a config for these files. It runs unchanged if it is saved in the working directory."""
     try:
         given = InputSettings(paths=tuple(paths), encoding=encoding)
     except ValidationError as error:
@@ -77,6 +77,7 @@ def suggest_config(paths: list[str], encoding: str = "utf-8") -> str:
 
 
 def _split_by_name(name: str) -> str:
+    """Guess a file's split from the words in its path, such as `dev` or `test`. The default is train."""
     for part in reversed(name.split("/")):
         found = [split for split, words in _SPLIT_WORDS.items() if re.search(f"(?i)(?<![a-z])({words})(?![a-z])", part)]
         if found:
@@ -85,6 +86,7 @@ def _split_by_name(name: str) -> str:
 
 
 def _choose_columns(file: InputFile, sample: Sample) -> dict[str, Any]:
+    """Guess which columns hold the text, the pair and the label, as keys of the `input` section."""
     if sample.columns is None:
         return {}
     if layout := next((name for name, each in FORMATS.items() if each.recognizes_sample(sample)), None):
@@ -104,7 +106,7 @@ def _choose_columns(file: InputFile, sample: Sample) -> dict[str, Any]:
 
 
 def _named(columns: Columns, *words: str) -> str | None:
-    """The column that is called by the first of these words, at any depth."""
+    """Find a column named by one of `words`. Earlier words are preferred, and then less deeply nested columns."""
     by_depth = sorted(columns, key=lambda name: name.count("."))
     return next((name for word in words for name in by_depth if loose(name.rpartition(".")[2]) == word), None)
 
@@ -120,13 +122,17 @@ def _are_labels(values: list[Any]) -> bool:
 
 
 def _wordiness(values: list[Any]) -> tuple[float, float]:
-    """The mean number of words, then of letters. Words come first, since an id may be longer than a short text."""
+    """Score how much a column looks like prose: its mean number of words, and then of letters.
+
+    Words count first, since an id may be longer than a short text.
+    """
     texts = [" ".join(value) if isinstance(value, list) else value for value in values if isinstance(value, str | list)]
     words = [[word for word in text.split() if any(map(str.isalpha, word))] for text in texts] or [[]]
     return fmean(map(len, words)), fmean(len("".join(each)) for each in words)
 
 
 def _with_few_values(columns: Columns) -> str | None:
+    """Find the first column with so few distinct values that they could be classes."""
     for name, values in columns.items():
         if _are_labels(values) and 2 <= len(set(values)) <= min(_FEW_CLASSES, len(values) / 2):
             return name
@@ -134,6 +140,7 @@ def _with_few_values(columns: Columns) -> str | None:
 
 
 def _check_alike(file: InputFile, sample: Sample, first: InputFile, model: Sample, settings: dict[str, Any]) -> None:
+    """Refuse a file that cannot be read with the settings chosen for the `first` file, whose sample is `model`."""
     has_texts = all(
         loose(settings[key]) in map(loose, sample.columns or ()) for key in ("text", "text_pair") if key in settings
     )
@@ -143,7 +150,7 @@ def _check_alike(file: InputFile, sample: Sample, first: InputFile, model: Sampl
 
 
 def _dataset_name(files: list[InputFile]) -> str:
-    """The name of the one file, or of the folder of several."""
+    """Name the dataset after its only file, or after its files' folder, without words such as `train`."""
     folder = files[0].path[: -len(files[0].name)].rstrip("/")
     stem = posixpath.basename(folder) if len(files) > 1 else files[0].name.partition(".")[0]
     words = "|".join(_SPLIT_WORDS.values())
@@ -151,7 +158,10 @@ def _dataset_name(files: list[InputFile]) -> str:
 
 
 def _path_lines(patterns: list[str], splits: dict[str, str]) -> list[str]:
-    """The `splits` key. A folder or glob whose files share a split stays as typed, so that new files are found."""
+    """Write the lines of `input.splits`.
+
+    A folder or glob whose files share a split stays as typed, so that later runs find new files in it.
+    """
     by_split: dict[str, list[str]] = {split: [] for split in _SPLIT_WORDS}
     for pattern in patterns:
         paths = [file.path for file in find_files(InputSettings(paths=(pattern,)))]
@@ -169,7 +179,7 @@ def _path_lines(patterns: list[str], splits: dict[str, str]) -> list[str]:
 
 
 def _place_in_config(key: str) -> tuple[bool, bool]:
-    """Sorts the format first, then how to read it, then the columns."""
+    """A sort key that puts `format` first, then the keys on how to read the file, then the columns."""
     return key != "format", key in _COLUMN_KEYS
 
 
@@ -194,7 +204,7 @@ def _hint_lines(columns: Columns, settings: dict[str, Any]) -> list[str]:
 
 
 def _scalar(value: Any) -> str:
-    """YAML on one line. Strings are always quoted, so that a column called `no` or `007` stays text."""
+    """Write a value as one line of YAML. Strings are quoted, so that a column called `no` or `007` stays text."""
     if isinstance(value, bool):
         return str(value).lower()
     return yaml.safe_dump(value, default_style='"', default_flow_style=True, allow_unicode=True, width=1 << 30).strip()

@@ -47,7 +47,7 @@ def load_config(
 
 
 def _plain(value: Any) -> Any:
-    """A copy of a mapping, with only the types that YAML would give."""
+    """Copy a value into the types that YAML would give: dicts, lists, and strings for paths."""
     if isinstance(value, Mapping):
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
@@ -56,7 +56,11 @@ def _plain(value: Any) -> Any:
 
 
 def _drop_superseded(earlier: Layer, later: Layer) -> None:
-    """Remove the earlier settings that the later ones replace under another key."""
+    """Remove the earlier settings that would conflict with the later layer.
+
+    `input.paths` and `input.splits.train` replace each other. A new `tokenizer.kind` drops the old kind's keys, and the
+    keys of other sections that it would ignore.
+    """
     if section_of(later, "input").get("paths"):
         section_of(section_of(earlier, "input"), "splits").pop("train", None)
     if section_of(section_of(later, "input"), "splits").get("train"):
@@ -80,6 +84,7 @@ def _drop_superseded(earlier: Layer, later: Layer) -> None:
 
 
 def _merge(earlier: Layer, later: Layer) -> Layer:
+    """Merge two layers section by section. The later one's values win."""
     merged = dict(earlier)
     for key, value in later.items():
         if not isinstance(earlier.get(key), dict):

@@ -16,7 +16,7 @@ Layer = dict[str, Any]
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves as text what YAML would respell (no, 007, 1.10, dates), and refuses a key that stands twice."""
+    """A YAML loader that refuses duplicate keys, and keeps values such as `no`, `007`, `1.10` and dates as text."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         keys = [str(key.value) for key, _ in node.value]
@@ -40,7 +40,7 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node
 
 
 def read_layer(path: str) -> tuple[Layer, str]:
-    """A YAML file's settings, and its folder."""
+    """Read a YAML file. Returns its settings, and the folder against which its relative paths resolve."""
     path = storage.absolute(path)
     try:
         layer = yaml.load(storage.read(path), _Loader)
@@ -59,7 +59,7 @@ def read_layer(path: str) -> tuple[Layer, str]:
 
 
 def parse_override(text: str) -> Layer:
-    """The settings of one `key=value`."""
+    """Parse one `--set section.key=value` into nested settings."""
     key, equals, written = text.partition("=")
     if not equals or not key.strip():
         raise UserError(f"--set {key}: expected key=value, such as sequence.max_length=64")

@@ -1,4 +1,4 @@
-"""Resolving the paths in a layer of settings: against the layer's own folder, and with their dates filled in."""
+"""Making the paths in one layer of settings absolute, and filling in their `{date}`."""
 
 import datetime
 import glob
@@ -19,6 +19,8 @@ _RUNNER_PATHS = dict.fromkeys(("setup_file", "requirements_file"), IsPath())
 
 
 def resolve_paths(layer: Layer, base: str, day: datetime.date) -> None:
+    """Rewrite the layer's paths in place: fill in `day` for `{date}`, and resolve them against the folder `base`."""
+
     def resolve(path: Any, is_pattern: bool = False) -> Any:
         if isinstance(path, list) and is_pattern:
             return [resolve(each, is_pattern) for each in path]

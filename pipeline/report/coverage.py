@@ -13,7 +13,11 @@ _ONCE_IN = 1_000_000
 
 @dataclass(frozen=True)
 class Coverage:
-    """`distinct[i]` tokens were each seen `counts[i]` times; the counts descend. `fixed` ids are in any vocabulary."""
+    """The distribution of token counts, which tells how much text a vocabulary of any size would cover.
+
+    `distinct[i]` tokens were each seen `counts[i]` times, and the counts descend. `fixed` is the number of ids that a
+    vocabulary has at any size: the reserved ones, the buckets and WordPiece's alphabet.
+    """
 
     counts: Array
     distinct: Array
@@ -21,10 +25,10 @@ class Coverage:
 
     @classmethod
     def of(cls, vocabulary: Vocabulary) -> "Coverage | None":
-        """None where nothing was counted, as for a pretrained tokenizer."""
+        """Take the counts from a vocabulary. Returns None if nothing was counted, as for a pretrained tokenizer."""
         scheme, spectrum = vocabulary.scheme, vocabulary.census.spectrum
         fixed = len(scheme.reserved) + scheme.buckets
-        if spectrum and scheme.wordpiece_prefix:  # its census is of whole words, and its alphabet cannot be cut
+        if spectrum and scheme.wordpiece_prefix:  # the census counts whole words, so use the pieces' counts
             letters = pc.utf8_length(pc.replace_substring(vocabulary.tokens, scheme.wordpiece_prefix, ""))
             is_learnt = (to_numpy(letters) > 1) & ~np.isin(np.arange(len(vocabulary)), scheme.reserved)
             counts, distinct = np.unique(vocabulary.counts[is_learnt & (vocabulary.counts > 0)], return_counts=True)
@@ -40,7 +44,10 @@ class Coverage:
 
     @property
     def least_count(self) -> int:
-        """A token earns an id if it comes once in a million, and at least twice, unless none does."""
+        """The count that a token needs to be in the recommended vocabulary.
+
+        That is one in a million tokens and at least 2, but never more than the commonest token's count.
+        """
         return min(max(2, -(-self.tokens // _ONCE_IN)), int(self.counts[0]))
 
     @property
@@ -48,19 +55,22 @@ class Coverage:
         return self.size(self.least_count)
 
     def size(self, least_count: int = 1) -> int:
-        """The ids needed for all tokens that were seen so often."""
+        """The vocabulary size that holds every token seen at least `least_count` times."""
         return self.fixed + int(self.distinct[self.counts >= least_count].sum())
 
     def count_at(self, rank: int) -> int:
-        """Of the token with this rank, from 1; past the last token, of that one."""
+        """The count of the token with this rank, from 1. A rank past the end gives the last token's count."""
         return int(self.counts[np.searchsorted(np.cumsum(self.distinct)[:-1], rank)])
 
     def counted(self, size: int) -> float:
-        """The share of the counted tokens that have an id."""
+        """The share of the counted text's tokens that have an id in a vocabulary of this size."""
         return self._share(size, bounds_of(self.counts * self.distinct))
 
     def expected(self, size: int) -> float:
-        """The share in new text, by leaving one out: seen once less, the rarest tokens would lose their ids."""
+        """Estimate the share of new text's tokens that would have an id in a vocabulary of this size.
+
+        This is a leave-one-out estimate: with one occurrence fewer, the rarest tokens would lose their ids.
+        """
         uses = self.counts * self.distinct
         has_rivals = np.append(self.counts[1:], 0) == self.counts - 1
         return self._share(size, np.append(0, np.cumsum(uses) - uses * has_rivals))
@@ -69,7 +79,7 @@ class Coverage:
         return float(np.interp(size - self.fixed, bounds_of(self.distinct), covered)) / self.tokens
 
     def choices(self, current: int) -> dict[int, list[str]]:
-        """The sizes worth comparing, in order, each with what singles it out."""
+        """The sizes to compare in the report, ascending, each with its labels, such as "recommended"."""
         sizes = {"all tokens": self.size(), "recommended": self.recommended, "this version": current}
         rounded = [size for size in (1_000, 10_000, 100_000) if self.fixed < size < self.size()]
         return {size: [name for name in sizes if sizes[name] == size] for size in sorted({*sizes.values(), *rounded})}

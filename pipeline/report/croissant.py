@@ -83,7 +83,7 @@ def _record_set(manifest: Manifest, split: str) -> dict[str, Any]:
 
 
 def _data_type(kind: pa.DataType) -> dict[str, Any]:
-    """A kept column that is neither numbers nor booleans, such as a struct, is described as text."""
+    """Describe an Arrow type in Croissant's terms. Whatever is not a number or a boolean is described as text."""
     shape = []
     while is_list(kind):
         shape.append(str(getattr(kind, "list_size", -1)))

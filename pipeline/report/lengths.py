@@ -13,7 +13,7 @@ _MULTIPLE = 8
 
 
 class LengthChoice(NamedTuple):
-    """Shares of the records that fit whole, of the tokens that fit, and of the positions left to padding."""
+    """The effect of one `max_length`, as shares: records that fit whole, tokens kept, and positions padded."""
 
     length: int
     records: float
@@ -23,7 +23,10 @@ class LengthChoice(NamedTuple):
 
 @dataclass(frozen=True)
 class Lengths:
-    """`counts[i]` records have the length `values[i]`; the values ascend. `target` percent of them should fit."""
+    """A histogram of the records' lengths: `counts[i]` records have the length `values[i]`, and the values ascend.
+
+    `target` is the percentage of records that the recommended length should hold whole.
+    """
 
     values: Array
     counts: Array
@@ -31,7 +34,7 @@ class Lengths:
 
     @classmethod
     def of(cls, histograms: Iterable[Mapping[str, int]], in_windows: bool = False) -> "Lengths":
-        """A record that does not fit loses nothing in windows, so fewer need to."""
+        """Add up the splits' histograms. With windows the target is lower, as a long record then loses no tokens."""
         total = Counter[int]()
         for histogram in histograms:
             total.update({int(length): count for length, count in histogram.items()})
@@ -39,12 +42,13 @@ class Lengths:
         return cls(values, counts, 95 if in_windows else 99)
 
     def percentile(self, percent: float) -> int:
-        """By nearest rank, as `max_length: p99` is."""
+        """The length at this percentile, by the nearest-rank method that `max_length: p99` uses too."""
         below = np.cumsum(self.counts)
         return int(self.values[np.searchsorted(100 * below, percent * below[-1])])
 
     @property
     def recommended(self) -> int:
+        """The length at the target percentile, rounded up to a multiple of 8."""
         return max(-(-self.percentile(self.target) // _MULTIPLE), 1) * _MULTIPLE
 
     def choice(self, length: int) -> LengthChoice:
@@ -54,7 +58,7 @@ class Lengths:
         return LengthChoice(length, fitting / records, kept / tokens if tokens else 1, 1 - kept / (records * length))
 
     def choices(self, current: int | None) -> dict[int, list[str]]:
-        """The lengths worth comparing, in order, each with what singles it out."""
+        """The lengths to compare in the report, ascending, each with its labels, such as "median"."""
         named = {"median": 50, "p90": 90, "p95": 95, "longest": 100}
         lengths = {name: self.percentile(percent) for name, percent in named.items()}
         lengths |= {"recommended": self.recommended, "this version": current or 0}

@@ -1,4 +1,7 @@
-"""Ragged arrays: NumPy views of Arrow lists, and index arithmetic in place of loops."""
+"""Helpers for ragged arrays: NumPy views of Arrow lists, and index arithmetic in place of loops.
+
+A ragged array is held as flat `values` and `bounds`, where row r is `values[bounds[r]:bounds[r + 1]]`.
+"""
 
 from typing import Any
 
@@ -13,14 +16,14 @@ SPAN = pa.list_(pa.int32(), 2)
 
 
 def bounds_of(lengths: Array) -> Array:
-    """Row lengths -> the n + 1 positions at which rows start and end."""
+    """Turn the lengths of n rows into their n + 1 bounds: [2, 3] gives [0, 2, 5]."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=bounds[1:])
     return bounds
 
 
 def ranges(starts: Array, lengths: Array) -> Array:
-    """`range(start, start + length)` for each pair, joined."""
+    """Concatenate `range(start, start + length)` for each start and length."""
     bounds = bounds_of(lengths)
     positions = np.repeat(starts - bounds[:-1], lengths)
     positions += np.arange(bounds[-1])
@@ -28,12 +31,12 @@ def ranges(starts: Array, lengths: Array) -> Array:
 
 
 def ordinals(lengths: Array) -> Array:
-    """Each value's position within its row."""
+    """Number the values within each row: the lengths [2, 3] give [0, 1, 0, 1, 2]."""
     return ranges(np.zeros(len(lengths), np.int64), lengths)
 
 
 def rows_of(lengths: Array) -> Array:
-    """Each value's row."""
+    """Give each value the index of its row: the lengths [2, 3] give [0, 0, 1, 1, 1]."""
     return np.repeat(np.arange(len(lengths)), lengths)
 
 
@@ -45,7 +48,10 @@ def run_starts(values: Array) -> Array:
 
 
 def distinct_indices(values: Array) -> tuple[Array, Array]:
-    """Small integers -> the distinct ones, and each value's index among them. As `np.unique`, without sorting."""
+    """Return the distinct values, and each value's index among them.
+
+    This is `np.unique(values, return_inverse=True)` for small non-negative integers, without the cost of sorting.
+    """
     seen = np.zeros(int(values.max(initial=0)) + 1, bool)
     seen[values] = True
     return np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1).take(values)
@@ -57,7 +63,7 @@ def to_numpy(array: pa.Array) -> Array:
 
 
 def unnest(lists: pa.Array) -> tuple[Array, pa.Array]:
-    """A list array -> its bounds, from 0, and its values."""
+    """Split an Arrow list array into its bounds, which start at 0, and its flat values."""
     if pa.types.is_fixed_size_list(lists.type):
         return np.arange(len(lists) + 1) * lists.type.list_size, lists.flatten()
     offsets = to_numpy(lists.offsets).astype(np.int64)
@@ -65,6 +71,7 @@ def unnest(lists: pa.Array) -> tuple[Array, pa.Array]:
 
 
 def nest(bounds: Array, values: Array | pa.Array) -> pa.ListArray:
+    """Build an Arrow list array from bounds and flat values. The inverse of `unnest`."""
     return pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), values)
 
 
@@ -77,7 +84,7 @@ def spans_to_numpy(spans: pa.FixedSizeListArray) -> Array:
 
 
 def take_values(values: pa.Array, positions: Array) -> pa.Array:
-    """As Arrow's `take`, but spans go through NumPy, which moves them several times as fast."""
+    """Take the values at these positions. Spans go through NumPy, which moves them several times as fast as Arrow."""
     if values.type == SPAN:
         return spans_to_arrow(spans_to_numpy(values).take(positions, axis=0))
     return values.take(positions)
@@ -97,7 +104,7 @@ def row_bytes(column: pa.Array) -> Array:
 
 
 def mix(values: Array) -> Array:
-    """SplitMix64's finalizer: a bijection on uint64 that looks random."""
+    """Scramble uint64 values one to one, so that they look random. This is SplitMix64's finalizer."""
     values = (values ^ (values >> 30)) * 0xBF58476D1CE4E5B9
     values = (values ^ (values >> 27)) * 0x94D049BB133111EB
     mixed: Array = values ^ (values >> 31)
@@ -105,5 +112,5 @@ def mix(values: Array) -> Array:
 
 
 def partition_of(hashes: Array, partitions: int) -> Array:
-    """uint64 hashes -> partitions, in the hashes' order."""
+    """Assign each uint64 hash to a partition. Each partition is one range of hashes, and the ranges ascend."""
     return (((hashes >> 32) * np.uint64(partitions)) >> 32).astype(np.uint16)

@@ -12,7 +12,7 @@ _WORD_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 
 def utf8(strings: pa.Array) -> tuple[Array, Array]:
-    """A string or binary array -> its bounds, from 0, and its bytes."""
+    """View a string or binary array as its byte bounds, which start at 0, and its bytes."""
     _, offsets, data = strings.buffers()
     if not len(strings):
         return np.zeros(1, np.int64), np.empty(0, np.uint8)
@@ -21,17 +21,19 @@ def utf8(strings: pa.Array) -> tuple[Array, Array]:
 
 
 def from_utf8(bounds: Array, data: Array | bytes, kind: pa.DataType | None = None) -> pa.Array:
+    """Build a string array, or an array of the type `kind`, from byte bounds and bytes. The inverse of `utf8`."""
     buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(kind or pa.string(), len(bounds) - 1, buffers)
 
 
 def code_points(strings: pa.StringArray) -> tuple[Array, Array]:
-    """Strings -> their bounds in characters, and their code points."""
+    """Decode strings into their bounds, counted in characters, and their code points."""
     text = str(utf8(strings)[1].data, "utf-8")
     return bounds_of(to_numpy(pc.utf8_length(strings))), np.frombuffer(text.encode("utf-32-le"), np.uint32)
 
 
 def from_code_points(bounds: Array, codes: Array) -> pa.StringArray:
+    """Build a string array from character bounds and code points. The inverse of `code_points`."""
     data = str(codes.astype(np.uint32, copy=False).data, "utf-32-le").encode()
     sizes = 1 + (codes >= 0x80).view(np.uint8) + (codes >= 0x800) + (codes >= 0x10000)
     return from_utf8(bounds_of(sizes)[bounds], data)
@@ -55,7 +57,10 @@ def rewrite(strings: pa.StringArray, rows: Array, change: Callable[[str], str]) 
 
 
 def hash_tokens(tokens: pa.StringArray) -> Array:
-    """A uint64 of each token's length, first 8 bytes and last 8: even enough to deal tokens to partitions."""
+    """Hash each token's length, first 8 bytes and last 8 bytes into a uint64.
+
+    Tokens can collide, so the hash serves to spread them evenly, never to tell them apart.
+    """
     bounds, data = utf8(tokens)
     padded = np.concatenate([data, np.zeros(8, np.uint8)])
     words: Array = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
@@ -66,6 +71,6 @@ def hash_tokens(tokens: pa.StringArray) -> Array:
 
 
 def dictionary_encode(tokens: pa.StringArray) -> tuple[Array, pa.StringArray]:
-    """Tokens -> an index for each, and the distinct ones."""
+    """Return each token's index among the distinct tokens, and those distinct tokens."""
     encoded = tokens.dictionary_encode()
     return to_numpy(encoded.indices), encoded.dictionary

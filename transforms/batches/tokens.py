@@ -1,4 +1,4 @@
-"""What every tokenizer returns."""
+"""`Tokens`, the dictionary-encoded rows of tokens that every tokenizer returns."""
 
 from dataclasses import dataclass, replace
 
@@ -44,7 +44,7 @@ class Tokens:
         return None if self.spans is None else nest(self.bounds, spans_to_arrow(self.spans))
 
     def keep(self, wanted: Array) -> "Tokens":
-        """Only the tokens whose entries of the dictionary are `wanted`."""
+        """Drop the unwanted tokens. `wanted` is a mask over the dictionary."""
         if wanted.all():
             return self
         kept = wanted[self.indices]
@@ -52,18 +52,19 @@ class Tokens:
         return Tokens(bounds_of(kept)[self.bounds], self.indices[kept], self.dictionary, spans)
 
     def rename(self, names: pa.StringArray) -> "Tokens":
-        """Each entry of the dictionary under a new name; entries that get the same name become one."""
+        """Replace the dictionary's entries by `names`, and merge the entries that get the same name."""
         renumbered, dictionary = dictionary_encode(names)
         return replace(self, indices=renumbered[self.indices], dictionary=dictionary)
 
     def take(self, rows: Array) -> "Tokens":
+        """Select these rows, in this order. A row may be repeated."""
         lengths = self.lengths[rows]
         positions = ranges(self.bounds[rows], lengths)
         spans = None if self.spans is None else self.spans.take(positions, axis=0)
         return Tokens(bounds_of(lengths), self.indices[positions], self.dictionary, spans)
 
     def refine(self, parts: "Tokens") -> "Tokens":
-        """Each token replaced by its parts, given a row of `parts` for each entry of the dictionary."""
+        """Replace each token by its parts. `parts` has one row for each entry of the dictionary."""
         split = parts.take(self.indices)
         spans = None
         if self.spans is not None and split.spans is not None:

@@ -1,4 +1,4 @@
-"""Scanning: the one pass over each file, which hashes it and cuts it into pieces; and making chunks of those."""
+"""Scanning each file once, to hash it and cut it into pieces, and grouping the pieces into chunks."""
 
 import zlib
 from collections import Counter
@@ -14,14 +14,16 @@ from .pieces import Chunk, Piece, Scan, Scanner
 from .stream import HashingReader
 
 _MANY_FILES = 100
-_FILES_A_CHUNK = 200
+_FILES_PER_CHUNK = 200
 
 
 def scan_file(file: InputFile, settings: CorpusSettings, spool: str | None, chunk_bytes: int) -> Scan:
+    """Hash a file and cut it into pieces. Those that are no plain byte range of it are copied to `spool`."""
     return scan_with(Scanner(Scan(file), spool, chunk_bytes), settings)
 
 
 def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
+    """Scan a file with the caller's own `Scanner`."""
     with scanner.file.open() as stream:
         raw = HashingReader(stream)
         FORMATS[scanner.file.format].scan(raw, scanner, settings)
@@ -32,7 +34,7 @@ def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
 
 
 def sample_file(file: InputFile, encoding: str) -> Sample:
-    """Read the top of a file, with no settings to go by."""
+    """Read the first records of a file for `malmoi init`, which has no settings yet."""
     with file.open() as stream:
         return FORMATS[file.format].sample(HashingReader(stream), file, encoding)
 
@@ -42,7 +44,7 @@ def bundle_files(files: list[InputFile], chunk_bytes: int) -> list[list[InputFil
     bundles: list[list[InputFile]] = []
     size = chunk_bytes
     for file in files:
-        if size + file.size >= chunk_bytes or len(bundles[-1]) == _FILES_A_CHUNK:
+        if size + file.size >= chunk_bytes or len(bundles[-1]) == _FILES_PER_CHUNK:
             bundles.append([])
             size = 0
         bundles[-1].append(file)
@@ -66,12 +68,16 @@ def plan_chunks(scans: Iterable[Scan], settings: CorpusSettings, chunk_bytes: in
 
 
 def _share_chunks(pieces: list[Piece], chunk_bytes: int) -> Iterator[tuple[Piece, ...]]:
-    """Group small pieces. A group ends after a piece picked by its hash, so a new file changes no later group."""
+    """Group small pieces into chunks.
+
+    A group ends when it is full, or after a piece chosen by its hash. So adding a file changes only the groups near it,
+    and the others stay in the token cache.
+    """
     pack: list[Piece] = []
     size = 0
     for piece in pieces:
-        is_full = size + piece.size > chunk_bytes or len(pack) == 5 * _FILES_A_CHUNK
-        if pack and (is_full or (len(pack) > 16 and zlib.crc32(pack[-1].sha256.encode()) % _FILES_A_CHUNK == 0)):
+        is_full = size + piece.size > chunk_bytes or len(pack) == 5 * _FILES_PER_CHUNK
+        if pack and (is_full or (len(pack) > 16 and zlib.crc32(pack[-1].sha256.encode()) % _FILES_PER_CHUNK == 0)):
             yield tuple(pack)
             pack, size = [], 0
         pack.append(piece)
@@ -81,7 +87,10 @@ def _share_chunks(pieces: list[Piece], chunk_bytes: int) -> Iterator[tuple[Piece
 
 
 def _check_label_columns(scans: list[Scan], settings: CorpusSettings) -> None:
-    """Refuse a table that lacks the label column, unless its whole split does and another split has labels."""
+    """Refuse a table that lacks the label column.
+
+    A whole split may lack it, as test sets often do, provided that another split has it.
+    """
     if not settings.label:
         return
     labelled = {scan.file.split for scan in scans if scan.pieces and not scan.columns_without_label}

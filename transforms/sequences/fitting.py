@@ -12,9 +12,10 @@ from .settings import SequenceSettings
 
 @dataclass(frozen=True)
 class Windows:
-    """Some rows. Row r is window `numbers[r]` of record `records[r]`.
+    """The tokens that some rows take from their records.
 
-    Of that record's text t, it has the `lengths[t, r]` tokens from `starts[t, r]`.
+    Row r is window `numbers[r]` of record `records[r]`. From that record's text t, it takes `lengths[t, r]` tokens,
+    starting at `starts[t, r]`.
     """
 
     records: Array
@@ -25,12 +26,15 @@ class Windows:
 
 @dataclass(frozen=True)
 class Fit:
-    """How each record is cut. The first five arrays are indexed by text and then record; the next two by record."""
+    """How each record of a batch is cut into rows.
+
+    `truncated` and `unfit` are indexed by record, and the other arrays by text and then record.
+    """
 
     whole: Array
-    """The texts' numbers of tokens."""
+    """How many tokens the text has."""
     usable: Array
-    """Those numbers, once a text that every window repeats has been shortened."""
+    """How many of them rows may use. Fewer than `whole` only if the text is repeated in every window and too long."""
     kept: Array
     """How many tokens of the text a row holds at most."""
     steps: Array
@@ -41,10 +45,11 @@ class Fit:
     unfit: Array
     """Whether the record cannot be fitted, and so has no row."""
     from_end: bool
+    """Whether rows take their tokens from the end of a text, as with `truncating: pre`."""
 
     @cached_property
     def row_counts(self) -> Array:
-        """Each record's number of rows: every window of one text meets every window of the other."""
+        """Each record's number of rows: one for each combination of its texts' windows."""
         return np.where(self.unfit, 0, self.window_counts.prod(axis=0))
 
     @cached_property
@@ -52,7 +57,7 @@ class Fit:
         return bounds_of(self.row_counts)
 
     def count_tokens(self, specials: int) -> Array:
-        """The tokens in all of each record's rows, with so many special tokens a row."""
+        """Count the tokens in all the rows of each record, given the number of special tokens in a row."""
         earlier = self.window_counts - 1
         in_windows = earlier * self.kept + np.minimum(self.kept, self.usable - earlier * self.steps)
         return np.asarray(
@@ -67,7 +72,7 @@ class Fit:
         return np.asarray((last < np.minimum(skipped + self.kept[text], self.usable[text])) & ~self.unfit)
 
     def windows(self, start: int, stop: int) -> Windows:
-        """The rows from `start` to `stop`, counted over all records."""
+        """Work out which tokens go into the rows `start` to `stop`, numbered across all records."""
         rows = np.arange(start, stop)
         records = np.searchsorted(self.row_bounds, rows, "right") - 1
         numbers = rows - self.row_bounds[records]
@@ -117,7 +122,7 @@ def fit(whole: Array, settings: SequenceSettings, specials: int, first_text_limi
 
 
 def _cut_repeated_text(sizes: Array, room: int, settings: SequenceSettings) -> Array:
-    """Shorten the text that every window repeats, where it leaves the other no more room than the stride."""
+    """Shorten the text that every window repeats, such as a question, if it is too long for windows to advance."""
     repeated = int(settings.pair_truncation == "only_first")
     most = room - settings.stride - 1
     blocks = (sizes.sum(axis=0) > room) & (sizes[repeated] > most)
@@ -144,8 +149,8 @@ def _share_room(sizes: Array, room: int, rule: str) -> Array:
 def _window_of_each_text(numbers: Array, windows: Array) -> Array:
     """Find each text's window from a row's number within its record.
 
-    Where both overflow, the library gives (0, 0), then the first text's later windows with all of the second's, then
-    its window 0 with the second's later ones.
+    Where both texts overflow, the order is that of the tokenizers library: first the windows (0, 0), then each later
+    window of the first text with every window of the second, then window 0 of the first with the second's later ones.
     """
     if len(windows) == 1:
         return numbers[None]

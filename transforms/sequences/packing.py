@@ -1,4 +1,7 @@
-"""Packing documents into full rows. In between, a batch has one row a token, so that any stretch of it is a slice."""
+"""Packing documents into full rows.
+
+The documents first become a stream: a batch with one row for each token, so that any range of tokens is a slice.
+"""
 
 from collections.abc import Iterable
 

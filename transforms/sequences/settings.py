@@ -32,7 +32,7 @@ class SequenceSettings(Settings):
 
     @property
     def limit(self) -> int | None:
-        """`max_length`, which must be a number or None by now."""
+        """`max_length` as a number or None. Raises ValueError if it is a percentile that is not yet measured."""
         if isinstance(self.max_length, str):
             raise ValueError(f"max_length: {self.max_length} is measured by the job; give a transform a number or None")
         return self.max_length

@@ -13,7 +13,10 @@ from ..batches.strings import code_points, distinct_code_points
 
 @dataclass(frozen=True)
 class Spelling:
-    """Rows of characters, each an index into `alphabet`; `sources` is the place in its row that each came from."""
+    """Texts after `respell`, as ragged rows of characters. Each character is an index into `alphabet`.
+
+    `sources`, if asked for, holds the position in the original text that each character came from.
+    """
 
     bounds: Array
     indices: Array
@@ -27,7 +30,7 @@ class Spelling:
 
 
 def respell(texts: pa.StringArray, spell: Callable[[str], str], offsets: bool) -> Spelling:
-    """Replace each character by `spell(character)`, which is asked once for each distinct one."""
+    """Replace each character by the string `spell(character)`, which is called once for each distinct character."""
     bounds, codes = code_points(texts)
     distinct = distinct_code_points(codes)
     spelt = list(map(spell, map(chr, distinct.tolist())))

@@ -15,9 +15,10 @@ BERT_INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
 
 
 def word_level_files(vocabulary: Vocabulary, clean: CleanSettings, separators: str | None) -> dict[str, bytes]:
-    """The files for a vocabulary of whole tokens; none if they cannot express its cleaning or its unknown ids.
+    """Build the tokenizer files for a vocabulary of whole tokens, by file name.
 
-    `separators` is the inside of a character class at which text is cut. With None, each character is a token.
+    Returns no files if they could not reproduce the cleaning or the handling of unknown tokens. `separators` is the
+    inside of a regex character class at which text is cut. With None, each character is a token.
     """
     scheme = vocabulary.scheme
     other_steps = clean.updated(normalize="none", lowercase=False).steps
@@ -58,7 +59,7 @@ def word_level_files(vocabulary: Vocabulary, clean: CleanSettings, separators: s
 
 
 def bert_tokenizer_json(pieces: list[str], config: dict[str, Any], prefix: str = "##") -> bytes:
-    """The tokenizer.json of a WordPiece vocabulary, given the entries of its tokenizer_config.json."""
+    """Build the tokenizer.json of a WordPiece vocabulary, given the entries of its tokenizer_config.json."""
     from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
     ids = {piece: index for index, piece in enumerate(pieces)}
@@ -79,6 +80,6 @@ def bert_tokenizer_json(pieces: list[str], config: dict[str, Any], prefix: str =
 
 
 def token_name(entry: Any) -> str | None:
-    """A config names a special token by a string, or by an object with its `content`."""
+    """Read a special token from tokenizer_config.json, where it is a string or an object with a `content`."""
     name: str | None = entry.get("content") if isinstance(entry, dict) else entry
     return name

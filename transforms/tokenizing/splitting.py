@@ -15,18 +15,19 @@ _WIDE_PAIRS = [int.from_bytes(space) for space in _WIDE_SPACES if len(space) == 
 
 
 def split_words(texts: pa.StringArray, offsets: bool) -> Tokens:
-    """The runs of text between white space, as `str.split` gives them."""
+    """Split each text at white space, as `str.split` does."""
     bounds, data = utf8(texts)
     return _split(bounds, data, _white_space(data), offsets)
 
 
 def split_at(texts: pa.StringArray, separator: str, offsets: bool = False) -> Tokens:
-    """The runs of text between an ASCII separator."""
+    """Split each text at an ASCII separator, and leave out empty tokens."""
     bounds, data = utf8(texts)
     return _split(bounds, data, data == ord(separator), offsets)
 
 
 def _white_space(data: Array) -> Array:
+    """Mark each byte of UTF-8 text that belongs to a white space character."""
     is_space: Array = data == 32
     controls = np.flatnonzero(data < 32)
     is_space[controls] = _ASCII_SPACES[data[controls]]
@@ -39,6 +40,7 @@ def _white_space(data: Array) -> Array:
 
 
 def _split(bounds: Array, data: Array, is_gap: Array, offsets: bool) -> Tokens:
+    """Make a token of each run of bytes between gaps. `is_gap` is a mask over `data`."""
     is_text = ~is_gap
     # An edge is where text meets a gap or the end of a row. What lies between two edges is a token or a gap.
     is_edge = np.empty(len(data) + 1, bool)

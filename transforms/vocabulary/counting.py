@@ -1,4 +1,4 @@
-"""Counts of tokens, each with the place where it was first seen, which breaks ties."""
+"""Counting tokens. Each count comes with the place where its token was first seen, which breaks ties in ranking."""
 
 from collections.abc import Iterable
 
@@ -34,7 +34,7 @@ def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int)
     chosen = select_rows(batch.select(counted_columns(batch)), fitted)
     texts = [Tokens.of_column(column) for column in chosen.columns]
 
-    # A token's place counts the tokens of all rows before it, and in its own row those of the earlier texts.
+    # A token's place is its batch's order in the high bits, plus the number of tokens before it in the batch.
     place_of_row = (Ledger.of(batch).order << 32) + np.sum([tokens.bounds[:-1] for tokens in texts], axis=0)
     parts = []
     for tokens in texts:
@@ -53,7 +53,7 @@ def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int)
 
 
 def _count_and_locate(indices: Array, size: int) -> tuple[Array, Array]:
-    """Each index's count and first place, a block at a time so that the work stays in the processor's cache."""
+    """Count each index and find its first position. Works in blocks that fit in the processor's cache."""
     counts, first = np.zeros(size, np.int64), np.full(size, _NEVER)
     step = max(_BLOCK, size)
     for start in range(0, len(indices), step):
@@ -64,7 +64,10 @@ def _count_and_locate(indices: Array, size: int) -> tuple[Array, Array]:
 
 
 def merge_counts(partition: int, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
-    """Add up counts into one row a token. They are merged as they come, so memory follows the distinct tokens."""
+    """Add up counts into one row for each token.
+
+    Batches are merged as they arrive, so memory grows only with the number of distinct tokens.
+    """
     held: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:

@@ -11,7 +11,7 @@ from .vocabulary import Vocabulary
 
 
 def look_up(tokens: pa.StringArray, vocabulary: Vocabulary) -> tuple[Array, Array]:
-    """Each token's id, and whether the vocabulary knows it. An unknown one gets the unknown id, or its bucket's."""
+    """Return each token's id, and whether it is known. An unknown token gets the unknown id, or its bucket's."""
     scheme = vocabulary.scheme
     ids = _find(tokens, vocabulary.tokens)
     is_bucket = (ids >= scheme.first_bucket) & (ids < scheme.first_bucket + scheme.buckets)
@@ -24,7 +24,10 @@ def look_up(tokens: pa.StringArray, vocabulary: Vocabulary) -> tuple[Array, Arra
 
 
 def _find(tokens: pa.StringArray, known: pa.StringArray) -> Array:
-    """Each token's index in `known`, or -1. Arrow builds a hash table at every call, so it gets the smaller side."""
+    """Return each token's index in `known`, or -1.
+
+    Arrow builds a hash table of one argument at every call, so it is given the smaller array where possible.
+    """
     if len(tokens) < len(known) and len(pc.unique(tokens)) == len(tokens):
         places = to_numpy(pc.index_in(known, tokens).fill_null(-1))
         ids = np.full(len(tokens) + 1, -1)

@@ -76,7 +76,10 @@ def build_vocabulary(shortlists: list[Shortlist], rules: VocabularyRules) -> Voc
 
 
 def _candidates(counts: pa.RecordBatch, rules: VocabularyRules) -> tuple[pa.RecordBatch, int]:
-    """The rows that may still matter whatever other rows there are; and how many new tokens are frequent enough."""
+    """Keep only the rows that could be needed for the vocabulary, whatever the other partitions hold.
+
+    Also returns how many new tokens are frequent enough for an id.
+    """
     if rules.trainer:
         return rules.trainer.sample(counts), 0
     is_taken = _is_taken(counts, rules)
@@ -98,13 +101,13 @@ def _combine(shortlists: list[Shortlist], rules: VocabularyRules) -> pa.RecordBa
 def _is_taken(counts: pa.RecordBatch, rules: VocabularyRules) -> Array:
     """Whether each token needs no new id, because it is reserved or the parent has it."""
     taken = rules.parent.tokens if rules.parent else pa.array([*rules.head, *rules.tail])
-    # With buckets in its place the unknown token has no id, and still is no word.
+    # With buckets the unknown token may have no id of its own, but text that spells it must still not get one.
     unlisted = pa.array([rules.settings.oov_token] if rules.scheme(0).buckets else [], pa.string())
     return to_numpy(pc.is_in(counts["token"], pa.concat_arrays([taken, unlisted])))
 
 
 def _best_with_ties(counts: pa.RecordBatch, rows: Array, room: int | None) -> Array:
-    """Of `rows`, those that fit and any that tie with the last of them, unsorted."""
+    """Choose the best `room` of `rows`, and any that tie with the last of them. The result is not sorted."""
     if room is None or len(rows) <= room or not room:
         return rows[:room]
     frequencies, first = to_numpy(counts["count"])[rows], to_numpy(counts["first"])[rows]
@@ -116,7 +119,7 @@ def _best_with_ties(counts: pa.RecordBatch, rows: Array, room: int | None) -> Ar
 
 
 def _best(counts: pa.RecordBatch, rows: Array, room: int | None) -> Array:
-    """Of `rows`, those that fit: by count, then by first place."""
+    """Choose the best `room` of `rows`, sorted by count and then by where they were first seen."""
     rows = _best_with_ties(counts, rows, room)
     # Batches that a user made have no order among them, so their places can be equal.
     keys = [("count", "descending"), ("first", "ascending"), ("token", "ascending")]

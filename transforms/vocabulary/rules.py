@@ -21,16 +21,16 @@ class Trainer(Protocol):
 
     @property
     def special_tokens(self) -> tuple[str, ...]:
-        """Further tokens to reserve, behind [MASK]."""
+        """Further tokens to reserve, after [MASK]."""
 
     def sample(self, counts: pa.RecordBatch) -> pa.RecordBatch:
-        """The rows that training may need, whatever other rows there are. This bounds its memory."""
+        """Reduce the counts to the rows that training may need, whatever other partitions hold, to bound memory."""
 
     def count_characters(self, counts: pa.RecordBatch) -> Counter[str]:
-        """The characters of all the words, also of those that the sample leaves out."""
+        """Count the characters of all the words, including the words that the sample leaves out."""
 
     def train(self, counts: pa.RecordBatch, characters: Counter[str], rules: "VocabularyRules") -> pa.RecordBatch:
-        """The pieces in the order of their ids, as `token` and `count`."""
+        """Learn the pieces. Returns the columns `token` and `count`, in the order of the pieces' ids."""
 
     def mark(self, scheme: Scheme) -> Scheme:
         """Add to the scheme what lookup needs to cut words into these pieces."""
@@ -38,7 +38,7 @@ class Trainer(Protocol):
 
 @dataclass(frozen=True)
 class VocabularyRules:
-    """All that decides a vocabulary but the counts. A `parent` keeps its ids, and new tokens follow them."""
+    """Everything that decides a vocabulary, except the counts. A `parent` keeps its ids, and new tokens follow."""
 
     settings: VocabularySettings
     special_tokens: bool = False
@@ -78,7 +78,7 @@ class VocabularyRules:
 
     @property
     def tail(self) -> list[str]:
-        """The reserved tokens behind the words. A bucket's name has a space, so no word is spelt like it."""
+        """The reserved tokens after the words. A bucket's name has a space, so that no word can equal it."""
         buckets = [f"{self.settings.oov_token} {bucket}" for bucket in range(self.settings.oov_buckets)]
         return buckets or ([self.settings.oov_token] if self.settings.oov == "last" else [])
 
@@ -90,7 +90,7 @@ class VocabularyRules:
         return min((limit for limit in limits if limit is not None), default=None)
 
     def scheme(self, words: int) -> Scheme:
-        """The reserved ids of a vocabulary with so many words."""
+        """Lay out the reserved ids of a vocabulary that has this number of ordinary tokens."""
         if self.parent:
             return self.parent.scheme
         settings, end_of_words = self.settings, len(self.head) + words
@@ -109,4 +109,5 @@ class VocabularyRules:
 
     @property
     def _taken(self) -> int:
+        """The number of ids that are in use before any new token gets one."""
         return len(self.parent) if self.parent else len(self.head) + len(self.tail)

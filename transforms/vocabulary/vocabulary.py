@@ -12,7 +12,11 @@ _SCHEME, _CENSUS = b"malmoi.scheme", b"malmoi.census"
 
 
 class Template(BaseModel):
-    """A row's special tokens as (id, type id), before, between and after its texts; and the texts' type ids."""
+    """Where a row's special tokens go, as in `[CLS] text [SEP] pair [SEP]`.
+
+    `gaps` lists the special tokens before, between and after the texts, each as (id, type id). `type_ids` has the type
+    id of each text.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -21,15 +25,17 @@ class Template(BaseModel):
 
     @classmethod
     def bare(cls, texts: int) -> "Template":
+        """A template for this number of texts, with no special tokens."""
         return cls(gaps=[[]] * (texts + 1), type_ids=list(range(texts)))
 
     @property
     def size(self) -> int:
+        """The number of special tokens in a row."""
         return sum(map(len, self.gaps))
 
 
 class Scheme(BaseModel):
-    """The reserved ids. Text never gets one of `reserved`, apart from `unknown_id` and the buckets."""
+    """Which ids are reserved, and for what. Text never gets a reserved id, apart from `unknown_id` and the buckets."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -41,13 +47,16 @@ class Scheme(BaseModel):
     reserved: list[int] = []
     separator_id: int | None = None
     templates: list[Template] = []
-    """For one text and for a pair; none in a vocabulary without special tokens."""
+    """The templates for one text and for a pair. Empty in a vocabulary without special tokens."""
     wordpiece_prefix: str | None = None
-    """Set where tokens arrive as words, to be cut into this vocabulary's pieces."""
+    """The prefix of a piece inside a word. Set only if whole words must be cut into pieces before lookup."""
 
 
 class Census(BaseModel):
-    """The counted tokens, also those that got no id: `spectrum` has how many distinct ones had each count."""
+    """Totals over all counted tokens, including those that got no id.
+
+    `spectrum` maps a count to the number of distinct tokens that had it.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -62,7 +71,7 @@ class Census(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """`tokens[id]` and `counts[id]`, for every id that the data can hold."""
+    """The tokens and their counts, both indexed by id, with the meaning of the reserved ids."""
 
     tokens: pa.StringArray
     counts: Array
@@ -77,7 +86,7 @@ class Vocabulary:
         return list(self.tokens.take(pa.array(ids, pa.int64())).to_pylist())
 
     def to_parquet(self) -> bytes:
-        """The columns id, token and count, with the scheme and the census in the file's metadata."""
+        """Serialize as Parquet: the columns id, token and count, with the scheme and census as metadata."""
         columns = {"id": pa.array(range(len(self)), pa.int32()), "token": self.tokens, "count": self.counts}
         metadata = {_SCHEME: self.scheme.model_dump_json(), _CENSUS: self.census.model_dump_json()}
         sink = pa.BufferOutputStream()

@@ -1,4 +1,4 @@
-"""Parquet shards."""
+"""Writing Parquet shards."""
 
 from typing import IO
 
@@ -7,10 +7,10 @@ import pyarrow.parquet as pq
 
 
 class ParquetWriter:
-    """A row group a batch.
+    """Writes each batch as one row group.
 
-    Plain values under zstd are smaller than Parquet's dictionaries on padded ids, and take half the time. Pages of
-    256 KiB stay in the processor's cache while they are compressed.
+    Plain values under zstd are smaller than Parquet's dictionaries on padded ids, and take half the time. Pages of 256
+    KiB stay in the processor's cache while they are compressed.
     """
 
     def __init__(self, stream: IO[bytes], schema: pa.Schema) -> None:

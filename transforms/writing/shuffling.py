@@ -25,18 +25,23 @@ def number_records(rows: pa.RecordBatch, before: Mapping[str, int]) -> pa.Record
 
 
 def draw_places(rows: pa.RecordBatch, seed: int, partitions: int) -> pa.RecordBatch:
-    """Give each row its hash. Partitions are ranges of the hash, so the order does not depend on their number."""
+    """Add `_place`, the hash by which each row is sorted, and its `_partition`.
+
+    Partitions are ranges of the hash, so the order does not depend on their number.
+    """
     salt = mix(np.array([seed], np.uint64) + 0x9E3779B97F4A7C15)
     places = mix((to_numpy(rows[RECORD]) << 24 | _windows(rows)).view(np.uint64) ^ salt)
     return with_columns(rows, {PLACE: places, PARTITION: partition_of(places, partitions)})
 
 
 def sort_by_place(partition: int, batches: Iterable[pa.RecordBatch]) -> pa.RecordBatch:
+    """Join one partition's rows into a batch, in their shuffled order."""
     rows = pa.concat_batches(list(batches))
     return Ledger(order=partition).attach(rows.drop_columns(PLACE).take(np.argsort(to_numpy(rows[PLACE]))))
 
 
 def _windows(rows: pa.RecordBatch) -> Array:
+    """Each row's window number; 0 if the rows are not windows."""
     windows = optional_column(rows, WINDOW)
     return np.zeros(len(rows), np.int32) if windows is None else to_numpy(windows)
 

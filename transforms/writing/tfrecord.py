@@ -17,7 +17,7 @@ _FIELD_1, _FIELD_2 = b"\x0a", b"\x12"
 
 
 class Feature(NamedTuple):
-    """Row r has `values[bounds[r]:bounds[r + 1]]`: one value or none, unless `is_list`."""
+    """One feature of a batch's Examples. Row r has `values[bounds[r]:bounds[r + 1]]`: at most one, unless `is_list`."""
 
     name: str
     bounds: Array
@@ -26,6 +26,8 @@ class Feature(NamedTuple):
 
 
 class TFRecordWriter:
+    """Writes each row as one `tf.train.Example`."""
+
     def __init__(self, stream: IO[bytes], schema: pa.Schema) -> None:
         self._stream = stream
 
@@ -38,7 +40,10 @@ class TFRecordWriter:
 
 
 def features_of(batch: pa.RecordBatch) -> Iterator[Feature]:
-    """Nested lists are flattened, a struct gives a feature `name.field` for each field, and null gives no value."""
+    """Turn a batch's columns into features.
+
+    Nested lists are flattened, a struct gives a feature `name.field` for each field, and null gives no value.
+    """
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         yield from _flatten(name, np.arange(len(batch) + 1), column)
 
@@ -61,7 +66,7 @@ def _flatten(name: str, bounds: Array, values: pa.Array, is_list: bool = False) 
 
 
 def _stored_type(kind: pa.DataType) -> pa.DataType:
-    """An Example knows integers, floats and bytes. Dates, decimals and the like become text."""
+    """Choose the type to store. An Example has only integers, floats and bytes, so dates and the like become text."""
     if pa.types.is_boolean(kind):
         return pa.int8()
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
@@ -70,7 +75,7 @@ def _stored_type(kind: pa.DataType) -> pa.DataType:
 
 
 def _entry(feature: Feature) -> list[pa.Array | bytes]:
-    """One entry of the map `Features.feature`, as parts to be joined row by row."""
+    """Encode a feature as an entry of the map `Features.feature`. Returns parts to be joined row by row."""
     name, bounds, values, is_list = feature
     if pa.types.is_integer(values.type):
         listed = _field(_INT64_LIST, _field(_FIELD_1, [_merge_rows(_varints(to_numpy(values)), bounds)]))
@@ -86,7 +91,7 @@ def _entry(feature: Feature) -> list[pa.Array | bytes]:
 
 
 def _field(tag: bytes, parts: list[pa.Array | bytes]) -> list[pa.Array | bytes]:
-    """A length-delimited field. The parts are joined only once, at the end."""
+    """Wrap parts in a length-delimited protobuf field. They stay apart, so that they are copied only once."""
     sizes = sum(len(part) if isinstance(part, bytes) else np.diff(utf8(part)[0]) for part in parts)
     return [tag, _varints(np.asarray(sizes)), *parts]
 
@@ -96,11 +101,13 @@ def _join(parts: list[pa.Array | bytes]) -> pa.BinaryArray:
 
 
 def _merge_rows(items: pa.BinaryArray, bounds: Array) -> pa.BinaryArray:
+    """Concatenate the items of each row into one value."""
     edges, data = utf8(items)
     return from_utf8(edges[bounds], data, pa.binary())
 
 
 def _varints(numbers: Array) -> pa.BinaryArray:
+    """Encode each number as a protobuf varint."""
     low, high = int(numbers.min(initial=0)), int(numbers.max(initial=0))
     if low >= 0 and high < 0x80:
         return from_utf8(np.arange(len(numbers) + 1, dtype=np.int32), numbers.astype(np.uint8), pa.binary())
@@ -115,7 +122,7 @@ def _varints(numbers: Array) -> pa.BinaryArray:
 
 
 def _frame(records: pa.BinaryArray) -> Array:
-    """Each record behind its length and that length's checksum, and before its own checksum."""
+    """Frame each record as TFRecord does: its length, the length's checksum, the record, and its checksum."""
     bounds, data = utf8(records)
     joined = data.tobytes()
     checksums = _masked([google_crc32c.value(joined[start:stop]) for start, stop in pairwise(bounds.tolist())])
@@ -126,5 +133,6 @@ def _frame(records: pa.BinaryArray) -> Array:
 
 
 def _masked(checksums: list[int]) -> pa.BinaryArray:
+    """Apply TFRecord's mask to CRC-32C checksums, and return each as four bytes."""
     values = np.array(checksums, "<u4")
     return from_utf8(4 * np.arange(len(values) + 1), ((values >> 15) | (values << 17)) + 0xA282EAD8, pa.binary())

@@ -1,4 +1,7 @@
-"""Spans for an analyzer that restores stems (갔다 -> 가, 았, 다): such forms share the letters they came from."""
+"""Finding the spans of morphemes that the text does not spell out.
+
+Some analyzers restore stems, so 갔다 gives 가, 았, 다. Each such form gets the span of the letters that it came from.
+"""
 
 import re
 import unicodedata
@@ -6,12 +9,13 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 WORDS = re.compile(r"[^\x00-\x1f\x7f-\x9f\s]+")
-"""What an analyzer gets to see of a text."""
+"""The parts of a text that an analyzer sees: all but white space and control characters."""
 
 Span = tuple[int, int]
 
 
 def align(text: str, forms: list[str]) -> list[Span]:
+    """Find the (start, end) in `text` of each of its morphemes' `forms`. Spans may overlap."""
     places = [place for word in WORDS.finditer(text) for place in range(*word.span())]
     letters, bare = "".join(text[place] for place in places), [form.replace(" ", "") for form in forms]
     spans: list[Span] = []
@@ -29,7 +33,11 @@ def align(text: str, forms: list[str]) -> list[Span]:
 
 
 def _next_agreement(letters: str, cursor: int, forms: list[str], index: int) -> tuple[int, int]:
-    """The fewest forms and letters to pass over before the two agree again, best over two forms."""
+    """Find where the forms and the text agree again after a mismatch.
+
+    Returns how many forms to skip, and the position in `letters` at which to go on. Short skips are preferred, and so
+    are places where the next two forms both match.
+    """
     options = []
     for count in range(1, min(8, len(forms) - index) + 1):
         spelt = sum(map(len, forms[index : index + count]))
@@ -43,7 +51,7 @@ def _next_agreement(letters: str, cursor: int, forms: list[str], index: int) -> 
 
 @lru_cache(maxsize=10_000)
 def _share(letters: str, forms: tuple[str, ...]) -> list[Span]:
-    """Deal all the letters to the forms, by the jamo that they have in common."""
+    """Divide the letters among the forms by the jamo that they have in common. Returns each form's span."""
     (written, letter_of), (restored, form_of) = _jamo(tuple(letters)), _jamo(forms)
     matched: list[list[int]] = [[] for _ in forms]
     for left, right, size in SequenceMatcher(None, written, restored, autojunk=False).get_matching_blocks():
@@ -57,6 +65,6 @@ def _share(letters: str, forms: tuple[str, ...]) -> list[Span]:
 
 
 def _jamo(parts: tuple[str, ...]) -> tuple[str, list[int]]:
-    """The parts decomposed and joined, and each jamo's part."""
+    """Decompose the parts into one string of jamo. Also returns the index of the part that each jamo came from."""
     decomposed = [unicodedata.normalize("NFD", part) for part in parts]
     return "".join(decomposed), [index for index, part in enumerate(decomposed) for _ in part]

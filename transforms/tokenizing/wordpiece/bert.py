@@ -30,9 +30,10 @@ class BertRules:
 
 @dataclass(frozen=True)
 class BertWords:
-    """Word w is `codes[starts[w]:ends[w]]`, and row r has the words `bounds[r]:bounds[r + 1]`.
+    """Normalized texts, cut into words.
 
-    `sources`, if asked for, is the place in its row that each code came from.
+    Word w is the code points `codes[starts[w]:ends[w]]`, and row r has the words `bounds[r]:bounds[r + 1]`. `sources`,
+    if asked for, holds the position in the original text that each code point came from.
     """
 
     bounds: Array
@@ -46,11 +47,12 @@ class BertWords:
         return from_code_points(bounds_of(lengths), self.codes[ranges(self.starts, lengths)])
 
     def spans(self, starts: Array, ends: Array) -> Array | None:
-        """Ranges of codes -> the spans of the text that they came from."""
+        """Turn ranges of `codes` into the spans of the original text that they came from."""
         return None if self.sources is None else np.stack([self.sources[starts], self.sources[ends - 1] + 1], axis=1)
 
 
 def split_bert_words(texts: pa.StringArray, rules: BertRules, offsets: bool) -> BertWords:
+    """Normalize the texts, and cut them into words at white space and punctuation, as BERT does."""
     spelling = respell(texts, _speller(rules), offsets)
     codes = np.array(list(map(ord, spelling.alphabet)), np.uint32).take(spelling.indices)
     if rules.strip_accents:
@@ -71,9 +73,10 @@ def split_bert_words(texts: pa.StringArray, rules: BertRules, offsets: bool) -> 
 
 
 def _normalize_whole(text: str, rules: BertRules) -> tuple[list[int], list[int]]:
-    """Code points and their sources, for the rare text in which a combining mark outlives the stripping of accents.
+    """Normalize one text with the library itself. Returns the code points, and the position that each came from.
 
-    Decomposition sorts neighbouring marks, the one thing here that no single character decides.
+    This is for the rare text in which a combining mark is left after accents are stripped. Decomposition reorders
+    neighbouring marks, so such a text cannot be normalized one character at a time.
     """
     string = PreTokenizedString(text)
     string.normalize(_normalizer(rules).normalize)
@@ -94,4 +97,5 @@ def _speller(rules: BertRules) -> Callable[[str], str]:
 
 @cache
 def _class_of(character: str) -> int:
+    """Classify a character by how many parts BERT's pre-tokenizer makes of it between two letters."""
     return {1: _LETTER, 2: _SPACE, 3: _PUNCTUATION}[len(BertPreTokenizer().pre_tokenize_str(f"a{character}a"))]

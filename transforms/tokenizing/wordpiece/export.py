@@ -1,4 +1,4 @@
-"""A trained WordPiece vocabulary as Hugging Face's tokenizer files."""
+"""Exporting a trained WordPiece vocabulary as Hugging Face's tokenizer files."""
 
 import json
 

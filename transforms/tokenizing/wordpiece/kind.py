@@ -1,4 +1,4 @@
-"""The table's entry for WordPiece. It splits texts into words, which are cut into pieces once those are learnt."""
+"""WordPiece's entry of `TOKENIZER_KINDS`. It splits texts into words, and cuts those into pieces after training."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -47,7 +47,7 @@ class WordPiece(TokenizerKind[WordPieceSettings]):
     def spans(
         self, texts: pa.StringArray, tokens: Tokens, wanted: Array, settings: WordPieceSettings
     ) -> tuple[Array, Array]:
-        """The span of each character, since the pieces are not known yet."""
+        """Give the span of each character rather than each token, since the pieces are not known yet."""
         return character_spans(texts, settings.bert_rules, wanted[tokens.indices])
 
     def tokens_to_count(self, texts: pa.StringArray, settings: WordPieceSettings) -> Tokens | None:
@@ -78,10 +78,10 @@ def _for_analyzer(settings: WordPieceSettings) -> MorphSettings:
 
 @lru_cache(maxsize=16)
 def _matcher(vocabulary: Vocabulary) -> PieceMatcher:
+    """Build the matcher that cuts words into this vocabulary's pieces."""
     scheme = vocabulary.scheme
     assert scheme.unknown_id is not None and scheme.wordpiece_prefix is not None
     is_reserved = np.isin(np.arange(len(vocabulary)), scheme.reserved)
-    spellings = pc.if_else(
-        is_reserved, "", vocabulary.tokens
-    )  # text that spells a reserved token is cut like any other
+    # Reserved tokens are left out of the trie, so that text which spells one is cut like any other.
+    spellings = pc.if_else(is_reserved, "", vocabulary.tokens)
     return PieceMatcher(vocabulary.tokens, scheme.unknown_id, Trie(spellings, scheme.wordpiece_prefix, LONGEST_WORD))

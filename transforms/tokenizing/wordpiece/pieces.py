@@ -1,4 +1,4 @@
-"""WordPiece in two halves: text -> BERT's words, which can be counted; and words -> pieces, given a vocabulary."""
+"""WordPiece's two steps: cutting text into BERT's words, which are counted, and words into a vocabulary's pieces."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from .trie import UNKNOWN, Trie
 
 LONGEST_WORD = 100
 INSIDE_WORD = " "
-"""Starts a counted morpheme that goes on from another, so that training learns it with the prefix."""
+"""Put before a morpheme that does not start its word, so that training learns it with the prefix, such as `##`."""
 
 
 def split_into_words(texts: pa.StringArray, rules: BertRules) -> Tokens:
@@ -26,7 +26,10 @@ def split_into_words(texts: pa.StringArray, rules: BertRules) -> Tokens:
 
 
 def character_spans(texts: pa.StringArray, rules: BertRules, kept: Array) -> tuple[Array, Array]:
-    """The span of each character of the `kept` words, from which the pieces' follow; and the rows' bounds in them."""
+    """Find the span of each character of the `kept` words. Returns the rows' bounds and the spans.
+
+    `PieceMatcher.split_words` later joins these into the spans of the pieces.
+    """
     words = split_bert_words(texts, rules, offsets=True)
     lengths = (words.ends - words.starts) * kept
     positions = ranges(words.starts, lengths)
@@ -36,7 +39,7 @@ def character_spans(texts: pa.StringArray, rules: BertRules, kept: Array) -> tup
 
 
 def cut_at_morphemes(texts: pa.StringArray, morphemes: Tokens, rules: BertRules) -> Tokens:
-    """The words to train on: BERT's, cut again where a morpheme starts.
+    """Make the words to train on: BERT's words, cut again wherever a morpheme starts.
 
     Only the morphemes' spans are used. Their forms can be restored stems, which no text would ever match.
     """

@@ -24,11 +24,13 @@ from .trie import Trie
 MAX_WORDS = 200_000
 MAX_REPEATS = 2_000_000
 MAX_PIECES = 600_000
-_REPEATS_A_TEXT = 20_000
+_REPEATS_PER_TEXT = 20_000
 
 
 @dataclass(frozen=True)
 class WordPieceTrainer:
+    """The `Trainer` that learns WordPiece pieces, with the tokenizers library."""
+
     settings: WordPieceSettings
 
     @property
@@ -39,7 +41,7 @@ class WordPieceTrainer:
         return scheme.model_copy(update={"wordpiece_prefix": self.settings.wordpieces_prefix})
 
     def count_characters(self, counts: pa.RecordBatch) -> Counter[str]:
-        """Each character's count, under INSIDE_WORD + character where it does not start a word."""
+        """Count the words' characters. One that does not start its word is counted as `INSIDE_WORD + character`."""
         bounds, codes = code_points(counts["token"])
         keys = 2 * codes.astype(np.intp) + 1
         keys[bounds[:-1]] -= 1
@@ -51,7 +53,7 @@ class WordPieceTrainer:
         return found
 
     def sample(self, counts: pa.RecordBatch) -> pa.RecordBatch:
-        """The words of highest priority, and one more, whose priority is the sample's threshold."""
+        """Keep the `MAX_WORDS` words of highest priority, and one more, which sets the sample's threshold."""
         counts = counts.filter(pc.less_equal(pc.utf8_length(counts["token"]), LONGEST_WORD))
         if len(counts) <= MAX_WORDS + 1:
             return counts
@@ -59,7 +61,7 @@ class WordPieceTrainer:
         return counts.filter(pa.array(priorities >= np.partition(priorities, -MAX_WORDS - 1)[-MAX_WORDS - 1]))
 
     def train(self, counts: pa.RecordBatch, characters: Counter[str], rules: VocabularyRules) -> pa.RecordBatch:
-        """The pieces, alphabet first and then in the order learnt, each with its count as estimated from the sample."""
+        """Learn the pieces, and estimate their counts. The alphabet comes first, and the rest in the order learnt."""
         from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
         reserved, settings, tokenizer = rules.head, rules.settings, self.settings
@@ -90,13 +92,15 @@ class WordPieceTrainer:
 
 
 def _priorities(counts: pa.RecordBatch) -> Array:
-    # The low bits, as the high ones chose the partition.
+    """Give each word its priority for sampling: its count divided by a hash of it in (0, 1]."""
+    # Use the hash's low bits, since its high bits chose the partition.
     draws = ((hash_tokens(counts["token"]) & 0xFFFFFFFF) + 1) / 2.0**32
     priorities: Array = to_numpy(counts["count"]) / draws
     return priorities
 
 
 def _alphabet(characters: Counter[str], tokenizer: WordPieceSettings, room: int) -> tuple[list[str], list[str]]:
+    """Choose the one-character pieces: the characters, and their prefixed forms for use inside a word."""
     totals = Counter[str]()
     for key, count in characters.items():
         totals[key[-1]] += count
@@ -111,19 +115,20 @@ def _alphabet(characters: Counter[str], tokenizer: WordPieceSettings, room: int)
 
 
 def _texts(words: list[str], repeats: list[int]) -> Iterator[str]:
-    """The trainer takes no counts, so each word is repeated."""
+    """Yield texts in which each word is repeated by its count, since the library's trainer takes no counts."""
     parts: list[str] = []
     held = 0
     for word, count in zip(words, repeats, strict=True):
         parts.append(f"{word}\t" * count)
         held += count
-        if held > _REPEATS_A_TEXT:
+        if held > _REPEATS_PER_TEXT:
             yield "".join(parts)
             parts, held = [], 0
     yield "".join(parts)
 
 
 def _count_pieces(pieces: pa.StringArray, prefix: str, words: pa.StringArray, weights: Array) -> Array:
+    """Count how often each piece is used when these words, with these weights, are cut into pieces."""
     edges, codes = code_points(pc.utf8_ltrim(words, INSIDE_WORD))
     bounds, ids, _, _ = Trie(pieces, prefix, LONGEST_WORD).split(codes, edges[:-1], edges[1:])
     return np.bincount(ids + 1, np.repeat(weights, np.diff(bounds)), len(pieces) + 1)[1:].round().astype(np.int64)

@@ -14,7 +14,10 @@ _CODE_BITS = 21
 
 
 class Trie:
-    """The pieces as a hash table from (state, code point) to the next state, which NumPy can probe in bulk."""
+    """A trie of the pieces, stored as a hash table so that NumPy can walk it for many words at once.
+
+    An edge is a state and a code point packed into one integer. The table maps it to the next state.
+    """
 
     def __init__(self, pieces: pa.StringArray, prefix: str, longest_word: int) -> None:
         """A piece's id is its place in `pieces`."""
@@ -40,9 +43,10 @@ class Trie:
         self._store(np.concatenate(levels))
 
     def split(self, codes: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array, Array]:
-        """Words, as ranges of `codes` -> their bounds among the pieces, and each piece's id, start and end.
+        """Cut words into pieces. Word w is `codes[starts[w]:ends[w]]`.
 
-        A word that cannot be matched to its end, or is too long, is one UNKNOWN piece.
+        Returns the words' bounds among the pieces, and each piece's id, start and end. A word that cannot be matched to
+        its end, or is too long, is one UNKNOWN piece.
         """
         piece_at = np.full(len(codes), UNKNOWN - 1, np.int32)
         end_at = np.empty(len(codes), np.int32)
@@ -63,6 +67,7 @@ class Trie:
         return bounds_of(is_piece)[np.append(starts, len(codes))], piece_at[found], found, end_at[found]
 
     def _longest_match(self, codes: Array, positions: Array, limits: Array, root: int) -> tuple[Array, Array]:
+        """Find the longest piece that starts at each position. Returns its id, or UNKNOWN, and its end."""
         ids, stops = np.full(len(positions), UNKNOWN, np.int32), positions.copy()
         walkers, states = np.arange(len(positions)), np.full(len(positions), root)
         while len(walkers):
@@ -76,7 +81,7 @@ class Trie:
         return ids, stops
 
     def _store(self, edges: Array) -> None:
-        """Open addressing; edge i leads to the state i + 3."""
+        """Build the hash table, with linear probing. Edge i leads to state i + 3, after the three fixed states."""
         self._bits = max(len(edges), 2).bit_length() + 2
         self._states = np.zeros(1 << self._bits, np.int32)
         self._edge_into = np.concatenate([np.full(_CONTINUATION + 1, -1), edges])
@@ -90,6 +95,7 @@ class Trie:
             waiting, slots = waiting[lost], (slots[lost] + 1) % len(self._states)
 
     def _step(self, edges: Array) -> Array:
+        """Look up the state that each edge leads to; `_DEAD` if the trie has no such edge."""
         slots = self._slot(edges)
         states: Array = self._states[slots].astype(np.int64)
         clashes = np.flatnonzero((states != _DEAD) & (self._edge_into[states] != edges))

@@ -25,7 +25,7 @@ class Cursor:
         self._text, self._position, self._first_line = "", 0, 1
 
     def records(self, keys: list[str]) -> Iterator[tuple[Any, str]]:
-        """Each record, parsed and as written. `keys` lead to the array that holds them, if one does."""
+        """Yield each record, both parsed and as written. `keys` is the path to the array of records, if any."""
         while self._next_character():
             if keys or self._next_character() == "[":
                 yield from self._array_under(keys)
@@ -48,6 +48,7 @@ class Cursor:
             raise self._error(f"input.records names the key {keys[0]!r}, but the object has {', '.join(names[:20])}")
 
     def _members(self, opening: str, closing: str) -> Iterator[None]:
+        """Step through an array or object. Yields before each member, which the caller must then read."""
         self._expect(opening)
         while self._next_character() != closing:
             yield
@@ -56,16 +57,17 @@ class Cursor:
         self._expect(closing)
 
     def _value(self) -> tuple[Any, str]:
+        """Read the next value, and return it both parsed and as written."""
         self._next_character()
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._position)
-                if end + 32 < len(self._text) or not self._read_on():  # a number may go on in the next block
+                if end + 32 < len(self._text) or not self._read_more():  # a number may go on in the next block
                     raw, self._position = self._text[self._position : end], end
                     return value, raw
             except json.JSONDecodeError as error:
                 is_cut_off = error.msg.startswith("Unterminated") or error.pos + 32 > len(self._text)
-                if not (is_cut_off and self._read_on()):
+                if not (is_cut_off and self._read_more()):
                     self._position = error.pos
                     raise self._error(f"not valid JSON ({error.msg.removesuffix(' at')}); mend the file") from None
             except RecursionError:
@@ -80,14 +82,16 @@ class Cursor:
         self._position += 1
 
     def _next_character(self) -> str:
+        """Skip white space, and return the next character without consuming it; "" at the end of the file."""
         while (space := _SPACE.match(self._text, self._position)) and space.end() == len(self._text):
             self._position = space.end()
-            if not self._read_on():
+            if not self._read_more():
                 return ""
         self._position = space.end() if space else self._position
         return self._text[self._position]
 
-    def _read_on(self) -> bool:
+    def _read_more(self) -> bool:
+        """Drop the consumed text from the buffer and add the next block. Returns False at the end of the file."""
         held = len(self._text[self._position :].encode())
         if held > MAX_RECORD_BYTES:
             raise record_too_large(self._stream.file, self._line())

@@ -1,4 +1,4 @@
-"""Finding a JSON file's records with no settings to go by."""
+"""Sampling a JSON file for `malmoi init`, which must find the records without any settings."""
 
 import json
 import re
@@ -16,6 +16,7 @@ _JSON_TOKENS = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+")\s*+(:)?|[\[\]{}]')
 
 
 def sample_json(stream: TextStream, head: str) -> Sample:
+    """Read the first records: as JSON Lines if at least half of the lines parse, and otherwise value by value."""
     key = _key_of_records(head)
     lines = [line for line in head.split("\n", SAMPLE_RECORDS)[:SAMPLE_RECORDS] if line.strip()]
     records = [] if key or head.lstrip().startswith("[") else list(_objects(lines))
@@ -25,13 +26,14 @@ def sample_json(stream: TextStream, head: str) -> Sample:
 
 
 def _objects(lines: list[str]) -> Iterator[Any]:
+    """Parse each line as JSON, and skip those that are not valid."""
     for line in lines:
         with suppress(ValueError, RecursionError):
             yield json.loads(line)
 
 
 def _key_of_records(head: str) -> str | None:
-    """In a text that is one object, the dotted path of the array with the most objects in it."""
+    """Guess `input.records`: if the text is one object, the dotted path of its array with the most objects."""
     sizes: Counter[str] = Counter()
     path: list[str | None] = []  # the current key of each open object, and None for each open array
     for token in _JSON_TOKENS.finditer(head):

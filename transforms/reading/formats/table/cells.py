@@ -13,7 +13,7 @@ from .quoting import row_text, split_cells, split_rows
 _BAD_QUOTE = (
     "a quote never closes, or text follows the closing quote; if quotes are plain text set input.quoting: false"
 )
-_QUOTE, _FEED = b'"\n'
+_QUOTE, _NEWLINE = b'"\n'
 
 
 def split_table(data: bytes, layout: TableLayout) -> Parsed:
@@ -25,6 +25,7 @@ def split_table(data: bytes, layout: TableLayout) -> Parsed:
 
 
 def _split_plainly(data: bytes, layout: TableLayout) -> Parsed:
+    """Cut at every line end and delimiter. For text without quoting."""
     rows = split_lines(data)
     if b"\r" in data:  # Python's csv module on Windows often ends rows with CR CR LF
         rows = pc.ascii_rtrim(rows, "\r")
@@ -33,25 +34,29 @@ def _split_plainly(data: bytes, layout: TableLayout) -> Parsed:
 
 
 def _split_by_parity(data: bytes, layout: TableLayout) -> Parsed | None:
-    """For text in which each quote opens a cell, closes one or is doubled: a cell ends after an even number of them."""
+    """Cut quoted text as array work: a delimiter or line end counts only after an even number of quotes.
+
+    That holds only if every quote opens a cell, closes one or is doubled. Returns None for any other text.
+    """
     data = (data if data.endswith(b"\n") else data + b"\n").replace(b"\r\n", b"\n")
     raw, delimiter = np.frombuffer(data, np.uint8), ord(layout.delimiter)
     quotes = np.flatnonzero(raw == _QUOTE)
     neighbours = np.append(raw[quotes[::2] - 1], raw[quotes[1::2] + 1])
-    if len(quotes) % 2 or b"\r\n" in data or not np.isin(neighbours, [delimiter, _FEED, _QUOTE]).all():
+    if len(quotes) % 2 or b"\r\n" in data or not np.isin(neighbours, [delimiter, _NEWLINE, _QUOTE]).all():
         return None
-    marks = np.flatnonzero((raw == delimiter) | (raw == _FEED))
+    marks = np.flatnonzero((raw == delimiter) | (raw == _NEWLINE))
     ends = marks[np.searchsorted(quotes, marks) % 2 == 0]
     starts = np.append(0, ends[:-1] + 1)
     is_quoted = raw[starts] == _QUOTE
     cells = pc.replace_substring(slices(data, starts + is_quoted, ends - is_quoted), '""', '"')
-    bounds = np.append(0, np.flatnonzero(raw[ends] == _FEED) + 1)
+    bounds = np.append(0, np.flatnonzero(raw[ends] == _NEWLINE) + 1)
     row_starts, row_ends = starts[bounds[:-1]], ends[bounds[1:] - 1]
-    lines = pa.array(np.searchsorted(marks[raw[marks] == _FEED], row_starts))
+    lines = pa.array(np.searchsorted(marks[raw[marks] == _NEWLINE], row_starts))
     return Parsed({LINE: lines, RAW: slices(data, row_starts, row_ends), CELLS: nest(bounds, cells)})
 
 
 def _split_row_by_row(data: bytes, layout: TableLayout) -> Parsed:
+    """Cut any text, slowly, by the grammar in `quoting`, and reject the rows whose quotes are malformed."""
     parsed, line = Parsed(), 0
     lines, raws = [], []
     for row, is_well_formed in split_rows(layout, data):

@@ -1,4 +1,4 @@
-"""The table's entries for CSV and TSV."""
+"""The CSV and TSV entries of `FORMATS`."""
 
 import re
 from functools import partial

@@ -15,7 +15,7 @@ _NO_DELIMITER = "\x1e"
 
 
 def is_header_row(cells: Sequence[str], header: Sequence[str]) -> bool:
-    """Whether a row spells this header."""
+    """Whether a row has the same names as this header, ignoring case, spacing, quotes and empty cells."""
     row, names = ([name for cell in each if (name := loose(cell).strip('"'))] for each in (cells, header))
     return row == names
 
@@ -25,7 +25,7 @@ def required_columns(settings: TableSettings) -> list[str]:
 
 
 def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str]]]:
-    """The cells of the first rows that are not empty, each with the offset at which it ends."""
+    """Yield the first rows that are not empty, each as the byte offset of its end and its cells."""
     end = 0
     for row, _ in islice(split_rows(layout, head), 20 * MAX_TITLE_ROWS):
         end += len(row)
@@ -35,7 +35,7 @@ def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str
 
 
 def layouts_to_try(usual: str, settings: TableSettings) -> list[TableLayout]:
-    """The layouts that the settings allow, the likeliest first, for a format whose delimiter is usually this."""
+    """List the layouts that the settings allow, the likeliest first. `usual` is the format's usual delimiter."""
     delimiters = [settings.delimiter] if settings.delimiter else sorted(_DELIMITERS, key=lambda each: each != usual)
     # A TSV whose header is found only once its quotes are taken off is a quoted one.
     quotings = [settings.quoting] if settings.quoting is not None else [False, True] if usual == "\t" else [True]
@@ -50,7 +50,7 @@ def layouts_to_try(usual: str, settings: TableSettings) -> list[TableLayout]:
 
 
 def find_header(head: bytes, path: str, usual_delimiter: str, settings: TableSettings) -> tuple[TableLayout, int]:
-    """The table's layout, and the offset of the row below its header."""
+    """Find the table's layout and header. Returns the layout, and the byte offset of the first row of data."""
     layouts = layouts_to_try(usual_delimiter, settings)
     if settings.columns:
         width = len(settings.columns)
@@ -72,7 +72,11 @@ def find_header(head: bytes, path: str, usual_delimiter: str, settings: TableSet
 
 
 def _search(head: bytes, layouts: list[TableLayout], settings: TableSettings) -> tuple[TableLayout, list[str], int]:
-    """The first row with the most of the named columns; failing any, the widest, to show in the error."""
+    """Find the header: the first row with the most of the columns that the settings name.
+
+    If no row has any, take the first row with several cells, for the error message to show. Returns the row's layout,
+    its cells and the offset of its end.
+    """
     wanted = {loose(name) for name in [*required_columns(settings), *filter(None, [settings.label])]}
     best: tuple[int, int, int] = (-1, 0, 0)
     found: tuple[TableLayout, list[str], int] = (layouts[0], [], len(head))

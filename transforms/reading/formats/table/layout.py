@@ -29,6 +29,8 @@ class TableSettings(EncodingSettings):
 
 @dataclass(frozen=True)
 class TableLayout:
+    """How one file is written, as the scan found it. Each of the file's pieces carries it to the parser."""
+
     delimiter: str
     quoting: bool
     header: tuple[str, ...]

@@ -15,7 +15,7 @@ from .header import first_rows, is_header_row
 from .layout import TableLayout
 
 _PROSE_COMMA = re.compile(r',(?:[^\S\n]|(?<=\d,)(?=\d{3}(?:,\d{3}){0,4}+[^\d,"\n]))')
-"""One before a space, or one within a number that text follows."""
+"""A comma that is probably no delimiter: one before a space, or a thousands separator in running text."""
 _SWALLOWS_ROWS = (
     "a quoted cell spans lines that look like rows of their own; if a stray quote swallowed them, mend it or "
     "set input.quoting: false"
@@ -23,12 +23,16 @@ _SWALLOWS_ROWS = (
 
 
 def has_rows_above_header(top: bytes, layout: TableLayout) -> bool:
-    """Whether full rows stand above the header, which suggests that it is data. A title fills only a few cells."""
+    """Whether a row above the header has as many filled cells, which suggests that the header is really data.
+
+    A title above a table fills only a few cells. `top` is the file up to the end of the header.
+    """
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in first_rows(top, layout)]
     return any(count >= filled[-1] for count in filled[:-1])
 
 
 def warn_of_swallowed_rows(parsed: Parsed, layout: TableLayout) -> None:
+    """Warn of the first quoted cell that seems to hold whole rows, as happens after a stray quote."""
     spans_lines = pc.match_substring(parsed.columns[RAW], "\n")
     lines, raws = (parsed.columns[name].filter(spans_lines).to_pylist() for name in (LINE, RAW))
     width = _width(layout)
@@ -39,14 +43,14 @@ def warn_of_swallowed_rows(parsed: Parsed, layout: TableLayout) -> None:
 
 
 def _holds_rows(raw: str, layout: TableLayout, width: int) -> bool:
-    """Whether most lines of a row that spans several could each be a row."""
+    """Whether most lines of a multi-line row have enough delimiters to be rows of their own."""
     text = _PROSE_COMMA.sub("", raw) if layout.delimiter == "," and not layout.spaced else raw
     counts = [line.count(layout.delimiter) for line in text.split("\n") if line.strip()]
     return 2 * sum(count >= width - 1 for count in counts) > len(counts)
 
 
 def _width(layout: TableLayout) -> int:
-    """Columns up to the last one that has a name."""
+    """The number of columns, up to the last one that has a name."""
     return max(index + 1 for index, name in enumerate(layout.header) if name.strip())
 
 
@@ -69,7 +73,7 @@ def set_aside_odd_rows(parsed: Parsed, layout: TableLayout) -> None:
 
 
 def _repeats_header(bounds: Array, cells: pa.StringArray, layout: TableLayout) -> Array:
-    """Whether each row repeats the header, as in files joined with `cat`. With one column there is no telling."""
+    """Whether each row repeats the header, as in files joined with `cat`. Never true in a one-column table."""
     repeats, last = np.zeros(len(bounds) - 1, bool), _width(layout) - 1
     if last and loose(name := layout.header[last].strip()):
         rows = np.flatnonzero(np.diff(bounds) > last)
@@ -79,12 +83,13 @@ def _repeats_header(bounds: Array, cells: pa.StringArray, layout: TableLayout) -
 
 
 def _misfit(width: int, raw: str, layout: TableLayout) -> str:
+    """The reason for rejecting a row that has the wrong number of cells."""
     reason = f"has {width} cell{'s' * (int(width) != 1)} where the table has {len(layout.header)} columns"
     return reason + "; if its cells are quoted set input.quoting: true" * ('"' in raw and not layout.quoting)
 
 
 def first_quoted_line(data: bytes, layout: TableLayout) -> int | None:
-    """Where rows that were read without quoting first show that a CSV writer quoted them, if they do."""
+    """Find the first line that looks CSV-quoted in text that is read without quoting; None if there is none."""
     if b'"' not in data:
         return None
     bounds, cells = unnest(split_table(data, layout).columns[CELLS])

@@ -17,6 +17,8 @@ _INSIDE = '[^"]*+(?:""[^"]*+)*+'
 
 
 class _Grammar:
+    """The regular expressions that match rows and cells, for one delimiter."""
+
     def __init__(self, delimiter: str, spaced: bool) -> None:
         spaces = " *+" if delimiter != " " else ""
         indent = spaces if spaced else ""
@@ -30,10 +32,11 @@ class _Grammar:
         self._up_to_fault = re.compile(f'{cells}{indent}"{_INSIDE}'.encode())
 
     def faulty_line(self, data: bytes, start: int, stop: int) -> int:
-        """Where the line starts on which a malformed row goes wrong; `stop` if its quote is still open there.
+        """Find the start of the line on which the malformed row at `start` goes wrong.
 
-        A quote that any line before it leaves open goes wrong at the same place, so those lines are rows of their own.
-        Knowing that keeps a file full of stray quotes from taking quadratic time.
+        Returns `stop` if the row's quote is still open there. A quote that any earlier line leaves open goes wrong at
+        the same place, so callers take those lines as rows of their own. That keeps a file full of stray quotes from
+        taking quadratic time.
         """
         match = self._up_to_fault.match(data, start, stop)
         return data.rfind(b"\n", 0, match.end() if match else start) + 1
@@ -43,6 +46,7 @@ _grammar = cache(_Grammar)
 
 
 def last_row_end(layout: TableLayout, window: bytes) -> int:
+    """Find the offset at which the window's last whole row ends; 0 if none does."""
     grammar = _grammar(layout.delimiter, layout.spaced)
     stop, position = last_line_end(window), 0
     if b'"' not in window:
@@ -57,7 +61,7 @@ def last_row_end(layout: TableLayout, window: bytes) -> int:
 
 
 def split_rows(layout: TableLayout, data: bytes) -> Iterator[tuple[bytes, bool]]:
-    """Each row with its line end, and whether it is well formed."""
+    """Yield each row with its line end, and whether it is well formed."""
     grammar = _grammar(layout.delimiter, layout.spaced)
     data, position, fault = data if data.endswith(b"\n") else data + b"\n", 0, 0
     while position < len(data):

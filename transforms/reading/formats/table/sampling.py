@@ -1,4 +1,4 @@
-"""Recognizing a table, and finding its layout and columns with no settings to go by."""
+"""Recognizing a table, and guessing its layout and columns for `malmoi init`."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ from .quoting import split_rows
 
 
 def table_delimiter(head: str) -> str | None:
-    """The delimiter under which the text's first lines are plainly a table."""
+    """Find the delimiter that makes the text's first lines clearly a table; None if there is none."""
     lines = [line for line in head.split("\n", 50)[:50] if line.strip()]
     for delimiter in "\t,;|" if len(lines) >= 3 else "":
         if delimiter not in lines[0] or not (delimiter == "\t" or _are_names(lines[0].split(delimiter))):
@@ -33,6 +33,7 @@ def _are_names(cells: list[str]) -> bool:
 
 
 def sample_table(head: bytes, usual_delimiter: str) -> Sample:
+    """Guess the table's delimiter, quoting and header, and read its first rows by column."""
     layouts = [layout for layout in layouts_to_try(usual_delimiter, TableSettings()) if not layout.spaced]
     layout = max(layouts, key=lambda each: _evenness(head, each))
     settings: dict[str, Any] = {}
@@ -59,11 +60,12 @@ def sample_table(head: bytes, usual_delimiter: str) -> Sample:
 
 
 def _usual_width(rows: list[list[str]]) -> int:
+    """The commonest number of cells in a row. The larger number wins a tie."""
     return max(Counter(map(len, rows)).items(), key=lambda item: item[::-1], default=(1, 0))[0]
 
 
 def _evenness(head: bytes, layout: TableLayout) -> tuple[bool, float]:
-    """Whether most rows have the same several cells, and how many of them do."""
+    """Score a layout: whether it gives a table of several columns, and the share of rows with the usual width."""
     rows = [cells for _, cells in islice(first_rows(head, layout), SAMPLE_RECORDS)]
     width = _usual_width(rows)
     share = sum(len(cells) == width for cells in rows) / max(len(rows), 1)
