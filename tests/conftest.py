@@ -1,4 +1,8 @@
+import json
+import logging
 import os
+
+import pytest
 
 # Set before anything imports a cloud client, so that no test can reach AWS or a metadata address by accident.
 os.environ.update(
@@ -12,3 +16,21 @@ os.environ.update(
     HF_UPDATE_DOWNLOAD_COUNTS="0",
     TF_CPP_MIN_LOG_LEVEL="3",
 )
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Run a command line in this process. Gives its JSON, after checking its exit status."""
+    from malmoi.pipeline.cli import execute
+
+    for setting in ("handlers", "propagate"):  # the command changes both, and other tests read the log
+        monkeypatch.setattr(logging.getLogger("malmoi"), setting, getattr(logging.getLogger("malmoi"), setting))
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        actual = execute([*map(str, arguments), "--json"])
+        printed = capsys.readouterr()
+        assert actual == status, printed.err
+        return json.loads(printed.out)
+
+    return run

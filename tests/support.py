@@ -18,6 +18,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 MBERT = "google-bert/bert-base-multilingual-cased"
+POINTERS = ["LATEST", "history.json", ".huggingface.yaml"]
 RAGGED = {"max_length": None, "padding": "none"}
 
 

@@ -3,13 +3,15 @@
 import re
 import shutil
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 import yaml
 
+from malmoi.pipeline import Dataset
 from malmoi.pipeline.config import Config
 from malmoi.transforms.settings import Settings
-from support import ROOT, need, run_examples, shared
+from support import ROOT, Built, need, run_examples, shared
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SECTIONS = {
@@ -42,6 +44,22 @@ def test_the_recipes_run_and_the_classifier_learns(tmp_path):
     stated = re.search(r"test accuracy (0\.\d+)", (ROOT / "docs/recipes.md").read_text("utf-8"))
     assert float(re.search(r"test accuracy (0\.\d+)", printed)[1]) == pytest.approx(float(stated[1]), abs=0.015)
     assert list(tmp_path.glob("shards/parquet/*"))
+
+
+@pytest.mark.engines
+def test_the_three_nights_go_as_told(tmp_path):
+    story = (ROOT / "docs/scheduling.md").read_text("utf-8").split("\n## ")[1]
+    printed = run_examples(story.replace("```sh\n", "```sh\nexec 2>&1\n"), tmp_path)
+    assert printed.count("the labels of train drift sharply") == printed.count("status 3") == 1
+    assert re.search(r"^ *503 ", printed, re.MULTILINE) and list(
+        tmp_path.glob("datasets/.malmoi/failed/*/*/report.html")
+    )
+    first, third = (
+        Built(Path(Dataset.open(f"{tmp_path}/datasets/reviews@{name}").path)) for name in ("deployed", "latest")
+    )
+    assert set(tmp_path.glob("datasets/reviews/*/")) == {first.path, third.path}
+    assert third.vocabulary[: len(first.vocabulary)] == first.vocabulary != third.vocabulary
+    assert "503" not in third.vocabulary
 
 
 def test_the_settings_page_has_every_key_with_its_default():

@@ -5,21 +5,26 @@ import pytest
 from malmoi.transforms.errors import UserError
 from support import SHARED, build, hub, need_java, shared
 
-FILES = ("worked.json", "awkward.json")
+FILES = ("worked.json", "awkward.json", "wider.json")
+AREAS = {"core", "tokenizers", "tasks", "input", "faults"}
 CASES = [
-    case for name in FILES if (path := SHARED / "examples" / name).exists() for case in json.loads(path.read_bytes())
+    case
+    for name in FILES
+    if (path := SHARED / "examples" / name).exists()
+    for case in json.loads(path.read_bytes())
+    if case["area"] in AREAS
 ]
 
 
 def test_the_cases_are_there():
     assert all(shared(f"examples/{name}") for name in FILES)
-    assert {case["area"] for case in CASES} == {"core", "tokenizers", "tasks", "input"}
+    assert {case["area"] for case in CASES} == AREAS
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['area']}: {case['name']}")
 def test_case(case, tmp_path):
     tokenizer, split = case["config"].get("tokenizer", {}), case.get("split", "train")
-    if "source" in tokenizer:
+    if "source" in tokenizer and tokenizer["source"] not in case["files"]:
         hub(tokenizer["source"])
     if tokenizer.get("analyzer", "mecab") != "mecab":
         need_java()
@@ -34,4 +39,5 @@ def test_case(case, tmp_path):
     built = build(tmp_path, files, **case["config"])
     assert {name: built.column(name, split) for name in case["columns"]} == case["columns"]
     assert built.vocabulary == case.get("vocabulary", built.vocabulary)
+    assert all(part in " ".join(built.manifest["warnings"]) for part in case.get("warning", ()))
     assert case.get("counts", {}).items() <= built.counts(split).items()

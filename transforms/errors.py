@@ -14,13 +14,14 @@ class UserError(MalmoiError):
 
 
 class GateError(MalmoiError):
-    """A quality gate failed."""
+    """A quality gate failed. `report` is the path of the page that shows why, once the job has written it."""
 
     exit_status = 3
+    report: str | None = None
 
 
 class LostWorkError(MalmoiError):
-    """The tasks' receipts do not add up, so the runner lost or repeated some work."""
+    """The workers' receipts do not add up, so the runner lost or repeated some work."""
 
     def __init__(self, what: str) -> None:
         super().__init__(f"the runner lost work: {what}. Nothing was published; run again.")

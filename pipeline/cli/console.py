@@ -37,10 +37,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], stream:
     say("\n".join("  ".join(line).rstrip() for line in lines), stream)
 
 
-def report_error(message: str, status: int, arguments: Namespace) -> int:
+def report_error(message: str, status: int, arguments: Namespace, report: str | None = None) -> int:
+    """Print why a command failed, and give its exit status. `report` is the page on a failed gate."""
     say(f"error: {message}", sys.stderr)
     if getattr(arguments, "json", False):
-        print_json({"error": message, "status": status})
+        print_json({"error": message, "status": status} | ({"report": report} if report else {}))
     return status
 
 

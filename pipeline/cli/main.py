@@ -49,4 +49,4 @@ def execute(argv: Sequence[str]) -> int:
     except (MalmoiError, OSError) as error:
         if os.environ.get("MALMOI_DEBUG"):
             logging.getLogger("malmoi").exception("the cause")
-        return report_error(str(error), getattr(error, "exit_status", 1), arguments)
+        return report_error(str(error), getattr(error, "exit_status", 1), arguments, getattr(error, "report", None))

@@ -31,8 +31,9 @@ def load_config(
     day = date or datetime.datetime.now(datetime.UTC).date()
     layers = [(_plain(each), ".") if isinstance(each, Mapping) else read_layer(os.fspath(each)) for each in sources]
     merged: Layer = {}
+    undated = {}
     for layer, base in [*layers, *((parse_override(text), ".") for text in overrides)]:
-        resolve_paths(layer, base, day)
+        undated |= resolve_paths(layer, base, day)
         _drop_superseded(merged, layer)
         merged = _merge(merged, layer)
     if isinstance(splits := section_of(merged, "input").get("splits", {}), dict | None) and "input" in merged:
@@ -43,6 +44,7 @@ def load_config(
         config = Config.model_validate(merged)
     except ValidationError as error:
         raise UserError(explain(error)) from None
+    config._undated_paths = undated
     return config.with_settings({"output": {"path": storage.absolute(config.output.path)}})
 
 

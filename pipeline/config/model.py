@@ -10,7 +10,7 @@ from malmoi.transforms.cleaning import CleanSettings
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import InputSettings
 from malmoi.transforms.sequences import SequenceSettings
-from malmoi.transforms.settings import Sections, Settings, one_of
+from malmoi.transforms.settings import Integer, Sections, Settings, one_of
 from malmoi.transforms.tasks import TASKS, Task, implied_task
 from malmoi.transforms.tokenizing import TOKENIZER_KINDS, TokenizerSettings
 from malmoi.transforms.vocabulary import VocabularySettings
@@ -20,11 +20,15 @@ Rate = Annotated[float, Field(ge=0, le=1)]
 
 
 class Gates(Settings):
-    """A run past one of these rates, in any split, publishes nothing."""
+    """A run past one of these limits publishes nothing."""
 
     max_rejected_rate: Rate | None = 0.01
     max_oov_rate: Rate | None = None
     max_truncated_rate: Rate | None = None
+    max_empty_rate: Rate | None = None
+    max_unlabelled_rate: Rate | None = None
+    min_records: Annotated[Integer, Field(ge=0)] | None = None
+    max_drift: Rate | None = None
 
 
 SECTIONS: dict[str, type[Settings]] = {
@@ -52,6 +56,9 @@ class Config(Settings):
     gates: Gates = Field(default_factory=Gates)
     cache: bool | str = True
     runner: dict[str, Any] = Field(default_factory=dict, repr=False)
+
+    _undated_paths: dict[str, str] = {}
+    """Each path in which `{date}` was filled in -> the path as it was written."""
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
@@ -83,6 +90,31 @@ class Config(Settings):
     def compares_records(self) -> bool:
         """Whether records are compared, to drop duplicates or to count the evaluation records that train has too."""
         return self.clean.deduplicate or len(self.input.split_names) > 1
+
+    def as_requested(self) -> dict[str, Any]:
+        """The settings that the user gave, as JSON: without what their tokenizer or task implies, and with `{date}`."""
+
+        def undated(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: undated(each) for key, each in value.items()}
+            return list(map(undated, value)) if isinstance(value, list) else self._undated_paths.get(value, value)
+
+        given, task = self.model_dump(mode="json", exclude_unset=True, exclude={"runner"}), self.chosen_task
+        for implied in (
+            self.tokenizer.entry.defaults,
+            task.required,
+            {"sequence": {"max_length": task.default_length}},
+        ):
+            for section, values in implied.items():
+                given[section] = {
+                    key: each for key, each in given[section].items() if (key, each) not in values.items()
+                }
+        return dict(undated(given))
+
+    def updated(self, **changes: Any) -> Self:
+        config = super().updated(**changes)
+        config._undated_paths = self._undated_paths
+        return config
 
     def with_settings(self, changes: Sections) -> Self:
         """A validated copy with some new values."""
@@ -151,6 +183,8 @@ class Config(Settings):
             yield "sequence", ["pair_truncation"], "without input.text_pair"
         if not self.input.is_pair or self.sequence.overflow != "window":
             yield "sequence", ["max_question_length"], "without pairs in windows"
+        if not self.input.label:
+            yield "gates", ["max_unlabelled_rate"], "without input.label"
         if self.sequence.overflow == "pack":
             why = "with sequence.overflow: pack, where a row holds several records"
             yield "input", ["text_pair", "label", "keep"], why

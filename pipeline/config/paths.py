@@ -18,17 +18,24 @@ _SWITCHES = {"None": False, "off": False, "no": False, "on": True, "yes": True}
 _RUNNER_PATHS = dict.fromkeys(("setup_file", "requirements_file"), IsPath())
 
 
-def resolve_paths(layer: Layer, base: str, day: datetime.date) -> None:
-    """Rewrite the layer's paths in place: fill in `day` for `{date}`, and resolve them against the folder `base`."""
+def resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str]:
+    """Rewrite the layer's paths in place: fill in `day` for `{date}`, and resolve them against the folder `base`.
+
+    Returns each path that had a `{date}` -> the path as it was written.
+    """
+    undated = {}
 
     def resolve(path: Any, is_pattern: bool = False) -> Any:
         if isinstance(path, list) and is_pattern:
             return [resolve(each, is_pattern) for each in path]
         if not isinstance(path, str):
             return path
-        path = _DATE.sub(lambda match: day.strftime(match[1] or "%Y-%m-%d"), path)
-        is_glob = is_pattern and glob.has_magic(path) and not os.path.isfile(storage.absolute(path, base))
-        return storage.absolute(path, storage.escape(storage.absolute(base)) if is_glob else base)
+        dated = _DATE.sub(lambda match: day.strftime(match[1] or "%Y-%m-%d"), path)
+        is_glob = is_pattern and glob.has_magic(dated) and not os.path.isfile(storage.absolute(dated, base))
+        resolved = storage.absolute(dated, storage.escape(storage.absolute(base)) if is_glob else base)
+        if dated != path:
+            undated[resolved] = path
+        return resolved
 
     inputs = section_of(layer, "input")
     if "paths" in inputs:
@@ -44,3 +51,4 @@ def resolve_paths(layer: Layer, base: str, day: datetime.date) -> None:
         for key, marker in markers.items():
             if isinstance(value := section.get(key), str) and not marker.unless(value, base):
                 section[key] = resolve(value)
+    return undated

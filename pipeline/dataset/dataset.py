@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,7 +15,7 @@ from malmoi.transforms.batches.arrays import Array, to_numpy
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.vocabulary import Vocabulary
 
-from ..versions import VOCABULARY, Manifest, locate
+from ..versions import VOCABULARY, DamagedError, Manifest, Statistics, first_free_number, locate
 from .encoder import Encoder
 from .tensorflow import feature_spec
 
@@ -43,8 +44,25 @@ class Dataset:
         path = storage.join(self.path, VOCABULARY)
         data = storage.read(path) if storage.exists(path) else b""
         if hashlib.sha256(data).hexdigest() != self.manifest.file(VOCABULARY).sha256:
-            raise UserError(f"{path} is missing or damaged; see `malmoi verify`, and build it again with --force")
+            raise DamagedError(f"{path} is missing or damaged; see `malmoi verify`, and build it again with --force")
         return Vocabulary.from_parquet(data)
+
+    def missing_value(self, column: str = "labels") -> int:
+        """The number that NumPy batches and `feature_spec` give a missing integer: -1, unless that is a real one."""
+        return self._missing_values.get(column, -1)
+
+    @cached_property
+    def _missing_values(self) -> dict[str, int]:
+        if "missing_values" in self.manifest.model_fields_set or self.manifest.label_type != "int":
+            return self.manifest.missing_values
+        with suppress(DamagedError):  # release 0.1 stored none, but counted the labels
+            histograms = Statistics.read(self.path).histograms.values()
+            return {
+                "labels": first_free_number(
+                    {int(key) for each in histograms for key in each.get("labels", ())}, pa.int64()
+                )
+            }
+        return {}
 
     def encoder(self) -> Encoder:
         """An encoder that gives new text the ids and rows of this version."""
@@ -75,16 +93,19 @@ class Dataset:
         """Record batches, or dicts of arrays, in order; only the last may be short.
 
         Each rank gets its own run of rows, and the runs' lengths differ by at most one. In NumPy a padded column has
-        the shape (rows, length), a ragged one holds an array a row, and a missing label is -1 or NaN.
+        the shape (rows, length), a ragged one holds an array a row, and a missing label is NaN or `missing_value()`.
         """
         if batch_size < 1 or not 0 <= rank < world_size or format not in ("arrow", "numpy"):
             raise UserError("expected batch_size of 1 or more, 0 <= rank < world_size, and the format arrow or numpy")
         for batch in rebatch(self._read(split, columns, rank, world_size), batch_size):
-            yield batch if format == "arrow" else {name: _to_ndarray(batch[name]) for name in batch.schema.names}
+            if format == "arrow":
+                yield batch
+            else:
+                yield {name: _to_ndarray(batch[name], self.missing_value(name)) for name in batch.schema.names}
 
     def feature_spec(self) -> dict[str, Any]:
         """The features with which `tf.io.parse_example` reads the TFRecord shards. Imports TensorFlow."""
-        return feature_spec(self.manifest.arrow)
+        return feature_spec(self.manifest.arrow, self.missing_value)
 
     def _schema(self, columns: Sequence[str] | None) -> pa.Schema:
         schema = self.manifest.arrow
@@ -112,9 +133,9 @@ def _read_rows(path: str, columns: list[str], start: int, stop: int) -> Iterator
             start, stop = start - rows, stop - rows
 
 
-def _to_ndarray(column: pa.Array) -> Array:
+def _to_ndarray(column: pa.Array, missing: int = -1) -> Array:
     if pa.types.is_fixed_size_list(column.type):
         values = _to_ndarray(column.flatten())
         return values.reshape(len(column), column.type.list_size, *values.shape[1:])
     # A copy, as PyTorch wants arrays that it may write to.
-    return to_numpy(column.fill_null(-1) if pa.types.is_signed_integer(column.type) else column).copy()
+    return to_numpy(column.fill_null(missing) if pa.types.is_signed_integer(column.type) else column).copy()

@@ -1,15 +1,20 @@
 """What changed between two versions, and whether a model trained on the first can read the second."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from malmoi.transforms.cleaning import CLEANING_STEPS
 from malmoi.transforms.tokenizing import TOKENIZER_JSON
 
-from ..versions import Manifest
+from ..config import SECTIONS
+from ..versions import DamagedError, Drift, Manifest, Statistics
 from .dataset import Dataset
 
 _EXAMPLES = 20
+_UNSET_WITHOUT_PARENT = ("vocabulary.reuse", "vocabulary.extend", "vocabulary.max_new_tokens")
 _CHANGE_IDS = {
     *(f"clean.{key}" for step in CLEANING_STEPS if step.changes_ids for key in step.keys),
     *("sequence.add_special_tokens", "vocabulary.oov", "vocabulary.oov_buckets", "vocabulary.oov_token"),
@@ -24,27 +29,65 @@ def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
         "dropped": [token for token in old if token not in new],
         "renumbered": [token for token, index in old.items() if new.get(token, index) != index],
     }
-    settings = _changes(a.manifest.config, b.manifest.config)
+    settings = _changes(_resolved(a.manifest), _resolved(b.manifest))
     before, after = ({each.path: each.sha256 for each in version.manifest.inputs} for version in (a, b))
     obstacles = list(_obstacles(a.manifest, b.manifest, settings, tokens))
     growth = b.manifest.embedding_size - a.manifest.embedding_size
     return {
         "a": a.manifest.version,
         "b": b.manifest.version,
-        "settings": settings,
+        "settings": _changed_by_user(a.manifest, b.manifest),
         "libraries": _changes(a.manifest.libraries, b.manifest.libraries),
         "inputs": {
             "added": [path for path in after if path not in before],
             "removed": [path for path in before if path not in after],
             "changed": [path for path, sha256 in before.items() if after.get(path, sha256) != sha256],
         },
-        "counts": _changes(*(version.manifest.model_dump()["splits"] for version in (a, b))),
+        "counts": _changes(_counts(a.manifest, b.manifest), _counts(b.manifest, a.manifest)),
+        "drift": _drift(a, b),
         "tokens": {name: {"count": len(each), "examples": each[:_EXAMPLES]} for name, each in tokens.items()},
         "ids_stable": not obstacles,
         "compatible": not obstacles and growth <= 0,
         "reasons": obstacles
         + [f"B has {growth:,} more ids; grow the embedding to {b.manifest.embedding_size:,} rows"] * (growth > 0),
     }
+
+
+def _resolved(manifest: Manifest) -> dict[str, Any]:
+    """All settings of a version, with the defaults of keys that its release or its tokenizer's kind does not store."""
+    settings = manifest.settings
+    sections = {name: to_jsonable_python(dict(getattr(settings, name))) for name in SECTIONS}
+    return manifest.config | sections | {"task": settings.chosen_task.name}
+
+
+def _changed_by_user(a: Manifest, b: Manifest) -> dict[str, list[Any]]:
+    """The settings that were given differently, and not those that were inherited, implied or measured."""
+    resolved = [dict(_flatten(_resolved(each))) for each in (a, b)]
+    if a.requested is None or b.requested is None:  # release 0.1 stored only the resolved settings
+        changes = _changes(*resolved)
+        return {key: pair for key, pair in changes.items() if key not in _UNSET_WITHOUT_PARENT or None not in pair}
+    given = [dict(_flatten(a.requested)), dict(_flatten(b.requested))]
+    keys = given[0] | given[1] | {key: None for each in resolved for key in each if key.startswith("runner.")}
+    # A key that only one gives is no change if the other came to the same value.
+    values = [{key: own.get(key, rest.get(key)) for key in keys} for own, rest in zip(given, resolved, strict=True)]
+    return _changes(*values)
+
+
+def _counts(manifest: Manifest, other: Manifest) -> dict[str, Any]:
+    """A version's counts, as far as the other version stores them too."""
+    names = {name for counts in other.splits.values() for name in counts.model_fields_set}
+    splits = {
+        split: counts.model_dump(include=names & counts.model_fields_set) for split, counts in manifest.splits.items()
+    }
+    return splits | {"max_length": manifest.max_length}
+
+
+def _drift(a: Dataset, b: Dataset) -> dict[str, Any] | None:
+    try:
+        drift = Drift.between((a.manifest, Statistics.read(a.path)), (b.manifest, Statistics.read(b.path)))
+    except DamagedError:
+        return None
+    return asdict(drift)
 
 
 def _obstacles(a: Manifest, b: Manifest, settings: dict[str, Any], tokens: dict[str, list[str]]) -> Iterator[str]:

@@ -56,7 +56,7 @@ class Encoder:
                 "this dataset holds " + ("pairs; give two texts" if pairs is None else "no pairs; give one text")
             )
         if len(set(map(len, given))) > 1:
-            raise UserError("texts and pairs must be equally many")
+            raise UserError("texts and pairs must have the same length")
 
         batch = encode(self._tokenize(given, self._output.offsets), self._vocabulary, self._output.tokens)
         parts = list(self._task.make_rows_to_serve(batch, self._sequence, self._vocabulary))

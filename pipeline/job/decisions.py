@@ -1,19 +1,18 @@
 """What the driver decides from the receipts, once all chunks are tokenized, so that all their rows agree."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 
-from malmoi.transforms.batches import schema_from_hex
 from malmoi.transforms.batches.columns import KEPT
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import Labels, common_type, decide_labels
+from malmoi.transforms.reading import Labels, common_types, decide_labels
 from malmoi.transforms.sequences import MAX_LENGTH, Padding, SequenceSettings, check_room, template_of
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
+from ..versions import nearest_rank
 from .parent import Parent
 from .receipts import Tally, TokenizedChunk, add_histograms
 
@@ -34,8 +33,7 @@ def label_mapping(config: Config, receipts: Sequence[TokenizedChunk], parent: Pa
 
 def kept_types(receipts: Sequence[TokenizedChunk]) -> dict[str, pa.DataType]:
     """The one type of each kept column."""
-    schemas = list(map(schema_from_hex, dict.fromkeys(each.kept_columns for each in receipts)))
-    types = {name: common_type(schema.field(name).type for schema in schemas) for name in schemas[0].names}
+    types = common_types((each.kept for each in receipts), is_final=True)
     for name, kind in types.items():
         if pa.types.is_null(kind):
             raise UserError(f"no record has a value for {name.removeprefix(KEPT)!r}; check input.keep")
@@ -71,10 +69,4 @@ def _length_at(percentile: float, config: Config, measured: Sequence[Tally]) -> 
     histograms = add_histograms(measured, config.input.split_names)
     fitted = [split for split in config.vocabulary.fit_on if histograms.get(split)] if percentile < 100 else []
     lengths = sum((histograms[split].get("lengths", Counter()) for split in fitted or histograms), Counter[str]())
-    return _nearest_rank(lengths, percentile)
-
-
-def _nearest_rank(histogram: Mapping[str, int], percentile: float) -> int:
-    values = sorted(map(int, histogram))
-    below = np.cumsum([histogram[str(value)] for value in values])
-    return values[int(np.searchsorted(100 * below, round(percentile * below[-1], 6)))] if values else 0
+    return nearest_rank(lengths, percentile)

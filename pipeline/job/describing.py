@@ -1,22 +1,23 @@
 """Describing a finished run: its manifest, and the small files that stand beside the shards."""
 
 import datetime
-from collections import Counter
+from collections import Counter, defaultdict
 
 from malmoi.transforms.batches import schema_from_hex
 from malmoi.transforms.plumbing import library_versions
 from malmoi.transforms.reading import Scan
 from malmoi.transforms.sequences import Padding
+from malmoi.transforms.vocabulary import Vocabulary
 
 from ..runners import redact
-from ..versions import STATISTICS, Input, Manifest, Statistics
+from ..versions import STATISTICS, Drift, Input, Manifest, Statistics, first_free_number
 from .identity import deciding_libraries
 from .job import Job
 from .plan import Plan
 from .rows import SAMPLE_ROWS
 from .writing import Written
 
-_TOKENS_LISTED = 30
+_TOKENS_LISTED = {"known": 30, "unknown": 30, "tokens": 500}
 
 
 def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
@@ -47,6 +48,10 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         arrow_schema=written.shards[0].columns,
         splits=written.splits,
         warnings=job.warnings,
+        requested=plan.requested.as_requested(),
+        inherited_labels=plan.parent.labels if plan.parent else None,
+        parent_vocabulary_size=len(plan.parent.vocabulary) if plan.parent else None,
+        missing_values=_missing_values(written),
         files=[
             *(file for shard in written.shards for file in shard.files),
             *(receipt.rejects for receipt in written.receipts if receipt.rejects),
@@ -54,24 +59,26 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
     )
 
 
-def small_files(plan: Plan, manifest: Manifest, written: Written) -> dict[str, bytes]:
+def small_files(
+    plan: Plan, manifest: Manifest, statistics: Statistics, vocabulary: Vocabulary, drift: Drift | None
+) -> dict[str, bytes]:
     """The tokenizer's files, the statistics, the report and the cards, by name."""
     from .. import report  # a run that reuses its version need not load the chart library
 
-    config, vocabulary, statistics = plan.config, written.vocabulary, _statistics(written)
+    config = plan.config
     return {
         **plan.tokenizer_files,
         **config.tokenizer.entry.export(vocabulary, config.tokenizer, config.clean),
         STATISTICS: statistics.model_dump_json().encode(),
         report.CARD: report.render_card(manifest),
         report.CROISSANT: report.render_croissant(manifest),
-        report.REPORT: report.render_report(manifest, statistics, vocabulary),
+        report.REPORT: report.render_report(manifest, statistics, vocabulary, drift),
     }
 
 
-def _statistics(written: Written) -> Statistics:
+def make_statistics(written: Written) -> Statistics:
     def trimmed(name: str, histogram: Counter[str]) -> Counter[str]:
-        return Counter(dict(histogram.most_common(_TOKENS_LISTED))) if name in ("known", "unknown") else histogram
+        return Counter(dict(histogram.most_common(_TOKENS_LISTED[name]))) if name in _TOKENS_LISTED else histogram
 
     return Statistics(
         histograms={
@@ -85,3 +92,15 @@ def _statistics(written: Written) -> Statistics:
             for split in written.counts
         },
     )
+
+
+def _missing_values(written: Written) -> dict[str, int]:
+    """The number for a missing value, for each column in which -1 is a real one."""
+    taken: dict[str, set[int]] = defaultdict(set)
+    for receipt in written.receipts:
+        for name, numbers in receipt.taken_numbers.items():
+            taken[name].update(numbers)
+    schema = schema_from_hex(written.shards[0].columns)
+    return {
+        name: first_free_number(numbers, schema.field(name).type) for name, numbers in taken.items() if -1 in numbers
+    }

@@ -27,7 +27,7 @@ def occupy(folder: str) -> Iterator[bool]:
 
 @contextmanager
 def _occupy_local(folder: str) -> Iterator[bool]:
-    """The system frees a dead process's lock. The outer one keeps a starting run from looking dead."""
+    """Lock this work folder, and delete those of dead runs. The outer lock keeps a starting run from looking dead."""
     parent = os.path.dirname(folder)
     os.makedirs(parent, exist_ok=True)
     lock = FileLock(os.path.join(folder, _LOCK))
@@ -52,7 +52,7 @@ def _is_free(lock: str) -> bool:
 
 @contextmanager
 def _occupy_remote(folder: str) -> Iterator[bool]:
-    """An object store cannot tell whether a run lives, so only a long silence counts."""
+    """Mark this work folder, and delete those that have long been silent: a store cannot tell if a run lives."""
     storage.write(storage.join(folder, _LOCK), b"running")
     parent = posixpath.dirname(folder)
     files = sorted(storage.list_files(parent), key=lambda file: file.modified)

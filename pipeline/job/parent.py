@@ -2,10 +2,12 @@
 
 import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
-from malmoi.transforms import storage
 from malmoi.transforms.cleaning import CLEANING_STEPS
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import Labels
@@ -16,7 +18,7 @@ from malmoi.transforms.vocabulary import LATEST, Vocabulary
 
 from ..config import Config
 from ..dataset import Dataset
-from ..versions import VOCABULARY, Manifest, Versions
+from ..versions import VOCABULARY, DamagedError, Manifest, Versions
 
 _RESERVED_IDS = ("oov", "oov_buckets", "pad_token", "oov_token")
 _LENGTH = ("max_length", "padding")
@@ -56,15 +58,29 @@ class Parent:
             return None
         return cls.open(versions.root if named == LATEST else named)
 
-    @property
+    def own_parent(self) -> "Parent | None":
+        """This version's parent, as far as a child needs it, made from this version alone: the real one may be gone."""
+        manifest, vocabulary = self.manifest, self.vocabulary
+        if not manifest.parent:
+            return None
+        size = manifest.parent_vocabulary_size
+        earlier = replace(vocabulary, tokens=vocabulary.tokens[:size], counts=vocabulary.counts[:size])
+        return Parent(self.folder, manifest.model_copy(update={"version": manifest.parent}), earlier)
+
+    @cached_property
     def labels(self) -> Labels | None:
-        """Those of the nearest version that has any, so that a night without labels moves no class."""
-        stored, siblings = self.manifest, Versions(posixpath.dirname(self.folder))
-        while not stored.label_type:
-            if not (stored.parent and siblings.has(stored.parent)):
-                return None
-            stored = Manifest.read(siblings.folder(stored.parent))
-        return Labels.model_validate({"type": stored.label_type, "names": stored.label_names})
+        """The labels whose class ids a child keeps."""
+        holder = self._holder_of_labels()
+        return holder.labels if holder else None
+
+    def _holder_of_labels(self) -> Manifest | None:
+        """The manifest that tells the labels: the parent's own, or for release 0.1 an ancestor's, which may be gone."""
+        manifest: Manifest | None = self.manifest
+        siblings, seen = Versions(posixpath.dirname(self.folder)), set()
+        while manifest and manifest.needs_parent_for_labels and manifest.parent not in seen:
+            seen.add(manifest.parent)
+            manifest = siblings.manifest(manifest.parent)
+        return manifest
 
     def settings_for(self, child: Config, tokenizer_files: dict[str, bytes]) -> Config:
         """The child's config with what it inherits. Refuses one that would give text other ids than the parent does."""
@@ -93,12 +109,24 @@ class Parent:
         settings, size = child.vocabulary, len(self.vocabulary)
         if settings.reuse and settings.is_given("max_size") and (settings.max_size or size) < size:
             yield f"vocabulary.reuse keeps all {size:,} ids of the parent, whatever max_size says"
-        if not settings.extend:
-            return
-        published, stored = versions.all(), self.manifest.file(VOCABULARY)
+        if child.input.label and not child.input.label_names and not self._holder_of_labels():
+            yield (
+                f"{self.manifest.version} has no labels, and the ancestor that could tell its classes is gone, so "
+                "class ids may move; list the classes in input.label_names to fix their order"
+            )
+        if settings.extend:
+            yield from self._earlier_extensions(versions, is_named=settings.extend != LATEST)
+
+    def _earlier_extensions(self, versions: Versions, is_named: bool) -> Iterator[str]:
+        """Warn of versions whose new ids may come to mean other tokens; after a rollback, only of tagged ones."""
+        published, stored = list(filter(None, versions.all().values())), self.manifest.file(VOCABULARY)
         twins = {each.version for each in (self.manifest, *published) if each.file(VOCABULARY) == stored}
+        tagged: set[str] = set()
+        with suppress(DamagedError):
+            tagged.update(versions.tags().values())
         for other in published:
-            if other.parent in twins and other.vocabulary_size > len(self.vocabulary):
+            is_in_use = is_named or other.version in tagged
+            if is_in_use and other.parent in twins and other.vocabulary_size > len(self.vocabulary):
                 yield (
                     f"version {other.version} extended this vocabulary before, and new ids may mean other tokens "
                     "there; to keep its ids too, extend that version"
@@ -134,7 +162,10 @@ class Parent:
         for name, value in child.tokenizer.without_location().items():
             if (own := ours.get(name)) != value:
                 raise self._refusal(f"it was made with another tokenizer, whose {name} is {own} and not {value}")
-        if TOKENIZER_JSON in files and files[TOKENIZER_JSON] != storage.read(storage.join(self.folder, TOKENIZER_JSON)):
+        if (
+            TOKENIZER_JSON in files
+            and sha256(files[TOKENIZER_JSON]).hexdigest() != self.manifest.file(TOKENIZER_JSON).sha256
+        ):
             raise self._refusal("it was made with another tokenizer than tokenizer.source")
 
     def _refusal(self, why: str) -> UserError:

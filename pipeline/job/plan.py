@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.reading import InputFile, Scan
 from malmoi.transforms.sequences import check_room
-from malmoi.transforms.vocabulary import VocabularyRules
+from malmoi.transforms.vocabulary import LATEST, VocabularyRules
 
 from ..config import Config
-from ..versions import Versions, list_input
+from ..versions import DamagedError, Versions, list_input
 from .identity import content_id
 from .parent import Parent, given_inheritable_keys
 
@@ -27,6 +27,10 @@ class Plan:
     parent: Parent | None
     latest: str | None
     """The dataset's latest version as the run began."""
+    rebuilds_latest: bool = False
+    """Whether the run builds that very version again."""
+    damage: DamagedError | None = None
+    """Why the latest version could not be the parent. The run can then only build it again."""
 
     @property
     def versions(self) -> Versions:
@@ -43,24 +47,29 @@ class Plan:
             asked, self.tokenizer_files, scans, given_inheritable_keys(asked), bool(asked.vocabulary.reuse)
         )
 
+    @property
+    def expected_latest(self) -> list[str | None]:
+        """What the latest version must still be when this one is published, if its ids build on that."""
+        vocabulary = self.requested.vocabulary
+        return [self.latest] if vocabulary.extend or vocabulary.reuse == LATEST else []
+
     def version_id(self, scans: list[Scan]) -> str:
+        if self.rebuilds_latest and self.latest:
+            return self.latest
         parent = self.parent and (self.parent.manifest.version, bool(self.config.vocabulary.reuse))
         return content_id(self.config, self.tokenizer_files, scans, parent)
 
-    def repeats_latest(self, scans: list[Scan]) -> bool:
-        """Whether the parent is the latest version and came from this very request, so that nothing is new."""
-        if not self.parent or self.parent.folder != self.versions.folder(self.latest or ""):
-            return False
-        return self.parent.manifest.request == self.request_id(scans)
-
-    def for_building(self, scans: list[Scan]) -> "Plan":
-        """The plan to build by. A run that repeats the latest version builds that one again, from its own parent."""
-        if not self.parent or not self.repeats_latest(scans):
-            return self
-        earlier, versions = self.parent.manifest.parent, self.versions
-        if earlier and not versions.has(earlier):
-            raise UserError(f"{self.latest} cannot be built again, as its parent {earlier} is not in {versions.root}")
-        return self.with_parent(Parent.open(versions.folder(earlier)) if earlier else None)
+    def for_input(self, scans: list[Scan]) -> "Plan":
+        """The plan once the input is known. A run with nothing new since the latest version has that as its result."""
+        if self.damage and self.version_id(scans) != self.latest:
+            raise DamagedError(
+                f"{self.damage}. This run would build on it, and has other input or settings. To go on from the "
+                f"version before it instead, run: malmoi rollback {self.versions.root}"
+            )
+        is_on_latest = self.parent and self.parent.folder == self.versions.folder(self.latest or "")
+        if self.parent and is_on_latest and self.parent.manifest.request == self.request_id(scans):
+            return replace(self.with_parent(self.parent.own_parent()), rebuilds_latest=True)
+        return self
 
     def with_parent(self, parent: Parent | None) -> "Plan":
         if parent:
@@ -88,8 +97,23 @@ def make_plan(config: Config, is_local: bool) -> Plan:
     kind, versions = config.tokenizer.entry, Versions.of(config)
     if is_local:
         kind.check_installed(config.tokenizer)
-    plan = Plan(config, config, list_input(config), kind.fetch_files(config.tokenizer), None, versions.latest())
-    return plan.with_parent(Parent.find(config, versions))
+    files, latest = list_input(config), versions.latest_if_known()
+    plan = Plan(config, config, files, kind.fetch_files(config.tokenizer), None, latest)
+    try:
+        return plan.with_parent(Parent.find(config, versions))
+    except DamagedError as damage:
+        if not latest or LATEST not in (config.vocabulary.reuse, config.vocabulary.extend):
+            raise
+        return replace(plan.with_parent(_parent_of(versions, latest)), damage=damage)
+
+
+def _parent_of(versions: Versions, damaged: str) -> Parent | None:
+    """The parent of a damaged version, or if its manifest cannot tell, the version that was the latest before it."""
+    manifest = versions.manifest(damaged)
+    earlier = [manifest.parent] if manifest else versions.history()[-2:-1]
+    with suppress(UserError):
+        return Parent.open(versions.folder(earlier[0])) if earlier and earlier[0] else None
+    return None
 
 
 def check_sizes(config: Config, parent: Parent | None) -> None:

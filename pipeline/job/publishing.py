@@ -1,49 +1,59 @@
-"""The last stage: make a version the latest, be it one that exists already or the one that was just written."""
+"""The last stage: check the gates, and make a version the latest, be it new or one that exists already."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import nullcontext, suppress
 
 from malmoi.transforms import storage
+from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import Scan
 
-from ..versions import VOCABULARY, Manifest, Versions, abandon, absent_files, publish_version, remove_leftovers
-from .describing import make_manifest, small_files
-from .gates import check_gates
+from ..versions import VOCABULARY, Drift, Manifest, Statistics, check_latest_is, find_problems, publish_version
+from .describing import make_manifest, make_statistics, small_files
+from .failing import fail
+from .gates import failed_gates
 from .job import Job
 from .plan import Plan
+from .warnings import unguarded_warnings
 from .writing import Written
 
 
-def reuse(job: Job, plan: Plan, scans: list[Scan]) -> Manifest | None:
-    """Make the version of this input and these settings the latest, if it exists, is whole, and meets the gates."""
-    versions, version = plan.versions, plan.latest if plan.repeats_latest(scans) else plan.version_id(scans)
-    if job.force or not version:
+def reuse(job: Job, plan: Plan, version: str) -> Manifest | None:
+    """Make an existing version the latest. One that is damaged or fails a gate is left to be built again."""
+    versions, folder = plan.versions, plan.versions.folder(version)
+    if job.force:
         return None
     with versions.lock():
-        manifest = Manifest.read(versions.folder(version)) if versions.has(version) else None
-        if not manifest or absent_files(versions.folder(version), manifest.files):
+        if not (manifest := versions.manifest(version)) or find_problems(folder, shards_too=False):
             return None
-        check_gates(manifest.splits, plan.config.gates, {})
-        versions.set_latest(version)
+        if failed_gates(plan.config, manifest.splits, _drift_from_latest(plan, manifest, Statistics.read(folder))):
+            return None  # building gives the samples for the report
+        check_latest_is(versions, plan.expected_latest, version)
+        versions.set_latest(manifest, version)
     job.warn(manifest.warnings)
     return manifest
 
 
-@contextmanager
-def building(versions: Versions, version: str) -> Iterator[str]:
-    """Give a version's folder to write into, and remove what was written if the run fails before it publishes."""
-    try:
-        yield versions.folder(version)
-    except BaseException:
-        with suppress(Exception):  # it must not hide why the run failed
-            abandon(versions, version)
-        raise
-
-
 def publish(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
     plan.check_input_unchanged()
-    manifest = make_manifest(job, plan, scans, written)
-    files = small_files(plan, manifest, written) | {VOCABULARY: storage.read(job.workspace.path(VOCABULARY))}
-    remove_leftovers(plan.versions.folder(manifest.version), before=job.started)
-    expected_latest = [plan.latest] if plan.requested.vocabulary.extend else []
-    return publish_version(plan.versions, manifest, files, expected_latest)
+    manifest, statistics = make_manifest(job, plan, scans, written), make_statistics(written)
+    drift = _drift_from_latest(plan, manifest, statistics)
+    if failures := failed_gates(plan.config, manifest.splits, drift):
+        fail(plan, manifest.version, failures, manifest.splits, written.tallies, drift)
+    job.warn(unguarded_warnings(plan.config, manifest, drift))
+
+    manifest = manifest.model_copy(update={"warnings": job.warnings})
+    files = small_files(plan, manifest, statistics, written.vocabulary, drift)
+    files[VOCABULARY] = storage.read(job.workspace.path(VOCABULARY))
+    return publish_version(plan.versions, manifest, files, plan.expected_latest)
+
+
+def _drift_from_latest(plan: Plan, manifest: Manifest, statistics: Statistics) -> Drift | None:
+    """The drift from the latest version, if there is one and it is another.
+
+    If that version cannot be read, `gates.max_drift` cannot be checked, and the run stops.
+    """
+    versions, is_gated = plan.versions, plan.config.gates.max_drift is not None
+    with nullcontext() if is_gated else suppress(UserError):
+        if (latest := versions.latest()) and latest != manifest.version:
+            folder = versions.folder(latest)
+            return Drift.between((Manifest.read(folder), Statistics.read(folder)), (manifest, statistics))
+    return None

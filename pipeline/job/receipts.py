@@ -3,46 +3,68 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from malmoi.transforms.batches import Ledger, list_rejects, rejects_of
 from malmoi.transforms.errors import LostWorkError
-from malmoi.transforms.reading import LabelCensus, Scan
+from malmoi.transforms.reading import KeptCensus, LabelCensus, Scan
 from malmoi.transforms.storage import StoredFile
 from malmoi.transforms.writing.ptransforms import Shard
 
 from ..versions import Sample
 from .workspace import Receipts
 
-REJECTS_SHOWN = 5
+EXAMPLES_A_CHUNK = 5
+_MOST_KINDS = 100
+
+
+@dataclass(frozen=True)
+class Example:
+    """A record that counts towards a gate, for the report on a failed run."""
+
+    split: str
+    file: str
+    line: int
+    reason: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}: {self.reason}: {self.text[:100]!r}"
 
 
 @dataclass(frozen=True)
 class Tally:
-    """A batch's ledger, with its first rejects, a count of each kind of reject, and its warnings by file."""
+    """What is kept of a batch's metadata: its ledger, a few examples for each gate, and counts in place of lists."""
 
     ledger: Ledger
-    first_rejects: list[str]
-    reject_kinds: Counter[str]
-    warnings: dict[str, str]
+    examples: dict[str, list[Example]] = field(default_factory=dict)
+    reject_kinds: Counter[str] = field(default_factory=Counter)
+    warnings: dict[str, str] = field(default_factory=dict)
+    """The first warning about each file."""
 
     @classmethod
     def of(cls, batch: pa.RecordBatch) -> "Tally":
         ledger = Ledger.of(batch)
-        shown = list(map(_describe, islice(list_rejects(batch), REJECTS_SHOWN)))
+        rejected = [
+            Example(split, each["file"], each["line"], each["reason"][:300], each["raw"][:300])
+            for each in islice(list_rejects(batch), EXAMPLES_A_CHUNK)
+            for split, counts in ledger.counts.items()
+            if counts["records_rejected"]
+        ]
         kinds = Counter[str]()
-        for each in pc.value_counts(rejects_of(batch)["reason"]).to_pylist():
-            kinds[_kind_of(each["values"])] += each["counts"]
+        for each in pc.value_counts(rejects_of(batch)["reason"]):
+            kind = _kind_of(each["values"].as_py())
+            kinds[kind if kind in kinds or len(kinds) < _MOST_KINDS else "other reasons"] += each["counts"].as_py()
         warnings: dict[str, str] = {}
         for file, line, message in ledger.warnings:
             path, line = ledger.locate(file, line)
             warnings.setdefault(path, f"{path}, line {line}: {message}")
-        return cls(ledger.model_copy(update={"sources": [], "warnings": []}), shown, kinds, warnings)
+        bare = ledger.model_copy(update={"sources": [], "warnings": []})
+        return cls(bare, {"max_rejected_rate": rejected}, kinds, warnings)
 
 
 @dataclass(frozen=True)
@@ -50,8 +72,9 @@ class TokenizedChunk:
     tally: Tally
     was_cached: bool
     labels: LabelCensus
-    kept_columns: str
-    """The Arrow schema of the kept columns, in hexadecimal."""
+    kept: KeptCensus
+    row_bytes: int
+    """An estimate of the size of its rows."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +90,8 @@ class ArrangedChunk:
     tally: Tally
     rejects: StoredFile | None
     samples: dict[str, list[Sample]]
+    taken_numbers: dict[str, list[int]]
+    """For each integer column, its real values among those that usually stand for a missing one."""
 
 
 SCANNED = Receipts("scan", list[Scan])
@@ -99,10 +124,6 @@ def add_histograms(tallies: Iterable[Tally], splits: list[str]) -> dict[str, dic
             for name, histogram in histograms.items():
                 totals[split].setdefault(name, Counter()).update(histogram)
     return totals
-
-
-def _describe(reject: dict[str, Any]) -> str:
-    return f"  {reject['file']}, line {reject['line']}: {reject['reason'][:300]}: {reject['raw'][:100]!r}"
 
 
 def _kind_of(reason: str) -> str:

@@ -3,28 +3,36 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from apache_beam.metrics import Metrics
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches import (
     Ledger,
+    Reject,
+    add_rejects,
     list_rejects,
     optional_column,
     rejects_of,
+    rejects_table,
     rows_by_split,
+    text_fields,
     with_columns,
     with_provenance,
 )
-from malmoi.transforms.batches.arrays import to_numpy
-from malmoi.transforms.batches.columns import LABEL, LABELS, RECORD, SPLIT
-from malmoi.transforms.reading import Chunk, Labels, conform
+from malmoi.transforms.batches.arrays import bounds_of, to_numpy, unnest
+from malmoi.transforms.batches.columns import FILE, KEPT, LABEL, LABELS, LINE, RECORD, SPLIT
+from malmoi.transforms.reading import Chunk, Labels, settle_kept
 from malmoi.transforms.sequences import SequenceSettings
 from malmoi.transforms.tokenizing import encode
 
-from ..versions import Sample
+from ..versions import USUAL_NUMBERS, Sample
+from .examples import count_tokens, pick_examples
+from .identity import digest
 from .receipts import ARRANGED, ArrangedChunk, Tally
 from .tokens import ChunkTokens
 
@@ -39,6 +47,8 @@ class RowFormat:
     sequence: SequenceSettings
     labels: Labels | None
     kept_types: dict[str, pa.DataType]
+    parent_vocabulary_size: int | None = None
+    """Set if the vocabulary extends a parent's."""
 
 
 def make_rows(
@@ -53,12 +63,17 @@ def make_rows(
     records = _with_final_columns(tokens.load(chunk), before, row_format)
     if config.output.provenance:
         records = with_provenance(records)
-    parts = config.chosen_task.make_rows(
-        encode(records, vocabulary, config.output.tokens), row_format.sequence, vocabulary
+    encoded = _tally_records(
+        records, encode(records, vocabulary, config.output.tokens), row_format.parent_vocabulary_size
     )
+    examples = pick_examples(records, encoded, vocabulary, config.gates)
+    del records
+    parts = config.chosen_task.make_rows(encoded, row_format.sequence, vocabulary)
 
     first = next(parts)  # it carries the whole chunk's ledger and rejects
-    receipt = ArrangedChunk(Tally.of(first), _write_rejects(first, folder), dict(_samples(first)))
+    tally = Tally.of(first)
+    tally.examples.update(examples)
+    receipt = ArrangedChunk(tally, _write_rejects(first, folder), dict(_samples(first)), _taken_numbers(encoded))
     ARRANGED.write(tokens.workspace, chunk.order, receipt)
     Metrics.counter("malmoi", "records_rejected").inc(len(rejects_of(first)))
     yield first
@@ -70,21 +85,55 @@ def _with_final_columns(batch: pa.RecordBatch, before: dict[str, int], row_forma
     records = np.zeros(len(batch), np.int64)
     for split, rows in rows_by_split(batch):
         records[rows] = before[split] + np.arange(rows.sum())
-    kept = {name: conform(batch[name], kind) for name, kind in row_format.kept_types.items()}
-    batch = with_columns(batch, kept | {RECORD: records})
+    batch = settle_kept(with_columns(batch, {RECORD: records}), row_format.kept_types)
     if not row_format.labels:
         return batch
-    return _tally_labels(with_columns(batch, {LABEL: None, LABELS.name: row_format.labels.encode(batch[LABEL])}))
+    batch = _reject_misfits(batch, row_format.labels)
+    batch = with_columns(batch, {LABEL: None, LABELS.name: row_format.labels.encode(batch[LABEL])})
+    return _tally_labels(batch, is_class=bool(row_format.labels.names))
 
 
-def _tally_labels(batch: pa.RecordBatch) -> pa.RecordBatch:
+def _reject_misfits(batch: pa.RecordBatch, labels: Labels) -> pa.RecordBatch:
+    """Reject the records whose label the type cannot hold. While reading, the type was not yet known."""
+    if not (bad := labels.misfits(batch[LABEL])).any():
+        return batch
+    ledger, misfits = Ledger.of(batch), batch.select([FILE, LINE, LABEL]).filter(pa.array(bad))
+    ledger.tally(batch, "records_rejected", bad)
+    rejects = (
+        Reject(file, line, f"its label {cell!r} is too large for the type {labels.type}", cell)
+        for file, line, cell in zip(*misfits.to_pydict().values(), strict=True)
+    )
+    return add_rejects(ledger.attach(batch.filter(pa.array(~bad))), rejects_table(rejects))
+
+
+def _tally_records(tokens: pa.RecordBatch, encoded: pa.RecordBatch, parent_size: int | None) -> pa.RecordBatch:
+    """Count the records without a token, and the tokens whose ids a parent of this size did not have."""
+    ledger = Ledger.of(encoded)
+    ledger.tally(encoded, "empty_records", count_tokens(tokens) == 0)
+    for field in text_fields(encoded, "input_ids") if parent_size else ():
+        bounds, ids = unnest(encoded[field.input_ids])
+        ledger.tally(encoded, "new_tokens", np.diff(bounds_of(to_numpy(ids) >= parent_size)[bounds]))
+    return ledger.attach(encoded)
+
+
+def _taken_numbers(batch: pa.RecordBatch) -> dict[str, list[int]]:
+    names = [name for name in batch.schema.names if name == LABELS.name or name.startswith(KEPT)]
+    return {
+        name.removeprefix(KEPT): [number for number in USUAL_NUMBERS if pc.any(pc.equal(batch[name], number)).as_py()]
+        for name in names
+        if pa.types.is_signed_integer(batch[name].type)
+    }
+
+
+def _tally_labels(batch: pa.RecordBatch, is_class: bool) -> pa.RecordBatch:
     ledger, labelled = Ledger.of(batch), batch.select([SPLIT, LABELS.name]).filter(batch[LABELS.name].is_valid())
     values = to_numpy(labelled[LABELS.name])
     if values.dtype.kind == "f":  # to two digits, which is enough for a histogram
         distinct, which = np.unique(values, return_inverse=True)
         values = np.array([float(f"{value:.2g}") for value in distinct.tolist()])[which]
-    if len(np.unique(values)) <= _MOST_LABELS:
+    if len(np.unique(values)) <= _MOST_LABELS or is_class:
         ledger.tally_values(labelled, "labels", values)
+    ledger.tally(batch, "unlabelled_records", to_numpy(batch[LABELS.name].is_null()))
     return ledger.attach(batch)
 
 
@@ -106,7 +155,10 @@ def _write_rejects(batch: pa.RecordBatch, folder: str) -> storage.StoredFile | N
     if not (count := len(rejects_of(batch))):
         return None
     to_json = json.JSONEncoder(ensure_ascii=False).encode
-    with storage.create_checksummed(folder, f"rejects/{Ledger.of(batch).order:06}.jsonl") as stream:
-        for reject in list_rejects(batch):
-            stream.write(f"{to_json(reject)}\n".encode(errors="backslashreplace"))
+    ledger, lines = Ledger.of(batch), (f"{to_json(reject)}\n" for reject in list_rejects(batch))
+    # Rejects name their files, so a run that builds the same version from other paths must not replace them.
+    name = f"rejects/{ledger.order:06}-{digest([source.path for source in ledger.sources])[:8]}.jsonl"
+    with storage.create_checksummed(folder, name) as stream:
+        while block := "".join(islice(lines, 1000)):
+            stream.write(block.encode(errors="backslashreplace"))
     return stream.describe(count)

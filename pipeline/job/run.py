@@ -8,10 +8,10 @@ from typing import Any
 from malmoi.transforms.vocabulary import LATEST
 
 from ..config import Config, load_config
-from ..versions import Manifest, ParentMovedError
+from ..versions import Manifest, ParentMovedError, building
 from .job import Job, Progress, runner_for, start_job
 from .plan import Plan, make_plan
-from .publishing import building, publish, reuse
+from .publishing import publish, reuse
 from .scanning import scan
 from .tokenizing import tokenize
 from .writing import write
@@ -47,19 +47,20 @@ def run(
             with start_job(plan, runner, force, progress) as job:
                 return _run_stages(job, plan)
         except ParentMovedError:
-            if config.vocabulary.extend != LATEST:
+            if LATEST not in (config.vocabulary.reuse, config.vocabulary.extend):
                 raise
-            _log.warning("another run extended the vocabulary first; starting again from its version")
+            _log.warning("the latest version changed during the run; starting again from the new one")
 
 
 def _run_stages(job: Job, plan: Plan) -> Result:
     scans = scan(job, plan)
-    if manifest := reuse(job, plan, scans):
-        return Result(plan.versions.folder(manifest.version), manifest.version, True, manifest)
+    plan = plan.for_input(scans)
+    version = plan.version_id(scans)
+    if manifest := reuse(job, plan, version):
+        return Result(plan.versions.folder(version), version, True, manifest)
 
-    plan = plan.for_building(scans)
     tokenized = tokenize(job, plan, scans)
-    with building(plan.versions, plan.version_id(scans)) as folder:
+    with building(plan.versions, version, job.workspace.folder) as folder:
         written = write(job, plan, tokenized, folder)
         manifest = publish(job, plan, scans, written)
-    return Result(folder, manifest.version, False, manifest, len(tokenized.chunks), tokenized.fresh_chunks)
+    return Result(folder, version, False, manifest, len(tokenized.chunks), tokenized.fresh_chunks)

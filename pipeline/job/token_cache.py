@@ -23,7 +23,7 @@ class TokenCache:
 
     @classmethod
     def of(cls, plan: Plan, folder: str) -> "TokenCache":
-        """A slow tokenizer's entries hold more than was asked for, so that asking later never runs it again."""
+        """The cache for a plan. For a slow tokenizer it stores offsets and fingerprints unasked, to spare a rerun."""
         config = plan.config
         has_offsets = config.output.offsets or config.tokenizer.entry.always_caches_offsets
         has_fingerprints = config.compares_records or plan.chunk_bytes < CHUNK_BYTES

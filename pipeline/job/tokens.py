@@ -8,7 +8,7 @@ import pyarrow as pa
 from malmoi.transforms import storage
 from malmoi.transforms.batches import Ledger, with_columns
 from malmoi.transforms.batches.arrays import Array, to_numpy
-from malmoi.transforms.batches.columns import FINGERPRINT
+from malmoi.transforms.batches.columns import CLEANED_FINGERPRINT, FINGERPRINT
 from malmoi.transforms.cleaning import clean_text, drop_duplicates
 from malmoi.transforms.errors import MalmoiError
 from malmoi.transforms.reading import Chunk, read_chunk
@@ -24,7 +24,7 @@ from .workspace import Workspace
 
 @dataclass(frozen=True)
 class ChunkTokens:
-    """All that a worker needs for that. It travels with the steps."""
+    """Makes, caches and reloads chunks' tokens on a worker."""
 
     config: Config
     workspace: Workspace
@@ -52,7 +52,7 @@ class ChunkTokens:
         if (batch := self.cache.load(chunk)) is None:
             raise MalmoiError(f"a token file in {self.cache.folder} was removed or damaged during the run; run again")
         offsets = [] if self.config.output.offsets else [field.offsets for field in self.config.input.text_fields]
-        batch = with_columns(batch, dict.fromkeys([FINGERPRINT, *offsets]))
+        batch = with_columns(batch, dict.fromkeys([FINGERPRINT, CLEANED_FINGERPRINT, *offsets]))
         if not (self.config.clean.deduplicate and storage.exists(path := self._duplicates_path(chunk.order))):
             return batch
         is_duplicate = np.zeros(len(batch), bool)

@@ -7,10 +7,13 @@ from malmoi.transforms.reading import Scan
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
-from ..versions import SplitCounts
+from ..versions import Drift, Manifest, SplitCounts
+from .gates import is_meant_unlabelled
 from .receipts import Tally
 
 _MOST_WARNINGS = 10
+_SHRUNK, _GROWN, _FEWEST_COMPARED = 0.5, 3, 10
+_SHARP_DRIFT = 0.25
 
 
 def reading_warnings(scans: list[Scan], tallies: Sequence[Tally]) -> list[str]:
@@ -24,10 +27,14 @@ def reading_warnings(scans: list[Scan], tallies: Sequence[Tally]) -> list[str]:
 
 
 def result_warnings(
-    splits: Mapping[str, SplitCounts], counts: Mapping[str, Counter[str]], vocabulary: Vocabulary, config: Config
+    splits: Mapping[str, SplitCounts], tallies: Sequence[Tally], vocabulary: Vocabulary, config: Config
 ) -> Iterator[str]:
-    """Warnings about the finished rows. `counts` are the ledgers' totals for each split."""
-    yield from config.tokenizer.entry.warnings(sum(counts.values(), Counter[str]()), config.tokenizer)
+    """Warnings about the finished rows."""
+    total = SplitCounts.total(splits.values())
+    problems = Counter(tokens=total.tokens, oov_tokens=total.oov_tokens)
+    for tally in tallies:
+        problems.update(tally.ledger.problems)
+    yield from config.tokenizer.entry.warnings(problems, config.tokenizer)
     if config.vocabulary.extend and vocabulary.census.left_out and len(vocabulary) == config.vocabulary.max_size:
         yield f"the vocabulary is full: {vocabulary.census.left_out:,} new tokens got no id; raise its max_size"
     for split, each in splits.items():
@@ -35,3 +42,36 @@ def result_warnings(
             yield f"the split {split} has no rows"
         if each.records_in_train:
             yield f"{each.records_in_train:,} of the {each.records_kept:,} records of {split} are in train too"
+
+
+def unguarded_warnings(config: Config, manifest: Manifest, drift: Drift | None) -> Iterator[str]:
+    """Warnings about a bad day's data, wherever no gate is set that would judge it."""
+    gates = config.gates
+    for split, counts in manifest.splits.items():
+        if gates.max_empty_rate is None and counts.empty_rate > 0.5:
+            yield (
+                f"{counts.empty_records:,} of the {counts.records_kept:,} records of {split} are empty, with no token; "
+                "check input.text, and set gates.max_empty_rate to stop such a run"
+            )
+        if (
+            gates.max_unlabelled_rate is None
+            and counts.unlabelled_rate > 0.5
+            and not is_meant_unlabelled(split, counts)
+        ):
+            yield (
+                f"{counts.unlabelled_records:,} of the {counts.records_kept:,} records of {split} have no label; "
+                "check input.label, and set gates.max_unlabelled_rate to stop such a run"
+            )
+    if "labels" in manifest.missing_values and any(counts.unlabelled_records for counts in manifest.splits.values()):
+        yield f"-1 is a real label, so NumPy batches give {manifest.missing_values['labels']} for a missing one"
+    if not drift or max(drift.records) < _FEWEST_COMPARED:
+        return
+    before, now = drift.records
+    if (now < _SHRUNK * before and gates.min_records is None) or now > _GROWN * before:
+        yield f"the size of train differs sharply from the latest version's: {now:,} records against {before:,}"
+    if gates.max_drift is None and (drift.label_distance or 0) > _SHARP_DRIFT + drift.label_noise:
+        name, share_before, share_now = drift.labels[0]
+        yield (
+            f"the labels of train drift sharply from the latest version's, by {drift.label_distance:.2f}: {name!r} "
+            f"has {share_now:.0%}, and {share_before:.0%} in {drift.since}; set gates.max_drift to stop such a run"
+        )

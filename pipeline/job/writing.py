@@ -18,7 +18,6 @@ from malmoi.transforms.writing.ptransforms import Shard, ShuffleNumbered
 from ..config import Config
 from ..versions import VOCABULARY, SplitCounts
 from . import decisions
-from .gates import check_gates, first_rejects
 from .job import Job
 from .plan import Plan
 from .receipts import ARRANGED, WRITTEN, ArrangedChunk, Tally, add_counts, add_histograms, check_equal
@@ -77,6 +76,8 @@ class Written:
             "duplicates": filtered[DEDUPLICATE],
             "records_in_train": self.in_train[split],
         }
+        if self.row_format.parent_vocabulary_size:
+            values["tokens_unknown_to_parent"] = counts["new_tokens"] + counts["oov_tokens"]
         if audit := self.config.chosen_task.audit:
             values[audit.name] = {name: counts[audit.key(name)] for name in audit.counts}
         return SplitCounts.model_validate(values)
@@ -89,19 +90,19 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
         decisions.sequence_settings(config, vocabulary, tokenized.lengths),
         decisions.label_mapping(config, tokenized.receipts, plan.parent),
         decisions.kept_types(tokenized.receipts),
+        len(plan.parent.vocabulary) if plan.parent and config.vocabulary.extend else None,
     )
     if row_format.labels:
-        job.warn(label_warnings(row_format.labels, config.input))
+        job.warn(label_warnings(row_format.labels, (each.labels for each in tokenized.receipts), config.input))
     items = list(zip(chunks, decisions.records_before(tokenized.tallies), strict=True))
-    tokens = sum(counts["counted"] for counts in add_counts(tokenized.tallies, config.input.split_names).values())
+    size = max(sum(chunk.size for chunk in chunks), sum(each.row_bytes for each in tokenized.receipts))
 
-    job.run_pipeline("write", partial(write_graph, job, plan, row_format, items, tokens, folder), ARRANGED, len(chunks))
+    job.run_pipeline("write", partial(write_graph, job, plan, row_format, items, size, folder), ARRANGED, len(chunks))
 
     receipts, shards = ARRANGED.read(job.workspace, len(chunks)), WRITTEN.read_all(job.workspace)
     written = Written(config, row_format, vocabulary, tokenized.in_train, receipts, shards)
     written.check_totals()
-    check_gates(written.splits, config.gates, first_rejects(chunks, written.tallies))
-    job.warn(result_warnings(written.splits, written.counts, vocabulary, config))
+    job.warn(result_warnings(written.splits, written.tallies, vocabulary, config))
     return written
 
 
@@ -110,10 +111,11 @@ def write_graph(
     plan: Plan,
     row_format: RowFormat,
     items: list[tuple[Chunk, dict[str, int]]],
-    tokens: int,
+    size: int,
     folder: str,
     pipeline: beam.Pipeline,
 ) -> None:
+    """`size` is about how many bytes the rows take."""
     config, workspace, sequence = plan.config, job.workspace, row_format.sequence
     largest_first = sorted(items, key=lambda item: -item[0].size)
 
@@ -121,10 +123,9 @@ def write_graph(
     if sequence.overflow == "pack":
         rows |= Pack(sequence.limit or 1, workspace.path("documents"))
     if config.output.shuffle_seed is not None:
-        size = max(sum(chunk.size for chunk, _ in items), 4 * tokens)
         rows |= ShuffleNumbered(config.output.shuffle_seed, job.grouping(size))
     output = config.output.without(["shuffle_seed", "tokens", "offsets", "provenance"]).updated(path=folder)
-    pad = Pad(sequence, workspace.path(VOCABULARY))
+    pad = Pad(sequence, workspace.path(VOCABULARY), output.one_hot)
     shards = rows | WriteShards(output, pad, workspace.path("rows"), tuple(config.input.split_names))
     shards | Step(_note_written, workspace, output=Any)
 

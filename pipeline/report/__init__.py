@@ -2,6 +2,6 @@
 
 from .card import CARD, render_card
 from .croissant import CROISSANT, render_croissant
-from .page import REPORT, render_report
+from .page import REPORT, render_failure, render_report
 
-__all__ = ["CARD", "CROISSANT", "REPORT", "render_card", "render_croissant", "render_report"]
+__all__ = ["CARD", "CROISSANT", "REPORT", "render_card", "render_croissant", "render_failure", "render_report"]

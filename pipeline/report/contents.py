@@ -1,16 +1,8 @@
 """What the dataset card and the Croissant record both say of a version."""
 
-import pyarrow as pa
-
 from malmoi.transforms.batches.columns import shard_columns
 
 from ..versions import Manifest
-
-
-def loadable_splits(manifest: Manifest) -> dict[str, str]:
-    """Each split's Parquet shards, as a pattern. `datasets` fails on a split with no rows."""
-    splits = [split for split, counts in manifest.splits.items() if counts.rows and manifest.shards(split)]
-    return {split: f"parquet/{split}-*.parquet" for split in splits}
 
 
 def summary(manifest: Manifest) -> str:
@@ -28,7 +20,3 @@ def meaning(manifest: Manifest, name: str) -> str:
     return next(
         (each.meaning for each in shard_columns(manifest.settings.chosen_task.columns) if each.name == name), ""
     )
-
-
-def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)

@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..versions import Manifest
-from .contents import is_list, loadable_splits, meaning, summary
+from ..versions import Manifest, is_list, loadable_splits
+from .contents import meaning, summary
 
 CROISSANT = "croissant.json"
 

@@ -1,34 +1,81 @@
 """report.html: one page that needs no network and no script, made from what the stages already counted."""
 
+import logging
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from malmoi.transforms.settings import IsPath
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..printable import printable
-from ..versions import Manifest, Sample, SplitCounts, Statistics
+from ..versions import Drift, Manifest, Sample, SplitCounts, Statistics
 from . import charts
 from .coverage import Coverage
 from .lengths import Lengths
 
 REPORT = "report.html"
+_log = logging.getLogger(__name__)
 _MOST_CLASSES, _LONGEST_TEXT = 24, 40
 
 
-def render_report(manifest: Manifest, statistics: Statistics, vocabulary: Vocabulary) -> bytes:
+def render_report(
+    manifest: Manifest, statistics: Statistics, vocabulary: Vocabulary, drift: Drift | None = None
+) -> bytes:
+    """A version's report. If that cannot be made, a page that says so: a report must never cost a dataset."""
+    try:
+        return _render_report(manifest, statistics, vocabulary, drift)
+    except Exception as error:
+        _log.warning("the report could not be made (%r); the dataset is whole", error)
+        return b"<!doctype html><title>malmoi</title><p>The report could not be made. See statistics.json.</p>"
+
+
+def render_failure(
+    name: str,
+    failures: Sequence[tuple[str, str, str]],
+    examples: Mapping[tuple[str, str], Sequence[Any]],
+    splits: Mapping[str, SplitCounts],
+    unknown: Mapping[str, Mapping[str, int]],
+    drift: Drift | None,
+) -> bytes:
+    """The page on a run that failed gates, each given as the gate, the split and a message."""
+    values = {"failures": failures, "examples": examples, "splits": splits, "unknown": unknown, "drift": drift}
+    return _render("failure.html.jinja", name=name, total=SplitCounts.total(splits.values()), **values)
+
+
+def _render(template: str, **values: Any) -> bytes:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, optimized=False
+        loader=jinja2.FunctionLoader(lambda name: files(__package__).joinpath(name).read_text("utf-8")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,
     )
     environment.filters |= {"number": "{:,}".format, "share": _share, "visible": _visible, "printable": printable}
-    template = environment.from_string(files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
+    return environment.get_template(template).render(values).lstrip().encode(errors="backslashreplace")
+
+
+def _chart(draw: Callable[..., Markup], *arguments: Any) -> Markup:
+    """A chart, or a line in its place if it cannot be drawn."""
+    try:
+        return draw(*arguments)
+    except Exception as error:
+        _log.warning("a chart of the report could not be drawn (%r); the dataset is whole", error)
+        return Markup("<p>This chart could not be drawn.</p>")
+
+
+def _render_report(manifest: Manifest, statistics: Statistics, vocabulary: Vocabulary, drift: Drift | None) -> bytes:
     histograms = {split: statistics.histograms.get(split, {}) for split in manifest.splits}
     in_windows = manifest.settings.sequence.overflow == "window"
-    return template.render(
+    return _render(
+        "page.html.jinja",
+        drift=drift,
+        chart=_chart,
         manifest=manifest,
         config=manifest.settings,
         statistics=statistics,
@@ -47,7 +94,7 @@ def render_report(manifest: Manifest, statistics: Statistics, vocabulary: Vocabu
             if rows
         },
         charts=charts,
-    ).encode()
+    )
 
 
 def _share(share: float) -> str:
@@ -89,7 +136,7 @@ def _labels(manifest: Manifest, statistics: Statistics) -> Iterator[tuple[str, A
         elif manifest.label_type == "int" and len(counts) <= _MOST_CLASSES:
             classes = [(value, counts[value]) for value in sorted(counts, key=int)]
         else:
-            yield split, charts.score_chart(counts)
+            yield split, _chart(charts.score_chart, counts)
             continue
         if len(classes) > _MOST_CLASSES:
             classes.sort(key=lambda each: -each[1])

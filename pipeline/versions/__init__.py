@@ -1,17 +1,33 @@
-"""Stored versions: their manifests, and publishing, checking, tagging and pruning them."""
+"""Stored versions: their manifests, and publishing, checking, comparing, tagging and pruning them."""
 
-from .folder import VERSION_ID, Versions, locate, scratch_folder
+from .drift import Drift, nearest_rank
+from .folder import VERSION_ID, Versions, locate, scratch_folder, split_name
+from .huggingface import card_header, is_list, loadable_splits
 from .inputs import list_input
-from .manifest import FORMAT_VERSION, STATISTICS, VOCABULARY, Input, Manifest, Sample, SplitCounts, Statistics
+from .manifest import (
+    FORMAT_VERSION,
+    STATISTICS,
+    VOCABULARY,
+    DamagedError,
+    Input,
+    Manifest,
+    Sample,
+    SplitCounts,
+    Statistics,
+)
+from .missing import USUAL_NUMBERS, first_free_number
 from .pruning import find_prunable, prune
-from .publishing import ParentMovedError, abandon, absent_files, clear_after_kill, publish_version, remove_leftovers
+from .publishing import ParentMovedError, building, check_latest_is, clear_after_kill, publish_version, roll_back
 from .verifying import find_problems
 
 __all__ = [
     "FORMAT_VERSION",
     "STATISTICS",
+    "USUAL_NUMBERS",
     "VERSION_ID",
     "VOCABULARY",
+    "DamagedError",
+    "Drift",
     "Input",
     "Manifest",
     "ParentMovedError",
@@ -19,15 +35,21 @@ __all__ = [
     "SplitCounts",
     "Statistics",
     "Versions",
-    "abandon",
-    "absent_files",
+    "building",
+    "card_header",
+    "check_latest_is",
     "clear_after_kill",
     "find_problems",
     "find_prunable",
+    "first_free_number",
+    "is_list",
     "list_input",
+    "loadable_splits",
     "locate",
+    "nearest_rank",
     "prune",
     "publish_version",
-    "remove_leftovers",
+    "roll_back",
     "scratch_folder",
+    "split_name",
 ]

@@ -12,12 +12,17 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from malmoi.transforms import storage
 from malmoi.transforms.batches import schema_from_hex
 from malmoi.transforms.errors import UserError
+from malmoi.transforms.reading import Labels
 from malmoi.transforms.storage import StoredFile
 
 from ..config import Config
 
 FORMAT_VERSION = 1
 MANIFEST, VOCABULARY, STATISTICS = "manifest.json", "vocabulary.parquet", "statistics.json"
+
+
+class DamagedError(UserError):
+    """A dataset's own file is missing or cannot be read. The message says how to repair it."""
 
 
 class _Stored(BaseModel):
@@ -46,6 +51,9 @@ class SplitCounts(_Stored):
     truncated_rows: int = 0
     duplicates: int = 0
     records_in_train: int = 0
+    empty_records: int = 0
+    unlabelled_records: int = 0
+    tokens_unknown_to_parent: int = 0
     filtered: dict[str, int] = {}
     """How many records each cleaning step left out."""
     answers: dict[str, int] | None = None
@@ -69,6 +77,18 @@ class SplitCounts(_Stored):
     @property
     def truncated_rate(self) -> float:
         return self.truncated_rows / (self.rows or 1)
+
+    @property
+    def empty_rate(self) -> float:
+        return self.empty_records / (self.records_kept or 1)
+
+    @property
+    def unlabelled_rate(self) -> float:
+        return self.unlabelled_records / (self.records_kept or 1)
+
+    @property
+    def unknown_to_parent_rate(self) -> float:
+        return self.tokens_unknown_to_parent / (self.tokens or 1)
 
     @classmethod
     def total(cls, splits: Iterable["SplitCounts"]) -> "SplitCounts":
@@ -104,6 +124,14 @@ class Manifest(_Stored):
     splits: dict[str, SplitCounts]
     warnings: list[str]
     files: list[StoredFile]
+    # Release 0.1 stored none of the following.
+    requested: dict[str, Any] | None = None
+    """The settings that the user gave."""
+    inherited_labels: Labels | None = None
+    """The parent's labels, so that even a version without labels can hand them on."""
+    parent_vocabulary_size: int | None = None
+    missing_values: dict[str, int] = {}
+    """The number that stands for a missing value in an integer column, where -1 is a real one."""
 
     @classmethod
     def read(cls, folder: str) -> "Manifest":
@@ -112,9 +140,29 @@ class Manifest(_Stored):
         if (stated := re.search(rb'"format_version":\s*(\d+)', data)) and int(stated[1]) > FORMAT_VERSION:
             raise UserError(f"{folder} has format version {int(stated[1])}, newer than this malmoi; upgrade malmoi")
         try:
-            return cls.model_validate_json(data)
-        except ValidationError as error:
-            raise UserError(f"{path} is damaged ({error.errors()[0]['msg']}); build it again with --force") from None
+            manifest = cls.model_validate_json(data)
+            manifest._check_contents()
+        except (ValueError, LookupError, TypeError, OSError, pa.ArrowException) as error:
+            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else f"{error!r}"[:100]
+            raise DamagedError(f"{path} is damaged ({cause}); run its config on its input to build it again") from None
+        return manifest
+
+    def _check_contents(self) -> None:
+        """Raise an error now for any part that would raise one when it is first used."""
+        if not (self.settings and self.arrow.names and self.file(VOCABULARY) and self.splits):
+            raise ValueError("it lists no split or column")
+
+    @property
+    def labels(self) -> Labels | None:
+        """The labels that a child takes over: this version's own, or else those that it inherited."""
+        if self.label_type:
+            return Labels.model_validate({"type": self.label_type, "names": self.label_names})
+        return self.inherited_labels
+
+    @property
+    def needs_parent_for_labels(self) -> bool:
+        """Whether release 0.1 stored it with no labels, so that only an ancestor can tell the classes."""
+        return bool(self.parent) and not self.label_type and "inherited_labels" not in self.model_fields_set
 
     @cached_property
     def settings(self) -> Config:
@@ -127,7 +175,7 @@ class Manifest(_Stored):
         return schema_from_hex(self.arrow_schema)
 
     def file(self, path: str) -> StoredFile:
-        return next(file for file in self.files if file.path == path)
+        return {file.path: file for file in self.files}[path]
 
     def shards(self, split: str, kind: str = "parquet") -> list[StoredFile]:
         return [file for file in self.files if file.path.startswith(f"{kind}/{split}-")]
@@ -141,10 +189,22 @@ class Sample(_Stored):
 
 
 class Statistics(_Stored):
-    """`histograms[split]` has `lengths` (of records, with special tokens, before cutting), `labels`, and the commonest
-    `known` and `unknown` tokens. Those are summed from each chunk's commonest, so their counts are lower bounds."""
+    """The figures behind the report.
+
+    `histograms[split]` has `lengths` (of records, with special tokens, before cutting), `labels`, and the commonest
+    `known` and `unknown` tokens; train's has the commonest `tokens` of all too. Tokens are summed from each chunk's
+    commonest, so their counts are lower bounds.
+    """
 
     histograms: dict[str, dict[str, Counter[str]]] = {}
     row_tokens: dict[str, int] = {}
     reject_reasons: Counter[str] = Counter()
     samples: dict[str, list[Sample]] = {}
+
+    @classmethod
+    def read(cls, folder: str) -> "Statistics":
+        path = storage.join(folder, STATISTICS)
+        try:
+            return cls.model_validate_json(storage.read(path))
+        except (ValidationError, FileNotFoundError):
+            raise DamagedError(f"{path} is missing or damaged; build its version again with --force") from None

@@ -3,15 +3,15 @@
 import posixpath
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from malmoi.transforms import storage
 
-from .folder import VERSION_ID, Versions, scratch_folder
+from .folder import VERSION_ID, Versions
 from .manifest import MANIFEST
-
-_ABANDONED_SECONDS = 24 * 3600
+from .publishing import ABANDONED_SECONDS, is_being_built
 
 
 @dataclass(frozen=True)
@@ -22,40 +22,52 @@ class Prunable:
 
 
 def find_prunable(versions: Versions, keep: int, cache: bool) -> list[Prunable]:
-    """Old versions, and what killed runs left over a day ago. Folders that are not ours are never touched."""
-    output, published = posixpath.dirname(versions.root), [manifest.version for manifest in versions.all()]
-    kept = _protected(versions).union(published[::-1][:keep])
+    """Old versions, and what killed and failed runs left over a day ago. Folders that are not ours are never listed."""
+    published = versions.all()
+    kept = _protected(versions, also=list(published)[::-1][:keep])
     found = []
-    for parent in (versions.root, scratch_folder(output, "work")):
+    for parent in (versions.root, versions.scratch("work"), versions.scratch("failed", versions.name)):
         for name, files in _folders(parent).items():
-            size, is_ours = sum(file.size for file in files), parent != versions.root or VERSION_ID.fullmatch(name)
-            if name in published and name not in kept:
-                found.append(Prunable("version", storage.join(parent, name), size))
-            elif (
-                is_ours and name not in published and max(f.modified for f in files) < time.time() - _ABANDONED_SECONDS
-            ):
-                found.append(Prunable("leftovers", storage.join(parent, name), size))
-    if cache and (files := storage.list_files(scratch_folder(output, "cache"))):
-        found.append(Prunable("cache", scratch_folder(output, "cache"), sum(file.size for file in files)))
+            path, size = storage.join(parent, name), sum(file.size for file in files)
+            if parent == versions.root and name in published:
+                is_ours = VERSION_ID.fullmatch(name) and name not in kept
+                found += [Prunable("version", path, size)] if is_ours else []
+            elif parent != versions.root or (VERSION_ID.fullmatch(name) and name not in kept):
+                is_old = max(file.modified for file in files) < time.time() - ABANDONED_SECONDS
+                found += [Prunable("leftovers", path, size)] if is_old else []
+    if cache and (files := storage.list_files(versions.scratch("cache"))):
+        found.append(Prunable("cache", versions.scratch("cache"), sum(file.size for file in files)))
     return found
 
 
 def prune(versions: Versions, chosen: list[Prunable]) -> list[Prunable]:
-    """What was deleted: a version that was tagged or made the latest in the meantime stays."""
+    """Delete the chosen folders, and give those deleted. A version stays if it has since become needed."""
     deleted = []
     for each in chosen:
-        with versions.lock():
-            if posixpath.basename(each.path) in _protected(versions):
-                continue
-            if each.kind == "version":  # first, so that no version is ever seen with files missing
-                storage.delete(storage.join(each.path, MANIFEST))
-        storage.delete_folder(each.path)
+        parent, name = posixpath.split(each.path)
+        if parent == versions.root:
+            with versions.lock():
+                was_published = each.kind == "leftovers" and versions.has(name)
+                if was_published or name in _protected(versions) or is_being_built(versions, name):
+                    continue
+                storage.delete(
+                    storage.join(each.path, MANIFEST)
+                )  # first, so that no version is seen with files missing
+                storage.delete_folder(each.path)
+        else:
+            storage.delete_folder(each.path)
         deleted.append(each)
     return deleted
 
 
-def _protected(versions: Versions) -> set[str | None]:
-    return {versions.latest(), *versions.tags().values()}
+def _protected(versions: Versions, also: Iterable[str] = ()) -> set[str]:
+    """The latest and the tagged versions, and the ancestors that those of release 0.1 need for their classes."""
+    kept = [*filter(None, [versions.latest()]), *versions.tags().values(), *also]
+    for version in kept:  # which grows on the way
+        manifest = versions.manifest(version)
+        if manifest and manifest.needs_parent_for_labels and manifest.parent and manifest.parent not in kept:
+            kept.append(manifest.parent)
+    return set(kept)
 
 
 def _folders(parent: str) -> dict[str, list[storage.FileInfo]]:

@@ -14,19 +14,25 @@ from malmoi.transforms.storage import StoredFile
 from .manifest import MANIFEST, Manifest
 
 
-def find_problems(folder: str) -> list[str]:
+def find_problems(folder: str, shards_too: bool = True) -> list[str]:
+    """What is wrong with a version. Without `shards_too`, shards are checked only by size, and stray files pass."""
     try:
         manifest = Manifest.read(folder)
     except UserError as error:
         return [str(error)]
-    present = {file.path[len(folder) + 1 :] for file in storage.list_files(folder)}
+    sizes = {file.path[len(folder) + 1 :]: file.size for file in storage.list_files(folder)}
     listed = {file.path for file in manifest.files}
+    to_hash = [
+        file
+        for file in manifest.files
+        if file.path in sizes and (shards_too or file.rows is None or sizes[file.path] != file.bytes)
+    ]
+    strays = sizes.keys() - listed - {MANIFEST} if shards_too else set()
     with ThreadPoolExecutor(4) as pool:
-        damage = pool.map(partial(_check_file, folder), [file for file in manifest.files if file.path in present])
         return [
-            *(f"{path} is missing" for path in sorted(listed - present)),
-            *filter(None, damage),
-            *(f"{path} is a stray file" for path in sorted(present - listed - {MANIFEST})),
+            *(f"{path} is missing" for path in sorted(listed - sizes.keys())),
+            *filter(None, pool.map(partial(_check_file, folder), to_hash)),
+            *(f"{path} is a stray file" for path in sorted(strays)),
             *_check_counts(manifest),
         ]
 

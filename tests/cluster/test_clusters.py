@@ -14,7 +14,7 @@ from malmoi import transforms as mt
 from malmoi.pipeline import load_config, run
 from malmoi.pipeline.job import job
 from malmoi.transforms.errors import MalmoiError, UserError
-from support import ROOT, Built, build, malmoi, write_files
+from support import POINTERS, ROOT, Built, build, malmoi, write_files
 
 SECRET = "not-for-any-file"
 JOB_SERVICE = """
@@ -78,7 +78,10 @@ def assert_published_on_s3(client, prefix, digests):
     found = objects(client, f"{prefix}/")
     version = found["dataset/LATEST"].decode().strip()
     assert {name: hashlib.sha256(found[f"dataset/{version}/{name}"]).hexdigest() for name in digests} == digests
-    assert all(name.startswith(("dataset/LATEST", f"dataset/{version}/", ".malmoi/cache/")) for name in found)
+    assert all(
+        name.startswith((*(f"dataset/{each}" for each in POINTERS), f"dataset/{version}/", ".malmoi/cache/"))
+        for name in found
+    )
     assert not [name for name, data in found.items() if SECRET.encode() in data]
 
 

@@ -9,7 +9,7 @@ import pytest
 from cluster_support import FILES, JOBS, wait_until, write_job
 from malmoi.pipeline import load_config, run
 from malmoi.pipeline.job.occupancy import occupy
-from support import Built, build, malmoi
+from support import POINTERS, Built, build, malmoi
 
 
 def break_run(config, faults, *arguments, workers=2, **options):
@@ -28,7 +28,7 @@ def assert_rerun_finishes(config, digests):
     assert built.digests() == digests
     assert result.reused or result.chunks_tokenized == FILES - cached
     wanted = {built.path / file["path"] for file in built.manifest["files"]}
-    wanted |= {built.path / "manifest.json", output / "dataset/LATEST"}
+    wanted |= {built.path / "manifest.json", *(output / "dataset" / name for name in POINTERS)}
     wanted |= {*output.glob(".malmoi/cache/*.tokens"), *output.glob(".malmoi/locks/*")}
     assert {path for path in output.rglob("*") if path.is_file()} == wanted
     return cached

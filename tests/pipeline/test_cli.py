@@ -28,7 +28,7 @@ def test_a_terminal_gets_a_bar(tmp_path):
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(command, cwd=tmp_path, stdout=theirs, stderr=theirs, env=environment) as process:
         shown = b""
-        while b"built in" not in shown and b"error" not in shown:
+        while not any(end in shown for end in (b"built in", b"error", b"Traceback")):
             shown += os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)

@@ -8,7 +8,7 @@ import pytest
 
 from malmoi.pipeline import Dataset, load_config, run
 from malmoi.transforms.errors import GateError, MalmoiError, UserError
-from support import build, malmoi, write_files
+from support import POINTERS, build, malmoi, write_files
 
 MONDAY = {"data/1.txt": "해 달 달\n별 달\n"}
 TUESDAY = {"data/2.txt": "비 비 비 비 눈 해\n"}
@@ -183,7 +183,7 @@ def test_past_a_gate_latest_stays(tmp_path, gate):
     settings = {"input": {"splits": {"train": "data/1.txt", "test": "data/2.txt"}}, "sequence": {"max_length": 4}}
     with pytest.raises(GateError, match=f"test: .*gates.{gate}"):
         build(tmp_path, gates={gate: 0.5}, **settings)
-    assert sorted(path.name for path in first.path.parent.iterdir()) == sorted(["LATEST", first.path.name])
+    assert sorted(path.name for path in first.path.parent.iterdir()) == sorted([*POINTERS, first.path.name])
     build(tmp_path, **settings)
     with pytest.raises(GateError):  # nor does a version that exists get past a new gate
         build(tmp_path, gates={gate: 0.5}, **settings)
@@ -236,7 +236,7 @@ def test_prune_keeps_tagged_versions_and_the_latest(tmp_path):
     assert {each["path"] for each in shown["prunable"]} == {str(old), str(root / "0123456789abcdef")}
     assert old.exists() and not shown["deleted"]
     assert len(answer("prune", root, "--yes", "--cache")["deleted"]) == 3
-    assert {path.name for path in root.iterdir()} == {tagged.name, latest.name, "LATEST", "tags.json", "notes"}
+    assert {path.name for path in root.iterdir()} == {tagged.name, latest.name, *POINTERS, "tags.json", "notes"}
     assert not list(tmp_path.glob("datasets/.malmoi/cache/*"))
 
 

@@ -1,6 +1,6 @@
 """The element of every transform: an Arrow record batch, with a ledger in its schema's metadata.
 
-`columns` names and explains its columns. `arrays` and `strings` have the array work that all rooms share.
+`columns` names and explains its columns. `arrays` and `strings` have the array work that all transforms share.
 """
 
 from .ledger import Ledger, LineWarning, Source, filter_out, with_provenance

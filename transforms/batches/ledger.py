@@ -43,6 +43,8 @@ class Ledger(Metadata):
     """Split -> counts such as `records_read`."""
     histograms: dict[str, dict[str, Counter[str]]] = {}
     """Split -> histograms such as `lengths`. In `filtered`, each cleaning step counts the records that it left out."""
+    problems: Counter[str] = Counter()
+    """What the tokenizer found in the texts, for it to warn of."""
     warnings: list[LineWarning] = []
 
     def locate(self, file: int, line: int) -> tuple[str, int]:

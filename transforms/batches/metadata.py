@@ -41,9 +41,9 @@ class Upstream(Metadata):
     fields: list[str] = [TEXT.name, PAIR.name]
     """The names of the text fields that a record may have, in order."""
     task: str | None = None
-    """The task that made the rows."""
+    """The task for which the records were read, or that made the rows."""
     clean: list[dict[str, Any]] = []
-    """The settings of each `CleanText` whose filters on tokens are still to be applied."""
+    """The settings of each `CleanText`, until `Tokenize` has applied their filters on tokens."""
     tokenizer: dict[str, Any] | None = None
     """The settings of `Tokenize`."""
     counted_splits: list[str] | None = None

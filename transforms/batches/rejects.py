@@ -57,7 +57,8 @@ def list_rejects(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
 def warn_of_rejects(batch: pa.RecordBatch, transform: str, earlier: int = 0) -> None:
     """Log a warning if the batch has more rejects than the `earlier` ones, so that none goes unseen."""
     if (count := len(rejects_of(batch)) - earlier) > 0:
-        example = "{file}, line {line}: {reason}".format_map(next(list_rejects(batch)))
+        first = next(list_rejects(batch))
+        example = ("{file}, line {line}: {reason}" if first["file"] else "{reason}").format_map(first)
         _log.warning(
             "%s rejected %d records, which ListRejects gives. The batch's first: %r", transform, count, example
         )

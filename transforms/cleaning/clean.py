@@ -5,6 +5,8 @@ import pyarrow as pa
 
 from ..batches import text_fields, with_columns
 from ..batches.arrays import Array
+from ..batches.columns import FINGERPRINT
+from .duplicates import add_cleaned_fingerprints
 from .settings import CleanSettings
 from .step import TokenFilter
 
@@ -19,9 +21,11 @@ def clean_text(
     """
     names = [field.text for field in text_fields(batch, "text")]
     batch = with_columns(batch, {name: batch[name].cast(pa.string()).fill_null("") for name in names})
+    changed_since_fingerprint = False
     for step in (settings.updated(deduplicate=True) if fingerprints else settings).steps:
+        changed_since_fingerprint |= step.respells_tokens and FINGERPRINT in batch.schema.names
         batch = step.apply(batch, settings, offsets)
-    return batch
+    return add_cleaned_fingerprints(batch) if fingerprints and changed_since_fingerprint else batch
 
 
 def token_filters(settings: CleanSettings) -> list[TokenFilter[CleanSettings]]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ..batches import Ledger, filter_out, optional_column, text_fields, with_columns
 from ..batches.arrays import Array, partition_of, run_starts, to_numpy
-from ..batches.columns import FINGERPRINT, PARTITION, SPLIT, TRAIN
+from ..batches.columns import CLEANED_FINGERPRINT, FINGERPRINT, PARTITION, SPLIT, TOKEN_SEPARATOR, TRAIN
 from ..errors import UserError
 
 DEDUPLICATE = "deduplicate"
@@ -19,26 +19,41 @@ DEDUPLICATE = "deduplicate"
 
 
 def add_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Add a hash of each record's texts."""
-    if not (fields := text_fields(batch, "text")):
-        raise UserError("duplicates are found by their text, and the batch has none; deduplicate before Tokenize")
-    texts = (batch[field.text].cast(pa.string()).fill_null("").cast(pa.binary()).to_pylist() for field in fields)
+    """Add a hash of each record's texts, or of its tokens if the texts are gone."""
+    columns = [batch[field.text] for field in text_fields(batch, "text")] or [
+        pc.binary_join(batch[field.tokens].cast(pa.list_(pa.string())), TOKEN_SEPARATOR)
+        for field in text_fields(batch, "tokens")
+    ]
+    if not columns:
+        raise UserError("duplicates are found by their text or tokens, and the batch has neither")
+    texts = (column.cast(pa.string()).fill_null("").cast(pa.binary()).to_pylist() for column in columns)
     hashes = [blake2b(b"\xff".join(record), digest_size=16).digest() for record in zip(*texts, strict=True)]
     return with_columns(batch, {FINGERPRINT: pa.array(hashes, pa.binary(16))})
 
 
+def add_cleaned_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Add a second hash, of the texts as later steps have left them. Those leave spaces, so spacing does not count."""
+    names = [field.text for field in text_fields(batch, "text")]
+    spaced = {
+        name: pc.binary_join(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(batch[name])), " ") for name in names
+    }
+    return with_columns(batch, {CLEANED_FINGERPRINT: add_fingerprints(with_columns(batch, spaced))[FINGERPRINT]})
+
+
 def list_fingerprints(batch: pa.RecordBatch, partitions: int) -> pa.RecordBatch:
-    """Each record's `fingerprint`, `split`, and place as `chunk` and `row`, ready to be grouped by fingerprint."""
+    """Each record's fingerprints, `split`, and place as `chunk` and `row`, ready to be grouped.
+
+    Texts that are equal stay equal through cleaning, so grouping by the cleaned fingerprint serves both.
+    """
     splits = optional_column(batch, SPLIT)
-    return pa.record_batch(
-        {
-            "fingerprint": batch[FINGERPRINT],
-            "split": pa.repeat(TRAIN, len(batch)) if splits is None else splits,
-            "chunk": np.full(len(batch), Ledger.of(batch).order, np.int32),
-            "row": np.arange(len(batch), dtype=np.int32),
-            PARTITION: partition_of(_halves(batch[FINGERPRINT])[:, 0], partitions),
-        }
-    )
+    hashes = {name: batch[name] for name in (FINGERPRINT, CLEANED_FINGERPRINT) if name in batch.schema.names}
+    place = {
+        "split": pa.repeat(TRAIN, len(batch)) if splits is None else splits,
+        "chunk": np.full(len(batch), Ledger.of(batch).order, np.int32),
+        "row": np.arange(len(batch), dtype=np.int32),
+        PARTITION: partition_of(_halves(hashes.get(CLEANED_FINGERPRINT, batch[FINGERPRINT]))[:, 0], partitions),
+    }
+    return pa.record_batch(hashes | place)
 
 
 @dataclass(frozen=True)
@@ -49,7 +64,7 @@ class Matches:
     is_duplicate: Array
     """An earlier record of its own split has them."""
     is_in_train: Array
-    """It is not of train, and a record of train has them."""
+    """It is not of train, and a record of train has them once both are cleaned."""
 
     def count_in_train(self, with_duplicates: bool) -> Counter[str]:
         counted = self.is_in_train if with_duplicates else self.is_in_train & ~self.is_duplicate
@@ -59,17 +74,21 @@ class Matches:
 def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] = ("chunk", "row")) -> Matches:
     """Compare one partition's fingerprints. The columns of `place` decide which of equal records is the first."""
     records = pa.concat_batches(list(listed))
-    halves, splits = _halves(records["fingerprint"]), to_numpy(records["split"].dictionary_encode().indices)
-    order = np.lexsort((*(to_numpy(records[name]) for name in reversed(place)), splits, halves[:, 1], halves[:, 0]))
-    records, halves, splits = records.take(order), halves[order], splits[order]
+    exact, cleaned = _halves(records[FINGERPRINT]), optional_column(records, CLEANED_FINGERPRINT)
+    text_keys = list((exact if cleaned is None else _halves(cleaned)).T)
+    copy_keys = [to_numpy(records["split"].dictionary_encode().indices), *(() if cleaned is None else exact.T)]
+    order = np.lexsort([*text_keys, *copy_keys, *(to_numpy(records[name]) for name in place)][::-1])
+    starts_text, starts_copies = (
+        np.any([run_starts(key[order]) for key in keys], axis=0) for keys in (text_keys, copy_keys)
+    )
 
-    starts_text = run_starts(halves[:, 0]) | run_starts(halves[:, 1])
+    records = records.take(order)
     text, is_train = np.cumsum(starts_text) - 1, to_numpy(pc.equal(records["split"], TRAIN))
-    return Matches(records, ~(starts_text | run_starts(splits)), (np.bincount(text, is_train) > 0)[text] & ~is_train)
+    return Matches(records, ~(starts_text | starts_copies), (np.bincount(text, is_train) > 0)[text] & ~is_train)
 
 
 def drop_duplicates(batch: pa.RecordBatch, is_duplicate: Array) -> pa.RecordBatch:
-    return filter_out(with_columns(batch, {FINGERPRINT: None}), is_duplicate, DEDUPLICATE)
+    return filter_out(batch, is_duplicate, DEDUPLICATE)
 
 
 def _halves(fingerprints: pa.Array) -> Array:

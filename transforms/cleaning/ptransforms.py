@@ -1,5 +1,6 @@
 """Cleaning and deduplication as Beam transforms."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -7,13 +8,16 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from ..batches import Upstream, with_columns
+from ..batches import Upstream, text_fields, with_columns
 from ..batches.arrays import run_starts, to_numpy
-from ..batches.columns import FINGERPRINT
+from ..batches.columns import CLEANED_FINGERPRINT, FINGERPRINT
+from ..errors import UserError
 from ..plumbing import Grouping, GroupRows, KeyBatches, Keyed, Step, UpdateBatches
 from .clean import clean_text, token_filters
 from .duplicates import add_fingerprints, drop_duplicates, list_fingerprints, match_fingerprints
 from .settings import CleanSettings
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -30,41 +34,57 @@ class CleanText(beam.PTransform):
     fingerprints: bool = False
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        cleaned = batches | Step(_clean_text, self.settings.with_files_loaded(), self.offsets, self.fingerprints)
-        return cleaned | Deduplicate() if self.settings.deduplicate else cleaned
+        try:
+            settings = self.settings.with_files_loaded()
+        except UserError as error:  # a call with such a file must keep working, as it did when the file was never read
+            _log.warning("CleanText leaves no tokens out: %s", error)
+            settings = self.settings.without(key for step in token_filters(self.settings) for key in step.keys)
+        cleaned = batches | Step(_clean_text, settings, self.offsets, self.fingerprints)
+        return cleaned | _DropDuplicates(Grouping()) if settings.deduplicate else cleaned
 
 
 @dataclass(eq=False)
 class Deduplicate(beam.PTransform):
     """Keeps only the first of a split's records with the same texts.
 
-    Batches with `text` -> the same batches without the duplicates. Batches from `ReadCorpus` keep their files' order.
-    One's own batches have no order among them, so their content decides which is first.
+    Batches with `text`, or else with `tokens` -> the same batches without the duplicates. Batches from `ReadCorpus`
+    keep their files' order. One's own batches have no order among them, so their content decides which is first.
     """
 
     grouping: Grouping = field(default_factory=Grouping)
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        keyed = batches | Step(_with_fingerprints) | KeyBatches()
+        return batches | Step(_with_fingerprints) | _DropDuplicates(self.grouping)
+
+
+@dataclass(eq=False)
+class _DropDuplicates(beam.PTransform):
+    grouping: Grouping
+
+    def expand(self, fingerprinted: beam.PCollection) -> beam.PCollection:
+        keyed = fingerprinted | KeyBatches()
         listed = keyed | Step(_list_fingerprints, self.grouping.partitions)
         firsts = listed | GroupRows(self.grouping, _find_firsts, output=Keyed)
         return (keyed, firsts) | UpdateBatches(_keep_firsts)
 
 
 def _clean_text(batch: pa.RecordBatch, settings: CleanSettings, offsets: bool, fingerprints: bool) -> pa.RecordBatch:
+    if not text_fields(batch, "text"):
+        _log.warning("CleanText finds no column `text` to clean; put it before Tokenize")
+        return add_fingerprints(batch) if settings.deduplicate else batch
     batch = clean_text(batch, settings, offsets, fingerprints)
-    if not token_filters(settings):
-        return batch
     return Upstream.note(batch, clean=[*Upstream.of(batch).clean, settings.model_dump(exclude_defaults=True)])
 
 
 def _with_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
-    return batch if FINGERPRINT in batch.schema.names else add_fingerprints(batch)
+    is_only_trace_of_text = FINGERPRINT in batch.schema.names and not text_fields(batch, "text")
+    return batch if is_only_trace_of_text else add_fingerprints(batch)
 
 
 def _list_fingerprints(keyed: tuple[int, pa.RecordBatch], partitions: int) -> pa.RecordBatch:
     key, batch = keyed
-    return with_columns(list_fingerprints(batch, partitions), {"key": np.full(len(batch), key, np.int64)})
+    listed = list_fingerprints(with_columns(batch, {CLEANED_FINGERPRINT: None}), partitions)
+    return with_columns(listed, {"key": np.full(len(batch), key, np.int64)})
 
 
 def _find_firsts(partition: int, listed: Iterable[pa.RecordBatch]) -> Iterator[Keyed]:

@@ -1,4 +1,4 @@
-"""Changing each batch by something that only all batches together can tell, with no side input and no file."""
+"""Joining a result computed over all batches back onto each batch, without side inputs or files."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class UpdateBatches(beam.PTransform):
 
     update: Update
 
-    def expand(self, inputs: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
+    def expand(self, inputs: Any) -> Any:
         batches, findings = inputs[0] | Step(_tag_batch, output=Keyed), inputs[1] | Step(_tag_finding, output=Keyed)
         return (batches, findings) | beam.Flatten() | beam.GroupByKey() | Step(_update, self.update)
 

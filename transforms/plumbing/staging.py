@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from .. import storage
 from ..batches import Ledger, Upstream, deserialize, rows_by_split, select_rows, serialize, with_columns, without_ledger
-from ..batches.arrays import bounds_of, to_numpy, unnest
-from ..batches.columns import SPLIT, TRAIN
+from ..batches.arrays import bounds_of, row_bytes, to_numpy, unnest
+from ..batches.columns import KEPT, SPLIT, TRAIN
 
 
 class Staged(NamedTuple):
@@ -26,6 +26,8 @@ class Staged(NamedTuple):
     tokens: int
     embedding_size: int
     """A number above every id."""
+    kept_bytes: int
+    """The size of the kept columns."""
 
 
 class Slice(NamedTuple):
@@ -48,7 +50,8 @@ def stage(batch: pa.RecordBatch, folder: str) -> Iterator[Staged]:
             writer.write_batch(rows)
         ids = unnest(rows["input_ids"])[1] if pa.types.is_nested(rows["input_ids"].type) else rows["input_ids"]
         embedding_size = Upstream.of(batch).embedding_size or int(to_numpy(ids.drop_null()).max(initial=0)) + 1
-        yield Staged(split, ledger.order, ledger.part, path, len(rows), len(ids), embedding_size)
+        kept_bytes = sum(int(row_bytes(rows[name]).sum()) for name in rows.schema.names if name.startswith(KEPT))
+        yield Staged(split, ledger.order, ledger.part, path, len(rows), len(ids), embedding_size, kept_bytes)
 
 
 def by_split(staged: Iterable[Staged]) -> dict[str, list[Staged]]:

@@ -1,11 +1,11 @@
 """Reading files into batches of records: finding them, cutting them into chunks, and parsing each chunk."""
 
-from .columns import common_type, conform
 from .files import find_files
 from .format import Sample
 from .formats import FORMATS
 from .formats.json import NO_FIELD
 from .input_file import InputFile
+from .kept import KeptCensus, common_types, settle_kept
 from .labels import LabelCensus, Labels, decide_labels, label_warnings, take_census
 from .names import loose
 from .pieces import Chunk, Scan
@@ -19,13 +19,13 @@ __all__ = [
     "Chunk",
     "InputFile",
     "InputSettings",
+    "KeptCensus",
     "LabelCensus",
     "Labels",
     "Sample",
     "Scan",
     "bundle_files",
-    "common_type",
-    "conform",
+    "common_types",
     "decide_labels",
     "find_files",
     "label_warnings",
@@ -35,5 +35,6 @@ __all__ = [
     "read_start",
     "sample_file",
     "scan_file",
+    "settle_kept",
     "take_census",
 ]

@@ -9,9 +9,13 @@ from ..errors import UserError
 from .corpus import CorpusSettings
 from .formats import DEFAULT_FORMAT, FORMATS
 from .input_file import InputFile, extension_of
+from .listing import Skip, list_folder, list_matches
 
 _UNREADABLE = {".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz", ".xz", ".7z", ".rar", ".pdf", ".docx", ".hwp"}
-_NOT_DATA = re.compile(r"[._].*|~\$.*|(?:README|LICEN[CS]E)(?:\.md|\.txt)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
+# Hidden files, markers such as _SUCCESS, and a corpus's read-me and licence are not data.
+_NOT_DATA = re.compile(
+    r"[._].*|~\$.*|(?:README|LICEN[CS]E)(?:\.md|\.txt)?|thumbs\.db|desktop\.ini|lost\+found", re.IGNORECASE
+)
 
 
 def find_files(settings: CorpusSettings, excluded: tuple[str, ...] = ()) -> list[InputFile]:
@@ -50,24 +54,38 @@ def _shared_folder_length(first: str, last: str) -> int:
 
 
 def _expand(pattern: str, excluded: tuple[str, ...]) -> list[storage.FileInfo]:
-    files = storage.match(pattern) or _folder_files(pattern) or storage.match(storage.join(pattern, "*"))
-    is_matched, own = bool(files), tuple(storage.join(folder, "") for folder in excluded)
-    files = [file for file in files if not file.path.startswith(own)]
-    if is_matched and not files:
+    """The files that a path, folder or glob names, without those below the `excluded` folders."""
+    own = tuple(storage.join(each, "") for folder in excluded for each in (folder, _real_path(folder)))
+
+    def is_own(path: str) -> bool:
+        return storage.join(_real_path(path), "").startswith(own) or path.startswith(own)
+
+    files = _list_remote(pattern) if storage.is_remote(pattern) else _list_local(pattern, is_own)
+    is_matched, files = bool(files), [file for file in files if not is_own(file.path)]
+    if not files and (is_matched or is_own(pattern)):
         raise UserError(f"{pattern} lies in a dataset's own folder or the cache; change output.path, name or cache")
     if not files:
         raise UserError(f"no file matches {pattern}; check input.paths and input.splits")
     return files
 
 
-def _folder_files(folder: str) -> list[storage.FileInfo]:
-    """The files below a folder, but for hidden ones, markers such as _SUCCESS, and a read-me or licence."""
-    depth = len(storage.join(folder, ""))
-    return [
-        file
-        for file in storage.list_files(folder)
-        if not any(_NOT_DATA.fullmatch(part) for part in file.path[depth:].split("/"))
-    ]
+def _list_local(pattern: str, is_own: Skip) -> list[storage.FileInfo]:
+    if os.path.isdir(pattern):
+        return list_folder(pattern, lambda path: bool(_NOT_DATA.fullmatch(os.path.basename(path))) or is_own(path))
+    return list_matches(pattern, is_own) or list_matches(storage.join(pattern, "*"), is_own)
+
+
+def _list_remote(pattern: str) -> list[storage.FileInfo]:
+    if files := storage.match(pattern):
+        return files
+    depth, below = len(storage.join(pattern, "")), storage.list_files(pattern)
+    files = [file for file in below if not any(map(_NOT_DATA.fullmatch, file.path[depth:].split("/")))]
+    return files or storage.match(storage.join(pattern, "*"))
+
+
+def _real_path(path: str) -> str:
+    """A local folder's path with all links resolved; any other path as it is."""
+    return os.path.realpath(path) if os.path.isdir(path) else path
 
 
 def _refuse_ignored_settings(settings: CorpusSettings, files: list[InputFile]) -> None:

@@ -64,6 +64,10 @@ class Format(Generic[S]):
         """Cut the file into pieces of whole records, and hand each to the scanner."""
         raise NotImplementedError
 
+    def prepare(self, data: bytes) -> bytes:
+        """A piece's bytes as `parse` is to get them."""
+        return data
+
     def parse(self, data: bytes, piece: Piece, settings: S) -> Parsed:
         """Parse one piece's records into the columns of `wanted_columns`, with `_line` and `_raw`."""
         raise NotImplementedError
@@ -102,6 +106,10 @@ class TextFormat(Format[T]):
 
     def scan(self, raw: HashingReader, scanner: Scanner, settings: T) -> None:
         self.scan_text(TextStream(scanner.file, raw, settings.encoding), scanner, settings)
+
+    def prepare(self, data: bytes) -> bytes:
+        """Drop the byte order marks at the starts of lines, which joining files with `cat` leaves there."""
+        return data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
     def scan_text(self, stream: TextStream, scanner: Scanner, settings: T) -> None:
         """Cut the text into pieces; by default at line ends."""

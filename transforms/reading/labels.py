@@ -1,9 +1,10 @@
-"""Label cells: checked as they are read, typed once all are known, then turned into numbers."""
+"""Label cells: checked as they are read, given a type once all are known, and then turned into numbers."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -18,16 +19,23 @@ from .parsed import Parsed
 
 MAX_CLASSES = 100_000
 _NUMBERS_REMEMBERED = 2_000
-_PATTERNS = {"int": r"^[+-]?\d{1,18}$", "float": r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"}
+_DIGITS = r"^[+-]?[0-9]+$"
+_WHOLE = r"^[+-]?[0-9]+(\.0*)?$"  # pandas writes whole numbers as 1.0 once a cell is empty
+_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+_LARGEST_EXACT_FLOAT32 = 2**24
 
 
 class LabelCensus(BaseModel):
-    """The labels of one batch. `values` is None where they are too many to be classes."""
+    """The labels of one batch."""
 
     model_config = ConfigDict(defer_build=True)
 
     narrowest: LabelType | None = None
-    values: list[str] | None = []
+    """The narrowest type that fits every cell; None if there is none."""
+    are_whole: bool = True
+    values: list[str] = []
+    """The distinct cells; only some, unless `is_complete`."""
+    is_complete: bool = True
 
 
 class Labels(BaseModel):
@@ -38,10 +46,16 @@ class Labels(BaseModel):
     type: LabelType
     names: list[str] | None = None
 
+    def misfits(self, cells: pa.StringArray) -> Array:
+        """Whether each cell is a number that the type cannot hold, as 1e39 is for a float32."""
+        return ~_fits(cells, self.type)
+
     def encode(self, cells: pa.StringArray) -> pa.Array:
         if self.type == "class":
             return pc.index_in(cells, pa.array(self.names, pa.string())).cast(pa.int64())
-        return pc.utf8_ltrim(cells, "+").cast(pa.int64() if self.type == "int" else pa.float32())
+        if self.type == "int":
+            return pc.replace_substring_regex(cells, r"^\+|\.0*$", "").cast(pa.int64())
+        return pc.utf8_ltrim(cells, "+").cast(pa.float32())
 
 
 def check_labels(parsed: Parsed, settings: CorpusSettings) -> None:
@@ -53,20 +67,28 @@ def check_labels(parsed: Parsed, settings: CorpusSettings) -> None:
     if settings.label_names is not None:
         fits, rule = pc.is_in(cells, pa.array(settings.label_names, pa.string())), "is not in input.label_names"
         bad = to_numpy(cells.is_valid()) & ~to_numpy(fits)
-    elif settings.label_type in _PATTERNS:
-        bad, rule = ~_fits(cells, settings.label_type), f"does not fit input.label_type: {settings.label_type}"
     else:
-        return
-    parsed.reject(bad, [f"its label {cell!r} {rule}" for cell in cells.filter(pa.array(bad)).to_pylist()])
+        bad, rule = ~_fits(cells, settings.label_type), f"does not fit input.label_type: {settings.label_type}"
+    parsed.reject(bad, (f"its label {cell.as_py()!r} {rule}" for cell in cells.filter(pa.array(bad))))
 
 
 def take_census(cells: pa.StringArray, settings: CorpusSettings) -> LabelCensus:
     values = pc.unique(cells).drop_null()
     if not len(values):
         return LabelCensus()
-    narrowest: LabelType = "int" if _fits(values, "int").all() else "float" if _fits(values, "float").all() else "class"
+    are_digits, are_whole = _matches(values, _DIGITS), _fits(values, "int")
+    narrowest: LabelType
+    if not _matches(values, _NUMBER).all() or (are_digits & ~are_whole).any():  # so many digits are a code
+        narrowest = "class"
+    else:
+        narrowest = "int" if are_digits.all() else "float"
     limit = MAX_CLASSES if "class" in (narrowest, settings.label_type) else _NUMBERS_REMEMBERED
-    return LabelCensus(narrowest=narrowest, values=values.to_pylist() if len(values) <= limit else None)
+    listed = values.to_pylist()
+    if narrowest != "class" and len(listed) > limit:  # what draws a warning must be among those remembered
+        listed = list(dict.fromkeys([*_same_number(listed), *_rounded(listed)[:1], *listed]))
+    return LabelCensus(
+        narrowest=narrowest, are_whole=bool(are_whole.all()), values=listed[:limit], is_complete=len(listed) <= limit
+    )
 
 
 def decide_labels(censuses: Iterable[LabelCensus], settings: CorpusSettings, inherited: Labels | None = None) -> Labels:
@@ -74,20 +96,11 @@ def decide_labels(censuses: Iterable[LabelCensus], settings: CorpusSettings, inh
     seen = [census for census in censuses if census.narrowest]
     if not seen and not inherited and settings.label_names is None:
         raise UserError(f"no record has a value for input.label ({settings.label!r}); check the name")
-    found = {census.narrowest for census in seen}
-    narrowest: LabelType = "class" if "class" in found else "float" if "float" in found else "int"
-    kind: LabelType = "class" if settings.label_names is not None else settings.label_type or narrowest
-    if inherited and inherited.type != kind:
-        if settings.label_type or settings.label_names or inherited.type == "int" or kind == "class":
-            raise UserError(
-                f"the labels are of type {kind}, but the parent's are {inherited.type}; set input.label_type"
-            )
-        kind = inherited.type
-    if kind != "class":
+    if (kind := _decide_type(seen, settings, inherited)) != "class":
         return Labels(type=kind)
-    values = {value for census in seen for value in census.values or ()}
-    if len(values) > MAX_CLASSES or any(census.values is None for census in seen):
-        word = next((value for value in sorted(values) if not re.match(_PATTERNS["float"], value)), "")
+    values = {value for census in seen for value in census.values}
+    if len(values) > MAX_CLASSES or not all(census.is_complete for census in seen):
+        word = next((value for value in sorted(values) if not re.match(_NUMBER, value)), "")
         raise UserError(
             f"input.label has too many distinct values to be classes, and some are not numbers, such as {word!r}; "
             "check the column, or set input.label_type to float or int to reject those rows"
@@ -99,22 +112,79 @@ def decide_labels(censuses: Iterable[LabelCensus], settings: CorpusSettings, inh
     return Labels(type="class", names=names)
 
 
-def label_warnings(labels: Labels, settings: CorpusSettings) -> list[str]:
-    """Warnings about classes that are probably not meant as classes."""
-    if not labels.names or settings.label_type or settings.label_names:
-        return []
-    words = [name for name in labels.names if not re.match(_PATTERNS["float"], name)]
-    if len(words) < len(labels.names) or all(re.fullmatch(r"[-+\d.,% ]+", word) for word in words):
-        return [f"labels are read as classes because {words[0]!r} is not a number; set input.label_type to decide"]
-    spellings = Counter(map(_plain_spelling, labels.names))
-    if twins := [name for name in labels.names if spellings[_plain_spelling(name)] > 1]:
-        return [f"the classes {twins[:6]} differ only in spelling; mend the labels, or list them in input.label_names"]
+def label_warnings(labels: Labels, censuses: Iterable[LabelCensus], settings: CorpusSettings) -> Iterator[str]:
+    """Warnings about labels that are probably not read as they were meant."""
+    is_chosen = bool(settings.label_type or settings.label_names)
+    if labels.type == "class":
+        yield from () if is_chosen or not labels.names else _class_warnings(labels.names)
+        return
+    values = list(dict.fromkeys(value for census in censuses for value in census.values))
+    if not is_chosen and (twins := _same_number(values)):
+        yield (
+            f"the labels {twins[0]!r} and {twins[1]!r} are read as one number; set input.label_type to class to keep "
+            f"them apart, or to {labels.type} to confirm"
+        )
+    if labels.type == "float" and (rounded := _rounded(values)):
+        yield f"the label {rounded[0]!r} loses digits as a float32; set input.label_type to int or class to keep them"
+
+
+def _decide_type(seen: list[LabelCensus], settings: CorpusSettings, inherited: Labels | None) -> LabelType:
+    found = {census.narrowest for census in seen}
+    narrowest: LabelType = "class" if "class" in found else "float" if "float" in found else "int"
+    chosen: LabelType | None = "class" if settings.label_names is not None else settings.label_type
+    if not inherited or inherited.type == (chosen or narrowest):
+        return chosen or narrowest
+    holds_them = {"class": True, "float": narrowest == "int", "int": all(census.are_whole for census in seen)}
+    if chosen or not holds_them[inherited.type]:
+        raise UserError(
+            f"the labels are of type {chosen or narrowest}, but the parent's are {inherited.type}; set input.label_type"
+        )
+    return inherited.type
+
+
+def _class_warnings(names: list[str]) -> Iterator[str]:
+    words = [name for name in names if not re.match(_NUMBER, name)]
+    spellings = Counter(map(_plain_spelling, names))
+    if not words and len(longest := max(names, key=len)) > 18:
+        yield f"labels are read as classes because {longest!r} is past an int64; set input.label_type to decide"
+    elif words and (len(words) < len(names) or all(re.fullmatch(r"[-+\d.,% ]+", word) for word in words)):
+        yield f"labels are read as classes because {words[0]!r} is not a number; set input.label_type to decide"
+    elif twins := [name for name in names if spellings[_plain_spelling(name)] > 1]:
+        yield f"the classes {twins[:6]} differ only in spelling; mend the labels, or list them in input.label_names"
+
+
+def _same_number(values: list[str]) -> list[str]:
+    """The first two of these distinct cells that spell one number, as 1.1 and 1.10 do; or none."""
+    first: dict[object, str] = {}
+    for value in values:
+        number = Decimal(value) if re.match(_WHOLE, value) else float(value)
+        if first.setdefault(number, value) != value:
+            return [first[number], value]
     return []
+
+
+def _rounded(values: list[str]) -> list[str]:
+    """The whole numbers among these that a float32 does not hold exactly."""
+    large = (value for value in values if re.match(_WHOLE, value) and _LARGEST_EXACT_FLOAT32 < abs(float(value)) < 1e38)
+    return [value for value in large if Decimal(float(np.float32(value))) != Decimal(value)]
 
 
 def _plain_spelling(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
-def _fits(cells: pa.StringArray, kind: str) -> Array:
-    return np.asarray(to_numpy(pc.match_substring_regex(cells, _PATTERNS[kind]).fill_null(True)))
+def _matches(cells: pa.StringArray, pattern: str) -> Array:
+    return to_numpy(pc.match_substring_regex(cells, pattern).fill_null(False))
+
+
+def _fits(cells: pa.StringArray, kind: LabelType | None) -> Array:
+    """Whether each cell is missing, or is a value that the type can hold."""
+    if kind not in ("int", "float"):
+        return np.ones(len(cells), bool)
+    fits = _matches(cells, _WHOLE if kind == "int" else _NUMBER).copy()
+    if kind == "float":
+        fits[fits] = np.isfinite(to_numpy(pc.utf8_ltrim(cells.filter(pa.array(fits)), "+").cast(pa.float32())))
+    else:
+        long = fits & (to_numpy(pc.binary_length(cells).fill_null(0)) > 18)
+        fits[long] = [-(2**63) <= Decimal(cell) < 2**63 for cell in cells.filter(pa.array(long)).to_pylist()]
+    return np.asarray(fits | to_numpy(cells.is_null()))

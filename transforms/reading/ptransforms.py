@@ -12,6 +12,7 @@ from ..batches import CHUNK_BYTES, Ledger, list_rejects, warn_of_rejects
 from ..plumbing import Barrier, Start, Step
 from .files import find_files
 from .input_file import InputFile
+from .kept import KeptCensus, common_types, settle_kept
 from .pieces import Chunk, Scan
 from .records import read_chunk
 from .scanning import bundle_files, plan_chunks, scan_file
@@ -66,4 +67,4 @@ def _read_chunk(chunk: Chunk, settings: InputSettings) -> pa.RecordBatch:
     for file, line, message in ledger.warnings:
         _log.warning("%r, line %d: %s", *ledger.locate(file, line), message)
     warn_of_rejects(batch, "ReadCorpus")
-    return batch
+    return settle_kept(batch, common_types([KeptCensus.of(batch)], is_final=True))

@@ -14,12 +14,13 @@ import pyarrow as pa
 from .. import storage
 from ..batches import Ledger, LineWarning, Upstream, add_rejects, with_columns
 from ..batches.arrays import Array, bounds_of, to_numpy
-from ..batches.columns import FILE, KEPT, LINE, SPLIT, SPLIT_KEY
+from ..batches.columns import FILE, KEPT, LINE, SPELLING, SPLIT, SPLIT_KEY
 from ..errors import MalmoiError
-from .columns import common_type, conform, wanted_columns
+from .columns import wanted_columns
 from .corpus import CorpusSettings
 from .formats import FORMATS
 from .input_file import InputFile
+from .kept import KeptCensus, common_types, convert
 from .labels import check_labels
 from .parsed import Parsed
 from .pieces import Chunk, Piece, Scan, Scanner
@@ -45,7 +46,10 @@ def read_chunk(chunk: Chunk, settings: CorpusSettings) -> pa.RecordBatch:
         return (each.piece.parser, each.piece.layout) if is_linewise else each.file
 
     ledger = Ledger(order=chunk.order, sources=[piece.source for piece in chunk.pieces])
-    loaded = [_Loaded(file, piece, _read_unchanged(piece)) for file, piece in enumerate(chunk.pieces)]
+    loaded = [
+        _Loaded(file, piece, FORMATS[piece.parser].prepare(_read_unchanged(piece)))
+        for file, piece in enumerate(chunk.pieces)
+    ]
     parts = [_parse_together(list(run), settings, ledger) for _, run in groupby(loaded, group)]
     columns = _join([parsed for parsed, _ in parts], settings)
     columns[SPLIT] = assign_splits(chunk.split, columns, settings)
@@ -55,7 +59,7 @@ def read_chunk(chunk: Chunk, settings: CorpusSettings) -> pa.RecordBatch:
     ledger.tally(batch, "records_read")
     for name in ("records_read", "records_rejected"):
         ledger.add(chunk.split, name, len(rejects))
-    upstream = Upstream(fields=[field.name for field in settings.text_fields])
+    upstream = Upstream(fields=[field.name for field in settings.text_fields], task=settings.task.name)
     return add_rejects(upstream.attach(ledger.attach(batch)), rejects)
 
 
@@ -109,14 +113,16 @@ def _read_unchanged(piece: Piece) -> bytes:
 def _join(parts: list[Parsed], settings: CorpusSettings) -> dict[str, pa.Array]:
     """Join the parts' columns, each in one type. A column that a part lacks is null there."""
     types = {name: pa.null() if name.startswith(KEPT) else pa.string() for name in wanted_columns(settings)}
+    types |= common_types((KeptCensus.of(part.columns) for part in parts), is_final=False) if settings.keep else {}
     types |= {FILE: pa.int32(), LINE: pa.int64(), **settings.task.record_columns}
-    flags = [field.is_split for field in settings.text_fields]
-    types |= {name: pa.bool_() for name in flags if any(name in part.columns for part in parts)}
-    sizes = [len(part.columns[LINE]) for part in parts]
-    columns = {}
-    for name, kind in types.items():
-        arrays = [part.columns.get(name) or pa.nulls(size, kind) for part, size in zip(parts, sizes, strict=True)]
-        kind = common_type([kind, *(array.type for array in arrays)])
-        arrays = [conform(array, kind) for array in arrays] or [pa.nulls(0, kind)]
-        columns[name] = pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
-    return columns
+    optional = {field.is_split: pa.bool_() for field in settings.text_fields}
+    optional |= {SPELLING + KEPT + name: pa.string() for name in settings.keep}
+    types |= {name: kind for name, kind in optional.items() if any(name in part.columns for part in parts)}
+
+    def column(part: Parsed, name: str, kind: pa.DataType) -> pa.Array:
+        if name not in part.columns:
+            return pa.nulls(len(part.columns[LINE]), kind)
+        return convert(part.columns[name], part.columns.get(SPELLING + name), kind)
+
+    arrays = {name: [column(part, name, kind) for part in parts] for name, kind in types.items()}
+    return {name: pa.concat_arrays(each) if len(each) > 1 else each[0] for name, each in arrays.items()}

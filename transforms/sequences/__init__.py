@@ -1,7 +1,7 @@
 """Turning ids into rows: pairs, truncation, windows, packing and padding."""
 
 from .arranging import Arrangement, Rows, template_of, text_sizes
-from .fitting import check_room
+from .fitting import check_room, fit
 from .packing import to_rows, to_stream
 from .padding import Padding, add_one_hot, check_one_hot_size, one_hot, pad
 from .settings import MAX_LENGTH, SequenceSettings
@@ -15,6 +15,7 @@ __all__ = [
     "add_one_hot",
     "check_one_hot_size",
     "check_room",
+    "fit",
     "one_hot",
     "pad",
     "template_of",

@@ -192,5 +192,5 @@ def _store(url: str) -> Store:
 
 @lru_cache(maxsize=8)
 def _connect(scheme: str, options: str, process: int) -> Store:
-    """By process too, since connections do not survive a fork."""
+    """Connect to a store, once for each process, since connections do not survive a fork."""
     return connect(scheme, json.loads(options))

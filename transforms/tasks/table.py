@@ -25,7 +25,10 @@ def implied_task(input_keys: dict[str, Any]) -> Task:
 
 def task_of_records(batch: pa.RecordBatch) -> Task:
     """The task for which a batch of records was read."""
-    return next(task for task in _TASKS if set(task.record_columns) <= set(batch.schema.names))
+    if name := Upstream.of(batch).task:
+        return TASKS[name]
+    names = set(batch.schema.names)  # a user's step may have dropped the metadata
+    return next((task for task in _TASKS if task.record_columns and names >= set(task.record_columns)), _TASKS[-1])
 
 
 def columns_of(rows: pa.RecordBatch) -> tuple[Column, ...]:

@@ -57,7 +57,7 @@ class Task:
         return TEXT
 
     def read_record(self, record: dict[str, Any], texts: Mapping[str, Any]) -> dict[str, Any]:
-        """The values of `record_columns`, given a parsed record and its texts. Raises ValueError to reject it."""
+        """The values of `record_columns`, given a JSON record and its texts. Raises ValueError to reject it."""
         return {}
 
     def default_stride(self, length: int) -> int:

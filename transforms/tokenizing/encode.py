@@ -1,5 +1,6 @@
 """Turning a batch's tokens into ids. Each distinct token of the batch is looked up once."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,12 @@ import pyarrow.compute as pc
 
 from ..batches import Ledger, Tokens, Upstream, optional_column, rows_by_split, text_fields, with_columns
 from ..batches.arrays import Array, nest, spans_to_numpy, to_numpy, unnest
+from ..batches.columns import TRAIN
 from ..vocabulary import Vocabulary, look_up
 from .kinds import kind_of_vocabulary
 
-_COMMONEST = 50
+_TOKENS_SHOWN, _TOKENS_COMPARED = 50, 200
+"""How many of a batch's commonest tokens are listed: known and unknown ones for the report, and all for drift."""
 
 
 def encode(batch: pa.RecordBatch, vocabulary: Vocabulary, keep_tokens: bool = False) -> pa.RecordBatch:
@@ -43,9 +46,17 @@ def _tally(ledger: Ledger, batch: pa.RecordBatch, tokens: Tokens, is_known: Arra
         counts = np.bincount(indices, minlength=len(is_known))
         ledger.add(split, "tokens", len(indices))
         ledger.add(split, "oov_tokens", int(counts[~is_known].sum()))
-        for name, entries in (("known", np.flatnonzero(is_known)), ("unknown", np.flatnonzero(~is_known))):
-            if len(entries) > _COMMONEST:
-                entries = entries[to_numpy(pc.top_k_unstable(pa.array(counts[entries]), _COMMONEST))]
-            entries = entries[counts[entries] > 0]
-            names = pc.utf8_slice_codeunits(tokens.dictionary.take(entries), 0, 100).to_pylist()
-            ledger.add_to_histogram(split, name, zip(names, counts[entries].tolist(), strict=True))
+        commonest = {"known": np.flatnonzero(is_known), "unknown": np.flatnonzero(~is_known)}
+        for name, entries in commonest.items():
+            ledger.add_to_histogram(split, name, _commonest(tokens.dictionary, counts, entries, _TOKENS_SHOWN))
+        if split == TRAIN:
+            entries = np.flatnonzero(counts)
+            ledger.add_to_histogram(split, "tokens", _commonest(tokens.dictionary, counts, entries, _TOKENS_COMPARED))
+
+
+def _commonest(tokens: pa.StringArray, counts: Array, entries: Array, most: int) -> Iterator[tuple[str, int]]:
+    """The commonest of these entries of a dictionary, each spelt out and with its count."""
+    if len(entries) > most:
+        entries = entries[to_numpy(pc.top_k_unstable(pa.array(counts[entries]), most))]
+    entries = entries[counts[entries] > 0]
+    return zip(pc.utf8_slice_codeunits(tokens.take(entries), 0, 100).to_pylist(), counts[entries].tolist(), strict=True)

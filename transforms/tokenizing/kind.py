@@ -9,6 +9,7 @@ import pyarrow as pa
 from ..batches import CHUNK_BYTES, Tokens
 from ..batches.arrays import Array
 from ..cleaning import CleanSettings
+from ..errors import UserError
 from ..settings import Sections, Settings
 from ..vocabulary import Trainer, Vocabulary
 
@@ -75,15 +76,16 @@ class TokenizerKind(Generic[S]):
     def spans(self, texts: pa.StringArray, tokens: Tokens, wanted: Array, settings: S) -> tuple[Array, Array]:
         """The rows' bounds and the spans to keep as offsets, given which entries of the dictionary are wanted."""
         kept = tokens.keep(wanted)
-        assert kept.spans is not None
+        if kept.spans is None:
+            raise UserError(f"tokenizer.kind: {self.name} gives no offsets, which this output or task needs")
         return kept.bounds, kept.spans
 
-    def flag_texts(self, texts: pa.StringArray, settings: S) -> dict[str, Array]:
-        """Masks of the texts that it may serve badly, by name. They are counted, and `warnings` gets the totals."""
-        return {}
+    def count_problems(self, texts: pa.StringArray, settings: S) -> Counter[str]:
+        """Count, under names of its own, what it may serve badly in these texts. `warnings` gets the totals."""
+        return Counter()
 
     def warnings(self, counts: Counter[str], settings: S) -> Iterator[str]:
-        """Warnings about a finished run, from the ledgers' counts."""
+        """Warnings about a finished run, from the totals of those counts and of `tokens` and `oov_tokens`."""
         return iter(())
 
     # The vocabulary

@@ -31,5 +31,7 @@ class Tokenize(beam.PTransform):
 def _tokenize(
     batch: pa.RecordBatch, settings: TokenizerSettings, clean: CleanSettings, offsets: bool
 ) -> pa.RecordBatch:
-    filters = [*map(CleanSettings.model_validate, Upstream.of(batch).clean), clean]
+    earlier = Upstream.of(batch).clean
+    case = {"lowercase": any(each.get("lowercase") for each in earlier)}  # stop words must be spelt as the text is
+    filters = [*(CleanSettings.model_validate(each | case) for each in earlier), clean]
     return Upstream.note(tokenize(batch, settings, filters, offsets), clean=[], tokenizer=settings.model_dump())

@@ -29,8 +29,7 @@ def tokenize(
     ledger, kind = Ledger.of(batch), settings.entry
     for field in text_fields(batch, "text"):
         texts = batch[field.text].cast(pa.string()).fill_null("")
-        for name, flagged in kind.flag_texts(texts, settings).items():
-            ledger.tally(batch, name, flagged)
+        ledger.problems.update(kind.count_problems(texts, settings) if len(texts) else {})
         is_split = optional_column(batch, field.is_split)
         if is_split is not None and is_split.true_count and kind.is_subword:
             spaced = pc.replace_substring(texts, TOKEN_SEPARATOR, " ")

@@ -83,8 +83,17 @@ def as_argument(vocabulary: Any) -> Any:
 
 
 def load_vocabulary(argument: Vocabulary | str) -> Vocabulary:
-    """The vocabulary that such an argument stands for. A file is read each time, and parsed again if it changed."""
-    return _parse(storage.read(argument)) if isinstance(argument, str) else argument
+    """The vocabulary that such an argument stands for. A file is parsed again only if it has changed."""
+    if not isinstance(argument, str):
+        return argument
+    if storage.is_remote(argument):
+        return _download(argument, tuple(storage.match(storage.escape(argument))))
+    return _parse(storage.read(argument))
+
+
+@lru_cache(maxsize=2)
+def _download(url: str, size_and_time: object) -> Vocabulary:
+    return Vocabulary.from_parquet(storage.read(url))
 
 
 _parse = lru_cache(maxsize=2)(Vocabulary.from_parquet)

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from .. import storage
 from ..batches import Ledger, with_provenance
-from ..batches.columns import FILE, OFFSET_MAPPING, SOURCE_FILE, TEXT, TOKENS
+from ..batches.columns import FILE, KEPT, OFFSET_MAPPING, SOURCE_FILE, SOURCE_LINE, TEXT, TOKENS
+from ..errors import UserError
 from ..plumbing import Barrier, Gather, Grouping, GroupRows, KeyBatches, Keyed, Staged, Step, UpdateBatches, stage
 from ..sequences.ptransforms import Pad, padding_of
 from ..vocabulary.ptransforms import as_argument
@@ -26,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class Shuffle(beam.PTransform):
-    """Shuffles each split's rows, into the order that the job gives them for this seed.
+    """Shuffles each split's rows, into an order that the seed and the rows alone decide.
 
     Batches -> batches of the same rows, which `WriteShards` writes in the new order. Each of `grouping`'s partitions
     must fit in a worker's memory. The rejects do not go along.
@@ -78,7 +79,7 @@ class WriteShards(beam.PTransform):
         shards = (
             batches
             | Step(stage, staging, output=Any)
-            | Barrier(_plan_shards, settings, self.splits, *padding)
+            | Barrier(_plan_shards, settings, self.splits, bool(self.pad and self.pad.one_hot), *padding)
             | Step(_write_shard, folder, settings, *padding, output=Any)
         )
         return shards if self.staging else shards | Gather() | Step(_remove_staging, staging, output=Any)
@@ -104,29 +105,36 @@ def _number_records(copies: list[pa.RecordBatch], before: list[dict[str, int]]) 
 
 def _add_asked_columns(rows: pa.RecordBatch, settings: OutputSettings) -> pa.RecordBatch:
     """Add the provenance if it is asked for, and warn of the columns that only an earlier transform can add."""
-    ledger = Ledger.of(rows)
-    if (
-        settings.provenance
-        and SOURCE_FILE.name not in rows.schema.names
-        and FILE in rows.schema.names
-        and ledger.sources
-    ):
+    ledger, names = Ledger.of(rows), {name.removeprefix(KEPT) for name in rows.schema.names}
+    is_taken = not names.isdisjoint([SOURCE_FILE.name, SOURCE_LINE.name])
+    if settings.provenance and FILE in names and ledger.sources and not is_taken:
         rows = with_provenance(rows)
     cures = {
-        "provenance": ({SOURCE_FILE.name}, "start from ReadCorpus, and put no Pack or Shuffle before WriteShards"),
+        "provenance": (
+            {SOURCE_FILE.name},
+            "start from ReadCorpus, keep no column named source or line, and put no Pack or Shuffle between",
+        ),
         "tokens": ({TOKENS.name}, "give Encode keep_tokens=True"),
         "offsets": ({OFFSET_MAPPING.name, TEXT.offsets}, "give CleanText and Tokenize offsets=True"),
     }
-    for key, (names, cure) in cures.items():
-        if getattr(settings, key) and names.isdisjoint(rows.schema.names) and not (ledger.order or ledger.part):
+    for key, (columns, cure) in cures.items():
+        if getattr(settings, key) and columns.isdisjoint(rows.schema.names) and not (ledger.order or ledger.part):
             _log.warning("WriteShards cannot write %s, as the rows lack it; %s", key, cure)
     return rows
 
 
 def _plan_shards(
-    staged: list[Staged], settings: OutputSettings, splits: tuple[str, ...], *padding: Any
-) -> Iterator[ShardPlan]:
-    return plan_shards(staged, settings, splits, padding_of(*padding) if padding else None)
+    staged: list[Staged], settings: OutputSettings, splits: tuple[str, ...], needs_one_hot: bool, *pad_arguments: Any
+) -> list[ShardPlan]:
+    padding = padding_of(*pad_arguments) if pad_arguments else None
+    try:
+        return list(plan_shards(staged, settings, splits, padding))
+    except UserError as error:
+        if needs_one_hot:
+            raise
+        # A call that asks only through the settings must keep working, as it did when they were not heeded.
+        _log.warning("WriteShards writes no one-hot vectors: %s", error)
+        return list(plan_shards(staged, settings.updated(one_hot=False), splits, padding))
 
 
 def _write_shard(plan: ShardPlan, folder: str, settings: OutputSettings, *padding: Any) -> Shard:

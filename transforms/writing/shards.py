@@ -19,7 +19,7 @@ from .settings import MAX_SHARDS, OutputSettings
 from .tfrecord import TFRecordWriter
 
 _SMALL_SHARD, _LARGE_SHARD, _FEW_SHARDS = 1 << 22, 1 << 27, 16
-_VALUES_A_GROUP, _MOST_ROWS_A_GROUP = 1 << 20, 1 << 14
+_VALUES_A_GROUP, _KEPT_BYTES_A_GROUP, _MOST_ROWS_A_GROUP = 1 << 20, 1 << 26, 1 << 14
 
 
 class _Writer(Protocol):
@@ -77,7 +77,8 @@ def plan_shards(
         files = filled.get(split, no_rows)
         rows, values = sum(file.rows for file in files), count_positions(files) * (one_hot_size or 1)
         count = settings.num_shards or max(1, min(_shards_by_size(values), rows))
-        rows_a_group = max(1, min(_VALUES_A_GROUP * rows // (values or 1), _MOST_ROWS_A_GROUP))
+        by_kept = _KEPT_BYTES_A_GROUP * rows // (sum(file.kept_bytes for file in files) or 1)
+        rows_a_group = max(1, min(_VALUES_A_GROUP * rows // (values or 1), by_kept, _MOST_ROWS_A_GROUP))
         for index, slices in enumerate(slice_files(files, [-(-rows * edge // count) for edge in range(count + 1)])):
             yield ShardPlan(split, index, count, slices, rows_a_group, one_hot_size)
 

@@ -4,10 +4,8 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from malmoi.transforms import storage
-
 from ...dataset import Dataset
-from ...versions import STATISTICS, Sample, Statistics
+from ...versions import Sample, Statistics
 from ..console import print_json, print_table, say
 from .summary import print_summary
 
@@ -17,7 +15,7 @@ _TOKENS_SHOWN = 40
 def inspect_command(arguments: Namespace) -> None:
     dataset = Dataset.open(arguments.dataset)
     manifest = dataset.manifest
-    statistics = Statistics.model_validate_json(storage.read(storage.join(dataset.path, STATISTICS)))
+    statistics = Statistics.read(dataset.path)
     samples = {split: [_decoded(row, dataset) for row in rows] for split, rows in statistics.samples.items()}
     if arguments.json:
         summary = manifest.model_dump(mode="json", exclude={"files", "inputs", "arrow_schema", "request"})

@@ -2,7 +2,7 @@
 
 from typing import TextIO
 
-from ...versions import Manifest
+from ...versions import Manifest, SplitCounts
 from ..console import print_table, say
 
 
@@ -18,6 +18,10 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
     print_table(header, rows, stream)
     length = f"{manifest.max_length:,}" if manifest.max_length else "unlimited"
     say(f"vocabulary {manifest.vocabulary_size:,} ({manifest.settings.tokenizer.kind}), length {length}", stream)
+    if manifest.settings.vocabulary.extend and manifest.parent_vocabulary_size:
+        new = manifest.vocabulary_size - manifest.parent_vocabulary_size
+        share = SplitCounts.total(manifest.splits.values()).unknown_to_parent_rate
+        say(f"{new:,} new ids; the parent {manifest.parent} did not know {share:.2%} of the tokens", stream)
     if manifest.label_names:
         say(f"classes: {', '.join(manifest.label_names[:20])}{', ...' * (len(manifest.label_names) > 20)}", stream)
     for split, each in manifest.splits.items():

@@ -1,43 +1,80 @@
-"""`malmoi versions`, `verify`, `diff`, `tag` and `prune`."""
+"""`malmoi versions`, `verify`, `diff`, `rollback`, `tag` and `prune`."""
 
 import posixpath
 import re
 import sys
 from argparse import Namespace
 from dataclasses import asdict
+from typing import Any
 
+from malmoi.transforms import storage
 from malmoi.transforms.errors import GateError, UserError
 from malmoi.transforms.vocabulary import LATEST
 
 from ...dataset import Dataset, diff
-from ...versions import VERSION_ID, SplitCounts, Versions, find_problems, find_prunable, locate, prune
+from ...versions import (
+    VERSION_ID,
+    DamagedError,
+    SplitCounts,
+    Versions,
+    find_problems,
+    find_prunable,
+    locate,
+    prune,
+    roll_back,
+    split_name,
+)
 from ..console import print_json, print_table, say
 
 
 def versions_command(arguments: Namespace) -> None:
+    """Lists what it can, whatever is damaged: a repair starts from this list."""
     versions = _versions(arguments.dataset)
-    latest, tags = versions.latest(), versions.tags()
+    latest, tags, problems = None, {}, []
+    try:
+        latest = versions.latest()
+    except DamagedError as error:
+        problems.append(str(error))
+    try:
+        tags = versions.tags()
+    except DamagedError as error:
+        problems.append(str(error))
     listed = [
         {
-            **manifest.model_dump(include={"version", "created", "parent", "vocabulary_size"}),
-            "rows": SplitCounts.total(manifest.splits.values()).rows,
-            "tags": [tag for tag, version in tags.items() if version == manifest.version],
-            "latest": manifest.version == latest,
-            "path": versions.folder(manifest.version),
+            "version": version,
+            **{key: getattr(manifest, key, None) for key in ("created", "parent", "vocabulary_size")},
+            "rows": SplitCounts.total(manifest.splits.values()).rows if manifest else None,
+            "tags": [tag for tag, tagged in tags.items() if tagged == version],
+            "latest": version == latest,
+            "path": versions.folder(version),
+            "damaged": manifest is None,
         }
-        for manifest in versions.all()
+        for version, manifest in versions.all().items()
     ]
+    problems += [problem for each in listed if each["damaged"] for problem in find_problems(str(each["path"]))]
+    for problem in problems:
+        say(f"warning: {problem}", sys.stderr)
     if arguments.json:
-        print_json({"latest": latest, "versions": listed})
-        return
-    rows = [
-        [
-            *(each["version"], each["created"][:19].replace("T", " "), each["rows"], each["vocabulary_size"]),
-            *(each["parent"] or "", " ".join([LATEST] * each["latest"] + each["tags"])),
-        ]
-        for each in listed
-    ]
-    print_table(["version", "created (UTC)", "rows", "vocabulary", "parent", "tags"], rows)
+        print_json({"latest": latest, "versions": listed, "problems": problems})
+    else:
+        print_table(["version", "created (UTC)", "rows", "vocabulary", "parent", "tags"], map(_version_row, listed))
+
+
+def _version_row(version: dict[str, Any]) -> list[object]:
+    tags = " ".join([LATEST, *version["tags"]] if version["latest"] else version["tags"])
+    if version["damaged"]:
+        return [version["version"], "(damaged)", "", "", "", tags]
+    created = version["created"][:19].replace("T", " ")
+    return [version["version"], created, version["rows"], version["vocabulary_size"], version["parent"] or "", tags]
+
+
+def rollback_command(arguments: Namespace) -> None:
+    versions, in_path = _versions(arguments.dataset), split_name(arguments.dataset)[1]
+    former, version = roll_back(versions, arguments.version or (None if in_path == LATEST else in_path))
+    if arguments.json:
+        print_json({"version": version, "previous": former, "path": versions.folder(version)})
+    else:
+        say(f"the latest version is now {version}" + (f" (before: {former})" if former else ""))
 
 
 def verify_command(arguments: Namespace) -> int:
@@ -64,9 +101,25 @@ def diff_command(arguments: Namespace) -> None:
             say(f"inputs {change}: {len(paths):,} ({', '.join(paths[:10])})")
     for change, tokens in found["tokens"].items():
         say(f"tokens {change}: {tokens['count']:,} {' '.join(map(repr, tokens['examples']))}".rstrip())
+    if found["drift"]:
+        _print_drift(found["drift"])
     say(f"A model trained on A {'can read B.' if found['compatible'] else 'cannot read B as it is:'}")
     for reason in found["reasons"]:
         say(f"  {reason}")
+
+
+def _print_drift(drift: dict[str, Any]) -> None:
+    say("lengths in train: " + ", ".join(f"{name} {a:,} -> {b:,}" for name, (a, b) in drift["lengths"].items()))
+    for name in ("label", "token"):
+        if (distance := drift[f"{name}_distance"]) is not None:
+            say(f"{name} drift in train: {distance:.3f}")
+    for key, title in {
+        "labels": "labels",
+        "tokens_risen": "tokens that rose",
+        "tokens_fallen": "tokens that fell",
+    }.items():
+        if drift[key]:
+            say(f"{title}: " + ", ".join(f"{name!r} {a:.1%} -> {b:.1%}" for name, a, b in drift[key][:5]))
 
 
 def tag_command(arguments: Namespace) -> None:
@@ -110,7 +163,11 @@ def _confirmed() -> bool:
 
 
 def _versions(dataset: str) -> Versions:
-    versions = Versions(posixpath.dirname(locate(dataset)))
-    if not versions.latest():
+    """The dataset that an argument names, even if its LATEST is damaged."""
+    versions, _ = split_name(dataset)
+    is_one_version = storage.exists(storage.join(storage.absolute(dataset), "manifest.json"))
+    if versions.is_dataset() or (versions.all() and not is_one_version):
+        return versions
+    if is_one_version:
         raise UserError(f"{dataset} is a copy of one version; give the dataset's own folder, <output.path>/<name>")
-    return versions
+    raise UserError(f"{versions.root} is not a dataset; give <output.path>/<name>")

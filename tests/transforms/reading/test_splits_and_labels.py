@@ -53,7 +53,7 @@ def test_only_train_is_cut(read):
 def decide(*batches, inherited=None, **given):
     settings = InputSettings(label="y", **given)
     censuses = [labels.take_census(pa.array(cells, pa.string()), settings) for cells in batches]
-    return labels.decide_labels(censuses, settings, inherited), settings
+    return labels.decide_labels(censuses, settings, inherited), censuses, settings
 
 
 @pytest.mark.parametrize(
@@ -67,15 +67,15 @@ def decide(*batches, inherited=None, **given):
     ],
 )
 def test_one_mapping_from_all_batches(cells, given, names, encoded):
-    mapping, settings = decide(cells[:1], cells[1:], **given)
+    mapping, censuses, settings = decide(cells[:1], cells[1:], **given)
     values = mapping.encode(pa.array(cells)).to_pylist()
     assert (mapping.names, values, type(values[0])) == (names, encoded, type(encoded[0]))
-    assert labels.label_warnings(mapping, settings) == []
+    assert list(labels.label_warnings(mapping, censuses, settings)) == []
 
 
 @pytest.mark.parametrize("cells", [["1.5", "n/a"], ["1,5", "2,5"], ["pos", "Pos"], ["pos", "pos."], ["pos", "ｐｏｓ"]])
 def test_doubtful_classes_draw_a_warning(cells):
-    assert len(labels.label_warnings(*decide(cells))) == 1
+    assert len(list(labels.label_warnings(*decide(cells)))) == 1
 
 
 def test_inherited_classes_keep_their_ids():

@@ -9,6 +9,7 @@ from transformers import AutoTokenizer
 from malmoi.transforms.batches import Ledger
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.tokenizing import encode
+from malmoi.transforms.tokenizing.pretrained import encoding
 from malmoi.transforms.tokenizing.pretrained.tokenizer import load_tokenizer
 from support import MBERT, build, hub, write_files
 from texts import BMP, UNCHANGED, assert_as_reference, fit, kowiki, kowiki_batches, random_texts, tokenized
@@ -51,6 +52,14 @@ def test_the_fast_path_equals_transformers(name):
 def test_bpe_and_unigram_equal_transformers(name):
     batches = [EDGES, [""], random_texts(7, 1100), kowiki()[::200]]
     assert_same_special_tokens(*assert_as_transformers(hub(name), batches))
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_a_text_cut_into_passages_equals_transformers(name, monkeypatch):
+    monkeypatch.setattr(encoding, "_PASSAGE", 1500)
+    monkeypatch.setattr(encoding, "_CHARACTERS_AT_ONCE", 3000)
+    texts = [" ".join(random_texts(8, 1500)), "\n".join(random_texts(9, 1500)), "말 모이,  words. " * 2000]
+    assert_as_transformers(hub(name), [[*texts, "ab" * 5000 + " 끝", "짧다"]])
 
 
 @pytest.mark.parametrize("name", [UNCASED, *OTHERS])
@@ -120,4 +129,4 @@ def test_the_version_holds_the_tokenizer(tmp_path, name):
 
 def test_decomposed_hangul_is_counted():
     batch = tokenized([unicodedata.normalize("NFD", "한글"), "한글"], UNCHANGED, kind="pretrained", source=hub(UNCASED))
-    assert Ledger.of(batch).counts["train"]["decomposed_hangul"] == 1
+    assert Ledger.of(batch).problems["decomposed_hangul"] == 1

@@ -5,8 +5,12 @@ import string
 import unicodedata
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
+from ...batches import optional_column, text_fields, with_columns
+from ...batches.arrays import to_numpy
+from ...batches.columns import TOKEN_SEPARATOR
 from ...batches.strings import from_utf8, rewrite, utf8
 from ...settings import Settings
 from ..normalizing import unusual_rows
@@ -15,6 +19,7 @@ from ..step import TextRewrite
 _ASCII_PUNCTUATION = string.punctuation.replace("'", "").encode()
 _ASCII_TO_SPACE = bytes.maketrans(_ASCII_PUNCTUATION, b" " * len(_ASCII_PUNCTUATION))
 _NOT_A_LETTER = re.compile(r"[^\w\x00-\x7f]")
+_SIGN_WITH_SPACES = re.compile(r"(?:(?<! ) ++)?([^\w\s']|_) *")
 
 
 class StripPunctuationSettings(Settings):
@@ -25,11 +30,29 @@ class StripPunctuation(TextRewrite[StripPunctuationSettings]):
     name = "strip_punctuation"
     settings = StripPunctuationSettings
 
+    def apply(self, batch: pa.RecordBatch, settings: StripPunctuationSettings, offsets: bool) -> pa.RecordBatch:
+        for field in text_fields(batch, "text"):
+            if (is_split := optional_column(batch, field.is_split)) is not None and is_split.true_count:
+                rows = np.flatnonzero(to_numpy(is_split.fill_null(False)))
+                batch = with_columns(batch, {field.text: rewrite(batch[field.text], rows, _cut_given_tokens)})
+        return super().apply(batch, settings, offsets)
+
     def rewrite(self, texts: pa.StringArray, settings: StripPunctuationSettings) -> pa.StringArray:
         bounds, data = utf8(texts)
         texts = from_utf8(bounds, data.tobytes().translate(_ASCII_TO_SPACE))
         return rewrite(texts, unusual_rows(texts), partial(_NOT_A_LETTER.sub, _space_if_punctuation))
 
 
+def _cut_given_tokens(text: str) -> str:
+    """In a list of tokens a space would stay inside its token, so a mark and the spaces beside it end the token."""
+    return _SIGN_WITH_SPACES.sub(
+        lambda match: TOKEN_SEPARATOR * len(match[0]) if _is_mark(match[1]) else match[0], text
+    )
+
+
+def _is_mark(character: str) -> bool:
+    return character in string.punctuation or unicodedata.category(character).startswith("P")
+
+
 def _space_if_punctuation(match: re.Match[str]) -> str:
-    return " " if unicodedata.category(match[0]).startswith("P") else match[0]
+    return " " if _is_mark(match[0]) else match[0]

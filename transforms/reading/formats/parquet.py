@@ -51,7 +51,25 @@ def read_rows(stream: IO[bytes], file: InputFile) -> Iterator[dict[str, object]]
     """Each row of a Parquet file, with all its columns."""
     with _opened(stream, file) as parquet:
         for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE, use_threads=False):
-            yield from batch.to_pylist()
+            columns = [_python_values(column) for column in batch.columns]
+            yield from (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _python_values(column: pa.Array) -> list[object]:
+    try:
+        return list(column.to_pylist())
+    except (ValueError, OverflowError):  # Python's times hold neither nanoseconds nor years past 9999
+        return list(column.cast(_times_as_text(column.type)).to_pylist())
+
+
+def _times_as_text(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct(field.with_type(_times_as_text(field.type)) for field in kind)
+    if pa.types.is_map(kind):
+        return pa.map_(_times_as_text(kind.key_type), _times_as_text(kind.item_type))
+    if pa.types.is_nested(kind):
+        return pa.list_(_times_as_text(kind.value_type))
+    return pa.string() if pa.types.is_temporal(kind) else kind
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def load(name: str, tags: bool) -> Analyze:
 
 
 def _passages(text: str, longest_word: int, longest_text: int) -> Iterator[str]:
-    """Analyzers take quadratic time on a long word, and overflow on a long text."""
+    """Cut a text into short passages of short words. Analyzers are quadratic in a word, and overflow on a text."""
     spaced = " ".join(re.findall(f"[^ ]{{1,{longest_word}}}", text))
     return (match[0] for match in re.finditer(f"[^ ].{{0,{longest_text - 1}}}(?= |$)", spaced))
 

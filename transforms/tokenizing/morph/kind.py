@@ -53,6 +53,10 @@ class Morph(TokenizerKind[MorphSettings]):
     def split(self, texts: pa.StringArray, settings: MorphSettings, offsets: bool) -> Tokens:
         tagged = settings.pos_tags or bool(settings.keep_pos)
         tokens = split_at(analyzer_pool.analyze(texts, settings.analyzer, tagged), "\t")
+        if pc.match_substring(tokens.dictionary, " ").true_count:  # some entries of MeCab's dictionary end in a space
+            tokens = tokens.rename(
+                pc.replace_substring_regex(tokens.dictionary, " +(/[^/]*)$" if tagged else " +()$", r"\1")
+            )
         forms = _without_tags(tokens.dictionary) if tagged else tokens.dictionary
         if offsets:
             tokens = replace(tokens, spans=_locate(texts, replace(tokens, dictionary=forms), settings.analyzer))

@@ -19,6 +19,7 @@ from .tokenizer import LoadedTokenizer, load_tokenizer
 from .vocabulary import pretrained_vocabulary
 
 _MANY_UNKNOWN = 0.05
+_DROPPED, _CHARACTERS_NAMED = "dropped:", 10
 
 
 class PretrainedSettings(Settings):
@@ -56,12 +57,20 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
     def split(self, texts: pa.StringArray, settings: PretrainedSettings, offsets: bool) -> Tokens:
         return _load(settings).split(texts, offsets)
 
-    def flag_texts(self, texts: pa.StringArray, settings: PretrainedSettings) -> dict[str, Array]:
-        return {"decomposed_hangul": _has_decomposed_hangul(texts)}
+    def count_problems(self, texts: pa.StringArray, settings: PretrainedSettings) -> Counter[str]:
+        dropped = _load(settings).dropped_characters(texts)
+        problems = Counter({_DROPPED + character: count for character, count in dropped.most_common(_CHARACTERS_NAMED)})
+        return problems + Counter(dropped=dropped.total(), decomposed_hangul=int(_has_decomposed_hangul(texts).sum()))
 
     def warnings(self, counts: Counter[str], settings: PretrainedSettings) -> Iterator[str]:
         if texts := counts["decomposed_hangul"]:
             yield f"{texts:,} texts hold decomposed Hangul, which the tokenizer may not know; set clean.normalize: NFC"
+        if counts["dropped"]:
+            lost = [name.removeprefix(_DROPPED) for name, _ in counts.most_common() if name.startswith(_DROPPED)]
+            yield (
+                f"{counts['dropped']:,} characters are lost, such as {', '.join(map(repr, lost[:_CHARACTERS_NAMED]))}: "
+                f"{settings.source} has neither a token for them nor an unknown token"
+            )
         if (rate := counts["oov_tokens"] / (counts["tokens"] or 1)) > _MANY_UNKNOWN:
             yield f"{rate:.1%} of the tokens are unknown to {settings.source}; it may not suit this text"
 

@@ -3,8 +3,8 @@
 import json
 import os
 import threading
+from collections import Counter
 from functools import cached_property, lru_cache
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,13 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from ... import storage
 from ...batches import Tokens
 from ...batches.arrays import bounds_of, distinct_indices
+from ...batches.strings import code_points, distinct_code_points
 from ...errors import UserError
 from ..huggingface import CONFIG_JSON, TOKENIZER_JSON, VOCAB_TXT
 from ..wordpiece import BertRules, PieceMatcher, Trie
+from .encoding import encode_texts
 from .files import fetch
 
-_TEXTS_AT_ONCE = 1000
 _loading = threading.Lock()
 
 
@@ -44,6 +45,7 @@ class LoadedTokenizer:
         if isinstance(self.library.model, models.BPE):
             self.library.model.dropout = None
         self._follow_config()
+        self._dropped: dict[str, bool] = {}
 
     @cached_property
     def pieces(self) -> pa.StringArray:
@@ -60,18 +62,30 @@ class LoadedTokenizer:
             fast_path, pieces = self._fast_path, self.pieces
         if fast_path:
             return fast_path[0].split_texts(texts, offsets, fast_path[1])
-        encode = self.library.encode_batch if offsets else self.library.encode_batch_fast
-        lengths: list[int] = []
-        ids, spans = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):  # an Encoding takes far more memory than its ids
-            encodings = encode(texts[start : start + _TEXTS_AT_ONCE].to_pylist(), add_special_tokens=False)
-            lengths += map(len, encodings)
-            ids.append(np.fromiter(chain.from_iterable(each.ids for each in encodings), np.int32))
-            if offsets:
-                spans.append(np.fromiter(chain.from_iterable(chain(*(each.offsets for each in encodings))), np.int32))
-        used, indices = distinct_indices(np.concatenate(ids))
-        located = np.concatenate(spans).reshape(-1, 2) if offsets else None
-        return Tokens(bounds_of(np.array(lengths, np.int64)), indices, pieces.take(used), located)
+        lengths, ids, spans = encode_texts(self.library, texts, offsets)
+        used, indices = distinct_indices(ids)
+        return Tokens(bounds_of(lengths), indices, pieces.take(used), spans)
+
+    def dropped_characters(self, texts: pa.StringArray) -> Counter[str]:
+        """The characters that vanish without a trace, as they do in a BPE that has no unknown token."""
+        model = self.library.model
+        if not isinstance(model, models.BPE) or model.unk_token is not None:
+            return Counter()
+        codes = code_points(texts)[1]
+        lost = [code for code in distinct_code_points(codes).tolist() if self._drops(chr(code))]
+        found, counts = np.unique(codes[np.isin(codes, lost)], return_counts=True) if lost else ((), ())
+        return Counter({chr(code): int(count) for code, count in zip(found, counts, strict=True)})
+
+    def _drops(self, character: str) -> bool:
+        if character not in self._dropped:
+            library = self.library
+            text = library.normalizer.normalize_str(character) if library.normalizer else character
+            words = (
+                [word for word, _ in library.pre_tokenizer.pre_tokenize_str(text)] if library.pre_tokenizer else [text]
+            )
+            is_lost = not all(map(library.model.tokenize, "".join(words)))
+            self._dropped[character] = is_lost and library.token_to_id(character) is None
+        return self._dropped[character]
 
     @cached_property
     def _fast_path(self) -> tuple[PieceMatcher, BertRules] | None:

@@ -12,7 +12,7 @@ from ...pieces import MAX_RECORD_BYTES, record_too_large
 from ...stream import TextStream
 from .lines import TOO_DEEP
 
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte order marks
 _DECODER = json.JSONDecoder(strict=False)
 
 

@@ -7,9 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from ....batches.columns import KEPT, LABEL, LINE, RAW, SPLIT_KEY, TOKEN_SEPARATOR
-from ...columns import as_text, infer_column, wanted_columns
+from ...columns import as_text, wanted_columns
 from ...corpus import CorpusSettings
 from ...format import MAX_DEPTH
+from ...kept import json_columns
 from ...names import find_columns
 from ...parsed import Parsed
 from ...pieces import Piece
@@ -29,7 +30,7 @@ def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
     flags = {field.text: field.is_split for field in settings.text_fields}
     parsed, rows = Parsed(), []
     for line, text in enumerate(data.decode().split("\n")):
-        if raw := text.strip().removeprefix("\ufeff"):
+        if raw := text.strip():
             try:
                 record = _load(raw)
                 row = _read_fields(record, raw, wanted, flags)
@@ -45,7 +46,7 @@ def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
     types |= dict.fromkeys(flags.values(), pa.bool_()) | dict(task.record_columns)
     for name, kind in types.items():
         values = [row.get(name) for row in rows]
-        parsed.columns[name] = infer_column(values) if name.startswith(KEPT) else pa.array(values, kind)
+        parsed.columns |= json_columns(name, values) if name.startswith(KEPT) else {name: pa.array(values, kind)}
     return parsed
 
 

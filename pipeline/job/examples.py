@@ -1,0 +1,65 @@
+"""Picking, on a worker, the records that show why a gate may fail."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from malmoi.transforms.batches import Ledger, rows_by_split, text_fields
+from malmoi.transforms.batches.arrays import Array, bounds_of, to_numpy, unnest
+from malmoi.transforms.batches.columns import FILE, LABELS, LINE
+from malmoi.transforms.vocabulary import Vocabulary
+
+from ..config import Gates
+from .receipts import EXAMPLES_A_CHUNK, Example
+
+_TOKENS_SHOWN = 50
+
+
+def count_tokens(batch: pa.RecordBatch) -> Array:
+    """Each record's number of tokens, in all its texts."""
+    return np.asarray(sum(np.diff(unnest(batch[field.tokens])[0]) for field in text_fields(batch, "tokens")))
+
+
+def pick_examples(
+    tokens: pa.RecordBatch, encoded: pa.RecordBatch, vocabulary: Vocabulary, gates: Gates
+) -> dict[str, list[Example]]:
+    """For each gate that is set, the records that count most towards it. The two batches hold the same records."""
+    scores: dict[str, tuple[str, Callable[[], Array]]] = {
+        "max_oov_rate": ("has {:,} unknown tokens", lambda: _count_unknown(tokens, encoded, vocabulary)),
+        "max_truncated_rate": ("has {:,} tokens", lambda: count_tokens(tokens)),
+        "max_empty_rate": ("has no token", lambda: count_tokens(tokens) == 0),
+        "max_unlabelled_rate": ("has no label", lambda: to_numpy(tokens[LABELS.name].is_null())),
+        "min_records": ("is kept", lambda: np.ones(len(tokens))),
+        "max_drift": ("is among the first", lambda: np.ones(len(tokens))),
+    }
+    return {
+        gate: _highest(tokens, score(), reason) for gate, (reason, score) in scores.items() if gates.changed([gate])
+    }
+
+
+def _count_unknown(tokens: pa.RecordBatch, encoded: pa.RecordBatch, vocabulary: Vocabulary) -> Array:
+    scheme = vocabulary.scheme
+    known, total = np.zeros((2, len(tokens)), np.int64)
+    for field in text_fields(encoded, "input_ids"):
+        bounds, values = unnest(encoded[field.input_ids])
+        ids = to_numpy(values)
+        is_bucket = (ids >= scheme.first_bucket) & (ids < scheme.first_bucket + scheme.buckets)
+        known += np.diff(bounds_of((ids != scheme.unknown_id) & ~is_bucket)[bounds])
+        total += np.diff(bounds)
+    return np.asarray((count_tokens(tokens) if scheme.drops_unknown else total) - known)
+
+
+def _highest(batch: pa.RecordBatch, scores: Array, reason: str) -> list[Example]:
+    ledger, examples = Ledger.of(batch), []
+    for split, mask in rows_by_split(batch):
+        rows = np.flatnonzero(mask & (scores > 0))
+        for row in rows[np.argsort(-scores[rows].astype(np.int64), kind="stable")[:EXAMPLES_A_CHUNK]].tolist():
+            texts = (
+                batch[field.tokens][row].values[:_TOKENS_SHOWN].to_pylist() for field in text_fields(batch, "tokens")
+            )
+            path, line = ledger.locate(batch[FILE][row].as_py(), batch[LINE][row].as_py())
+            examples.append(
+                Example(split, path, line, reason.format(scores[row]), "\t".join(map(" ".join, texts))[:300])
+            )
+    return examples

@@ -1,0 +1,58 @@
+"""What Hugging Face's `datasets` reads to find a version's shards and classes."""
+
+from typing import Any
+
+import pyarrow as pa
+import yaml
+
+from .manifest import Manifest
+
+POINTER = ".huggingface.yaml"
+"""In a dataset's folder, it leads `load_dataset` to the latest version, where that would otherwise join them all."""
+
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_DTYPES = {name: name for name in (*_INTEGERS, "bool", "string")} | {"float": "float32", "double": "float64"}
+
+
+def render_pointer(manifest: Manifest, version: str) -> bytes:
+    # A version without Parquet shards gets a pattern that matches nothing, so that loading it fails.
+    nothing = {"configs": [{"config_name": "default", "data_files": f"{version}/parquet/no-rows"}]}
+    return yaml.safe_dump(nothing | card_header(manifest, f"{version}/"), sort_keys=False).encode()
+
+
+def loadable_splits(manifest: Manifest) -> dict[str, str]:
+    """Each split's Parquet shards, as a pattern. `datasets` fails on a split with no rows."""
+    splits = [split for split, counts in manifest.splits.items() if counts.rows and manifest.shards(split)]
+    return {split: f"parquet/{split}-*.parquet" for split in splits}
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def card_header(manifest: Manifest, folder: str = "") -> dict[str, Any]:
+    """The metadata of a dataset card. `folder` is put before the shards' paths."""
+    header: dict[str, Any] = {"pretty_name": manifest.name, "tags": ["malmoi"]}
+    if files := [{"split": split, "path": folder + pattern} for split, pattern in loadable_splits(manifest).items()]:
+        header["configs"] = [{"config_name": "default", "data_files": files}]
+    if files and (features := _features(manifest)):
+        header["dataset_info"] = {"features": features}
+    return header
+
+
+def _features(manifest: Manifest) -> list[dict[str, Any]] | None:
+    """The columns' types, which are stated only to name the classes. Without them `datasets` reads the schema."""
+    if not manifest.label_names:
+        return None
+    classes = {"dtype": {"class_label": {"names": {str(id_): name for id_, name in enumerate(manifest.label_names)}}}}
+    try:
+        return [{"name": f.name, **(classes if f.name == "labels" else _feature(f.type))} for f in manifest.arrow]
+    except KeyError:  # a kept column of a rarer type
+        return None
+
+
+def _feature(kind: pa.DataType) -> dict[str, Any]:
+    if not is_list(kind):
+        return {"dtype": _DTYPES[str(kind)]}
+    item = _feature(kind.value_type)
+    return {"list": item.get("dtype", item)} | ({"length": kind.list_size} if hasattr(kind, "list_size") else {})

@@ -1,0 +1,97 @@
+"""Small inputs that multiply stay under 1 GB. Each runs as a command that is killed past that."""
+
+import json
+import random
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from malmoi.pipeline import Dataset
+from support import MBERT, hub, write_files
+
+CAP = 10**9
+WINDOWS = ["sequence.overflow=window"]
+
+
+def words(count, seed=0):
+    draw = random.Random(seed)
+    distinct = ["".join(draw.choices("가나다라마바사아자차하늘별", k=3)) for _ in range(2000)]
+    return " ".join(draw.choices(distinct, k=count))
+
+
+def capped_run(folder, files, *settings, status=0):
+    """Gives the command's JSON. Fails as soon as its processes together pass the cap."""
+    write_files(folder, files)
+    command = [sys.executable, "-m", "malmoi.pipeline", "run", "--json", "--workers", "2", "--set"]
+    with subprocess.Popen(
+        [*command, f"input.paths={list(files)}", *settings], cwd=folder, stdout=subprocess.PIPE
+    ) as run:
+        process, peak = psutil.Process(run.pid), 0
+        while run.poll() is None and peak <= CAP:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            time.sleep(0.01)
+        run.kill()
+        print(f"peak {peak / 1e9:.2f} GB")
+        assert peak <= CAP
+        result = json.loads(run.stdout.read())
+    assert run.returncode == status, result
+    return result
+
+
+def test_a_long_pair_in_windows(tmp_path):
+    record = json.dumps({"text": words(60_000), "other": words(60_000, 1)}, ensure_ascii=False)
+    assert capped_run(tmp_path, {"a.jsonl": record}, "input.text_pair=other", *WINDOWS)["rows"] == 968 * 953
+
+
+@pytest.mark.parametrize("more", [[], ["output.shuffle_seed=1"]], ids=["in order", "shuffled"])
+def test_windows_that_move_on_by_one_token(tmp_path, more):
+    lines = "".join(f"{words(20_000, seed)}\n" for seed in range(20))
+    result = capped_run(tmp_path, {"a.txt": lines}, "sequence.max_length=512", "sequence.stride=511", *WINDOWS, *more)
+    assert result["rows"] == 20 * (20_000 - 511)
+
+
+def test_a_long_kept_text_in_every_window(tmp_path):
+    files = {"a.jsonl": json.dumps({"text": words(30_000)}, ensure_ascii=False)}
+    assert capped_run(tmp_path, files, "input.keep=text", "sequence.max_length=6", *WINDOWS)["rows"] == 5000
+
+
+def test_a_record_that_would_make_too_many_rows_is_refused(tmp_path):
+    record = json.dumps({"text": words(60_000), "other": words(60_000, 1)}, ensure_ascii=False)
+    result = capped_run(
+        tmp_path, {"a.jsonl": record}, "input.text_pair=other", "sequence.stride=60", *WINDOWS, status=2
+    )
+    assert "a.jsonl, line 1: one record would make" in result["error"]
+
+
+def test_a_kept_object_whose_keys_differ_by_row(tmp_path):
+    rows = "\n".join(json.dumps({"text": "a", "meta": {f"key{number}": number}}) for number in range(10_000))
+    table = Dataset.open(capped_run(tmp_path, {"a.jsonl": rows}, "input.keep=meta")["path"]).table()
+    assert table["meta"][7].as_py() == '{"key7": 7}'
+
+
+@pytest.mark.parametrize("tokenizer", ["openai-community/gpt2", MBERT, "word", "jaso"])
+def test_a_record_of_30_mb(tmp_path, tokenizer):
+    kind = (
+        ["tokenizer.kind=pretrained", f"tokenizer.source={hub(tokenizer)}"]
+        if "/" in tokenizer
+        else [f"tokenizer.kind={tokenizer}"]
+    )
+    assert capped_run(tmp_path, {"a.txt": words(3_000_000)}, *kind)["tokens"] >= 3_000_000
+
+
+def test_a_long_record_that_cannot_be_cut_is_refused(tmp_path):
+    settings = ["tokenizer.kind=pretrained", f"tokenizer.source={hub('openai-community/gpt2')}"]
+    assert "allows no cut" in capped_run(tmp_path, {"a.txt": "가" * 10**7}, *settings, status=2)["error"]
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"), [("a.csv", "text,y\n비,1\n", "x\n"), ("a.jsonl", '{"text": "비"}\n', "{x\n")]
+)
+def test_a_million_rejects(tmp_path, name, good, bad):
+    result = capped_run(tmp_path, {name: good + bad * 10**6}, "gates.max_rejected_rate=null")
+    assert (result["records_rejected"], result["rows"]) == (10**6, 1)
