@@ -51,7 +51,7 @@ def test_the_three_nights_go_as_told(tmp_path):
     story = (ROOT / "docs/scheduling.md").read_text("utf-8").split("\n## ")[1]
     printed = run_examples(story.replace("```sh\n", "```sh\nexec 2>&1\n"), tmp_path)
     assert printed.count("the labels of train drift sharply") == printed.count("status 3") == 1
-    assert re.search(r"^ *503 ", printed, re.MULTILINE) and list(
+    assert re.search("tokens that rose: .*'503'", printed) and list(
         tmp_path.glob("datasets/.malmoi/failed/*/*/report.html")
     )
     first, third = (

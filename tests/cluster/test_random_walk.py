@@ -74,6 +74,9 @@ class Walk:
         if len(self.history) < 2 or self.draw.random() < 0.3:
             version = self.draw.choice(sorted(self.ids))
             self.command("rollback", self.root, version)
+        elif self.history[-2] not in self.ids:  # it is damaged
+            version = self.history[-1]
+            self.command("rollback", self.root, status=2)
         else:
             version = self.history[-2]
             self.command("rollback", self.root)
@@ -101,7 +104,6 @@ class Walk:
         for version in sorted(self.ids.keys() - {self.history[-1], *self.tags.values()})[:1]:
             (self.root / version / "manifest.json").write_text("{")
             del self.ids[version]
-            self.history = [each for each in self.history if each != version]
 
     def damaged_latest_version(self):
         files, settings, ids = self.new_night()

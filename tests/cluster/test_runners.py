@@ -126,7 +126,7 @@ def test_ctrl_c_cancels_a_remote_job():
     earlier = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     execution = Execution(SimpleNamespace(run=lambda: result))
     with pytest.raises(KeyboardInterrupt):
-        execution.wait(is_waiting.set, 30)
+        execution.wait(is_waiting.set, 0.1)
     execution.cancel()
     signal.signal(signal.SIGUSR1, earlier)
     assert cancelled.is_set()
