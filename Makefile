@@ -10,8 +10,9 @@ run: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses 2 -m 'not engines'
 
-test-engines: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m engines
+test-engines: $(VENV)/.installed-dev build/engines/.built
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m engines --ignore tests/cluster
+	tests/cluster/loopback $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster
 
 lint: $(VENV)/.installed-dev build/links
 	$(BIN)/ruff check .
@@ -30,6 +31,13 @@ $(VENV)/.installed: pyproject.toml setup.py | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml setup.py | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ $(VENV)/.installed
+
+# Beam's job servers for Flink and Spark, with the engines themselves, and Prism.
+build/engines/.built: $(wildcard tests/cluster/engines/pom.xml tests/cluster/engines/*/pom.xml)
+	rm -rf build/engines
+	mvn --quiet --batch-mode --file tests/cluster/engines --projects flink,spark dependency:copy-dependencies jar:jar
+	GOBIN=$(CURDIR)/build/engines go install github.com/apache/beam/sdks/v2/go/cmd/prism@v2.78.0
+	touch $@
 
 # mypy and editors need the packages laid out as they install.
 build/links:

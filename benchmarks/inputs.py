@@ -18,7 +18,6 @@ import pyarrow.compute as pc
 from peers.common import blocks
 
 MBERT = "google-bert/bert-base-multilingual-cased"
-COPIES = 10
 
 
 @dataclass
@@ -61,12 +60,15 @@ class Inputs:
 
     @cached_property
     def tenfold(self) -> list[str]:
-        """The corpus and nine copies. Each word is respelt in four of them, so distinct words grow fivefold."""
+        return self.copies(10)
+
+    def copies(self, times: int) -> list[str]:
+        """The corpus so many times over. Each word is respelt in four copies of nine, so distinct words grow too."""
         files = list(self.corpus)
         for source in self.corpus:
-            targets = [f"{source}.{copy}.txt" for copy in range(1, COPIES)]
+            targets = [f"{source}.{times}.{copy}.txt" for copy in range(1, times)]
             for block in blocks([source], rows=50_000):
-                for target, text in zip(targets, _varied_copies(block), strict=True):
+                for target, text in zip(targets, _varied_copies(block), strict=False):
                     with open(target, "a", encoding="utf-8") as stream:
                         stream.write(text)
             files += filter(lambda target: Path(target).exists(), targets)
@@ -88,8 +90,8 @@ def _varied_copies(lines: list[str]) -> Iterator[str]:
     rows = pc.utf8_split_whitespace(pa.array(lines))
     words = rows.values.dictionary_encode()
     hashes = np.array([zlib.crc32(word.encode()) for word in words.dictionary.to_pylist()])
-    for copy in range(COPIES - 1):
-        respelt = pc.binary_join_element_wise(words.dictionary, chr(ord("a") + copy), "")
-        spellings = pc.if_else((hashes + copy) % (COPIES - 1) < 4, respelt, words.dictionary)
+    for copy in count():
+        respelt = pc.binary_join_element_wise(words.dictionary, chr(ord("a") + copy % 26) * (1 + copy // 26), "")
+        spellings = pc.if_else((hashes + copy) % 9 < 4, respelt, words.dictionary)
         varied = pc.binary_join(pa.ListArray.from_arrays(rows.offsets, spellings.take(words.indices)), " ")
         yield "\n".join(varied.to_pylist()) + "\n"

@@ -116,6 +116,10 @@ class Jobs:
             self._malmoi("tenfold-shuffled-deduplicated", tenfold | mixed),
         ]
 
+    def growth(self) -> list[Contender]:
+        mixed = {"output.shuffle_seed": 1, "clean.deduplicate": True}
+        return [self._malmoi(f"{times}-fold", mixed | {"input.paths": self.inputs.copies(times)}) for times in (8, 80)]
+
     def _pretrained(self) -> dict[str, Any]:
         return {"tokenizer.kind": "pretrained", "tokenizer.source": self.inputs.mbert}
 

@@ -61,10 +61,22 @@ JOBS = {
 }
 
 
+def _deduplicated_and_shuffled(files, config):
+    name, content = next(iter(files.items()))
+    settings = {"clean": {"deduplicate": True}, "output": {**OUTPUT, "shuffle_seed": 1}}
+    return files | {f"copy/{name}": content}, config | settings
+
+
+ENGINE_JOBS = {f"mixed-{name}": _deduplicated_and_shuffled(*JOBS[name]) for name in ("word", "morph", "questions")}
+ALL_JOBS = JOBS | ENGINE_JOBS
+
+
 def write_job(folder, name):
-    files, config = JOBS[name]
+    files, config = ALL_JOBS[name]
     config = config | {"input": {**config.get("input", {}), "paths": list(files)}}
-    write_files(folder, files | {"config.yaml": json.dumps(config | {"output": {**OUTPUT, "path": "datasets"}})})
+    write_files(
+        folder, files | {"config.yaml": json.dumps(config | {"output": {**config["output"], "path": "datasets"}})}
+    )
     return folder / "config.yaml"
 
 
@@ -76,14 +88,15 @@ class Faults:
 
     @property
     def environment(self):
-        return os.environ | {"FAULTS": str(self.folder), "PYTHONPATH": str(ROOT / "tests/cluster/faults")}
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # Beam's worker pool runs `python`
+        return os.environ | {"FAULTS": str(self.folder), "PYTHONPATH": str(ROOT / "tests/cluster/faults"), "PATH": path}
 
     def reset(self):
         (self.folder / "writes").write_text("")
         (self.folder / "plan").unlink(missing_ok=True)
 
     def plan(self, at, nth=1, victim="self", number=signal.SIGKILL):
-        """Send a signal just before the `nth` file whose path matches `at` gets its name."""
+        """Send a signal just before the `nth` file whose path matches `at` gets its name, or fail that "write"."""
         self.reset()
         (self.folder / "plan").write_text(json.dumps({"at": at, "nth": nth, "victim": victim, "signal": int(number)}))
 
@@ -121,10 +134,10 @@ def is_listening(port):
 
 
 @contextlib.contextmanager
-def serving(*arguments, port=None, **options):
-    """Run Python with these arguments, and end it afterwards with all that it started."""
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], start_new_session=True, **quiet, **options)
+def serving(*arguments, port=None, program=sys.executable, **options):
+    """Run Python or another program with these arguments, and end it afterwards with all that it started."""
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.STDOUT} | options
+    process = subprocess.Popen([program, *map(str, arguments)], start_new_session=True, **options)
     try:
         if port:
             wait_until(lambda: is_listening(port) or process.poll() is not None)
@@ -134,15 +147,3 @@ def serving(*arguments, port=None, **options):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-
-
-@contextlib.contextmanager
-def s3_server():
-    """Gives the runner options that lead to it, and a client. The environment's own endpoint stays a dead one."""
-    import boto3
-
-    port = free_port()
-    with serving("-m", "moto.server", "--host", "127.0.0.1", "--port", port, port=port):
-        client = boto3.client("s3", endpoint_url=f"http://127.0.0.1:{port}")
-        client.create_bucket(Bucket="bucket")
-        yield {"s3_endpoint_url": f"http://127.0.0.1:{port}"}, client

@@ -4,13 +4,14 @@ import os
 
 import pytest
 
-# Set before anything imports a cloud client, so that no test can reach AWS or a metadata address by accident.
+# Set before anything imports a cloud client, so that no test can reach a cloud or a metadata address by accident.
 os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing",
     AWS_DEFAULT_REGION="us-east-1",
     AWS_EC2_METADATA_DISABLED="true",
+    STORAGE_EMULATOR_HOST="http://127.0.0.1:9",
     NO_GCE_CHECK="true",
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_UPDATE_DOWNLOAD_COUNTS="0",

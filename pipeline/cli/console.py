@@ -45,15 +45,16 @@ def report_error(message: str, status: int, arguments: Namespace, report: str | 
     return status
 
 
-class _Warnings(logging.Handler):
+class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"warning: {self.format(record)}", sys.stderr)
+        say(("warning: " if record.levelno >= logging.WARNING else "") + self.format(record), sys.stderr)
 
 
 def show_warnings() -> None:
-    """Print our warnings. Libraries' logs are noisy and may hold secrets, so they are shown only with MALMOI_DEBUG."""
+    """Print our log. Libraries' logs are noisy and may hold secrets, so they are shown only with MALMOI_DEBUG."""
     ours = logging.getLogger("malmoi")
-    ours.handlers, ours.propagate = [_Warnings()], False
+    ours.handlers, ours.propagate = [_Messages()], False
+    ours.setLevel(logging.INFO)
     logging.getLogger().addHandler(logging.StreamHandler() if os.environ.get("MALMOI_DEBUG") else logging.NullHandler())
     logging.captureWarnings(True)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")

@@ -31,7 +31,7 @@ def load_config(
     day = date or datetime.datetime.now(datetime.UTC).date()
     layers = [(_plain(each), ".") if isinstance(each, Mapping) else read_layer(os.fspath(each)) for each in sources]
     merged: Layer = {}
-    undated = {}
+    undated: dict[str, Any] = {}
     for layer, base in [*layers, *((parse_override(text), ".") for text in overrides)]:
         undated |= resolve_paths(layer, base, day)
         _drop_superseded(merged, layer)

@@ -44,7 +44,7 @@ def read_layer(path: str) -> tuple[Layer, str]:
     path = storage.absolute(path)
     try:
         layer = yaml.load(storage.read(path), _Loader)
-    except OSError as error:
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise UserError(f"the config {path} cannot be read: {error.strerror or error}") from None
     except yaml.MarkedYAMLError as error:  # its own message quotes the line, which may hold a secret
         line = error.problem_mark.line + 1 if error.problem_mark else "?"

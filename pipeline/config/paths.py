@@ -15,7 +15,9 @@ from .parsing import Layer, section_of
 _DATE = re.compile(r"\{date(?::([^{}]*))?\}")
 _SHARE = re.compile(r"0?\.\d+|\d+(\.\d+)?[eE]-\d+")
 _SWITCHES = {"None": False, "off": False, "no": False, "on": True, "yes": True}
-_RUNNER_PATHS = dict.fromkeys(("setup_file", "requirements_file"), IsPath())
+_RUNNER_PATHS = dict.fromkeys(
+    ("setup_file", "requirements_file", "flink_job_server_jar", "spark_job_server_jar", "prism_location"), IsPath()
+)
 
 
 def resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str]:

@@ -44,7 +44,7 @@ class Dataset:
         path = storage.join(self.path, VOCABULARY)
         data = storage.read(path) if storage.exists(path) else b""
         if hashlib.sha256(data).hexdigest() != self.manifest.file(VOCABULARY).sha256:
-            raise DamagedError(f"{path} is missing or damaged; see `malmoi verify`, and build it again with --force")
+            raise DamagedError(f"{path} is missing or damaged; see `malmoi verify`, and Repairs in docs/versions.md")
         return Vocabulary.from_parquet(data)
 
     def missing_value(self, column: str = "labels") -> int:
@@ -123,7 +123,7 @@ class Dataset:
 
 
 def _read_rows(path: str, columns: list[str], start: int, stop: int) -> Iterator[pa.RecordBatch]:
-    with storage.open_read(path) as stream:
+    with storage.open_read(path, in_order=False) as stream:
         file = pq.ParquetFile(stream, pre_buffer=False)
         for group in range(file.num_row_groups):
             rows = file.metadata.row_group(group).num_rows

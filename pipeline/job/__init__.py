@@ -2,6 +2,6 @@
 
 from .dry_run import dry_run
 from .job import Progress
-from .run import run
+from .stages import run
 
 __all__ = ["Progress", "dry_run", "run"]

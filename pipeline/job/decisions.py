@@ -1,7 +1,6 @@
 """What the driver decides from the receipts, once all chunks are tokenized, so that all their rows agree."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import pyarrow as pa
 
@@ -14,15 +13,15 @@ from malmoi.transforms.vocabulary import Vocabulary
 from ..config import Config
 from ..versions import nearest_rank
 from .parent import Parent
-from .receipts import Tally, TokenizedChunk, add_histograms
+from .receipts import Tally, TokenizedChunks
 
 
-def label_mapping(config: Config, receipts: Sequence[TokenizedChunk], parent: Parent | None) -> Labels | None:
+def label_mapping(config: Config, receipt: TokenizedChunks, parent: Parent | None) -> Labels | None:
     """The labels' type and classes."""
     if not config.input.label:
         return None
     inherited = parent.labels if parent else None
-    decided = decide_labels((each.labels for each in receipts), config.input, inherited)
+    decided = decide_labels(receipt.labels, config.input, inherited)
     if config.vocabulary.reuse and inherited and (new := (decided.names or [])[len(inherited.names or []) :]):
         raise UserError(
             f"the label {new[0]!r} is not one of the parent's classes; use vocabulary.extend to add it, "
@@ -31,16 +30,16 @@ def label_mapping(config: Config, receipts: Sequence[TokenizedChunk], parent: Pa
     return decided
 
 
-def kept_types(receipts: Sequence[TokenizedChunk]) -> dict[str, pa.DataType]:
+def kept_types(receipt: TokenizedChunks) -> dict[str, pa.DataType]:
     """The one type of each kept column."""
-    types = common_types((each.kept for each in receipts), is_final=True)
+    types = common_types(receipt.kept, is_final=True)
     for name, kind in types.items():
         if pa.types.is_null(kind):
             raise UserError(f"no record has a value for {name.removeprefix(KEPT)!r}; check input.keep")
     return types
 
 
-def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Sequence[Tally]) -> SequenceSettings:
+def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Tally) -> SequenceSettings:
     """The `sequence` section with `max_length` as a number or None, checked against the vocabulary."""
     texts = len(config.input.text_fields)
     specials = template_of(config.sequence_for(MAX_LENGTH), vocabulary, texts).size
@@ -55,18 +54,17 @@ def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Sequence
     return settings
 
 
-def records_before(tallies: Sequence[Tally]) -> list[dict[str, int]]:
+def records_before(tally: Tally) -> list[dict[str, int]]:
     """For each chunk, how many records of each of its splits come before it."""
     total, before = Counter[str](), []
-    for tally in tallies:
-        before.append({split: total[split] for split in tally.ledger.counts})
-        total.update({split: counts["records"] for split, counts in tally.ledger.counts.items()})
+    for records in tally.chunk_records:
+        before.append({split: total[split] for split in records})
+        total.update(records)
     return before
 
 
-def _length_at(percentile: float, config: Config, measured: Sequence[Tally]) -> int:
+def _length_at(percentile: float, config: Config, measured: Tally) -> int:
     """A percentile of the lengths in the `fit_on` splits. The longest is that of all splits, so that nothing is cut."""
-    histograms = add_histograms(measured, config.input.split_names)
-    fitted = [split for split in config.vocabulary.fit_on if histograms.get(split)] if percentile < 100 else []
-    lengths = sum((histograms[split].get("lengths", Counter()) for split in fitted or histograms), Counter[str]())
+    fitted = [split for split in config.vocabulary.fit_on if split in measured.histograms] if percentile < 100 else []
+    lengths = sum((measured.histogram(split, "lengths") for split in fitted or measured.histograms), Counter[str]())
     return nearest_rank(lengths, percentile)

@@ -9,21 +9,23 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from malmoi.transforms.batches import with_columns
+from malmoi.transforms import storage
+from malmoi.transforms.batches import Ledger, deserialize, serialize, with_columns
 from malmoi.transforms.batches.arrays import to_numpy
 from malmoi.transforms.batches.columns import PARTITION
 from malmoi.transforms.cleaning import DEDUPLICATE, list_fingerprints, match_fingerprints
-from malmoi.transforms.plumbing import Grouping, GroupRows, Restart, Step
+from malmoi.transforms.plumbing import Grouping, GroupRows, Restart, Step, WorkItems
 from malmoi.transforms.reading import Chunk
 
-from .receipts import COMPARED, DEDUPLICATED, ComparedPartition, Tally, add_counts, add_histograms, check_equal
+from .receipts import COMPARED, DEDUPLICATED, ComparedPartition, Tally, check_equal
 from .tokens import ChunkTokens, tally_tokens
+from .workspace import Workspace
 
 
 def deduplicate(
-    batches: beam.PCollection, tokens: ChunkTokens, chunks: list[Chunk], grouping: Grouping
+    batches: beam.PCollection, tokens: ChunkTokens, chunks: WorkItems, grouping: Grouping
 ) -> beam.PCollection:
-    """Add the steps to a pipeline. Only fingerprints move between workers; the tokens are then loaded again."""
+    """Batches -> batches without duplicates. Only fingerprints move between workers; the tokens are loaded again."""
     return (
         batches
         | Step(list_fingerprints, grouping.partitions)
@@ -34,15 +36,37 @@ def deduplicate(
     )
 
 
-def read_deduplicated(tokens: ChunkTokens, chunks: int) -> tuple[list[Tally], Counter[str]]:
-    """The chunks' tallies without duplicates, and how many records of each split train has too."""
-    compared, tallies = COMPARED.read_all(tokens.workspace), DEDUPLICATED.read(tokens.workspace, chunks)
-    splits = tokens.config.input.split_names
-    records = sum(counts["records"] for counts in add_counts(tallies, splits).values())
-    dropped = sum(each.get("filtered", Counter())[DEDUPLICATE] for each in add_histograms(tallies, splits).values())
+def store_fingerprints(batch: pa.RecordBatch, workspace: Workspace, grouping: Grouping) -> pa.RecordBatch:
+    """Put a batch's fingerprints aside for `compare_stored`, and pass the batch on."""
+    listed = list_fingerprints(batch, grouping.partitions)
+    storage.write(workspace.path("fingerprints", str(Ledger.of(batch).order)), serialize(listed))
+    return batch
+
+
+def compare_stored(
+    finished: beam.PCollection, tokens: ChunkTokens, chunks: int, grouping: Grouping
+) -> beam.PCollection:
+    """Only count the records that train has too, which can wait for the pipeline's end and needs no tokens."""
+    return (
+        finished
+        | "before_comparing" >> Restart(range(chunks))
+        | Step(_load_fingerprints, tokens.workspace)
+        | "by_fingerprint" >> GroupRows(grouping, partial(_find_duplicates, tokens, grouping.partitions))
+    )
+
+
+def count_in_train(workspace: Workspace, tally: Tally) -> Counter[str]:
+    """How many records of each split train has too. Checks that all of the tally's records were compared."""
+    compared = list(COMPARED.read_all(workspace))
+    records = sum(counts["records"] for counts in tally.counts.values())
+    dropped = sum(tally.histogram(split, "filtered")[DEDUPLICATE] for split in tally.counts)
     check_equal("fingerprints", records + dropped, sum(each.records for each in compared))
     check_equal("duplicates", sum(each.duplicates for each in compared), dropped)
-    return tallies, sum((each.in_train for each in compared), Counter[str]())
+    return sum((each.in_train for each in compared), Counter[str]())
+
+
+def _load_fingerprints(chunk_order: int, workspace: Workspace) -> pa.RecordBatch:
+    return deserialize(storage.read(workspace.path("fingerprints", str(chunk_order))))
 
 
 def _find_duplicates(

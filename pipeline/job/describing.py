@@ -1,7 +1,7 @@
 """Describing a finished run: its manifest, and the small files that stand beside the shards."""
 
 import datetime
-from collections import Counter, defaultdict
+from collections import Counter
 
 from malmoi.transforms.batches import schema_from_hex
 from malmoi.transforms.plumbing import library_versions
@@ -14,10 +14,8 @@ from ..versions import STATISTICS, Drift, Input, Manifest, Statistics, first_fre
 from .identity import deciding_libraries
 from .job import Job
 from .plan import Plan
-from .rows import SAMPLE_ROWS
+from .receipts import TOKENS_LISTED
 from .writing import Written
-
-_TOKENS_LISTED = {"known": 30, "unknown": 30, "tokens": 500}
 
 
 def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
@@ -54,7 +52,7 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         missing_values=_missing_values(written),
         files=[
             *(file for shard in written.shards for file in shard.files),
-            *(receipt.rejects for receipt in written.receipts if receipt.rejects),
+            *written.receipt.rejects,
         ],
     )
 
@@ -78,29 +76,23 @@ def small_files(
 
 def make_statistics(written: Written) -> Statistics:
     def trimmed(name: str, histogram: Counter[str]) -> Counter[str]:
-        return Counter(dict(histogram.most_common(_TOKENS_LISTED[name]))) if name in _TOKENS_LISTED else histogram
+        return Counter(dict(histogram.most_common(TOKENS_LISTED[name]))) if name in TOKENS_LISTED else histogram
 
+    tally = written.receipt.tally
     return Statistics(
         histograms={
-            split: {name: trimmed(name, histogram) for name, histogram in histograms.items()}
-            for split, histograms in written.histograms.items()
+            split: {name: trimmed(name, histogram) for name, histogram in tally.histograms.get(split, {}).items()}
+            for split in written.splits
         },
-        row_tokens={split: counts["row_tokens"] for split, counts in written.counts.items()},
-        reject_reasons=sum((tally.reject_kinds for tally in written.tallies), Counter[str]()),
-        samples={
-            split: [row for receipt in written.receipts for row in receipt.samples.get(split, [])][:SAMPLE_ROWS]
-            for split in written.counts
-        },
+        row_tokens={split: tally.counts_of(split)["row_tokens"] for split in written.splits},
+        reject_reasons=tally.reject_kinds,
+        samples={split: written.receipt.samples.get(split, []) for split in written.splits},
     )
 
 
 def _missing_values(written: Written) -> dict[str, int]:
     """The number for a missing value, for each column in which -1 is a real one."""
-    taken: dict[str, set[int]] = defaultdict(set)
-    for receipt in written.receipts:
-        for name, numbers in receipt.taken_numbers.items():
-            taken[name].update(numbers)
-    schema = schema_from_hex(written.shards[0].columns)
+    schema, taken = schema_from_hex(written.shards[0].columns), written.receipt.taken_numbers
     return {
         name: first_free_number(numbers, schema.field(name).type) for name, numbers in taken.items() if -1 in numbers
     }

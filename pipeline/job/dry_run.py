@@ -15,6 +15,7 @@ from ..versions import list_input
 from .identity import deciding_libraries
 from .job import Job, runner_for
 from .plan import Plan, check_sizes, make_plan
+from .receipts import SCANNED
 from .rows import RowFormat
 from .scanning import scan_graph
 from .tokenizing import tokenize_graph
@@ -36,8 +37,8 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
     length = config.chosen_task.default_length if config.sequence.percentile else config.sequence.limit
     chunk, row_format = Chunk(0, TRAIN, ()), RowFormat(config.sequence_for(length), None, {})
     graphs: dict[str, Graph] = {
-        "scan": partial(scan_graph, job, plan, [files]),
-        "tokenize": partial(tokenize_graph, job, plan, [chunk]),
+        "scan": partial(scan_graph, job, plan, [(0, files)], SCANNED),
+        "tokenize": partial(tokenize_graph, job, plan, [chunk], 0),
         "write": partial(write_graph, job, plan, row_format, [(chunk, {})], 0, job.workspace.folder),
     }
     for graph in graphs.values():

@@ -31,7 +31,7 @@ def pick_examples(
         "max_empty_rate": ("has no token", lambda: count_tokens(tokens) == 0),
         "max_unlabelled_rate": ("has no label", lambda: to_numpy(tokens[LABELS.name].is_null())),
         "min_records": ("is kept", lambda: np.ones(len(tokens))),
-        "max_drift": ("is among the first", lambda: np.ones(len(tokens))),
+        "max_drift": ("is a sample of the new records", lambda: np.ones(len(tokens))),
     }
     return {
         gate: _highest(tokens, score(), reason) for gate, (reason, score) in scores.items() if gates.changed([gate])

@@ -1,8 +1,7 @@
 """Ending a run that failed a gate, with a report and samples of the cause."""
 
 import json
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import NoReturn
 
@@ -12,9 +11,9 @@ from malmoi.transforms.errors import GateError
 from ..versions import Drift, SplitCounts
 from .gates import Failure
 from .plan import Plan
-from .receipts import Example, Tally, add_histograms
+from .receipts import Tally
 
-_SAMPLES, _SAMPLES_A_GATE, _SAMPLES_SHOWN = "samples.jsonl", 20, 5
+_SAMPLES, _SAMPLES_SHOWN = "samples.jsonl", 5
 
 
 def fail(
@@ -22,20 +21,23 @@ def fail(
     version: str,
     failures: list[Failure],
     splits: Mapping[str, SplitCounts],
-    tallies: Sequence[Tally],
+    tally: Tally,
     drift: Drift | None = None,
 ) -> NoReturn:
     """Write the report on a version that is not to be published, and raise a GateError that says where it is."""
     from .. import report
 
-    examples = {(gate, split): _examples(gate, split, tallies) for gate, split, _ in failures}
+    examples = {
+        (gate, split): [each for each in tally.examples.get(gate, ()) if each.split == split]
+        for gate, split, _ in failures
+    }
     lines = []
     for gate, split, message in failures:
         lines += [f"{split}: {message}", *(f"  {example}" for example in examples[gate, split][:_SAMPLES_SHOWN])]
     folder = plan.versions.scratch("failed", plan.config.name, version)
     page = storage.join(folder, report.REPORT)
     samples = [{"gate": gate, **asdict(example)} for (gate, _), each in examples.items() for example in each]
-    unknown = {split: each.get("unknown", Counter()) for split, each in add_histograms(tallies, list(splits)).items()}
+    unknown = {split: tally.histogram(split, "unknown") for split in splits}
     try:
         text = "".join(f"{json.dumps(sample, ensure_ascii=False)}\n" for sample in samples)
         storage.write(storage.join(folder, _SAMPLES), text.encode(errors="backslashreplace"))
@@ -51,8 +53,3 @@ def fail(
     )
     failure.report = page
     raise failure
-
-
-def _examples(gate: str, split: str, tallies: Sequence[Tally]) -> list[Example]:
-    found = (example for tally in tallies for example in tally.examples.get(gate, ()))
-    return [example for example in found if example.split == split][:_SAMPLES_A_GATE]

@@ -12,12 +12,13 @@ from malmoi.transforms.errors import UserError
 from malmoi.transforms.plumbing import Grouping, WorkerContext
 
 from ..config import Config
-from ..runners import Graph, Runner
+from ..runners import Graph, Runner, choose_runner
 from ..versions import clear_after_kill
+from .exchange import Receipts
 from .identity import deciding_libraries
 from .occupancy import occupy
 from .plan import Plan
-from .workspace import Receipts, Workspace
+from .workspace import Workspace
 
 _log = logging.getLogger(__name__)
 _PARTITION_BYTES, _FEWEST_PARTITIONS, _MOST_PARTITIONS = 8 << 20, 4, 4096
@@ -63,7 +64,7 @@ class Job:
 def runner_for(config: Config, workers: int | None) -> Runner:
     """The config's runner. From here on, this thread opens URLs with the runner's options."""
     paths = [config.output.path, *(path for patterns in config.input.files.values() for path in patterns)]
-    runner = Runner(config.runner, workers, paths + ([config.cache] if isinstance(config.cache, str) else []))
+    runner = choose_runner(config.runner, workers, paths + ([config.cache] if isinstance(config.cache, str) else []))
     storage.configure(runner.options)
     return runner
 
@@ -73,7 +74,8 @@ def start_job(plan: Plan, runner: Runner, force: bool, progress: Progress | None
     """A job with a work folder of its own, which is removed at the end."""
     config = plan.config
     workspace = Workspace.new(config)
-    context = WorkerContext(runner.options, deciding_libraries(config), workspace.path("failure"))
+    libraries, failure_file = deciding_libraries(config), workspace.path("failure")
+    context = WorkerContext(runner.options, libraries, failure_file, not runner.is_local, runner.threads)
     job = Job(runner, workspace, context, force, progress)
     with ExitStack() as stack:
         try:

@@ -104,8 +104,8 @@ class Parent:
             raise self._refusal(f"it pads with {pad_value}; remove sequence.pad_value")
         return child.with_settings(inherited)
 
-    def warnings(self, child: Config, versions: Versions) -> Iterator[str]:
-        """Warnings about taking this parent, for a child that will join these versions."""
+    def warnings(self, child: Config, versions: Versions, version: str) -> Iterator[str]:
+        """Warnings about taking this parent, for a child that will join these versions as `version`."""
         settings, size = child.vocabulary, len(self.vocabulary)
         if settings.reuse and settings.is_given("max_size") and (settings.max_size or size) < size:
             yield f"vocabulary.reuse keeps all {size:,} ids of the parent, whatever max_size says"
@@ -115,9 +115,9 @@ class Parent:
                 "class ids may move; list the classes in input.label_names to fix their order"
             )
         if settings.extend:
-            yield from self._earlier_extensions(versions, is_named=settings.extend != LATEST)
+            yield from self._earlier_extensions(versions, version, is_named=settings.extend != LATEST)
 
-    def _earlier_extensions(self, versions: Versions, is_named: bool) -> Iterator[str]:
+    def _earlier_extensions(self, versions: Versions, child: str, is_named: bool) -> Iterator[str]:
         """Warn of versions whose new ids may come to mean other tokens; after a rollback, only of tagged ones."""
         published, stored = list(filter(None, versions.all().values())), self.manifest.file(VOCABULARY)
         twins = {each.version for each in (self.manifest, *published) if each.file(VOCABULARY) == stored}
@@ -125,7 +125,7 @@ class Parent:
         with suppress(DamagedError):
             tagged.update(versions.tags().values())
         for other in published:
-            is_in_use = is_named or other.version in tagged
+            is_in_use = other.version != child and (is_named or other.version in tagged)
             if is_in_use and other.parent in twins and other.vocabulary_size > len(self.vocabulary):
                 yield (
                     f"version {other.version} extended this vocabulary before, and new ids may mean other tokens "

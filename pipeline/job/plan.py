@@ -13,6 +13,8 @@ from ..versions import DamagedError, Versions, list_input
 from .identity import content_id
 from .parent import Parent, given_inheritable_keys
 
+_RECENT_VERSIONS = 8
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -47,6 +49,16 @@ class Plan:
             asked, self.tokenizer_files, scans, given_inheritable_keys(asked), bool(asked.vocabulary.reuse)
         )
 
+    def looks_repeated(self) -> bool:
+        """Whether a recent version was built with these settings from files of these sizes."""
+        sizes = [(file.split, file.size) for file in self.files]
+        for manifest in map(self.versions.manifest, self.versions.history(last=_RECENT_VERSIONS)[::-1]):
+            if manifest and [(each.split, each.bytes) for each in manifest.inputs] == sizes:
+                as_then = [Scan(file, each.sha256) for file, each in zip(self.files, manifest.inputs, strict=True)]
+                if manifest.request == self.request_id(as_then):
+                    return True
+        return False
+
     @property
     def expected_latest(self) -> list[str | None]:
         """What the latest version must still be when this one is published, if its ids build on that."""
@@ -63,8 +75,9 @@ class Plan:
         """The plan once the input is known. A run with nothing new since the latest version has that as its result."""
         if self.damage and self.version_id(scans) != self.latest:
             raise DamagedError(
-                f"{self.damage}. This run would build on it, and has other input or settings. To go on from the "
-                f"version before it instead, run: malmoi rollback {self.versions.root}"
+                f"{self.damage}. This run would build on it, and cannot repair it: that takes its own input and "
+                "settings, and its parent, which may have been pruned. Restore the file from a copy; or give up the "
+                f"ids that came after an older version, with: malmoi rollback {self.versions.root}"
             )
         is_on_latest = self.parent and self.parent.folder == self.versions.folder(self.latest or "")
         if self.parent and is_on_latest and self.parent.manifest.request == self.request_id(scans):

@@ -1,7 +1,5 @@
 """The last stage: check the gates, and make a version the latest, be it new or one that exists already."""
 
-from contextlib import nullcontext, suppress
-
 from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import Scan
@@ -19,12 +17,10 @@ from .writing import Written
 def reuse(job: Job, plan: Plan, version: str) -> Manifest | None:
     """Make an existing version the latest. One that is damaged or fails a gate is left to be built again."""
     versions, folder = plan.versions, plan.versions.folder(version)
-    if job.force:
-        return None
     with versions.lock():
         if not (manifest := versions.manifest(version)) or find_problems(folder, shards_too=False):
             return None
-        if failed_gates(plan.config, manifest.splits, _drift_from_latest(plan, manifest, Statistics.read(folder))):
+        if failed_gates(plan.config, manifest.splits, _drift_from_latest(job, plan, manifest, Statistics.read(folder))):
             return None  # building gives the samples for the report
         check_latest_is(versions, plan.expected_latest, version)
         versions.set_latest(manifest, version)
@@ -35,9 +31,9 @@ def reuse(job: Job, plan: Plan, version: str) -> Manifest | None:
 def publish(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
     plan.check_input_unchanged()
     manifest, statistics = make_manifest(job, plan, scans, written), make_statistics(written)
-    drift = _drift_from_latest(plan, manifest, statistics)
+    drift = _drift_from_latest(job, plan, manifest, statistics)
     if failures := failed_gates(plan.config, manifest.splits, drift):
-        fail(plan, manifest.version, failures, manifest.splits, written.tallies, drift)
+        fail(plan, manifest.version, failures, manifest.splits, written.receipt.tally, drift)
     job.warn(unguarded_warnings(plan.config, manifest, drift))
 
     manifest = manifest.model_copy(update={"warnings": job.warnings})
@@ -46,14 +42,17 @@ def publish(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manife
     return publish_version(plan.versions, manifest, files, plan.expected_latest)
 
 
-def _drift_from_latest(plan: Plan, manifest: Manifest, statistics: Statistics) -> Drift | None:
+def _drift_from_latest(job: Job, plan: Plan, manifest: Manifest, statistics: Statistics) -> Drift | None:
     """The drift from the latest version, if there is one and it is another.
 
-    If that version cannot be read, `gates.max_drift` cannot be checked, and the run stops.
+    If that version cannot be read, the run warns, or stops if it has `gates.max_drift` to check.
     """
-    versions, is_gated = plan.versions, plan.config.gates.max_drift is not None
-    with nullcontext() if is_gated else suppress(UserError):
-        if (latest := versions.latest()) and latest != manifest.version:
-            folder = versions.folder(latest)
+    try:
+        if (latest := plan.versions.latest()) and latest != manifest.version:
+            folder = plan.versions.folder(latest)
             return Drift.between((Manifest.read(folder), Statistics.read(folder)), (manifest, statistics))
+    except UserError as error:
+        if plan.config.gates.max_drift is not None:
+            raise
+        job.warn([f"drift is not checked, as {error}"])
     return None

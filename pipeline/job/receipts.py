@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -16,10 +16,13 @@ from malmoi.transforms.storage import StoredFile
 from malmoi.transforms.writing.ptransforms import Shard
 
 from ..versions import Sample
-from .workspace import Receipts
+from .exchange import ChunkReceipts, Receipts
 
-EXAMPLES_A_CHUNK = 5
-_MOST_KINDS = 100
+EXAMPLES_A_CHUNK, _EXAMPLES_A_SPLIT = 5, 20
+SAMPLE_ROWS = 5
+TOKENS_LISTED = {"known": 30, "unknown": 30, "tokens": 500}
+"""The histograms of tokens, each with how many of the commonest a version's statistics list."""
+_MOST_TOKENS, _MOST_KINDS = 5_000, 100
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,17 @@ class Example:
 
 @dataclass(frozen=True)
 class Tally:
-    """What is kept of a batch's metadata: its ledger, a few examples for each gate, and counts in place of lists."""
+    """What is kept of batches' metadata: their ledgers' counts, a few examples for each gate, and first warnings."""
 
-    ledger: Ledger
+    counts: dict[str, Counter[str]] = field(default_factory=dict)
+    histograms: dict[str, dict[str, Counter[str]]] = field(default_factory=dict)
+    problems: Counter[str] = field(default_factory=Counter)
     examples: dict[str, list[Example]] = field(default_factory=dict)
     reject_kinds: Counter[str] = field(default_factory=Counter)
     warnings: dict[str, str] = field(default_factory=dict)
     """The first warning about each file."""
+    chunk_records: list[dict[str, int]] = field(default_factory=list)
+    """For each chunk in turn, the count `records` of each of its splits."""
 
     @classmethod
     def of(cls, batch: pa.RecordBatch) -> "Tally":
@@ -63,18 +70,63 @@ class Tally:
         for file, line, message in ledger.warnings:
             path, line = ledger.locate(file, line)
             warnings.setdefault(path, f"{path}, line {line}: {message}")
-        bare = ledger.model_copy(update={"sources": [], "warnings": []})
-        return cls(bare, {"max_rejected_rate": rejected}, kinds, warnings)
+        records = [{split: counts["records"] for split, counts in ledger.counts.items()}]
+        examples = {"max_rejected_rate": rejected}
+        return cls(ledger.counts, ledger.histograms, ledger.problems, examples, kinds, warnings, records)
+
+    @classmethod
+    def merge(cls, parts: Sequence["Tally"]) -> "Tally":
+        total = cls()
+        for part in parts:
+            for split, counts in part.counts.items():
+                total.counts.setdefault(split, Counter()).update(counts)
+            for split, histograms in part.histograms.items():
+                for name, histogram in histograms.items():
+                    total.histograms.setdefault(split, {}).setdefault(name, Counter()).update(histogram)
+            for gate, examples in part.examples.items():
+                kept = total.examples.setdefault(gate, [])
+                for example in examples:
+                    if sum(each.split == example.split for each in kept) < _EXAMPLES_A_SPLIT:
+                        kept.append(example)
+            for path, warning in part.warnings.items():
+                total.warnings.setdefault(path, warning)
+            total.problems.update(part.problems)
+            total.reject_kinds.update(part.reject_kinds)
+            total.chunk_records.extend(part.chunk_records)
+        for histograms in total.histograms.values():
+            for name in TOKENS_LISTED.keys() & histograms.keys():
+                histograms[name] = Counter(dict(histograms[name].most_common(_MOST_TOKENS)))
+        return total
+
+    def counts_of(self, split: str) -> Counter[str]:
+        return self.counts.get(split, Counter())
+
+    def histogram(self, split: str, name: str) -> Counter[str]:
+        return self.histograms.get(split, {}).get(name, Counter())
 
 
 @dataclass(frozen=True)
-class TokenizedChunk:
+class TokenizedChunks:
     tally: Tally
-    was_cached: bool
+    fresh: int
+    """How many of the chunks were not in the cache."""
     labels: LabelCensus
-    kept: KeptCensus
+    kept: list[KeptCensus]
     row_bytes: int
-    """An estimate of the size of its rows."""
+    """An estimate of the size of their rows."""
+    with_fields: set[str]
+    """The splits whose files have a record that is not rejected for lacking a field."""
+
+    @classmethod
+    def merge(cls, parts: Sequence["TokenizedChunks"]) -> "TokenizedChunks":
+        return cls(
+            Tally.merge([part.tally for part in parts]),
+            sum(part.fresh for part in parts),
+            LabelCensus.merge([part.labels for part in parts]),
+            list(dict.fromkeys(census for part in parts for census in part.kept)),
+            sum(part.row_bytes for part in parts),
+            {split for part in parts for split in part.with_fields},
+        )
 
 
 @dataclass(frozen=True)
@@ -86,20 +138,32 @@ class ComparedPartition:
 
 
 @dataclass(frozen=True)
-class ArrangedChunk:
+class ArrangedChunks:
     tally: Tally
-    rejects: StoredFile | None
+    rejects: list[StoredFile]
     samples: dict[str, list[Sample]]
-    taken_numbers: dict[str, list[int]]
+    taken_numbers: dict[str, set[int]]
     """For each integer column, its real values among those that usually stand for a missing one."""
 
+    @classmethod
+    def merge(cls, parts: Sequence["ArrangedChunks"]) -> "ArrangedChunks":
+        total = cls(Tally.merge([part.tally for part in parts]), [], {}, {})
+        for part in parts:
+            total.rejects.extend(part.rejects)
+            for split, samples in part.samples.items():
+                total.samples[split] = [*total.samples.get(split, []), *samples][:SAMPLE_ROWS]
+            for name, numbers in part.taken_numbers.items():
+                total.taken_numbers.setdefault(name, set()).update(numbers)
+        return total
 
+
+HASHED = Receipts("hash", list[Scan])
 SCANNED = Receipts("scan", list[Scan])
-TOKENIZED = Receipts("tokenize", TokenizedChunk)
+TOKENIZED = ChunkReceipts("tokenize", TokenizedChunks)
 COMPARED = Receipts("compare", ComparedPartition)
-DEDUPLICATED = Receipts("deduplicate", Tally)
-MEASURED = Receipts("measure", Tally)
-ARRANGED = Receipts("encode", ArrangedChunk)
+DEDUPLICATED = ChunkReceipts("deduplicate", Tally)
+MEASURED = ChunkReceipts("measure", Tally)
+ARRANGED = ChunkReceipts("encode", ArrangedChunks)
 WRITTEN = Receipts("write", Shard)
 
 
@@ -107,23 +171,6 @@ def check_equal(what: str, expected: int, found: int) -> None:
     """Fail if the receipts of two steps disagree."""
     if expected != found:
         raise LostWorkError(f"{expected:,} {what} went in and {found:,} came out")
-
-
-def add_counts(tallies: Iterable[Tally], splits: list[str]) -> dict[str, Counter[str]]:
-    totals = {split: Counter[str]() for split in splits}
-    for tally in tallies:
-        for split, counts in tally.ledger.counts.items():
-            totals[split].update(counts)
-    return totals
-
-
-def add_histograms(tallies: Iterable[Tally], splits: list[str]) -> dict[str, dict[str, Counter[str]]]:
-    totals: dict[str, dict[str, Counter[str]]] = {split: {} for split in splits}
-    for tally in tallies:
-        for split, histograms in tally.ledger.histograms.items():
-            for name, histogram in histograms.items():
-                totals[split].setdefault(name, Counter()).update(histogram)
-    return totals
 
 
 def _kind_of(reason: str) -> str:

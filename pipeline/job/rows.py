@@ -33,11 +33,13 @@ from malmoi.transforms.tokenizing import encode
 from ..versions import USUAL_NUMBERS, Sample
 from .examples import count_tokens, pick_examples
 from .identity import digest
-from .receipts import ARRANGED, ArrangedChunk, Tally
+from .receipts import ARRANGED, SAMPLE_ROWS, ArrangedChunks, Tally
 from .tokens import ChunkTokens
 
-SAMPLE_ROWS = 5
 _SAMPLE_TOKENS, _MOST_LABELS = 200, 1000
+
+NumberedChunk = tuple[Chunk, dict[str, int]]
+"""A chunk, and how many records of each split come before it."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,8 @@ class RowFormat:
     """Set if the vocabulary extends a parent's."""
 
 
-def make_rows(
-    item: tuple[Chunk, dict[str, int]], tokens: ChunkTokens, row_format: RowFormat, folder: str
-) -> Iterator[pa.RecordBatch]:
-    """Make the ragged rows of a chunk, which comes with the number of each split's records before it.
-
-    Its rejects are written into the version's `folder`.
-    """
+def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, folder: str) -> Iterator[pa.RecordBatch]:
+    """Make the ragged rows of a chunk. Its rejects are written into the version's `folder`."""
     chunk, before = item
     config, vocabulary = tokens.config, tokens.workspace.vocabulary()
     records = _with_final_columns(tokens.load(chunk), before, row_format)
@@ -73,7 +70,7 @@ def make_rows(
     first = next(parts)  # it carries the whole chunk's ledger and rejects
     tally = Tally.of(first)
     tally.examples.update(examples)
-    receipt = ArrangedChunk(tally, _write_rejects(first, folder), dict(_samples(first)), _taken_numbers(encoded))
+    receipt = ArrangedChunks(tally, _write_rejects(first, folder), dict(_samples(first)), _taken_numbers(encoded))
     ARRANGED.write(tokens.workspace, chunk.order, receipt)
     Metrics.counter("malmoi", "records_rejected").inc(len(rejects_of(first)))
     yield first
@@ -116,10 +113,10 @@ def _tally_records(tokens: pa.RecordBatch, encoded: pa.RecordBatch, parent_size:
     return ledger.attach(encoded)
 
 
-def _taken_numbers(batch: pa.RecordBatch) -> dict[str, list[int]]:
+def _taken_numbers(batch: pa.RecordBatch) -> dict[str, set[int]]:
     names = [name for name in batch.schema.names if name == LABELS.name or name.startswith(KEPT)]
     return {
-        name.removeprefix(KEPT): [number for number in USUAL_NUMBERS if pc.any(pc.equal(batch[name], number)).as_py()]
+        name.removeprefix(KEPT): {number for number in USUAL_NUMBERS if pc.any(pc.equal(batch[name], number)).as_py()}
         for name in names
         if pa.types.is_signed_integer(batch[name].type)
     }
@@ -151,9 +148,9 @@ def _samples(rows: pa.RecordBatch) -> Iterator[tuple[str, list[Sample]]]:
         yield split, list(map(sample, np.flatnonzero(mask & is_early)[:SAMPLE_ROWS].tolist()))
 
 
-def _write_rejects(batch: pa.RecordBatch, folder: str) -> storage.StoredFile | None:
+def _write_rejects(batch: pa.RecordBatch, folder: str) -> list[storage.StoredFile]:
     if not (count := len(rejects_of(batch))):
-        return None
+        return []
     to_json = json.JSONEncoder(ensure_ascii=False).encode
     ledger, lines = Ledger.of(batch), (f"{to_json(reject)}\n" for reject in list_rejects(batch))
     # Rejects name their files, so a run that builds the same version from other paths must not replace them.
@@ -161,4 +158,4 @@ def _write_rejects(batch: pa.RecordBatch, folder: str) -> storage.StoredFile | N
     with storage.create_checksummed(folder, name) as stream:
         while block := "".join(islice(lines, 1000)):
             stream.write(block.encode(errors="backslashreplace"))
-    return stream.describe(count)
+    return [stream.describe(count)]

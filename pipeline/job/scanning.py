@@ -5,26 +5,39 @@ from typing import Any
 
 import apache_beam as beam
 
-from malmoi.transforms.plumbing import Start, Step
-from malmoi.transforms.reading import InputFile, InputSettings, Scan, bundle_files, scan_file
+from malmoi.transforms.plumbing import Start, Step, WorkItems
+from malmoi.transforms.reading import InputFile, InputSettings, Scan, bundle_files, hash_file, scan_file
 
+from .exchange import Receipts, WorkList
 from .job import Job
 from .plan import Plan
-from .receipts import SCANNED
+from .receipts import HASHED, SCANNED
 from .workspace import Workspace
 
+_Bundle = tuple[int, list[InputFile]]
 
-def scan(job: Job, plan: Plan) -> list[Scan]:
+
+def scan(job: Job, plan: Plan, only_hashes: bool = False) -> list[Scan]:
+    """Scan all files. Their hashes alone are enough to name the version, and need nothing unpacked."""
     bundles = bundle_files(plan.files, plan.chunk_bytes)
-    job.run_pipeline("scan", partial(scan_graph, job, plan, bundles), SCANNED, len(bundles))
-    return [each for bundle in SCANNED.read(job.workspace, len(bundles)) for each in bundle]
-
-
-def scan_graph(job: Job, plan: Plan, bundles: list[list[InputFile]], pipeline: beam.Pipeline) -> None:
     largest_first = sorted(enumerate(bundles), key=lambda item: -sum(file.size for file in item[1]))
-    pipeline | Start(largest_first) | Step(_scan_files, plan.config.input, job.workspace, plan.chunk_bytes, output=Any)
+    items = WorkList.write(job.workspace.path("work", "scan"), _Bundle, largest_first)
+    receipts = HASHED if only_hashes else SCANNED
+    job.run_pipeline("scan", partial(scan_graph, job, plan, items, receipts), receipts, len(bundles))
+    return [each for bundle in receipts.read(job.workspace, range(len(bundles))) for each in bundle]
 
 
-def _scan_files(item: tuple[int, list[InputFile]], settings: InputSettings, workspace: Workspace, size: int) -> None:
-    number, files = item
-    SCANNED.write(workspace, number, [scan_file(file, settings, workspace.path("spool"), size) for file in files])
+def scan_graph(
+    job: Job, plan: Plan, bundles: WorkItems, receipts: Receipts[list[Scan]], pipeline: beam.Pipeline
+) -> None:
+    settings = plan.config.input, plan.chunk_bytes
+    pipeline | Start(bundles) | Step(_scan_files, receipts, job.workspace, *settings, output=Any)
+
+
+def _scan_files(
+    bundle: _Bundle, receipts: Receipts[list[Scan]], workspace: Workspace, settings: InputSettings, size: int
+) -> None:
+    number, files = bundle
+    spool = workspace.path("spool")
+    scans = [hash_file(file) if receipts == HASHED else scan_file(file, settings, spool, size) for file in files]
+    receipts.write(workspace, number, scans)

@@ -39,9 +39,10 @@ class TokenCache:
 
     def load(self, chunk: Chunk) -> pa.RecordBatch | None:
         """A chunk's batch; None if its file is missing or damaged."""
-        if not storage.exists(path := self._path(chunk)):
+        try:
+            data = memoryview(storage.read_buffer(self._path(chunk)))
+        except FileNotFoundError:
             return None
-        data = memoryview(storage.read_buffer(path))
         if len(data) <= 4 or zlib.crc32(data[:-4]).to_bytes(4) != bytes(data[-4:]):
             return None
         batch = deserialize(pa.py_buffer(data[:-4]))

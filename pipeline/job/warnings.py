@@ -1,7 +1,7 @@
 """Warnings about the data."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from malmoi.transforms.reading import Scan
 from malmoi.transforms.vocabulary import Vocabulary
@@ -13,27 +13,23 @@ from .receipts import Tally
 
 _MOST_WARNINGS = 10
 _SHRUNK, _GROWN, _FEWEST_COMPARED = 0.5, 3, 10
-_SHARP_DRIFT = 0.25
+_SHARP_DRIFT, _SHARP_TOKEN_DRIFT, _FEWEST_FOR_TOKENS = 0.25, 0.8, 100
 
 
-def reading_warnings(scans: list[Scan], tallies: Sequence[Tally]) -> list[str]:
+def reading_warnings(scans: list[Scan], tally: Tally) -> list[str]:
     """The first few warnings about files, with one from parsing for each file at most, and a count of the rest."""
-    of_parsing: dict[str, str] = {}
-    for tally in tallies:
-        of_parsing |= {path: warning for path, warning in tally.warnings.items() if path not in of_parsing}
-    found = [*(warning for scan in scans for warning in scan.warnings), *of_parsing.values()]
+    found = [*(warning for scan in scans for warning in scan.warnings), *tally.warnings.values()]
     more = len(found) - _MOST_WARNINGS
     return found[:_MOST_WARNINGS] + ([f"{more:,} more files drew warnings like these"] if more > 0 else [])
 
 
 def result_warnings(
-    splits: Mapping[str, SplitCounts], tallies: Sequence[Tally], vocabulary: Vocabulary, config: Config
+    splits: Mapping[str, SplitCounts], tally: Tally, vocabulary: Vocabulary, config: Config
 ) -> Iterator[str]:
     """Warnings about the finished rows."""
     total = SplitCounts.total(splits.values())
     problems = Counter(tokens=total.tokens, oov_tokens=total.oov_tokens)
-    for tally in tallies:
-        problems.update(tally.ledger.problems)
+    problems.update(tally.problems)
     yield from config.tokenizer.entry.warnings(problems, config.tokenizer)
     if config.vocabulary.extend and vocabulary.census.left_out and len(vocabulary) == config.vocabulary.max_size:
         yield f"the vocabulary is full: {vocabulary.census.left_out:,} new tokens got no id; raise its max_size"
@@ -74,4 +70,10 @@ def unguarded_warnings(config: Config, manifest: Manifest, drift: Drift | None) 
         yield (
             f"the labels of train drift sharply from the latest version's, by {drift.label_distance:.2f}: {name!r} "
             f"has {share_now:.0%}, and {share_before:.0%} in {drift.since}; set gates.max_drift to stop such a run"
+        )
+    is_sharp = min(drift.records) >= _FEWEST_FOR_TOKENS and (drift.token_distance or 0) > _SHARP_TOKEN_DRIFT
+    if gates.max_drift is None and is_sharp:
+        yield (
+            f"the commonest tokens of train drift sharply from the latest version's, by {drift.token_distance:.2f}; "
+            "see `malmoi diff`, and set gates.max_drift to stop such a run"
         )

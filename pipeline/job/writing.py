@@ -10,18 +10,19 @@ from apache_beam.metrics import Metrics
 
 from malmoi.transforms import Pack, Pad, WriteShards
 from malmoi.transforms.cleaning import DEDUPLICATE
-from malmoi.transforms.plumbing import Start, Step
-from malmoi.transforms.reading import Chunk, label_warnings
+from malmoi.transforms.plumbing import Start, Step, WorkItems
+from malmoi.transforms.reading import label_warnings
 from malmoi.transforms.vocabulary import Vocabulary
 from malmoi.transforms.writing.ptransforms import Shard, ShuffleNumbered
 
 from ..config import Config
 from ..versions import VOCABULARY, SplitCounts
 from . import decisions
+from .exchange import WorkList, merge_receipts
 from .job import Job
 from .plan import Plan
-from .receipts import ARRANGED, WRITTEN, ArrangedChunk, Tally, add_counts, add_histograms, check_equal
-from .rows import RowFormat, make_rows
+from .receipts import ARRANGED, WRITTEN, ArrangedChunks, check_equal
+from .rows import NumberedChunk, RowFormat, make_rows
 from .tokenizing import Tokenized
 from .tokens import ChunkTokens
 from .warnings import result_warnings
@@ -36,29 +37,18 @@ class Written:
     row_format: RowFormat
     vocabulary: Vocabulary
     in_train: Counter[str]
-    receipts: list[ArrangedChunk]
+    receipt: ArrangedChunks
     shards: list[Shard]
-
-    @property
-    def tallies(self) -> list[Tally]:
-        return [receipt.tally for receipt in self.receipts]
-
-    @cached_property
-    def counts(self) -> dict[str, Counter[str]]:
-        return add_counts(self.tallies, self.config.input.split_names)
-
-    @cached_property
-    def histograms(self) -> dict[str, dict[str, Counter[str]]]:
-        return add_histograms(self.tallies, self.config.input.split_names)
 
     @cached_property
     def splits(self) -> dict[str, SplitCounts]:
         """Each split's counts, as the manifest holds them."""
-        return {split: self._split_counts(split) for split in self.counts}
+        return {split: self._split_counts(split) for split in self.config.input.split_names}
 
     def check_totals(self) -> None:
         """Fail unless every shard is there, every row is in one, and every record is accounted for."""
-        for split, expected in self.counts.items():
+        for split in self.splits:
+            expected = self.receipt.tally.counts_of(split)
             shards = [shard for shard in self.shards if shard.split == split]
             check_equal(f"shards of {split}", shards[0].of if shards else 1, len(shards))
             check_equal(f"tokens of {split}", expected["row_tokens"], sum(shard.tokens for shard in shards))
@@ -68,7 +58,7 @@ class Written:
             check_equal(f"records of {split}", expected["records_read"], accounted)
 
     def _split_counts(self, split: str) -> SplitCounts:
-        counts, filtered = self.counts[split], self.histograms[split].get("filtered", Counter())
+        counts, filtered = self.receipt.tally.counts_of(split), self.receipt.tally.histogram(split, "filtered")
         values: dict[str, Any] = {name: count for name, count in counts.items() if name in SplitCounts.model_fields}
         values |= {
             "rows": sum(shard.rows for shard in self.shards if shard.split == split),
@@ -88,21 +78,24 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
     config, chunks, vocabulary = plan.config, tokenized.chunks, tokenized.vocabulary
     row_format = RowFormat(
         decisions.sequence_settings(config, vocabulary, tokenized.lengths),
-        decisions.label_mapping(config, tokenized.receipts, plan.parent),
-        decisions.kept_types(tokenized.receipts),
+        decisions.label_mapping(config, tokenized.receipt, plan.parent),
+        decisions.kept_types(tokenized.receipt),
         len(plan.parent.vocabulary) if plan.parent and config.vocabulary.extend else None,
     )
     if row_format.labels:
-        job.warn(label_warnings(row_format.labels, (each.labels for each in tokenized.receipts), config.input))
-    items = list(zip(chunks, decisions.records_before(tokenized.tallies), strict=True))
-    size = max(sum(chunk.size for chunk in chunks), sum(each.row_bytes for each in tokenized.receipts))
+        job.warn(label_warnings(row_format.labels, tokenized.receipt.labels, config.input))
+    numbered = sorted(
+        zip(chunks, decisions.records_before(tokenized.tally), strict=True), key=lambda each: -each[0].size
+    )
+    items = WorkList.write(job.workspace.path("work", "write"), NumberedChunk, numbered)
+    size = max(sum(chunk.size for chunk in chunks), tokenized.receipt.row_bytes)
 
     job.run_pipeline("write", partial(write_graph, job, plan, row_format, items, size, folder), ARRANGED, len(chunks))
 
-    receipts, shards = ARRANGED.read(job.workspace, len(chunks)), WRITTEN.read_all(job.workspace)
-    written = Written(config, row_format, vocabulary, tokenized.in_train, receipts, shards)
+    receipt, shards = ARRANGED.total(job.workspace, len(chunks)), list(WRITTEN.read_all(job.workspace))
+    written = Written(config, row_format, vocabulary, tokenized.in_train, receipt, shards)
     written.check_totals()
-    job.warn(result_warnings(written.splits, written.tallies, vocabulary, config))
+    job.warn(result_warnings(written.splits, receipt.tally, vocabulary, config))
     return written
 
 
@@ -110,16 +103,15 @@ def write_graph(
     job: Job,
     plan: Plan,
     row_format: RowFormat,
-    items: list[tuple[Chunk, dict[str, int]]],
+    items: WorkItems,
     size: int,
     folder: str,
     pipeline: beam.Pipeline,
 ) -> None:
     """`size` is about how many bytes the rows take."""
     config, workspace, sequence = plan.config, job.workspace, row_format.sequence
-    largest_first = sorted(items, key=lambda item: -item[0].size)
 
-    rows = pipeline | Start(largest_first) | Step(make_rows, ChunkTokens.of(plan, workspace), row_format, folder)
+    rows = pipeline | Start(items) | Step(make_rows, ChunkTokens.of(plan, workspace), row_format, folder)
     if sequence.overflow == "pack":
         rows |= Pack(sequence.limit or 1, workspace.path("documents"))
     if config.output.shuffle_seed is not None:
@@ -127,7 +119,7 @@ def write_graph(
     output = config.output.without(["shuffle_seed", "tokens", "offsets", "provenance"]).updated(path=folder)
     pad = Pad(sequence, workspace.path(VOCABULARY), output.one_hot)
     shards = rows | WriteShards(output, pad, workspace.path("rows"), tuple(config.input.split_names))
-    shards | Step(_note_written, workspace, output=Any)
+    merge_receipts(shards | Step(_note_written, workspace, output=Any), [ARRANGED], workspace, len(items))
 
 
 def _note_written(shard: Shard, workspace: Workspace) -> None:

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import apache_beam as beam
-
 from malmoi.transforms.plumbing import beam_internals
 
 _log = logging.getLogger(__name__)
@@ -18,11 +16,12 @@ _CANCEL_SECONDS = 10
 class Execution:
     """A pipeline that starts running at once, in a thread of its own."""
 
-    def __init__(self, pipeline: beam.Pipeline) -> None:
+    def __init__(self, submit: Callable[[], Any]) -> None:
+        """`submit` starts the pipeline, and gives Beam's result."""
         self._ended = threading.Event()  # Ctrl-C during Thread.join() makes a live thread look ended
         self._result: Any = None
         self._failures: list[BaseException] = []
-        threading.Thread(target=self._execute, args=(pipeline,), daemon=True).start()
+        threading.Thread(target=self._execute, args=(submit,), daemon=True).start()
 
     def wait(self, on_tick: Callable[[], None], seconds: float) -> None:
         """Wait for the end, calling `on_tick` every so many seconds. Raises what the pipeline raised."""
@@ -51,9 +50,9 @@ class Execution:
             _log.warning("the runner's job could not be cancelled, and may still be running")
         self._ended.wait(1)
 
-    def _execute(self, pipeline: beam.Pipeline) -> None:
+    def _execute(self, submit: Callable[[], Any]) -> None:
         try:
-            self._result = pipeline.run()
+            self._result = submit()
             if (state := self._result.wait_until_finish()) not in (None, "DONE"):
                 raise RuntimeError(f"it ended as {state}")
         except BaseException as error:

@@ -77,6 +77,8 @@ class Versions:
         if was_cut_short or not ((text or b"").strip() or self._ids()):
             return None
         fault = "is missing" if text is None else "names no version" if text.strip() else "is empty"
+        if VERSION_ID.fullmatch(named := (text or b"").decode(errors="replace").strip()):
+            fault = f"names {named}, whose {MANIFEST} is missing"
         last = next((each for each in reversed(self._stored_history() or ()) if self.has(each)), None)
         hint = f" (it was last {last})" if last else ""
         raise DamagedError(
@@ -88,14 +90,26 @@ class Versions:
         version = (self._read(_LATEST) or b"").decode("utf-8-sig", "replace").strip()
         return version if re.fullmatch(r"[^/\\\0.][^/\\\0]{0,200}", version) and self.has(version) else None
 
-    def history(self) -> list[str]:
-        """The versions that were the latest in turn, up to the present one, without those that were rolled back."""
+    def history(self, last: int = 0) -> list[str]:
+        """The versions that were the latest in turn, up to the present one, without those that were rolled back.
+
+        Given `last`, only so many are looked at.
+        """
         latest, history = self.latest_if_known(), self._stored_history()
         if history is None:  # release 0.1 kept none
             history = [version for version, manifest in self.all().items() if manifest]
         if latest:
             history = [*history[: history.index(latest) if latest in history else None], latest]
-        return list(filter(self.has, history))
+        return list(filter(self.has, history[-last:]))
+
+    def previous(self) -> str | None:
+        """The version that was the latest before this one. Refuses to guess if the history is damaged."""
+        if self._read(_HISTORY) is not None and self._stored_history() is None:
+            raise DamagedError(
+                f"{storage.join(self.root, _HISTORY)} is damaged, so the version before the latest is not known; "
+                "name one from `malmoi versions`"
+            )
+        return next(iter(self.history()[-2:-1]), None)
 
     def expect_first_version(self) -> None:
         """Note that there is no latest version yet, in case the run is killed between its manifest and LATEST."""

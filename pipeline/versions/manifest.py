@@ -207,4 +207,4 @@ class Statistics(_Stored):
         try:
             return cls.model_validate_json(storage.read(path))
         except (ValidationError, FileNotFoundError):
-            raise DamagedError(f"{path} is missing or damaged; build its version again with --force") from None
+            raise DamagedError(f"{path} is missing or damaged; see Repairs in docs/versions.md") from None

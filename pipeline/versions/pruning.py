@@ -10,8 +10,9 @@ from typing import Literal
 from malmoi.transforms import storage
 
 from .folder import VERSION_ID, Versions
-from .manifest import MANIFEST
+from .manifest import MANIFEST, DamagedError
 from .publishing import ABANDONED_SECONDS, is_being_built
+from .verifying import find_problems
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Prunable:
 
 def find_prunable(versions: Versions, keep: int, cache: bool) -> list[Prunable]:
     """Old versions, and what killed and failed runs left over a day ago. Folders that are not ours are never listed."""
+    _check_whole(versions)
     published = versions.all()
     kept = _protected(versions, also=list(published)[::-1][:keep])
     found = []
@@ -50,14 +52,29 @@ def prune(versions: Versions, chosen: list[Prunable]) -> list[Prunable]:
                 was_published = each.kind == "leftovers" and versions.has(name)
                 if was_published or name in _protected(versions) or is_being_built(versions, name):
                     continue
-                storage.delete(
-                    storage.join(each.path, MANIFEST)
-                )  # first, so that no version is seen with files missing
+                # The manifest goes first, so that no version is seen with files missing.
+                storage.delete(storage.join(each.path, MANIFEST))
                 storage.delete_folder(each.path)
         else:
             storage.delete_folder(each.path)
         deleted.append(each)
     return deleted
+
+
+def _check_whole(versions: Versions) -> None:
+    """Refuse to prune while an old version may be the one that a tag means, or that a repair needs."""
+    for tag, version in versions.tags().items():
+        if not versions.has(version) and not storage.list_files(versions.folder(version)):
+            raise DamagedError(
+                f"the tag {tag} names {version}, which is no version of {versions.root}; tag the right version again, "
+                f"or run: malmoi tag {versions.root} {tag} --delete"
+            )
+    for version in sorted(_protected(versions)):
+        if problems := find_problems(versions.folder(version), shards_too=False):
+            raise DamagedError(
+                f"{versions.folder(version)} is damaged: {problems[0]}. Building it again may need a version that "
+                "prune would delete, so repair it first; see Repairs in docs/versions.md"
+            )
 
 
 def _protected(versions: Versions, also: Iterable[str] = ()) -> set[str]:

@@ -93,10 +93,9 @@ def roll_back(versions: Versions, name: str | None) -> tuple[str | None, str]:
     """Make a version or tag the latest; by default the one that was the latest before. Gives the old and new ids."""
     with versions.lock():
         former = versions.latest_if_known() if name else versions.latest()
-        earlier = [versions.resolve(name)] if name else versions.history()[-2:-1]
-        if not earlier:
+        if not (version := versions.resolve(name) if name else versions.previous()):
             raise UserError(f"no version of {versions.root} is left that was the latest before {former}; name one")
-        folder = versions.folder(version := earlier[0])
+        folder = versions.folder(version)
         if problems := find_problems(folder, shards_too=False):
             raise UserError(f"{folder} is damaged: {problems[0]}. Name another version, or build this one again")
         versions.set_latest(Manifest.read(folder), version, is_rollback=True)

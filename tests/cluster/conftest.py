@@ -1,11 +1,12 @@
+import socket
 from functools import cache
 from pathlib import Path
 
 import pytest
 
-from cluster_support import JOBS, Faults
+from cluster_support import ALL_JOBS, Faults
 from malmoi.transforms import storage
-from support import build
+from support import build, need
 
 
 def pytest_collection_modifyitems(items):
@@ -17,7 +18,18 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def expected(tmp_path_factory):
     """A job's name -> the digests of an undisturbed local run."""
-    return cache(lambda name: build(tmp_path_factory.mktemp(name), JOBS[name][0], workers=1, **JOBS[name][1]).digests())
+
+    @cache
+    def digests(name):
+        files, config = ALL_JOBS[name]
+        return build(tmp_path_factory.mktemp(name), files, workers=1, **config).digests()
+
+    return digests
+
+
+@pytest.fixture(scope="session", autouse=True)
+def loopback_only():
+    need([name for _, name in socket.if_nameindex()] == ["lo"], "run these through tests/cluster/loopback")
 
 
 @pytest.fixture

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import apache_beam as beam
 import pytest
 
-from cluster_support import FILES, JOBS, OUTPUT, Faults, corpus, free_port, s3_server, serving, wait_until
+from cluster_support import FILES, JOBS, OUTPUT, Faults, corpus, free_port, serving, wait_until, write_job
 from malmoi import transforms as mt
 from malmoi.pipeline import load_config, run
 from malmoi.pipeline.job import job
 from malmoi.transforms.errors import MalmoiError, UserError
+from store_support import s3_client, s3_server
 from support import POINTERS, ROOT, Built, build, malmoi, write_files
 
 SECRET = "not-for-any-file"
@@ -58,7 +59,8 @@ def portable(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def s3():
-    with s3_server() as (options, client):
+    with s3_server() as store:
+        options, client = store.options, s3_client(store.proxy.url)
         for name, text in corpus().items():
             client.put_object(Bucket="bucket", Key=name, Body=text.encode())
         yield options | {"s3_access_key_id": "testing", "s3_secret_access_key": SECRET}, client
@@ -134,6 +136,21 @@ def test_a_users_mistake_comes_back_from_a_worker(runner, request, tmp_path):
         build(tmp_path, files, input={"text": "no_such_column"}, runner=getattr(options, "options", options))
 
 
+def test_dask_retries_a_passing_error(dask, expected, tmp_path):
+    dask.faults.plan(r"\.tokens", nth=3, victim="write")
+    assert build(tmp_path, JOBS["word"][0], **JOBS["word"][1], runner=dask.options).digests() == expected("word")
+    assert dask.faults.has_struck
+
+
+def test_a_dask_scheduler_without_workers_gets_a_message(tmp_path):
+    port, private = free_port(), ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    flags = ["--runner=DaskRunner", f"--dask_client_address=tcp://127.0.0.1:{port}", "--dask_connection_timeout=3"]
+    with serving("-m", "distributed.cli.dask_scheduler", *private, "--port", port, port=port):
+        done = malmoi("run", write_job(tmp_path, "word"), *flags)
+    assert done.returncode == 1
+    assert "warning: the Dask scheduler has no workers" in done.stderr and "start some with" in done.stderr
+
+
 def test_dask_outlives_a_worker(dask, expected, tmp_path):
     """The last test on this cluster, which is left with one worker."""
     dask.faults.plan(r"\.tokens", nth=FILES - 1)
@@ -157,7 +174,7 @@ def test_two_runs_at_once_on_s3(s3, expected):
 
 
 def test_a_missing_bucket_is_the_users_mistake(s3):
-    with pytest.raises(UserError, match="s3://absent/out cannot be written to: S3 answered NoSuchBucket"):
+    with pytest.raises(UserError, match="s3://absent/out cannot be written to: the store answered NoSuchBucket"):
         run(load_config(on_s3("", s3[0]), overrides=["output.path=s3://absent/out"]))
 
 

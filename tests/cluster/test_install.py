@@ -24,11 +24,11 @@ STAGE = """
 import shutil, sys
 from apache_beam.portability.api import beam_runner_api_pb2 as api
 from malmoi.pipeline import load_config
-from malmoi.pipeline.runners import runner as runners
+from malmoi.pipeline.runners import choose_runner, dataflow
 from malmoi.transforms.plumbing.steps import Start
 config = load_config({"input": {"paths": "gs://my-bucket/in"}}, sys.argv[1])
-runner = runners.Runner(config.runner, None, [])
-job = runner.build(lambda pipeline: pipeline | Start([0]), None, **runners._OFFLINE).run().job
+runner = choose_runner(config.runner, None, [])
+job = runner.build(lambda pipeline: pipeline | Start([0]), None, **dataflow.OFFLINE).run().job
 for environment in job.proto_pipeline.components.environments.values():
     for path in (api.ArtifactFilePayload.FromString(each.type_payload).path for each in environment.dependencies):
         if path.endswith(".tar.gz"):

@@ -5,14 +5,15 @@ import signal
 import threading
 import time
 import traceback
+from importlib.metadata import version
+from pathlib import Path
 from types import SimpleNamespace
 
 import apache_beam as beam
 import pytest
 
 from cluster_support import wait_until, write_job
-from malmoi.pipeline.runners import Runner
-from malmoi.pipeline.runners import runner as runners
+from malmoi.pipeline.runners import choose_runner, choosing
 from malmoi.pipeline.runners.execution import Execution
 from malmoi.pipeline.runners.options import as_flags, scrub
 from malmoi.transforms.errors import MalmoiError, UserError
@@ -24,7 +25,7 @@ DASK = {"runner": "DaskRunner", "dask_client_address": "tcp://127.0.0.1:9"}
 DATAFLOW = {"runner": "DataflowRunner", "project": "my-project", "region": "asia-northeast3"}
 
 
-@pytest.mark.parametrize("name", ["dataflow", "flink", "spark"])
+@pytest.mark.parametrize("name", ["dataflow", "flink", "spark", "prism"])
 def test_a_dry_run_opens_no_connection(name, faults, tmp_path):
     faults.forbid_connections()
     configs = [write_job(tmp_path, "deduplicated"), ROOT / f"run_configs/runners/{name}.yaml"]
@@ -41,9 +42,9 @@ def test_a_dry_run_opens_no_connection(name, faults, tmp_path):
     [(DASK, "/data", "dask"), (DATAFLOW, "/data", "gcp"), ({}, "s3://b/k", "aws"), ({}, "gs://b/k", "gcp")],
 )
 def test_a_missing_extra_is_named(options, path, extra, monkeypatch):
-    monkeypatch.setattr(runners, "find_spec", lambda module: None)
+    monkeypatch.setattr("malmoi.transforms.storage.clients.find_spec", lambda module: None)
     with pytest.raises(UserError, match=f"needs the extra `{extra}`"):
-        Runner(options, None, [path])
+        choose_runner(options, None, [path])
 
 
 @pytest.mark.parametrize(
@@ -60,14 +61,14 @@ def test_a_missing_extra_is_named(options, path, extra, monkeypatch):
 )
 def test_wrong_options_are_refused(options, message):
     with pytest.raises(UserError, match=message):
-        Runner(options, None, [])
+        choose_runner(options, None, [])
 
 
 @pytest.mark.parametrize(("options", "path", "warns"), [(DASK, "/data", 1), (DASK, "s3://b/k", 0), ({}, "/data", 0)])
 def test_a_remote_runner_warns_of_local_paths(options, path, warns, monkeypatch):
     warnings = []
-    monkeypatch.setattr(runners._log, "warning", lambda text, *values: warnings.append(text % values))
-    Runner(options, None, [path])
+    monkeypatch.setattr(choosing._log, "warning", lambda text, *values: warnings.append(text % values))
+    choose_runner(options, None, [path])
     assert sum("/data is a local path" in warning for warning in warnings) == warns
 
 
@@ -91,7 +92,7 @@ def test_a_workers_error_loses_its_secrets(tmp_path):
         pipeline | Start([secret]) | Step(float, output=float)
 
     with pytest.raises(MalmoiError, match=r"could not convert string to float: '\(hidden\)'") as caught:
-        Runner({"s3_secret_access_key": secret}, 1, []).run(graph, WorkerContext(), lambda: None)
+        choose_runner({"s3_secret_access_key": secret}, 1, []).run(graph, WorkerContext(), lambda: None)
     assert secret not in "".join(traceback.format_exception(caught.value))
 
 
@@ -110,7 +111,7 @@ def test_local_workers_run_side_by_side_and_lose_no_element(tmp_path):
     def graph(pipeline):
         pipeline | Start([0, 1]) | beam.FlatMap(emit) | beam.GroupByKey() | beam.Map(note)
 
-    Runner({}, 2, []).run(graph, WorkerContext(), lambda: None)
+    choose_runner({}, 2, []).run(graph, WorkerContext(), lambda: None)
     assert [path.read_text() for path in tmp_path.glob("count-*")] == ["60000"] * 4
 
 
@@ -124,9 +125,37 @@ def test_ctrl_c_cancels_a_remote_job():
 
     result = SimpleNamespace(wait_until_finish=wait_until_finish, cancel=cancelled.set)
     earlier = signal.signal(signal.SIGUSR1, signal.default_int_handler)
-    execution = Execution(SimpleNamespace(run=lambda: result))
+    execution = Execution(lambda: result)
     with pytest.raises(KeyboardInterrupt):
         execution.wait(is_waiting.set, 0.1)
     execution.cancel()
     signal.signal(signal.SIGUSR1, earlier)
     assert cancelled.is_set()
+
+
+def test_dataflow_names_its_job_and_why_it_failed(monkeypatch, command, tmp_path):
+    """The service cannot be reached, so a stand-in answers with Beam's own result and exception."""
+    from apache_beam.runners.dataflow import dataflow_runner
+
+    reason = "Workflow failed. Causes: Project my-project has insufficient quota(s) to execute this workflow."
+    pins = []
+
+    def wait_until_finish():
+        message = f"Dataflow pipeline failed. State: FAILED, Error:\n{reason}"
+        raise dataflow_runner.DataflowRuntimeException(message, None)
+
+    def run_pipeline(self, pipeline, options):
+        pins.extend(Path(options.get_all_options()["requirements_file"]).read_text().split())
+        result = dataflow_runner.DataflowPipelineResult(SimpleNamespace(id="2026-01-01_42"), self)
+        result.wait_until_finish = wait_until_finish
+        return result
+
+    monkeypatch.setattr(dataflow_runner.DataflowRunner, "run_pipeline", run_pipeline)
+    printed = []
+    monkeypatch.setattr("malmoi.pipeline.cli.console.say", lambda text, stream: printed.append(text))
+    configs = [write_job(tmp_path, "word"), ROOT / "run_configs/runners/dataflow.yaml"]
+    assert reason in command("run", *configs, "--no_auth", status=1)["error"]
+    url = "https://console.cloud.google.com/dataflow/jobs/asia-northeast3/2026-01-01_42?project=my-project"
+    assert f"Dataflow job 2026-01-01_42: {url}" in printed
+    assert {f"{name}=={version(name)}" for name in ("pyarrow", "pydantic", "numpy", "tokenizers", "gcsfs")} <= set(pins)
+    assert not [pin for pin in pins if pin.startswith("apache")]

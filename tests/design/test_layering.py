@@ -65,7 +65,7 @@ def test_a_room_is_entered_only_by_the_names_that_it_exports():
 
 
 def test_only_the_transforms_and_the_job_import_beam():
-    allowed = ("transforms.plumbing", "pipeline.runners", "pipeline.job", "transforms.storage.stores")
+    allowed = ("transforms.plumbing", "pipeline.runners", "pipeline.job", "transforms.storage")
     users = {module for module, imported in IMPORTS if imported.startswith("apache_beam")}
     assert [module for module in users if not module.startswith(allowed) and not module.endswith(".ptransforms")] == []
 

@@ -8,14 +8,14 @@ from support import build
 READ_ALL = """
 import sys, psutil
 from malmoi.pipeline import Dataset
+from malmoi.transforms.reading import InputFile
 from malmoi.transforms.reading.formats import parquet
 
 before = psutil.Process().num_threads()
 dataset = Dataset.open(sys.argv[1])
 dataset.encoder()
 dataset.table()
-with open(dataset.files()[0], "rb") as stream:
-    list(parquet.read_rows(stream, None))
+list(parquet.read_rows(InputFile(dataset.files()[0], "", 0, 0, "train", "parquet")))
 print(psutil.Process().num_threads() - before)
 """
 

@@ -217,3 +217,46 @@ def test_a_failing_report_costs_no_dataset(tmp_path, monkeypatch, module, name, 
     built = build(tmp_path, {"a.csv": "text,y\n해,0.5\n"}, input={"label": "y"})
     assert shown in (built.path / "report.html").read_text("utf-8")
     assert command("verify", built.path)["ok"]
+
+
+def test_prune_refuses_while_a_tag_names_no_version(nights, command):
+    root = nights[0].parent
+    (root / "tags.json").write_text(json.dumps({"deployed": nights[0].name[:4]}))
+    assert f"malmoi tag {root} deployed --delete" in command("prune", root, "--yes", status=2)["error"]
+    command("tag", root, "deployed", "--delete")
+    assert len(command("prune", root, "--yes")["deleted"]) == 2
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "vocabulary.parquet"])
+def test_prune_spares_the_parent_that_a_repair_needs(nights, name, tmp_path, command):
+    DAMAGE["cut short"](nights[2] / name)
+    assert "repair it first" in command("prune", nights[0].parent, "--yes", status=2)["error"]
+    assert night(tmp_path, "별", force=True).path == nights[2]
+    assert len(command("prune", nights[0].parent, "--yes")["deleted"]) == 2
+
+
+def test_an_older_version_is_repaired_from_its_parent(nights, tmp_path, command):
+    command("tag", nights[1], "deployed")
+    DAMAGE["cut short"](nights[1] / "vocabulary.parquet")
+    repaired = night(tmp_path, "달", vocabulary={"extend": str(nights[0])}, force=True)
+    assert (repaired.path, repaired.vocabulary[2:], repaired.manifest["warnings"]) == (nights[1], ["해", "달"], [])
+    assert command("rollback", nights[0].parent)["version"] == nights[2].name
+
+
+def test_rollback_does_not_guess_from_a_damaged_history(nights, command):
+    root = nights[0].parent
+    DAMAGE["cut short"](root / "history.json")
+    assert "history.json is damaged" in command("rollback", root, status=2)["error"]
+    command("rollback", root, nights[1].name)
+    assert command("rollback", root)["version"] == nights[0].name
+
+
+def test_a_run_says_when_it_cannot_check_drift(nights, tmp_path):
+    DAMAGE["cut short"](nights[2] / "statistics.json")
+    assert any("drift is not checked" in warning for warning in night(tmp_path, "비").manifest["warnings"])
+
+
+def test_a_day_of_error_pages_draws_a_warning(tmp_path):
+    assert night(tmp_path, "".join(f"오늘 날씨 {number % 7}\n" for number in range(100))).manifest["warnings"] == []
+    [warning] = night(tmp_path, "503 Service Unavailable\n" * 100).manifest["warnings"]
+    assert "commonest tokens of train drift sharply" in warning

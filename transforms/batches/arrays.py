@@ -98,6 +98,8 @@ def row_bytes(column: pa.Array) -> Array:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         bounds, values = unnest(column)
         return np.diff(bounds_of(row_bytes(values))[bounds])
+    if pa.types.is_dictionary(kind):  # as it will be once it is decoded
+        return np.append(row_bytes(column.dictionary), 0)[to_numpy(column.indices.fill_null(-1))]
     if kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
         return to_numpy(pc.binary_length(column).fill_null(0)).astype(np.int64) + 4
     return np.full(len(column), column.nbytes // (len(column) or 1))

@@ -5,7 +5,7 @@ from .context import WorkerContext, library_versions, worker_context
 from .grouping import Grouping, GroupRows
 from .keying import KeyBatches, Keyed, UpdateBatches
 from .staging import Slice, Staged, by_split, read_slices, slice_files, stage
-from .steps import Barrier, Gather, Restart, Start, Step
+from .steps import Barrier, Gather, Restart, Start, Step, WorkItems
 
 __all__ = [
     "Barrier",
@@ -20,6 +20,7 @@ __all__ = [
     "Start",
     "Step",
     "UpdateBatches",
+    "WorkItems",
     "WorkerContext",
     "beam_internals",
     "by_split",

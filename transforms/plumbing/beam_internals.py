@@ -46,6 +46,18 @@ def close_result(result: Any) -> None:
         result.client.close()
 
 
+def job_server_command(runner: str, options: PipelineOptions) -> tuple[list[str], str] | None:
+    """The command with which Beam would start a runner's job server, and its endpoint. None if it starts no process.
+
+    Beam downloads the server at this point, unless the options say where it is.
+    """
+    server = getattr(beam.runners.create_runner(runner).default_job_server(options), "_job_server", None)
+    if server is None:
+        return None
+    command, endpoint = server.subprocess_cmd_and_endpoint()
+    return list(map(str, command)), endpoint
+
+
 def options_parser() -> tuple[argparse.ArgumentParser, list[argparse.Action]]:
     """A parser of all options that Beam knows so far, and its actions. Beam's own parser exits on an error."""
     parser = _parser(*PipelineOptions.__subclasses__())  # there are more once a runner is imported

@@ -15,6 +15,8 @@ from unicodedata import unidata_version
 from .. import storage
 from ..errors import MalmoiError, UserError
 
+_PASSING = ".passing"
+
 # Runs, known by their failure file: those that were stopped, and one entry for each step now at work.
 _stopped: set[str] = set()
 _running: list[str | None] = []
@@ -27,6 +29,10 @@ class WorkerContext:
     storage_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     libraries: Mapping[str, str] = field(default_factory=dict)
     failure_file: str | None = None
+    is_retried: bool = False
+    """Whether the runner tries a failed task again."""
+    threads: int = 0
+    """How many tasks the workers run at once, where that is known and matters."""
 
     @contextmanager
     def task(self) -> Iterator[None]:
@@ -47,16 +53,24 @@ class WorkerContext:
             _running.remove(self.failure_file)
 
     def report(self, error: Exception) -> None:
-        """Leave the message for the driver, which each runner would otherwise wrap or drop in its own way."""
-        if self.failure_file:
-            with suppress(OSError):
-                if not storage.exists(self.failure_file):
-                    storage.write(self.failure_file, json.dumps([isinstance(error, UserError), str(error)]).encode())
+        """Leave the message for the driver, which each runner would otherwise wrap or drop in its own way.
 
-    def reported(self) -> MalmoiError | None:
+        An error that may pass, and that the runner will retry, goes to a file of its own and stops no other task.
+        """
+        if not self.failure_file:
+            return
+        is_users = isinstance(error, UserError)
+        report = json.dumps([is_users, str(error)]).encode()
+        with suppress(OSError):
+            if storage.exists(self.failure_file):
+                return
+            storage.write(self.failure_file + (_PASSING if self.is_retried and not is_users else ""), report)
+
+    def reported(self, passing: bool = False) -> MalmoiError | None:
+        """The error that ended the run; or with `passing`, the last of those that were left to the runner's retries."""
         if self.failure_file:
             with suppress(OSError):
-                is_users, message = json.loads(storage.read(self.failure_file))
+                is_users, message = json.loads(storage.read(self.failure_file + (_PASSING if passing else "")))
                 return UserError(message) if is_users else MalmoiError(message)
         return None
 

@@ -1,4 +1,9 @@
-"""Moving rows between workers, for counting, deduplication and shuffling."""
+"""Moving rows between workers, for counting, deduplication and shuffling.
+
+If each batch sent a part to each partition, the parts would grow with the square of the corpus. So a batch is cut into
+at most 64 parts, one for each bucket of neighbouring partitions. Where a bucket has several partitions, its parts are
+joined into larger batches and cut once more.
+"""
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +19,9 @@ from ..batches import deserialize, serialize, without_ledger
 from ..batches.arrays import bounds_of, to_numpy
 from ..batches.columns import PARTITION
 from .steps import Barrier, Step
+
+_MOST_BUCKETS = 64
+_JOINED_BYTES = 16 << 20
 
 Reducer = Callable[[int, Iterator[pa.RecordBatch]], Any]
 
@@ -39,56 +47,97 @@ class GroupRows(beam.PTransform):
     output: Any = pa.RecordBatch
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        if self.grouping.spill:
+        partitions, folder = self.grouping.partitions, self.grouping.spill
+        buckets = range(0, partitions, -(-partitions // _MOST_BUCKETS))
+        if folder:
             return (
                 batches
-                | Step(_spill, self.grouping, output=str)
-                | Barrier(_list_partitions, self.grouping.partitions)
-                | Step(_reduce_spilled, self.reduce, output=self.output)
+                | Step(_spill, buckets, folder, output=str)
+                | Barrier(_list_buckets, buckets)
+                | Step(_reduce_spilled, buckets, folder, self.reduce, output=self.output)
             )
-        return (
-            batches
-            | Step(_key_by_partition, self.grouping.partitions, output=tuple[int, bytes])
-            | beam.GroupByKey()
-            | Step(_reduce_grouped, self.reduce, output=self.output)
-        )
+        grouped = batches | Step(_key_by_bucket, buckets, output=tuple[int, bytes]) | beam.GroupByKey()
+        if buckets.step > 1:
+            grouped = (
+                grouped | Step(_key_by_partition, buckets, output=tuple[int, bytes]) | "Again" >> beam.GroupByKey()
+            )
+        return grouped | Step(_reduce_grouped, self.reduce, output=self.output)
 
 
-def _by_partition(batch: pa.RecordBatch, partitions: int) -> list[pa.RecordBatch]:
-    partition = to_numpy(batch[PARTITION])
-    rows = without_ledger(batch).drop_columns(PARTITION).take(np.argsort(partition, kind="stable"))
-    bounds = bounds_of(np.bincount(partition, minlength=partitions)).tolist()
-    return [rows[bounds[index] : bounds[index + 1]] for index in range(partitions)]
+def _cut(batch: pa.RecordBatch, starts: range) -> list[pa.RecordBatch]:
+    """Cut a batch into a part for each of these partitions, with the rows of those up to the next."""
+    part = (to_numpy(batch[PARTITION]) - starts.start) // starts.step
+    rows = without_ledger(batch if starts.step > 1 else batch.drop_columns(PARTITION))
+    rows, bounds = rows.take(np.argsort(part, kind="stable")), bounds_of(np.bincount(part, minlength=len(starts)))
+    return [rows[bounds[index] : bounds[index + 1]] for index in range(len(starts))]
 
 
-def _key_by_partition(batch: pa.RecordBatch, partitions: int) -> Iterator[tuple[int, bytes]]:
-    for partition, rows in enumerate(_by_partition(batch, partitions)):
-        if len(rows) or partition == 0:
-            yield partition, bytes(serialize(rows))
+def _join(parts: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The same rows in few batches of bounded size."""
+    held, size = [], 0
+    for part in parts:
+        held.append(part)
+        if (size := size + part.get_total_buffer_size()) >= _JOINED_BYTES:
+            yield pa.concat_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_batches(held)
+
+
+def _partitions_of(bucket: int, buckets: range) -> range:
+    return range(buckets[bucket], min(buckets[bucket] + buckets.step, buckets.stop))
+
+
+# Through the runner's shuffle
+
+
+def _key_by_bucket(batch: pa.RecordBatch, buckets: range) -> Iterator[tuple[int, bytes]]:
+    # A bucket has a key for each of its partitions, so that many workers share it. A repeated task picks the same.
+    share = int(to_numpy(batch[PARTITION]).sum()) % buckets.step
+    for start, rows in zip(buckets, _cut(batch, buckets), strict=True):
+        if len(rows) or start == 0:
+            yield start + share, bytes(serialize(rows))
+
+
+def _key_by_partition(group: tuple[int, Iterable[bytes]], buckets: range) -> Iterator[tuple[int, bytes]]:
+    for batch in _join(map(deserialize, group[1])):
+        yield from _key_by_bucket(batch, _partitions_of(group[0] // buckets.step, buckets))
 
 
 def _reduce_grouped(group: tuple[int, Iterable[bytes]], reduce: Reducer) -> Any:
     return reduce(group[0], map(deserialize, group[1]))
 
 
-def _spill(batch: pa.RecordBatch, grouping: Grouping) -> str:
-    path = f"{grouping.spill}/{uuid.uuid4().hex}.arrow"  # a retried task's file is never named to anyone
-    parts = _by_partition(batch, grouping.partitions)
+# Through local files
+
+
+def _spill(batch: pa.RecordBatch, starts: range, folder: str) -> str:
+    path = f"{folder}/{uuid.uuid4().hex}.arrow"  # a retried task's file is never named to anyone
+    parts = _cut(batch, starts)
     with storage.create(path) as stream, pa.ipc.new_file(stream, parts[0].schema) as writer:
         for part in parts:
             writer.write_batch(part)
     return path
 
 
-def _list_partitions(paths: list[str], partitions: int) -> list[tuple[int, list[str]]]:
-    return [(partition, paths) for partition in range(partitions)]
+def _list_buckets(paths: list[str], buckets: range) -> list[tuple[int, list[str]]]:
+    return [(bucket, paths) for bucket in range(len(buckets))]
 
 
-def _reduce_spilled(task: tuple[int, list[str]], reduce: Reducer) -> Any:
-    partition, paths = task
-    return reduce(partition, (_read_part(path, partition) for path in paths))
+def _reduce_spilled(task: tuple[int, list[str]], buckets: range, folder: str, reduce: Reducer) -> Iterator[Any]:
+    bucket, paths = task
+    partitions, parts = _partitions_of(bucket, buckets), _read_parts(paths, bucket)
+    if buckets.step == 1:
+        yield reduce(bucket, parts)
+        return
+    paths = [_spill(batch, partitions, folder) for batch in _join(parts)]
+    for index, partition in enumerate(partitions):
+        yield reduce(partition, _read_parts(paths, index))
+    for path in paths:
+        storage.delete(path)
 
 
-def _read_part(path: str, partition: int) -> pa.RecordBatch:
-    with pa.OSFile(path) as file:
-        return pa.ipc.open_file(file).get_batch(partition)
+def _read_parts(paths: list[str], index: int) -> Iterator[pa.RecordBatch]:
+    for path in paths:
+        with pa.OSFile(path) as file:
+            yield pa.ipc.open_file(file).get_batch(index)

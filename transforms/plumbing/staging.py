@@ -12,7 +12,7 @@ import pyarrow as pa
 from .. import storage
 from ..batches import Ledger, Upstream, deserialize, rows_by_split, select_rows, serialize, with_columns, without_ledger
 from ..batches.arrays import bounds_of, row_bytes, to_numpy, unnest
-from ..batches.columns import KEPT, SPLIT, TRAIN
+from ..batches.columns import KEPT, SPLIT, TOKENS, TRAIN
 
 
 class Staged(NamedTuple):
@@ -27,7 +27,7 @@ class Staged(NamedTuple):
     embedding_size: int
     """A number above every id."""
     kept_bytes: int
-    """The size of the kept columns."""
+    """The size of the columns that have no bound: the kept ones, and the tokens as text."""
 
 
 class Slice(NamedTuple):
@@ -50,7 +50,8 @@ def stage(batch: pa.RecordBatch, folder: str) -> Iterator[Staged]:
             writer.write_batch(rows)
         ids = unnest(rows["input_ids"])[1] if pa.types.is_nested(rows["input_ids"].type) else rows["input_ids"]
         embedding_size = Upstream.of(batch).embedding_size or int(to_numpy(ids.drop_null()).max(initial=0)) + 1
-        kept_bytes = sum(int(row_bytes(rows[name]).sum()) for name in rows.schema.names if name.startswith(KEPT))
+        unbounded = [name for name in rows.schema.names if name.startswith(KEPT) or name == TOKENS.name]
+        kept_bytes = sum(int(row_bytes(rows[name]).sum()) for name in unbounded)
         yield Staged(split, ledger.order, ledger.part, path, len(rows), len(ids), embedding_size, kept_bytes)
 
 

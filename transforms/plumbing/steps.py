@@ -1,11 +1,11 @@
 """The few shapes that the job's pipelines are made of, chosen because every runner gets them right."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from types import GeneratorType
-from typing import Any
+from typing import Any, Protocol
 
 import apache_beam as beam
 import pyarrow as pa
@@ -13,6 +13,9 @@ import pyarrow as pa
 from ..batches import deserialize, serialize
 from .beam_internals import PlainDoFn, runs_on_dask
 from .context import WorkerContext, worker_context
+
+_DASK_PARTITIONS, _ITEMS_A_PARTITION = 32, 32
+_Numbered = tuple[int, bytes]
 
 
 class _BatchCoder(beam.coders.Coder):
@@ -62,16 +65,28 @@ class Step(beam.PTransform):
         return elements | "Call" >> beam.ParDo(call, *self._args).with_output_types(self._output)
 
 
+class WorkItems(Protocol):
+    """A list, or an object that reads the items from a file and so keeps them out of the pipeline's graph."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
 @dataclass(eq=False)
 class Start(beam.PTransform):
-    """Starts a pipeline with these elements, spread evenly over the workers. List the largest first."""
+    """Starts a pipeline with these items, spread evenly over the workers. List the largest first."""
 
-    elements: Sequence[Any]
+    items: WorkItems
 
     def expand(self, pipeline: beam.Pipeline) -> beam.PCollection:
-        if runs_on_dask(pipeline.pipeline):  # it makes a partition of each element itself
-            return pipeline | beam.Create(self.elements)
-        return pipeline | beam.Create(list(_numbered(self.elements)), reshuffle=False) | _Deal()
+        if not runs_on_dask(pipeline.pipeline):
+            return pipeline | beam.Impulse() | Step(_number_planned, _replace, self.items, output=_Numbered) | _Deal()
+        # Dask keeps the number of its first partitions to the end, and holds all outputs of one in memory. Its
+        # scheduler pays for each, so there are no more than keep the workers busy and their memory low.
+        threads = (worker_context.get() or WorkerContext()).threads
+        partitions = min(len(self.items), max(2 * threads or _DASK_PARTITIONS, len(self.items) // _ITEMS_A_PARTITION))
+        first = [pickle.dumps(self.items), *[pickle.dumps([])] * (partitions - 1)]
+        return pipeline | beam.Create(first) | Step(_number_planned, pickle.loads, output=_Numbered) | _Deal()
 
 
 class Gather(beam.PTransform):
@@ -90,17 +105,17 @@ class Barrier(beam.PTransform):
         self._plan, self._args = plan, args
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        return elements | Gather() | Step(_number_planned, self._plan, *self._args, output=tuple[int, bytes]) | _Deal()
+        return elements | Gather() | Step(_number_planned, self._plan, *self._args, output=_Numbered) | _Deal()
 
 
 @dataclass(eq=False)
 class Restart(beam.PTransform):
-    """Waits for all elements, drops them, and goes on with these instead, as `Start` does."""
+    """Waits for all elements, drops them, and goes on with these items instead, as `Start` does."""
 
-    elements: Sequence[Any]
+    items: WorkItems
 
     def expand(self, finished: beam.PCollection) -> beam.PCollection:
-        return finished | Step(_drop, output=Any) | Barrier(_replace, self.elements)
+        return finished | Step(_drop, output=Any) | Barrier(_replace, self.items)
 
 
 class _Deal(beam.PTransform):
@@ -113,8 +128,8 @@ def _drop(element: Any) -> None:
     """Keeps whole batches away from a barrier."""
 
 
-def _replace(finished: list[None], elements: Sequence[Any]) -> Sequence[Any]:
-    return elements
+def _replace(earlier: object, items: WorkItems) -> WorkItems:
+    return items
 
 
 def _under_one_key(element: Any) -> Any:
@@ -125,13 +140,9 @@ def _list_values(group: tuple[int, Iterable[Any]]) -> list[Any]:
     return list(group[1])
 
 
-def _numbered(elements: Iterable[Any]) -> Iterator[tuple[int, bytes]]:
-    """Number the elements and pickle them. Beam's own pickler is slow on thousands of small objects."""
-    return enumerate(map(pickle.dumps, elements))
-
-
-def _number_planned(elements: list[Any], plan: Callable[..., Iterable[Any]], *args: Any) -> Iterator[tuple[int, bytes]]:
-    yield from _numbered(plan(elements, *args))
+def _number_planned(element: Any, plan: Callable[..., Iterable[Any]], *args: Any) -> Iterator[_Numbered]:
+    """Number what the plan gives, and pickle it. Beam's own pickler is slow on thousands of small objects."""
+    yield from enumerate(map(pickle.dumps, plan(element, *args)))
 
 
 def _unpickle(group: tuple[int, Iterable[bytes]]) -> Iterator[Any]:

@@ -10,7 +10,7 @@ from .labels import LabelCensus, Labels, decide_labels, label_warnings, take_cen
 from .names import loose
 from .pieces import Chunk, Scan
 from .records import read_chunk, read_start
-from .scanning import bundle_files, plan_chunks, sample_file, scan_file
+from .scanning import bundle_files, hash_file, plan_chunks, sample_file, scan_file
 from .settings import InputSettings
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "common_types",
     "decide_labels",
     "find_files",
+    "hash_file",
     "label_warnings",
     "loose",
     "plan_chunks",

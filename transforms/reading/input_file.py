@@ -25,9 +25,9 @@ class InputFile:
     def compression(self) -> str | None:
         return _COMPRESSIONS.get(posixpath.splitext(self.path.lower())[1])
 
-    def open(self) -> IO[bytes]:
+    def open(self, in_order: bool = True) -> IO[bytes]:
         try:
-            return storage.open_read(self.path)
+            return storage.open_read(self.path, in_order)
         except (FileNotFoundError, PermissionError) as error:
             raise UserError(f"{self.path} cannot be read: {error.strerror}") from None
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -23,10 +23,11 @@ _DIGITS = r"^[+-]?[0-9]+$"
 _WHOLE = r"^[+-]?[0-9]+(\.0*)?$"  # pandas writes whole numbers as 1.0 once a cell is empty
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _LARGEST_EXACT_FLOAT32 = 2**24
+_WIDEST_FIRST: tuple[LabelType, ...] = ("class", "float", "int")
 
 
 class LabelCensus(BaseModel):
-    """The labels of one batch."""
+    """The labels of some batches."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -36,6 +37,18 @@ class LabelCensus(BaseModel):
     values: list[str] = []
     """The distinct cells; only some, unless `is_complete`."""
     is_complete: bool = True
+
+    @classmethod
+    def merge(cls, parts: Sequence["LabelCensus"]) -> "LabelCensus":
+        types = {part.narrowest for part in parts}
+        narrowest = next((each for each in _WIDEST_FIRST if each in types), None)
+        values = list(dict.fromkeys(value for part in parts for value in part.values))
+        return cls(
+            narrowest=narrowest,
+            are_whole=all(part.are_whole for part in parts),
+            values=_remembered(values, narrowest, MAX_CLASSES),
+            is_complete=len(values) <= MAX_CLASSES and all(part.is_complete for part in parts),
+        )
 
 
 class Labels(BaseModel):
@@ -83,23 +96,29 @@ def take_census(cells: pa.StringArray, settings: CorpusSettings) -> LabelCensus:
     else:
         narrowest = "int" if are_digits.all() else "float"
     limit = MAX_CLASSES if "class" in (narrowest, settings.label_type) else _NUMBERS_REMEMBERED
-    listed = values.to_pylist()
-    if narrowest != "class" and len(listed) > limit:  # what draws a warning must be among those remembered
-        listed = list(dict.fromkeys([*_same_number(listed), *_rounded(listed)[:1], *listed]))
     return LabelCensus(
-        narrowest=narrowest, are_whole=bool(are_whole.all()), values=listed[:limit], is_complete=len(listed) <= limit
+        narrowest=narrowest,
+        are_whole=bool(are_whole.all()),
+        values=_remembered(values.to_pylist(), narrowest, limit),
+        is_complete=len(values) <= limit,
     )
 
 
-def decide_labels(censuses: Iterable[LabelCensus], settings: CorpusSettings, inherited: Labels | None = None) -> Labels:
+def _remembered(values: list[str], narrowest: LabelType | None, limit: int) -> list[str]:
+    """At most `limit` of these distinct cells, among them those that draw a warning."""
+    if narrowest != "class" and len(values) > limit:
+        values = list(dict.fromkeys([*_same_number(values), *_rounded(values)[:1], *values]))
+    return values[:limit]
+
+
+def decide_labels(census: LabelCensus, settings: CorpusSettings, inherited: Labels | None = None) -> Labels:
     """The type and the classes. Classes that are `inherited` keep their ids, and new ones follow."""
-    seen = [census for census in censuses if census.narrowest]
-    if not seen and not inherited and settings.label_names is None:
+    if not census.narrowest and not inherited and settings.label_names is None:
         raise UserError(f"no record has a value for input.label ({settings.label!r}); check the name")
-    if (kind := _decide_type(seen, settings, inherited)) != "class":
+    if (kind := _decide_type(census, settings, inherited)) != "class":
         return Labels(type=kind)
-    values = {value for census in seen for value in census.values}
-    if len(values) > MAX_CLASSES or not all(census.is_complete for census in seen):
+    values = set(census.values)
+    if not census.is_complete:
         word = next((value for value in sorted(values) if not re.match(_NUMBER, value)), "")
         raise UserError(
             f"input.label has too many distinct values to be classes, and some are not numbers, such as {word!r}; "
@@ -112,29 +131,27 @@ def decide_labels(censuses: Iterable[LabelCensus], settings: CorpusSettings, inh
     return Labels(type="class", names=names)
 
 
-def label_warnings(labels: Labels, censuses: Iterable[LabelCensus], settings: CorpusSettings) -> Iterator[str]:
+def label_warnings(labels: Labels, census: LabelCensus, settings: CorpusSettings) -> Iterator[str]:
     """Warnings about labels that are probably not read as they were meant."""
     is_chosen = bool(settings.label_type or settings.label_names)
     if labels.type == "class":
         yield from () if is_chosen or not labels.names else _class_warnings(labels.names)
         return
-    values = list(dict.fromkeys(value for census in censuses for value in census.values))
-    if not is_chosen and (twins := _same_number(values)):
+    if not is_chosen and (twins := _same_number(census.values)):
         yield (
             f"the labels {twins[0]!r} and {twins[1]!r} are read as one number; set input.label_type to class to keep "
             f"them apart, or to {labels.type} to confirm"
         )
-    if labels.type == "float" and (rounded := _rounded(values)):
+    if labels.type == "float" and (rounded := _rounded(census.values)):
         yield f"the label {rounded[0]!r} loses digits as a float32; set input.label_type to int or class to keep them"
 
 
-def _decide_type(seen: list[LabelCensus], settings: CorpusSettings, inherited: Labels | None) -> LabelType:
-    found = {census.narrowest for census in seen}
-    narrowest: LabelType = "class" if "class" in found else "float" if "float" in found else "int"
+def _decide_type(census: LabelCensus, settings: CorpusSettings, inherited: Labels | None) -> LabelType:
+    narrowest = census.narrowest or "int"
     chosen: LabelType | None = "class" if settings.label_names is not None else settings.label_type
     if not inherited or inherited.type == (chosen or narrowest):
         return chosen or narrowest
-    holds_them = {"class": True, "float": narrowest == "int", "int": all(census.are_whole for census in seen)}
+    holds_them = {"class": True, "float": narrowest == "int", "int": census.are_whole}
     if chosen or not holds_them[inherited.type]:
         raise UserError(
             f"the labels are of type {chosen or narrowest}, but the parent's are {inherited.type}; set input.label_type"

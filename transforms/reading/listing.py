@@ -64,9 +64,17 @@ def _walk(top: str, skip: Skip) -> Iterator[str]:
 
 
 def _files(paths: Iterable[str]) -> list[FileInfo]:
-    """The files among these paths, sorted, but for any link to a file that is among them itself."""
+    """The files among these paths, sorted, but for those that a link only finds a second time."""
     statuses = {path: _status(path) for path in paths}
-    files = {path: status for path, status in statuses.items() if not stat.S_ISDIR(status.st_mode)}
+    folders: dict[str, str] = {}  # a real folder -> the one name under which its files are read
+    for folder in sorted(set(map(os.path.dirname, statuses)), key=lambda each: (os.path.realpath(each) != each, each)):
+        folders.setdefault(os.path.realpath(folder), folder)
+    named = set(folders.values())
+    files = {
+        path: status
+        for path, status in statuses.items()
+        if os.path.dirname(path) in named and not stat.S_ISDIR(status.st_mode)
+    }
     for path, status in files.items():
         if not stat.S_ISREG(status.st_mode):
             raise UserError(f"{path} is a pipe, socket or device, not a file; move it, or name the input more narrowly")

@@ -33,6 +33,12 @@ def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
     return scanner.scan
 
 
+def hash_file(file: InputFile) -> Scan:
+    """A scan with the file's hash, and no pieces."""
+    with file.open() as stream:
+        return Scan(file, HashingReader(stream).finish())
+
+
 def sample_file(file: InputFile, encoding: str) -> Sample:
     """Read the first records of a file for `malmoi init`, which has no settings yet."""
     with file.open() as stream:

@@ -44,12 +44,6 @@ class HashingReader(io.RawIOBase):
             self._is_finished = not self.read(_BLOCK_BYTES)
         return self._digest.hexdigest()
 
-    def for_seeking(self, is_hashed: bool = True) -> IO[bytes]:
-        """The file itself, for a format that is not read in order. It is hashed first, unless that is not needed."""
-        if is_hashed:
-            self.finish()
-        return self._stream
-
 
 def last_line_end(data: bytes) -> int:
     return data.rfind(b"\n") + 1
@@ -112,6 +106,8 @@ def _decompress(file: InputFile, raw: HashingReader) -> Iterator[bytes]:
             raise OSError("it has no bytes")
         yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
     except OSError as error:
+        if error.errno:  # the disk or the store failed; Arrow's own errors have no number
+            raise
         raise UserError(
             f"{file.path} is cut off, damaged or not {file.compression} data ({error}); fetch or compress it again"
         ) from None

@@ -172,6 +172,9 @@ class Arrangement:
         fitted = self.fit
         weights = 1 + np.maximum(fitted.kept, 0).sum(axis=0) + self.template.size
         if (fitted.row_counts > 1).any():
+            for field in self._fields:
+                if (tokens := optional_column(self.batch, field.tokens)) is not None:
+                    weights += weights * row_bytes(tokens) // (1 + fitted.whole.sum(axis=0)) // _BYTES_A_TOKEN
             weights += sum(map(row_bytes, repeated.columns)) // _BYTES_A_TOKEN
         totals = bounds_of(fitted.row_counts * weights)
         marks = np.arange(_TOKENS_A_PART, totals[-1], _TOKENS_A_PART)

@@ -1,9 +1,9 @@
 """Files, local and in object stores. All other code opens paths through these functions."""
 
 from .checksums import StoredFile, create_checksummed, write_checksummed
+from .clients import check_installed, require_extra
 from .paths import (
     PARTIAL_SUFFIX,
-    FileInfo,
     absolute,
     configure,
     create,
@@ -20,12 +20,14 @@ from .paths import (
     read_buffer,
     write,
 )
+from .stores import FileInfo
 
 __all__ = [
     "PARTIAL_SUFFIX",
     "FileInfo",
     "StoredFile",
     "absolute",
+    "check_installed",
     "configure",
     "create",
     "create_checksummed",
@@ -40,6 +42,7 @@ __all__ = [
     "open_read",
     "read",
     "read_buffer",
+    "require_extra",
     "write",
     "write_checksummed",
 ]

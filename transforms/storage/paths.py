@@ -3,6 +3,7 @@
 import contextlib
 import fnmatch
 import glob
+import io
 import json
 import os
 import re
@@ -12,22 +13,18 @@ import threading
 import uuid
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import pyarrow as pa
 
-from .stores import Store, connect
+from .stores import FileInfo, ObjectReader, Store, connect
 
 PARTIAL_SUFFIX = ".partial"
+_READ_AHEAD = 8 << 20
 _URL = re.compile(r"[a-zA-Z][-a-zA-Z0-9+.]+://")
 _options: dict[str, Any] = {}
 _thread = threading.local()
-
-
-class FileInfo(NamedTuple):
-    path: str
-    size: int
-    modified: float
+_connecting = threading.Lock()
 
 
 def configure(options: Mapping[str, Any]) -> None:
@@ -58,15 +55,25 @@ def absolute(path: str, base: str = ".") -> str:
 
 def exists(path: str) -> bool:
     """Whether `path` is a file."""
-    return _store(path).exists(path) if is_remote(path) else os.path.isfile(path)
+    if not is_remote(path):
+        return os.path.isfile(path)
+    try:
+        return _store(path).size(path) >= 0
+    except FileNotFoundError:
+        return False
 
 
-def open_read(path: str) -> IO[bytes]:
-    return _store(path).open(path) if is_remote(path) else open(path, "rb")
+def open_read(path: str, in_order: bool = True) -> IO[bytes]:
+    """Open a file. One that is not read `in_order`, as Parquet is not, gets no bytes fetched ahead."""
+    if not is_remote(path):
+        return open(path, "rb")
+    return io.BufferedReader(ObjectReader(_store(path), path), _READ_AHEAD if in_order else 1)
 
 
 def read(path: str, start: int = 0, size: int = -1) -> bytes:
-    with open_read(path) as stream:
+    if is_remote(path) and (start, size) == (0, -1):
+        return _store(path).read(path)
+    with open_read(path, in_order=size < 0) as stream:
         stream.seek(start)
         return stream.read(size)
 
@@ -157,15 +164,15 @@ def _create_local(path: str) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def _create_object(path: str) -> Iterator[IO[bytes]]:
-    # Beam publishes an object even when its writer raises, so the upload starts only once the content is whole.
-    with tempfile.TemporaryFile() as stream:
+    # The clients publish an object even when its writer raises, so the upload starts only once the content is whole.
+    with tempfile.NamedTemporaryFile() as stream:
         yield stream
-        stream.seek(0)
-        _store(path).upload(path, stream)
+        stream.flush()
+        _store(path).upload(path, stream.name)
 
 
 def _find(prefix: str) -> list[FileInfo]:
-    return sorted(FileInfo(*file) for file in _store(prefix).find(prefix) if not file[0].endswith("/"))
+    return sorted(file for file in _store(prefix).find(prefix) if not file.path.endswith("/"))
 
 
 def _glob_to_regex(pattern: str) -> re.Pattern[str]:
@@ -187,7 +194,8 @@ def _part_to_regex(part: str) -> str:
 
 def _store(url: str) -> Store:
     options = getattr(_thread, "options", _options)
-    return _connect(url.partition("://")[0], json.dumps(options, sort_keys=True, default=str), os.getpid())
+    with _connecting:
+        return _connect(url.partition("://")[0], json.dumps(options, sort_keys=True, default=str), os.getpid())
 
 
 @lru_cache(maxsize=8)

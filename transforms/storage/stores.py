@@ -1,37 +1,93 @@
-"""The object stores behind URLs."""
+"""The object stores behind URLs: s3:// and gs:// through fsspec, and any other scheme through Beam."""
 
 import errno
 import io
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from itertools import islice
-from typing import IO, Any, Protocol
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, Protocol
 
 from ..errors import UserError
+from .clients import CLIENTS, check_installed
 
-_ONE_REQUEST_BYTES = 64 << 20
-_KEYS_A_DELETE = 1000
-_ERRNOS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT}
+_DELETED_AT_ONCE = 32
+
+
+class FileInfo(NamedTuple):
+    path: str
+    size: int
+    modified: float
 
 
 class Store(Protocol):
-    def exists(self, url: str) -> bool: ...
-    def open(self, url: str) -> IO[bytes]: ...
-    def upload(self, url: str, content: IO[bytes]) -> None: ...
+    def size(self, url: str) -> int:
+        """Raises FileNotFoundError unless the URL names an object."""
+
+    def read(self, url: str, start: int = 0, stop: int | None = None) -> bytes: ...
+    def upload(self, url: str, local_path: str) -> None: ...
     def delete(self, urls: list[str]) -> None: ...
-    def find(self, prefix: str) -> Iterator[tuple[str, int, float]]:
-        """The URL, size and time of each object whose URL starts so."""
+    def find(self, prefix: str) -> list[FileInfo]:
+        """The objects whose URL starts so."""
 
 
 def connect(scheme: str, options: Mapping[str, Any]) -> Store:
-    return S3Store(options) if scheme == "s3" else BeamStore(scheme, options)
+    return FsspecStore(scheme, options) if scheme in CLIENTS else BeamStore(scheme, options)
+
+
+class FsspecStore:
+    """Uses only those calls of fsspec that take a name literally. The others read `x[1]` as a glob."""
+
+    def __init__(self, scheme: str, options: Mapping[str, Any]) -> None:
+        check_installed(f"{scheme}://")
+        self._scheme = scheme
+        # Other processes write to the store all the time, so no listing may be remembered.
+        self._system = CLIENTS[scheme](options, use_listings_cache=False, skip_instance_cache=True)
+
+    def size(self, url: str) -> int:
+        with _as_os_error(url):
+            info = self._system.info(url)
+            if info["type"] != "file":
+                raise FileNotFoundError
+        return int(info["size"])
+
+    def read(self, url: str, start: int = 0, stop: int | None = None) -> bytes:
+        with _as_os_error(url):
+            return bytes(self._system.cat_file(url, start=start or None, end=stop))
+
+    def upload(self, url: str, local_path: str) -> None:
+        with _as_os_error(url):
+            self._system.put_file(local_path, url)
+
+    def delete(self, urls: list[str]) -> None:
+        """One request an object, since older MinIO refuses the batches of today's S3 clients."""
+        with ThreadPoolExecutor(_DELETED_AT_ONCE) as pool:
+            for start in range(0, len(urls), 100 * _DELETED_AT_ONCE):
+                list(pool.map(self._delete, urls[start : start + 100 * _DELETED_AT_ONCE]))
+
+    def find(self, prefix: str) -> list[FileInfo]:
+        bucket, _, key = prefix.partition("://")[2].partition("/")
+        folder, name = posixpath.split(key)
+        found: dict[str, Any] = {}
+        with suppress(FileNotFoundError), _as_os_error(prefix):  # no such bucket
+            found = self._system.find(posixpath.join(bucket, folder), prefix=name, detail=True)
+        files = (
+            FileInfo(f"{self._scheme}://{path}", info["size"], (info.get("LastModified") or info["mtime"]).timestamp())
+            for path, info in found.items()
+            if info["type"] == "file"
+        )
+        return [file for file in files if file.path.startswith(prefix)]
+
+    def _delete(self, url: str) -> None:
+        with suppress(FileNotFoundError), _as_os_error(url):
+            self._system.rm_file(url)
 
 
 class BeamStore:
-    """Any file system of Beam's."""
+    """Any other file system of Beam's, such as hdfs:// or azfs://."""
 
     def __init__(self, scheme: str, options: Mapping[str, Any]) -> None:
         from apache_beam.io.filesystems import FileSystems
@@ -42,91 +98,38 @@ class BeamStore:
             raise UserError(f"Beam has no file system for {scheme}://; use a path, s3:// or gs://") from None
         self._system = type(system)(dict(options)) if options else system
 
-    def exists(self, url: str) -> bool:
-        return bool(self._system.exists(url))
+    def size(self, url: str) -> int:
+        if not self._system.exists(url):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)
+        return int(self._system.size(url))
 
-    def open(self, url: str) -> IO[bytes]:
-        stream: IO[bytes] = self._system.open(url, compression_type="uncompressed")
-        return stream
+    def read(self, url: str, start: int = 0, stop: int | None = None) -> bytes:
+        stop = self.size(url) if stop is None else stop
+        with self._system.open(url, compression_type="uncompressed") as stream:
+            stream.seek(start)
+            return bytes(stream.read(stop - start))
 
-    def upload(self, url: str, content: IO[bytes]) -> None:
-        with self._system.create(url, compression_type="uncompressed") as stream:
+    def upload(self, url: str, local_path: str) -> None:
+        with open(local_path, "rb") as content, self._system.create(url, compression_type="uncompressed") as stream:
             shutil.copyfileobj(content, stream)
 
     def delete(self, urls: list[str]) -> None:
         self._system.delete(urls)
 
-    def find(self, prefix: str) -> Iterator[tuple[str, int, float]]:
+    def find(self, prefix: str) -> list[FileInfo]:
         literal = re.split(r"[*?[]", prefix)[0]  # Beam's patterns have no escape
-        for file in self._system.match([f"{literal}**"])[0].metadata_list:
-            if file.path.startswith(prefix):
-                yield file.path, file.size_in_bytes, file.last_updated_in_seconds
+        return [
+            FileInfo(file.path, file.size_in_bytes, file.last_updated_in_seconds)
+            for file in self._system.match([f"{literal}**"])[0].metadata_list
+            if file.path.startswith(prefix)
+        ]
 
 
-class S3Store:
-    """Takes Beam's options, but not its file system: that makes a client for each call and cannot write empty files."""
+class ObjectReader(io.RawIOBase):
+    """An object as a file. Each read is one request for just those bytes."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        try:
-            import boto3
-        except ImportError:
-            raise UserError("s3:// needs the extra `aws`; in malmoi's folder, run: pip install '.[aws]'") from None
-        try:
-            if own := {name: value for name, value in options.items() if name.startswith(("s3_", "aws_"))}:
-                from apache_beam.io.aws.clients.s3.boto3_client import Client
-
-                self._client = Client(own).client
-            else:
-                self._client = boto3.session.Session().client("s3")
-        except ValueError:  # its message quotes the option
-            raise UserError("an S3 option is malformed; an endpoint looks like https://host:9000") from None
-
-    def exists(self, url: str) -> bool:
-        try:
-            with _as_os_error(url):
-                return bool(_address(url)["Key"] and self._client.head_object(**_address(url)))
-        except FileNotFoundError:
-            return False
-
-    def open(self, url: str) -> IO[bytes]:
-        return io.BufferedReader(_Download(self._client, url))
-
-    def upload(self, url: str, content: IO[bytes]) -> None:
-        size = content.seek(0, os.SEEK_END)
-        content.seek(0)
-        with _as_os_error(url):
-            if size <= _ONE_REQUEST_BYTES:
-                self._client.put_object(Body=content.read(), **_address(url))
-            else:
-                self._client.upload_fileobj(content, **_address(url))
-
-    def delete(self, urls: list[str]) -> None:
-        keys = ({"Key": _address(url)["Key"]} for url in urls)
-        while some := list(islice(keys, _KEYS_A_DELETE)):
-            with _as_os_error(urls[0]):
-                answer = self._client.delete_objects(Bucket=_address(urls[0])["Bucket"], Delete={"Objects": some})
-            if refused := answer.get("Errors"):
-                raise OSError(errno.EIO, f"S3 did not delete it ({refused[0].get('Code')})", refused[0].get("Key"))
-
-    def find(self, prefix: str) -> Iterator[tuple[str, int, float]]:
-        bucket, key = _address(prefix).values()
-        try:
-            with _as_os_error(prefix):
-                for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key):
-                    for each in page.get("Contents", ()):
-                        yield f"s3://{bucket}/{each['Key']}", each["Size"], each["LastModified"].timestamp()
-        except FileNotFoundError:  # no such bucket
-            return
-
-
-class _Download(io.RawIOBase):
-    """One request serves all reads up to the next seek."""
-
-    def __init__(self, client: Any, url: str) -> None:
-        self._client, self._url, self._position = client, url, 0
-        self._body: Any = None
-        with _as_os_error(url):
-            self._size: int = client.head_object(**_address(url))["ContentLength"]
+    def __init__(self, store: Store, url: str) -> None:
+        self._store, self._url, self._size, self._position = store, url, store.size(url), 0
 
     def readable(self) -> bool:
         return True
@@ -135,62 +138,35 @@ class _Download(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position != self._position:
-            self._hang_up()
-            self._position = position
-        return position
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
 
     def readall(self) -> bytes:
-        return self._take(None)
+        return self.read(max(self._size - self._position, 0)) or b""
 
     def readinto(self, buffer: Any) -> int:
-        data = self._take(len(buffer))
+        stop = min(self._position + len(buffer), self._size)
+        data = self._store.read(self._url, self._position, stop) if self._position < stop else b""
         buffer[: len(data)] = data
-        return len(data)
-
-    def close(self) -> None:
-        self._hang_up()
-        super().close()
-
-    def _take(self, size: int | None) -> bytes:
-        if self._position >= self._size:
-            return b""
-        try:
-            return self._receive(size)
-        except OSError:  # a server may drop a connection that has been open for long
-            self._hang_up()
-            return self._receive(size)
-
-    def _receive(self, size: int | None) -> bytes:
-        with _as_os_error(self._url):
-            if self._body is None:
-                self._body = self._client.get_object(Range=f"bytes={self._position}-", **_address(self._url))["Body"]
-            data: bytes = self._body.read(size)
         self._position += len(data)
-        return data
-
-    def _hang_up(self) -> None:
-        if self._body is not None:
-            self._body.close()
-        self._body = None
-
-
-def _address(url: str) -> dict[str, str]:
-    bucket, _, key = url.removeprefix("s3://").partition("/")
-    return {"Bucket": bucket, "Key": key}
+        return len(data)
 
 
 @contextmanager
 def _as_os_error(url: str) -> Iterator[None]:
-    """Only the kind of failure is kept, because boto's messages quote the endpoint with its password."""
-    from botocore.exceptions import BotoCoreError, ClientError
-
+    """Turn a client's failure into an OSError. Its message is dropped, as it may quote the endpoint's password."""
     try:
         yield
-    except ClientError as error:
-        number = _ERRNOS.get(error.response["ResponseMetadata"].get("HTTPStatusCode"), errno.EIO)
-        raise OSError(number, f"S3 answered {error.response['Error'].get('Code')}", url) from None
-    except BotoCoreError as error:
-        cause = f"S3 failed with {type(error).__name__}; check the endpoint and the credentials"
-        raise OSError(errno.EIO, cause, url) from None
+    except Exception as error:
+        cause = error.__cause__ or error
+        answer = getattr(cause, "code", None) or (getattr(cause, "response", None) or {}).get("Error", {}).get("Code")
+        if isinstance(error, FileNotFoundError):
+            number, usual = errno.ENOENT, "no such object or bucket"
+        elif isinstance(error, PermissionError) or answer == 401 or str(error).startswith("Forbidden"):
+            number, usual = errno.EACCES, "the store refused access"
+        else:
+            number, usual = (
+                errno.EIO,
+                f"the store failed with {type(error).__name__}; check the endpoint and credentials",
+            )
+        raise OSError(number, f"the store answered {answer}" if answer else usual, url) from None

@@ -1,6 +1,7 @@
 """Loaded by every process that the cluster tests start. It lists their writes, and breaks them where a test asks."""
 
 import contextlib
+import errno
 import json
 import os
 import re
@@ -17,6 +18,8 @@ def before_a_file_appears(path):
         plan = json.loads((FOLDER / "plan").read_text())
         if len(re.findall(plan["at"], (FOLDER / "writes").read_text())) >= plan["nth"] and re.search(plan["at"], path):
             os.remove(FOLDER / "plan")  # only one process gets past this
+            if plan["victim"] == "write":
+                raise OSError(errno.EIO, "the disk hiccuped")
             strike(plan["victim"], plan["signal"])
 
 
@@ -29,7 +32,7 @@ def strike(victim, number):
         for child in psutil.Process().children():
             child.send_signal(number)
     else:
-        os.kill(os.getppid() if victim == "parent" else os.getpid(), number)
+        os.kill({"parent": os.getppid(), "self": os.getpid()}.get(victim, victim), number)
 
 
 def audit(event, arguments):

@@ -36,6 +36,26 @@ def test_every_row_reaches_its_partition_once(spills, tmp_path):
     assert collect(rows, tmp_path) == [[0, []], [1, [0, 3, 3]], [2, [1, 4]], [3, [2]]]
 
 
+@pytest.mark.parametrize("partitions", [64, 65, 1000])
+@pytest.mark.parametrize("spills", [False, True])
+def test_many_partitions_are_reached_in_two_rounds(spills, partitions, tmp_path):
+    def batch(values):
+        return pa.record_batch({"value": values, "_partition": (values % partitions).astype(np.uint16)})
+
+    def reduce(partition, batches):
+        batches = list(batches)
+        assert all(each.schema.names == ["value"] for each in batches)
+        return partition, len(batches), sorted(value for each in batches for value in each["value"].to_pylist())
+
+    values = np.random.default_rng(0).permutation(20_000).reshape(20, -1)
+    grouping = Grouping(partitions, str(tmp_path / "spill") if spills else None)
+    found = collect(Start(list(values)) | Step(batch) | GroupRows(grouping, reduce, output=Any), tmp_path)
+    assert [[partition, rows] for partition, _, rows in found] == [
+        [partition, list(range(partition, 20_000, partitions))] for partition in range(partitions)
+    ]
+    assert partitions <= 64 or max(parts for _, parts, _ in found) <= (1 if spills else 16)
+
+
 def test_a_barrier_plans_once_from_all_elements(tmp_path):
     def plan(elements, more):
         return [sum(elements), more, more]
@@ -51,3 +71,11 @@ def test_the_first_failure_is_kept_and_stops_the_other_tasks(tmp_path):
     with pytest.raises(MalmoiError, match="stopped"), context.task():
         pass
     assert (type(context.reported()), str(context.reported())) == (UserError, "first")
+
+
+def test_a_passing_error_is_left_to_a_runner_that_retries(tmp_path):
+    context = WorkerContext(failure_file=str(tmp_path / "failure"), is_retried=True)
+    with pytest.raises(OSError), context.task():
+        raise OSError("503")
+    with context.task():
+        assert (context.reported(), str(context.reported(passing=True))) == (None, "503")

@@ -56,6 +56,7 @@ def test_links_are_followed_once_and_never_in_a_loop(folder, pattern):
         (folder / "data" / name).symlink_to(target)
     (folder / "elsewhere/back").symlink_to("../data")
     assert found(folder, pattern) == ["a.txt", "linked/c.txt", "sub/b.txt"]
+    assert found(folder, "data/*/[bc].txt") == ["linked/c.txt", "sub/b.txt"]
 
 
 def test_a_link_does_not_lead_into_the_output(folder):

@@ -52,8 +52,8 @@ def test_only_train_is_cut(read):
 
 def decide(*batches, inherited=None, **given):
     settings = InputSettings(label="y", **given)
-    censuses = [labels.take_census(pa.array(cells, pa.string()), settings) for cells in batches]
-    return labels.decide_labels(censuses, settings, inherited), censuses, settings
+    census = labels.LabelCensus.merge([labels.take_census(pa.array(cells, pa.string()), settings) for cells in batches])
+    return labels.decide_labels(census, settings, inherited), census, settings
 
 
 @pytest.mark.parametrize(
@@ -67,10 +67,10 @@ def decide(*batches, inherited=None, **given):
     ],
 )
 def test_one_mapping_from_all_batches(cells, given, names, encoded):
-    mapping, censuses, settings = decide(cells[:1], cells[1:], **given)
+    mapping, census, settings = decide(cells[:1], cells[1:], **given)
     values = mapping.encode(pa.array(cells)).to_pylist()
     assert (mapping.names, values, type(values[0])) == (names, encoded, type(encoded[0]))
-    assert list(labels.label_warnings(mapping, censuses, settings)) == []
+    assert list(labels.label_warnings(mapping, census, settings)) == []
 
 
 @pytest.mark.parametrize("cells", [["1.5", "n/a"], ["1,5", "2,5"], ["pos", "Pos"], ["pos", "pos."], ["pos", "ｐｏｓ"]])

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +33,7 @@ class Parquet(Format[CorpusSettings]):
 
     def scan(self, raw: HashingReader, scanner: Scanner, settings: CorpusSettings) -> None:
         first = 1
-        for batch in _by_size(_read_wanted(raw.for_seeking(), scanner, settings), scanner.chunk_bytes):
+        for batch in _by_size(_read_wanted(scanner, settings), scanner.chunk_bytes):
             scanner.add(bytes(serialize(batch)), self.name, first)
             first += len(batch)
 
@@ -44,12 +43,12 @@ class Parquet(Format[CorpusSettings]):
         return Parsed(columns | {LINE: pa.array(np.arange(len(batch))), RAW: batch[TEXT.text]})
 
     def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
-        return Sample.of_records(list(islice(read_rows(raw.for_seeking(is_hashed=False), file), SAMPLE_RECORDS)))
+        return Sample.of_records(list(islice(read_rows(file), SAMPLE_RECORDS)))
 
 
-def read_rows(stream: IO[bytes], file: InputFile) -> Iterator[dict[str, object]]:
+def read_rows(file: InputFile) -> Iterator[dict[str, object]]:
     """Each row of a Parquet file, with all its columns."""
-    with _opened(stream, file) as parquet:
+    with _opened(file) as parquet:
         for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE, use_threads=False):
             columns = [_python_values(column) for column in batch.columns]
             yield from (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True))
@@ -73,17 +72,20 @@ def _times_as_text(kind: pa.DataType) -> pa.DataType:
 
 
 @contextmanager
-def _opened(stream: IO[bytes], file: InputFile) -> Iterator[pq.ParquetFile]:
+def _opened(file: InputFile) -> Iterator[pq.ParquetFile]:
     try:
-        yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+        with file.open(in_order=False) as stream:
+            yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
+        if getattr(error, "errno", None):  # the disk or the store failed; Arrow's own errors have no number
+            raise
         raise UserError(f"{file.path} cannot be read as Parquet with these columns: {error}") from None
 
 
-def _read_wanted(stream: IO[bytes], scanner: Scanner, settings: CorpusSettings) -> Iterator[pa.RecordBatch]:
+def _read_wanted(scanner: Scanner, settings: CorpusSettings) -> Iterator[pa.RecordBatch]:
     """The wanted columns under the batch's names, with texts and labels as strings."""
     flags = {field.text: field.is_split for field in settings.text_fields}
-    with _opened(stream, scanner.file) as file:
+    with _opened(scanner.file) as file:
         paths, first = _wanted_fields(file.schema_arrow, scanner, settings), 1
         names = sorted({path[0] for path in paths.values()})
         for batch in file.iter_batches(_ROWS_READ_AT_ONCE, columns=names, use_threads=False):

@@ -25,7 +25,7 @@ class Squad(Format[JsonSettings]):
 
     def scan(self, raw: HashingReader, scanner: Scanner, settings: JsonSettings) -> None:
         if extension_of(scanner.file.path) in Parquet.extensions:
-            spool_lines(map(_dump, read_rows(raw.for_seeking(), scanner.file)), scanner)
+            spool_lines(map(_dump, read_rows(scanner.file)), scanner)
             return
         stream = TextStream(scanner.file, raw, settings.encoding)
         has_data = re.match(r'\s*\{[^\[]*"data"\s*:\s*\[', stream.head())

@@ -13,6 +13,8 @@ import pytest
 from malmoi.pipeline import Dataset
 from support import MBERT, hub, write_files
 
+pytestmark = pytest.mark.engines
+
 CAP = 10**9
 WINDOWS = ["sequence.overflow=window"]
 
@@ -95,3 +97,10 @@ def test_a_long_record_that_cannot_be_cut_is_refused(tmp_path):
 def test_a_million_rejects(tmp_path, name, good, bad):
     result = capped_run(tmp_path, {name: good + bad * 10**6}, "gates.max_rejected_rate=null")
     assert (result["records_rejected"], result["rows"]) == (10**6, 1)
+
+
+@pytest.mark.parametrize("more", [[], ["output.shuffle_seed=1"]], ids=["in order", "shuffled"])
+def test_long_tokens_that_are_written_in_every_window(tmp_path, more):
+    files = {"a.txt": " ".join(f"{number:0500}" for number in range(2000))}
+    settings = ["sequence.max_length=1024", "sequence.stride=1023", "output.tokens=true"]
+    assert capped_run(tmp_path, files, *settings, *WINDOWS, *more)["rows"] == 2000 - 1023

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from malmoi.transforms.reading import Scan
 from malmoi.transforms.vocabulary import LATEST
 
 from ..config import Config, load_config
@@ -44,7 +45,7 @@ def run(
     while True:
         plan = make_plan(config, runner.is_local)
         try:
-            with start_job(plan, runner, force, progress) as job:
+            with runner.session(), start_job(plan, runner, force, progress) as job:
                 return _run_stages(job, plan)
         except ParentMovedError:
             if LATEST not in (config.vocabulary.reuse, config.vocabulary.extend):
@@ -53,14 +54,23 @@ def run(
 
 
 def _run_stages(job: Job, plan: Plan) -> Result:
+    if not job.force and plan.looks_repeated() and (reused := _reuse(job, plan, scan(job, plan, only_hashes=True))):
+        return reused
     scans = scan(job, plan)
+    if not job.force and (reused := _reuse(job, plan, scans)):
+        return reused
+
     plan = plan.for_input(scans)
     version = plan.version_id(scans)
-    if manifest := reuse(job, plan, version):
-        return Result(plan.versions.folder(version), version, True, manifest)
-
     tokenized = tokenize(job, plan, scans)
     with building(plan.versions, version, job.workspace.folder) as folder:
         written = write(job, plan, tokenized, folder)
         manifest = publish(job, plan, scans, written)
-    return Result(folder, version, False, manifest, len(tokenized.chunks), tokenized.fresh_chunks)
+    return Result(folder, version, False, manifest, len(tokenized.chunks), tokenized.receipt.fresh)
+
+
+def _reuse(job: Job, plan: Plan, scans: list[Scan]) -> Result | None:
+    plan = plan.for_input(scans)
+    version = plan.version_id(scans)
+    manifest = reuse(job, plan, version)
+    return Result(plan.versions.folder(version), version, True, manifest) if manifest else None

@@ -1,0 +1,113 @@
+"""The size of each graph, and the driver's memory, for a corpus far larger than this machine can run.
+
+One real run on a sample gives a chunk's receipts. Then the driver's stages run on a made-up listing: each graph is
+built but not run, and copies of those receipts stand in for the workers.
+"""
+
+import argparse
+import hashlib
+import json
+import resource
+import shutil
+import tempfile
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from malmoi.pipeline import load_config, run
+from malmoi.pipeline.job import describing, exchange, receipts, scanning, tokenizing, writing
+from malmoi.pipeline.job.job import Job, runner_for, start_job
+from malmoi.pipeline.job.plan import make_plan
+from malmoi.pipeline.job.workspace import Workspace
+from malmoi.pipeline.runners import Graph
+from malmoi.transforms.batches import CHUNK_BYTES, Source
+from malmoi.transforms.reading import InputFile, Scan
+from malmoi.transforms.reading.pieces import Piece
+
+CHUNKS_A_FILE = 240
+MERGED: dict[str, list[Any]] = {"tokenize": [receipts.TOKENIZED, receipts.DEDUPLICATED], "write": [receipts.ARRANGED]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sample", type=Path, help="a file of text; its first chunk stands for all")
+    parser.add_argument("--chunks", type=int, default=240_000)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"input": {"paths": str(options.sample.resolve())}, "clean": {"deduplicate": True}}
+        config = load_config(settings | {"output": {"path": folder, "shuffle_seed": 1}})
+        simulation = Simulation(Workspace(f"{folder}/sample", ""), options.chunks)
+        simulation.run_sample(config)
+        simulation.run_driver(config)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    print(json.dumps({"chunks": simulation.planned, "graph_bytes": simulation.graphs, "driver_bytes": peak}))
+
+
+class Simulation:
+    def __init__(self, sample: Workspace, chunks: int) -> None:
+        self.sample, self.planned = sample, 0
+        self.graphs: dict[str, int] = {}
+        self.files = [
+            InputFile(f"gs://a-bucket/corpus/{name}", name, CHUNKS_A_FILE * CHUNK_BYTES, 0, "train", "text")
+            for name in (f"part-{number:05}.txt" for number in range(chunks // CHUNKS_A_FILE))
+        ]
+
+    def run_sample(self, config: Any) -> None:
+        really_run = Job.run_pipeline
+
+        def run_and_keep(job: Job, *arguments: Any) -> None:
+            really_run(job, *arguments)
+            shutil.copytree(job.workspace.folder, self.sample.folder, dirs_exist_ok=True)
+
+        with patch.object(Job, "run_pipeline", run_and_keep):
+            run(config)
+
+    def run_driver(self, config: Any) -> None:
+        with (
+            patch("malmoi.pipeline.job.plan.list_input", return_value=self.files),
+            patch.object(Job, "run_pipeline", lambda job, *arguments: self.stand_in(job, *arguments)),
+            patch("malmoi.pipeline.job.deduplicating.check_equal"),  # copies of receipts do not add up
+            patch("malmoi.pipeline.job.tokenizing.check_equal"),
+            patch("malmoi.pipeline.job.writing.check_equal"),
+            start_job(plan := make_plan(config, True), runner_for(config, None), False, None) as job,
+        ):
+            scans = scanning.scan(job, plan)
+            tokenized = tokenizing.tokenize(job, plan, scans)
+            written = writing.write(job, plan, tokenized, job.workspace.folder)
+            describing.make_manifest(job, plan, scans, written)
+            describing.make_statistics(written)
+        self.planned = len(tokenized.chunks)
+
+    def stand_in(self, job: Job, stage: str, graph: Graph, progress: exchange.Receipts[Any], items: int) -> None:
+        self.graphs[stage] = job.runner.build(graph, job.context).to_runner_api().ByteSize()
+        if stage == "scan":
+            for number, file in enumerate(self.files):
+                receipts.SCANNED.write(job.workspace, number, [scan_of(file)])
+            return
+        shutil.copytree(self.sample.folder, job.workspace.folder, dirs_exist_ok=True, ignore=lambda *_: ["work"])
+        for number in range(items):  # the driver lists these to show progress
+            Path(job.workspace.path("receipts", progress.kind, f"{number}.json")).touch()
+        progress.paths(job.workspace)
+        for kind in MERGED[stage]:
+            [one] = kind.read(self.sample, range(1))
+            merged = cache(partial(merge_copies, kind, one))
+            for group, start in enumerate(range(0, items, exchange.GROUP)):
+                kind.of_groups.write(job.workspace, group, merged(min(exchange.GROUP, items - start)))
+
+
+def merge_copies(kind: Any, receipt: Any, copies: int) -> Any:
+    return kind.type.merge([receipt] * copies)
+
+
+def scan_of(file: InputFile) -> Scan:
+    def piece(number: int) -> Piece:
+        sha256 = hashlib.sha256(f"{file.name}{number}".encode()).hexdigest()
+        source = Source(file.path, file.name, 15_000 * number)
+        return Piece(source, file.format, "", file.path, number * CHUNK_BYTES, CHUNK_BYTES, sha256)
+
+    return Scan(file, piece(-1).sha256, list(map(piece, range(CHUNKS_A_FILE))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""How the driver and the workers talk through the work folder: lists of work one way, and receipts the other.
+
+Neither passes through a pipeline's graph, and receipts are merged on workers, so that the driver stays small.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import apache_beam as beam
+from pydantic import TypeAdapter
+
+from malmoi.transforms import storage
+from malmoi.transforms.errors import LostWorkError
+from malmoi.transforms.plumbing import Restart, Step
+
+from .workspace import Workspace
+
+GROUP = 256
+"""How many chunks' receipts a worker merges into one."""
+_READ_AT_ONCE = 16
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+class Mergeable(Protocol):
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        """One receipt for these chunks, which are in the corpus's order."""
+
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Mergeable)
+
+
+@dataclass(frozen=True)
+class WorkList(Generic[T]):
+    """A stage's work items, in a file with a line of JSON for each."""
+
+    path: str
+    item_type: type[T]
+    size: int = 0
+
+    @classmethod
+    def write(cls, path: str, item_type: Any, items: Sequence[T]) -> "WorkList[T]":
+        with storage.create(path) as stream:
+            stream.writelines(_adapter(item_type).dump_json(item) + b"\n" for item in items)
+        return cls(path, item_type, len(items))
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[T]:
+        with storage.open_read(self.path) as stream:
+            yield from map(_adapter(self.item_type).validate_json, stream)
+
+
+@dataclass(frozen=True)
+class Receipts(Generic[T]):
+    """One kind of receipt. Each file is named after its work item, so work that is done twice changes nothing."""
+
+    kind: str
+    type: type[T]
+
+    def write(self, workspace: Workspace, item: int | str, receipt: T) -> None:
+        storage.write(self._path(workspace, item), _adapter(self.type).dump_json(receipt))
+
+    def paths(self, workspace: Workspace) -> list[str]:
+        files = storage.list_files(workspace.path("receipts", self.kind))
+        return [file.path for file in files if file.path.endswith(".json")]
+
+    def read_all(self, workspace: Workspace) -> Iterator[T]:
+        return self._read(self.paths(workspace))
+
+    def read(self, workspace: Workspace, items: range) -> Iterator[T]:
+        """The receipts of these items, which must all be there."""
+        return self._read([self._path(workspace, item) for item in items])
+
+    def _path(self, workspace: Workspace, item: int | str) -> str:
+        return workspace.path("receipts", self.kind, f"{item}.json")
+
+    def _read(self, paths: list[str]) -> Iterator[T]:
+        with ThreadPoolExecutor(_READ_AT_ONCE) as pool:
+            read = pool.map if paths and storage.is_remote(paths[0]) else map
+            try:
+                for start in range(0, len(paths), _READ_AT_ONCE):
+                    yield from map(
+                        _adapter(self.type).validate_json, read(storage.read, paths[start : start + _READ_AT_ONCE])
+                    )
+            except FileNotFoundError:
+                raise LostWorkError(f"some {self.kind} receipts are missing") from None
+
+
+class ChunkReceipts(Receipts[M]):
+    """A kind of receipt with one for each chunk, of which the driver needs only the total."""
+
+    def total(self, workspace: Workspace, chunks: int) -> M:
+        """The receipts of all chunks as one. The pipeline must have ended in `merge_receipts`."""
+        groups = _groups(chunks)
+        receipts = self.of_groups.read(workspace, groups) if groups else self.read(workspace, range(chunks))
+        return self._merge(receipts)
+
+    def merge_group(self, workspace: Workspace, group: int, chunks: int) -> None:
+        receipts = self.read(workspace, range(chunks)[group * GROUP :][:GROUP])
+        self.of_groups.write(workspace, group, self._merge(receipts))
+
+    @property
+    def of_groups(self) -> Receipts[M]:
+        return Receipts(f"merged-{self.kind}", self.type)
+
+    def _merge(self, receipts: Iterator[M]) -> M:
+        total = next(receipts)
+        while more := list(islice(receipts, 4 * _READ_AT_ONCE)):
+            total = self.type.merge([total, *more])
+        return total
+
+
+def merge_receipts(
+    finished: beam.PCollection, kinds: Iterable[ChunkReceipts[Any]], workspace: Workspace, chunks: int
+) -> None:
+    """End a pipeline with the merging of its receipts, unless they are few enough for the driver."""
+    if groups := _groups(chunks):
+        finished | "merge" >> Restart(groups) | Step(_merge_group, list(kinds), workspace, chunks, output=Any)
+
+
+def _groups(chunks: int) -> range:
+    return range(-(-chunks // GROUP) if chunks > GROUP else 0)
+
+
+def _merge_group(group: int, kinds: list[ChunkReceipts[Any]], workspace: Workspace, chunks: int) -> None:
+    for kind in kinds:
+        kind.merge_group(workspace, group, chunks)

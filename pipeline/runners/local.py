@@ -1,0 +1,44 @@
+"""The runner on this machine."""
+
+import os
+from typing import Any
+
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.plumbing import beam_internals
+
+from .runner import Runner
+
+_MODES = (None, "in_memory", "multi_threading", "multi_processing")
+
+
+class Local(Runner):
+    """Runs each worker as a thread in memory, whatever `direct_running_mode` says.
+
+    Beam's multi_threading mode has a flush timer that races with the writers and loses elements. Its multi_processing
+    mode starts its workers anew for each pipeline, and is slower on every job.
+    """
+
+    is_local = knows_all_options = True
+
+    def set_up(self, workers: int | None) -> None:
+        if (mode := self.options.pop("direct_running_mode", None)) not in _MODES:
+            raise UserError(f"direct_running_mode must be in_memory, multi_threading or multi_processing, not {mode}")
+        asked = str(workers or self.options.get("direct_num_workers", int(mode == "in_memory")))
+        if not asked.isdecimal():
+            raise UserError(f"the number of workers must be a whole number, not {asked}")
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.options["direct_num_workers"] = int(asked) or cores or 1
+
+    def check_options(self) -> None:
+        if set(self.options) != {"direct_num_workers"}:  # the usual run is spared the building of a parser
+            self.refuse_unknown_options()
+
+    def beam_runner(self) -> Any:
+        return beam_internals.local_runner()
+
+    def parse_options(self, **more: Any) -> PipelineOptions:
+        options = super().parse_options(**more)
+        beam_internals.cache_views(options)
+        return options

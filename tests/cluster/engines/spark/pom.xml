@@ -1,0 +1,29 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent><groupId>malmoi</groupId><artifactId>engines</artifactId><version>1</version></parent>
+  <artifactId>spark</artifactId>
+  <properties>
+    <main.class>org.apache.beam.runners.spark.SparkJobServerDriver</main.class>
+    <spark.version>3.5.7</spark.version>
+  </properties>
+  <!-- Spark's Scala module refuses any other Jackson than its own, and Beam asks for a later one. -->
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>com.fasterxml.jackson</groupId><artifactId>jackson-bom</artifactId><version>2.19.2</version>
+        <type>pom</type><scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.spark</groupId><artifactId>spark-streaming_2.12</artifactId><version>${spark.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.spark</groupId><artifactId>spark-sql_2.12</artifactId><version>${spark.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.beam</groupId><artifactId>beam-runners-spark-3</artifactId><version>${beam.version}</version>
+    </dependency>
+  </dependencies>
+</project>
