@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster_support import ENGINE_JOBS, FILES, Faults, serving, wait_until, write_job
+from cluster_support import FILES, Faults, serving, wait_until, write_job
 from support import ROOT, Built, malmoi, need
 
 ENGINES = ROOT / "build/engines"
@@ -21,11 +21,15 @@ SERVERS = {
     "prism": f"--prism_location={ENGINES}/prism",
 }
 PACKAGES = "lang lang.invoke io net nio util util.concurrent util.concurrent.atomic".split()  # noqa: SIM905
-JAVA = ["-XX:TieredStopAtLevel=1", "-Xmx1g", *(f"--add-opens=java.base/java.{each}=ALL-UNNAMED" for each in PACKAGES)]
+QUICK_START = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
+JAVA = ["-Xmx1g", *(f"--add-opens=java.base/java.{each}=ALL-UNNAMED" for each in PACKAGES)]
 FLINK = {
     "jobmanager.rpc.address": "localhost",
     "jobmanager.memory.process.size": "1500m",
     "heartbeat.interval": 1000,
+    "restart-strategy.type": "fixed-delay",
+    "restart-strategy.fixed-delay.attempts": 5,
+    "restart-strategy.fixed-delay.delay": "3s",
     "rest.address": "localhost",
     "taskmanager.host": "localhost",
     "taskmanager.numberOfTaskSlots": 8,  # the config's parallelism, so that one task manager can finish alone
@@ -46,10 +50,7 @@ class Engine:
     task_managers: tuple = ()
 
     def arguments(self, folder, job):
-        configs = [write_job(folder, job), ROOT / f"run_configs/runners/{self.name}.yaml"]
-        # These clusters have all the jars already, and sending them with each pipeline would take most of the time.
-        staged = [] if self.name == "prism" else [f"--files_to_stage={ENGINES}/{self.name}/job-server.jar"]
-        return ["run", *configs, SERVERS[self.name], *staged]
+        return ["run", write_job(folder, job), ROOT / f"run_configs/runners/{self.name}.yaml", SERVERS[self.name]]
 
 
 def ask(url):
@@ -67,7 +68,9 @@ def engine(request, tmp_path_factory):
 
         def start(*arguments, environment=engine.faults.environment, **options):
             log = stack.enter_context((folder / "log").open("a"))
-            return stack.enter_context(serving(*arguments, cwd=folder, env=environment, stdout=log, **options))
+            return stack.enter_context(
+                serving(*arguments, cwd=folder, env=environment | QUICK_START, stdout=log, **options)
+            )
 
         def java(*arguments, **options):
             return start(*JAVA, "-cp", ENGINES / name / "job-server.jar", *arguments, program="java", **options)
@@ -100,7 +103,7 @@ def _has_spark_worker():
 
 def run_on(engine, job, folder, faults):
     """Gives the digests, after checking that the run left no process behind."""
-    done = malmoi(*engine.arguments(folder, job), "--json", env=faults.environment)
+    done = malmoi(*engine.arguments(folder, job), "--json", env=faults.environment | QUICK_START)
     assert done.returncode == 0, done.stderr
     assert faults.survivors() == []
     built = Built(Path(json.loads(done.stdout)["path"]))
@@ -108,31 +111,29 @@ def run_on(engine, job, folder, faults):
     return built.digests()
 
 
-@pytest.mark.parametrize("job", ENGINE_JOBS)
 @pytest.mark.parametrize("engine", SERVERS, indirect=True)
-def test_the_bytes_are_those_of_a_local_run(engine, job, expected, faults, tmp_path):
-    workers = faults if engine.name == "prism" else engine.faults
-    workers.reset()
-    assert run_on(engine, job, tmp_path, faults) == expected(job)
-    assert workers.writers(".tokens")
+class TestTheBytesOfALocalRun:
+    """A run takes a minute on a JVM, so two of the three jobs meet a fault too."""
 
+    def test_questions(self, engine, expected, faults, tmp_path):
+        workers = faults if engine.name == "prism" else engine.faults
+        assert run_on(engine, "mixed-questions", tmp_path, faults) == expected("mixed-questions")
+        assert workers.writers(".tokens")
 
-@pytest.mark.parametrize("engine", ["flink", "spark"], indirect=True)
-def test_a_passing_error_is_retried(engine, expected, faults, tmp_path):
-    engine.faults.plan(r"\.tokens", nth=3, victim="write")
-    assert run_on(engine, "mixed-word", tmp_path, faults) == expected("mixed-word")
-    assert engine.faults.has_struck
+    def test_morphemes_with_an_error_that_passes(self, engine, expected, faults, tmp_path):
+        engine.faults.plan(r"\.tokens", nth=3, victim="write")
+        assert run_on(engine, "mixed-morph", tmp_path, faults) == expected("mixed-morph")
+        assert engine.faults.has_struck or engine.name == "prism"  # which has no workers of its own
 
-
-@pytest.mark.parametrize("engine", ["flink"], indirect=True)
-def test_flink_outlives_a_task_manager(engine, expected, faults, tmp_path):
-    """The last test on this cluster, which is left with one task manager."""
-    victim = engine.task_managers[0]
-    engine.faults.plan(r"\.tokens", nth=FILES // 2, victim=victim.pid)
-    assert run_on(engine, "mixed-word", tmp_path, faults) == expected("mixed-word")
-    assert victim.poll() == -signal.SIGKILL
-    jobs = sorted(ask("http://127.0.0.1:8081/jobs/overview")["jobs"], key=lambda job: job["start-time"])
-    assert ask(f"http://127.0.0.1:8081/jobs/{jobs[-2]['jid']}/exceptions")["exceptionHistory"]["entries"]
+    def test_words_with_a_task_manager_killed(self, engine, expected, faults, tmp_path):
+        """The last test on Flink's cluster, which is left with one task manager."""
+        if engine.task_managers:
+            engine.faults.plan(r"\.tokens", nth=FILES // 2, victim=engine.task_managers[0].pid)
+        assert run_on(engine, "mixed-word", tmp_path, faults) == expected("mixed-word")
+        if engine.task_managers:
+            assert engine.task_managers[0].poll() == -signal.SIGKILL
+            jobs = sorted(ask("http://127.0.0.1:8081/jobs/overview")["jobs"], key=lambda job: job["start-time"])
+            assert ask(f"http://127.0.0.1:8081/jobs/{jobs[-2]['jid']}/exceptions")["exceptionHistory"]["entries"]
 
 
 @pytest.mark.parametrize("engine", ["prism"], indirect=True)
