@@ -151,6 +151,7 @@ def test_dataflow_names_its_job_and_why_it_failed(monkeypatch, command, tmp_path
         return result
 
     monkeypatch.setattr(dataflow_runner.DataflowRunner, "run_pipeline", run_pipeline)
+    monkeypatch.setattr("apache_beam.io.gcp.gcsio.GcsIO.is_soft_delete_enabled", lambda *_: False)
     printed = []
     monkeypatch.setattr("malmoi.pipeline.cli.console.say", lambda text, stream: printed.append(text))
     configs = [write_job(tmp_path, "word"), ROOT / "run_configs/runners/dataflow.yaml"]
