@@ -1,12 +1,14 @@
 import json
 
 import pytest
+import yaml
 
+from malmoi.pipeline.cli.suggesting import suggest
 from malmoi.transforms.errors import UserError
-from support import SHARED, build, hub, need_java, shared
+from support import SHARED, build, hub, need_java, shared, write_files
 
 FILES = ("worked.json", "awkward.json", "wider.json")
-AREAS = {"core", "tokenizers", "tasks", "input", "faults"}
+AREAS = {"core", "tokenizers", "tasks", "input", "faults", "corpora"}
 CASES = [
     case
     for name in FILES
@@ -22,13 +24,18 @@ def test_the_cases_are_there():
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['area']}: {case['name']}")
-def test_case(case, tmp_path):
+def test_case(case, tmp_path, monkeypatch):
     tokenizer, split = case["config"].get("tokenizer", {}), case.get("split", "train")
     if "source" in tokenizer and tokenizer["source"] not in case["files"]:
         hub(tokenizer["source"])
     if tokenizer.get("analyzer", "mecab") != "mecab":
         need_java()
     files = {name: text.encode(case.get("encoding", "utf-8")) for name, text in case["files"].items()}
+
+    if "init" in case:
+        write_files(tmp_path, files)
+        monkeypatch.chdir(tmp_path)
+        case = case | {"config": case["config"] | {"input": yaml.safe_load(suggest(case["init"]).config)["input"]}}
 
     if "error" in case:
         with pytest.raises(UserError) as caught:

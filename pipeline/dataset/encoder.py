@@ -27,6 +27,7 @@ class Encoder:
     def __init__(self, folder: str, manifest: Manifest, vocabulary: Vocabulary) -> None:
         config = manifest.settings
         self._task, self._fields = config.chosen_task, list(config.input.text_fields)
+        self._join = config.input.join
         self._clean, self._sequence, self._output = config.clean.for_serving(), config.sequence, config.output
         self._tokenizer = config.tokenizer.entry.reading_from(folder, config.tokenizer)
         self._vocabulary, self._padding = vocabulary, Padding.of(config.sequence, vocabulary)
@@ -90,11 +91,14 @@ class Encoder:
         columns = {}
         for field, texts in zip(self._fields, given, strict=False):
             try:
-                joined = [text if isinstance(text, str) else TOKEN_SEPARATOR.join(text) for text in texts]
+                between = TOKEN_SEPARATOR if self._join is None else self._join
+                joined = [text if isinstance(text, str) else between.join(text) for text in texts]
                 columns[field.text] = pa.array(joined, pa.string())
             except (TypeError, UnicodeEncodeError) as error:
                 raise UserError(f"a text must be a string of valid Unicode, or a list of such ({error})") from None
-            columns[field.is_split] = pa.array([not isinstance(text, str) for text in texts], pa.bool_())
+            columns[field.is_split] = pa.array(
+                [self._join is None and not isinstance(text, str) for text in texts], pa.bool_()
+            )
         batch = Upstream(fields=[field.name for field in self._fields]).attach(pa.record_batch(columns))
         cleaned = clean_text(batch, self._clean, offsets)
         return tokenize(cleaned, self._tokenizer, [self._clean], offsets, for_counting=False)

@@ -5,12 +5,12 @@ import json
 from typing import Any
 
 from malmoi.transforms.plumbing import library_versions
-from malmoi.transforms.reading import Scan
+from malmoi.transforms.reading import Scan, extension_of, place_columns
 
 from ..config import Config
 from ..versions import FORMAT_VERSION
 
-RESULTS_REVISION = 2
+RESULTS_REVISION = 3
 """Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
 
 
@@ -44,6 +44,11 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
     inputs = [
         (scan.file.split, scan.file.format, scan.file.compression, scan.sha256)
         + ((scan.file.name,) if config.output.provenance else ())
+        + (
+            scan.file.members,
+            [extension_of(path) for path in scan.file.group],
+            place_columns(config.input, scan.file.path),
+        )
         for scan in scans
     ]
     if isinstance(length := config.sequence.max_length, int):

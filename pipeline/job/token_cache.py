@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches import CHUNK_BYTES, Ledger, deserialize, serialize
-from malmoi.transforms.reading import Chunk
+from malmoi.transforms.reading import Chunk, InputSettings, place_columns
 
 from .identity import describe_tokenizing, digest
 from .plan import Plan
@@ -20,6 +20,7 @@ class TokenCache:
     """A hash of everything but the text that decides the tokens."""
     has_offsets: bool
     has_fingerprints: bool
+    input: InputSettings
 
     @classmethod
     def of(cls, plan: Plan, folder: str) -> "TokenCache":
@@ -28,7 +29,7 @@ class TokenCache:
         has_offsets = config.output.offsets or config.tokenizer.entry.always_caches_offsets
         has_fingerprints = config.compares_records or plan.chunk_bytes < CHUNK_BYTES
         settings_hash = digest([describe_tokenizing(config, plan.tokenizer_files), has_offsets, has_fingerprints])
-        return cls(folder, settings_hash, has_offsets, has_fingerprints)
+        return cls(folder, settings_hash, has_offsets, has_fingerprints, config.input)
 
     def store(self, chunk: Chunk, batch: pa.RecordBatch) -> None:
         """Store a chunk's batch, without its place and its files' names, which may differ in a later run."""
@@ -50,5 +51,8 @@ class TokenCache:
         return Ledger.of(batch).model_copy(update=place).attach(batch)
 
     def _path(self, chunk: Chunk) -> str:
-        pieces = [(piece.sha256, piece.parser, piece.layout) for piece in chunk.pieces]
+        pieces = [
+            (piece.sha256, piece.parser, piece.layout, place_columns(self.input, piece.source.path))
+            for piece in chunk.pieces
+        ]
         return storage.join(self.folder, f"{digest([self.settings_hash, chunk.split, pieces])[:32]}.tokens")

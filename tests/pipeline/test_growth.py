@@ -71,3 +71,10 @@ def test_a_plan_of_a_terabyte_has_small_graphs_and_a_small_driver():
     figures = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert (figures["chunks"], len(figures["graph_bytes"])) == (240_000, 3)
     assert max(figures["graph_bytes"].values()) < 10**6 and figures["driver_bytes"] < 10**9
+
+
+def test_a_file_that_moves_to_another_class_is_not_taken_from_the_cache(tmp_path):
+    settings = {"input": {"paths": "d", "format": "document", "label": "$folder"}}
+    assert build(tmp_path, {"d/a/1.txt": "비", "d/b/2.txt": "눈"}, **settings).manifest["label_names"] == ["a", "b"]
+    (tmp_path / "d/b").rename(tmp_path / "d/c")
+    assert build(tmp_path, **settings).manifest["label_names"] == ["a", "c"]

@@ -1,5 +1,6 @@
 import gzip
 import json
+import shutil
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from malmoi.pipeline.cli.suggesting import suggest_config
+from malmoi.pipeline.cli.suggesting import preview, suggest
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading.files import find_files
 from malmoi.transforms.reading.records import read_chunk
@@ -25,6 +26,10 @@ NESTED = {"text": "memo", "label": "meta.label"}
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def suggest_config(*arguments, **options):
+    return suggest(*arguments, **options).config
 
 
 def suggested(*paths, **options):
@@ -146,3 +151,99 @@ def test_the_printed_config_runs_as_it_stands(tmp_path):
     result = malmoi("run", "config.yaml", "--workers", 1)
     assert result.returncode == 0, result.stderr
     assert Built(tmp_path / result.stdout.splitlines()[-1]).column("labels", "test") == [0, 1, 0, 1]
+
+
+def rows(*columns):
+    return "".join("\t".join(map(str, row)) + "\n" for row in zip(*columns, strict=True))
+
+
+TEXTS = ["비가 많이 온다", "눈이 조금 온다", "해가 높이 뜬다", "달이 벌써 진다"]
+IDS = [f"대화_2026_{number:04}" for number in range(4)]
+HEADERLESS = {"delimiter": "\t", "columns": ["column1", "column2"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.tsv", rows(["document", *IDS], ["발화", *TEXTS]), {"text": "발화"}),
+        ("a.tsv", rows(["text", "", "", "", "비고 한 줄"], ["말", *TEXTS]), {"text": "말"}),
+        ("a.tsv", rows(["오늘 날씨는 어땠나요?", *TEXTS], ["점수", 1, 2, 3, 4]), {"text": "오늘 날씨는 어땠나요?"}),
+        ("a.tsv", rows(IDS, TEXTS), HEADERLESS | {"text": "column2"}),
+        (
+            "a.tsv",
+            rows(TEXTS, ["DAT-B O O", "O O O", "O LOC-B O", "O O O"]),
+            HEADERLESS | {"text": "column1", "keep": ["column2"]},
+        ),
+        ("a.tsv", rows(TEXTS, ["0,6,10", "6", "0,3", "3,6"]), HEADERLESS | {"text": "column1", "keep": ["column2"]}),
+        ("a.tsv", rows(["ko", *TEXTS], ["en", *["it rains a lot"] * 4]), {"text": "ko", "keep": ["en"]}),
+        ("a.csv", "id,text\n" + '1,"그가 \\"좋다\\" 했다"\n' * 4, {"escape": "\\", "text": "text"}),
+        (
+            "a.tsv",
+            "## 주석\n비\tB-X\n \tO\n옴\tO\n\n" * 4,
+            {"format": "conll", "text": "text", "join": "", "keep": ["tags"]},
+        ),
+        (
+            "a.txt",
+            "1\t서울\tLOC_B\n2\t간다\t-\n\n" * 4,
+            {"format": "conll", "columns": ["id", "text", "tags"], "text": "text", "keep": ["tags"]},
+        ),
+        ("a.json", json.dumps([{"id": "a1", "lines": TEXTS}] * 4), {"text": "lines", "join": " "}),
+        (
+            "a.json",
+            json.dumps(
+                {
+                    "meta": {"title": "말뭉치 소개"},
+                    "doc": [{"s": [{"form": text, "word": [{"form": "비"}] * 9}]} for text in TEXTS],
+                }
+            ),
+            {"records": "doc.s", "text": "form"},
+        ),
+        (
+            "a.json",
+            json.dumps(
+                {
+                    "data": [
+                        {
+                            "context": "오늘 비",
+                            "qas": [{"question": "언제?", "answer": {"text": "오늘", "answer_start": 0}}] * 4,
+                        }
+                    ]
+                }
+            ),
+            {"format": "squad", "records": "data"},
+        ),
+    ],
+    ids=range(13),
+)
+def test_columns_are_judged_by_their_content(tmp_path, name, content, expected):
+    write_files(tmp_path, {name: content})
+    assert suggested(name) == (expected, 4)
+
+
+def test_formats_that_span_files(tmp_path):
+    write_files(
+        tmp_path,
+        {f"d/{split}/{label}/{n}.txt": "비\n눈" for split in ("train", "test") for label in "가나" for n in "12"},
+    )
+    assert suggested("d") == ({"format": "document", "label": "$folder"}, 8)
+    shutil.make_archive("d", "zip", "d")
+    assert suggest(["d.zip"]).input["splits"] == {"train": ["d.zip/train"], "test": ["d.zip/test"]}
+    assert suggested("d.zip") == ({"format": "document", "label": "$folder"}, 8)
+    write_files(tmp_path, {"p/a.ko": "\n".join(TEXTS), "p/a.en": "it rains\n" * 4})
+    assert suggested("p") == ({"format": "aligned", "text": "ko", "keep": ["en"]}, 4)
+    assert list(preview(suggest(["p"]).input))[1] == "  1. text: '비가 많이 온다'\n     en: 'it rains'"
+
+
+def test_where_it_cannot_tell_run_asks(tmp_path):
+    write_files(tmp_path, {"a.tsv": rows(["표준어", *TEXTS], ["방언", *TEXTS[::-1]])})
+    done = malmoi("init", "a.tsv")
+    assert done.returncode == 0 and 'choose from ["표준어", "방언"]' in done.stderr
+    write_files(tmp_path, {"config.yaml": done.stdout})
+    asked = malmoi("run", "config.yaml")
+    assert asked.returncode == 2 and "input.text: it is left open" in asked.stderr
+
+
+def test_the_first_records_are_shown_as_text(tmp_path):
+    write_files(tmp_path, {"a.tsv": TSV.replace("비가", "\x1b[31m비가")})
+    done = malmoi("init", "a.tsv")
+    assert "1. text: '\\x1b[31m비가 0번 왔다'\n     label: '0'" in done.stderr and "비가" not in done.stdout

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import time
+import zipfile
 from contextlib import suppress
 
 import psutil
@@ -104,3 +105,22 @@ def test_long_tokens_that_are_written_in_every_window(tmp_path, more):
     files = {"a.txt": " ".join(f"{number:0500}" for number in range(2000))}
     settings = ["sequence.max_length=1024", "sequence.stride=1023", "output.tokens=true"]
     assert capped_run(tmp_path, files, *settings, *WINDOWS, *more)["rows"] == 2000 - 1023
+
+
+def test_a_gigabyte_of_nested_json_on_one_line(tmp_path):
+    """The label stands last, so every record has to wait for it."""
+    document = json.dumps(
+        {"paragraph": [{"form": words(100, seed)} for seed in range(100)]}, ensure_ascii=False
+    ).encode()
+    count = 10**9 // len(document) + 1
+    with (tmp_path / "a.json").open("wb") as stream:
+        stream.writelines([b'{"document": [', *[document + b","] * (count - 1), document, b'], "topic": "x"}'])
+    settings = ["input.paths=a.json", "input.records=document.paragraph", "input.text=form", "input.label=topic"]
+    assert capped_run(tmp_path, {}, *settings)["rows"] == 100 * count
+
+
+def test_a_hundred_thousand_files_in_one_zip(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for number in range(100_000):
+            archive.writestr(f"분류{number % 7}/{number}.json", json.dumps({"text": f"{number}번째 글"}, indent=1))
+    assert capped_run(tmp_path, {}, "input.paths=a.zip", "input.label=$folder")["rows"] == 100_000

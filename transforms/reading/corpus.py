@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..batches.columns import TRAIN, TextField
-from ..settings import Names, Settings
+from ..settings import IsVerbatim, Names, Settings
 from ..tasks import Task, implied_task
 
 LabelType = Literal["class", "int", "float"]
@@ -18,6 +18,13 @@ def _spelt_out(names: Any) -> Any:
     return [str(name).lower() if isinstance(name, bool) else name for name in names] if type(names) is list else names
 
 
+def _chosen(text: Any) -> Any:
+    """Refuse the key that `malmoi init` leaves open, and take a list of one column for that column."""
+    if text is None or text in ([], ()):
+        raise ValueError("it is left open; name the column that holds the text")
+    return text[0] if isinstance(text, list | tuple) and len(text) == 1 else text
+
+
 class CorpusSettings(Settings):
     """Which files to read, and which of their columns. A key's description is its comment in `malmoi init`."""
 
@@ -25,12 +32,15 @@ class CorpusSettings(Settings):
     splits: dict[str, Share | Names] = Field(default={})
     split_by: str | None = None
     format: str | None = None
-    text: str = Field(default="text", description="the column to tokenize")
+    text: Annotated[str | tuple[str, ...], BeforeValidator(_chosen)] = Field(
+        default="text", description="the column to tokenize"
+    )
+    join: Annotated[str | None, IsVerbatim()] = Field(default=None, description="between the parts of one text")
     text_pair: str | None = Field(default=None, description="encoded with the text, as [CLS] text [SEP] pair [SEP]")
     label: str | None = Field(default=None, description="becomes the column `labels`")
     label_type: LabelType | None = None
     label_names: Annotated[Names | None, BeforeValidator(_spelt_out)] = None
-    keep: Names = ()
+    keep: Names = Field(default=(), description="copied to the output")
 
     @property
     def files(self) -> dict[str, tuple[str, ...]]:
@@ -54,18 +64,13 @@ class CorpusSettings(Settings):
         return implied_task(vars(self))
 
     @property
-    def text_fields(self) -> dict[TextField, str]:
-        """A record's text fields, each with the input's column that holds it."""
+    def text_fields(self) -> dict[TextField, str | tuple[str, ...]]:
+        """A record's text fields, each with the input's column that holds it, or the columns."""
         return self.task.text_fields(vars(self))
 
     @property
-    def text_columns(self) -> dict[str, str]:
-        """The batch's column for each text field -> the input's column that holds it."""
-        return {field.text: column for field, column in self.text_fields.items()}
-
-    @property
     def is_pair(self) -> bool:
-        return len(self.text_columns) == 2
+        return len(self.text_fields) == 2
 
     @model_validator(mode="after")
     def _check_splits(self) -> Self:

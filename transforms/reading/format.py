@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import Field, field_validator
 
+from ..settings import Names
 from .corpus import CorpusSettings
 from .input_file import InputFile
 from .parsed import Parsed
@@ -32,6 +33,10 @@ class Sample:
     """Whether the values may be lists and objects."""
     has_names: bool = True
     """Whether the file names its columns."""
+    around: list[str] = field(default_factory=list)
+    """The fields that the records can take from the objects around them."""
+    alternatives: list["Sample"] = field(default_factory=list)
+    """Other places in the file that could hold the records."""
 
     @classmethod
     def of_records(cls, records: list[Any], /, **settings: Any) -> "Sample":
@@ -40,6 +45,8 @@ class Sample:
         for record in records:
             for name, value in _leaves(record) if isinstance(record, dict) else ():
                 columns.setdefault(name, []).append(value)
+        for values in columns.values():  # a field that most records lack is a mostly empty column
+            values += [None] * (len(records) - len(values))
         return cls(settings, columns, is_nested=True)
 
 
@@ -53,12 +60,18 @@ class Format(Generic[S]):
     settings: type[S]
     """Its keys of the `input` section, on top of those that all formats have."""
     has_columns = True
+    seeks = False
+    """Whether its files are not read from start to end."""
 
     @property
     def keys(self) -> list[str]:
         """Those of the keys that it uses which some other format may ignore."""
         own = [key for key in self.settings.model_fields if key not in CorpusSettings.model_fields]
-        return [*own, "text", "label"] if self.has_columns else own
+        return [*own, "join"] if self.has_columns else own
+
+    def group_files(self, files: list[InputFile]) -> list[InputFile]:
+        """Its files, each with its `group` if it reads several as one."""
+        return files
 
     def scan(self, raw: HashingReader, scanner: Scanner, settings: S) -> None:
         """Cut the file into pieces of whole records, and hand each to the scanner."""
@@ -96,6 +109,10 @@ class EncodingSettings(CorpusSettings):
         except LookupError:
             raise ValueError(f"unknown encoding {name}; use a name such as utf-8, cp949 or utf-16") from None
         return codecs.lookup(name).name.removesuffix("-sig")
+
+
+class ColumnSettings(EncodingSettings):
+    columns: Names | None = Field(default=None, description="the file has no header, so these name its columns")
 
 
 T = TypeVar("T", bound=EncodingSettings)

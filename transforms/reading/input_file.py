@@ -7,7 +7,13 @@ from typing import IO
 from .. import storage
 from ..errors import UserError
 
-_COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
+_COMPRESSIONS = {
+    **dict.fromkeys((".gz", ".gzip", ".tgz"), "gzip"),
+    **dict.fromkeys((".bz2", ".tbz2"), "bz2"),
+    **dict.fromkeys((".xz", ".txz"), "xz"),
+    **dict.fromkeys((".zst", ".zstd"), "zstd"),
+}
+_SHORT_FOR_TAR = (".tgz", ".tbz2", ".txz")
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,10 @@ class InputFile:
     modified: float
     split: str
     format: str
+    members: tuple[str, ...] = ()
+    """For an archive: globs of the files to read in it. With none, all are read."""
+    group: tuple[str, ...] = ()
+    """For a format that reads several files as one: the paths of them all. The first one's scan has the records."""
 
     @property
     def compression(self) -> str | None:
@@ -35,4 +45,10 @@ class InputFile:
 def extension_of(path: str) -> str:
     """A file's extension in lowercase, before that of any compression."""
     stem, extension = posixpath.splitext(path.lower())
+    if extension in _SHORT_FOR_TAR:
+        return ".tar"
     return posixpath.splitext(stem)[1] if extension in _COMPRESSIONS else extension
+
+
+def is_archive(path: str) -> bool:
+    return extension_of(path) == ".tar" or path.lower().endswith(".zip")

@@ -34,8 +34,10 @@ def _expand(folder: str, parts: list[str], skip: Skip) -> Iterator[str]:
             yield from _expand(parent, rest or ["*"], skip)
         return
     if glob.has_magic(part):
-        visible = (path for path in _entries(folder) if part.startswith(".") or not _is_hidden(path))
-        paths = [path for path in visible if fnmatch.fnmatchcase(os.path.basename(path), part)]
+        names = [os.path.basename(path) for path in _entries(folder) if part.startswith(".") or not _is_hidden(path)]
+        # Brackets that a name really has, as in `[라벨]날씨`, are no set of characters.
+        matched = fnmatch.filter(names, part.replace("[", "[[]")) or fnmatch.filter(names, part)
+        paths = [os.path.join(folder, name) for name in matched]
     else:
         paths = list(filter(_is_there, [os.path.join(folder, part)]))
     for path in paths:

@@ -6,6 +6,23 @@ from collections.abc import Sequence
 
 from ..errors import UserError
 
+TEXT_NAMES = ("text", "document", "sentence", "tokens", "content", "review", "body", "comment", "본문", "내용", "문장")
+LABEL_NAMES = (
+    "label",
+    "goldlabel",
+    "labels",
+    "class",
+    "target",
+    "sentiment",
+    "score",
+    "rating",
+    "라벨",
+    "레이블",
+    "평점",
+)
+USUAL_NAMES = {*TEXT_NAMES, *LABEL_NAMES, "id", "title", "question", "answer", "번호", "제목", "질문", "답변", "리뷰"}
+"""What columns are often called, spelt as `loose` gives it."""
+
 
 def loose(name: str) -> str:
     """A column's name without case, spaces, `_` and `-`, so that two spellings of it compare equal."""

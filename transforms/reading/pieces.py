@@ -2,15 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .. import storage
 from ..batches import Source
 from ..errors import UserError
 from .input_file import InputFile
-from .stream import TextStream, last_line_end
-
-MAX_RECORD_BYTES = 32 << 20
+from .stream import MAX_RECORD_BYTES, TextStream, last_line_end, record_too_large
 
 Cutter = Callable[[bytes], int]
 """Given the start of some text, tells where its last whole record ends; 0 if none does."""
@@ -63,10 +61,14 @@ class Scanner:
     scan: Scan
     spool: str | None
     chunk_bytes: int
+    member: InputFile | None = None
+    """The file at hand, if the scan is of an archive."""
+    _waiting: list[tuple[Piece, bytes]] = field(default_factory=list)
+    _waiting_bytes: int = 0
 
     @property
     def file(self) -> InputFile:
-        return self.scan.file
+        return self.member or self.scan.file
 
     def cut(self, stream: TextStream, parser: str, cutter: Cutter = last_line_end, layout: str = "") -> None:
         """Cut the rest of the text into pieces of about `chunk_bytes`, where the cutter allows."""
@@ -76,14 +78,34 @@ class Scanner:
     def add(self, data: bytes, parser: str, first_line: int, offset: int | None = None, layout: str = "") -> None:
         """Add one piece. `offset` is where it stands in the file, if it stands there as it is."""
         file, sha256 = self.file, hashlib.sha256(data).hexdigest()
-        path = file.path
-        if offset is None:
-            if self.spool is None:
-                raise UserError(f"{file.path} cannot be read by byte range; give ReadCorpus a folder as `spool`")
-            path, offset = storage.join(self.spool, sha256), 0
-            storage.write(path, data)
-        source = Source(file.path, file.name, first_line)
-        self.scan.pieces.append(Piece(source, parser, layout, path, offset, len(data), sha256))
+        piece = Piece(
+            Source(file.path, file.name, first_line), parser, layout, file.path, offset or 0, len(data), sha256
+        )
+        if offset is not None and not self.member:
+            self.scan.pieces.append(piece)
+            return
+        self._waiting.append((piece, data))
+        self._waiting_bytes += len(data)
+        if 2 * self._waiting_bytes >= self.chunk_bytes:
+            self.flush()
+
+    def flush(self) -> None:
+        """Copy the pieces that wait to the spool. Small ones share a file, as an archive may hold very many."""
+        if not self._waiting:
+            return
+        if self.spool is None:
+            raise UserError(f"{self.file.path} cannot be read by byte range; give ReadCorpus a folder as `spool`")
+        name = hashlib.sha256("".join(piece.sha256 for piece, _ in self._waiting).encode()).hexdigest()
+        path, start = storage.join(self.spool, name), 0
+        storage.write(path, b"".join(data for _, data in self._waiting))
+        for piece, _ in self._waiting:
+            self.scan.pieces.append(replace(piece, path=path, start=start))
+            start += piece.size
+        self._waiting, self._waiting_bytes = [], 0
+
+    @property
+    def pieces_added(self) -> int:
+        return len(self.scan.pieces) + len(self._waiting)
 
     def warn(self, message: str) -> None:
         self.scan.warnings.append(f"{self.file.path} {message}")
@@ -98,10 +120,3 @@ class Scanner:
                 size = min(2 * size, MAX_RECORD_BYTES + 1)
             else:
                 raise record_too_large(stream.file, stream.line)
-
-
-def record_too_large(file: InputFile, line: int) -> UserError:
-    return UserError(
-        f"{file.path}, line {line}: a record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB; "
-        "check input.format, input.records and input.document_separator, or cut the record up"
-    )

@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -14,12 +14,14 @@ import pyarrow as pa
 from .. import storage
 from ..batches import Ledger, LineWarning, Upstream, add_rejects, with_columns
 from ..batches.arrays import Array, bounds_of, to_numpy
-from ..batches.columns import FILE, KEPT, LINE, SPELLING, SPLIT, SPLIT_KEY
+from ..batches.columns import FILE, KEPT, LINE, RAW, SPELLING, SPLIT, SPLIT_KEY, TEXT
 from ..errors import MalmoiError
-from .columns import wanted_columns
+from .columns import named_columns, place_columns, text_parts
+from .contents import content_warnings
 from .corpus import CorpusSettings
 from .formats import FORMATS
 from .input_file import InputFile
+from .joining import join_texts
 from .kept import KeptCensus, common_types, convert
 from .labels import check_labels
 from .parsed import Parsed
@@ -47,11 +49,14 @@ def read_chunk(chunk: Chunk, settings: CorpusSettings) -> pa.RecordBatch:
 
     ledger = Ledger(order=chunk.order, sources=[piece.source for piece in chunk.pieces])
     loaded = [
-        _Loaded(file, piece, FORMATS[piece.parser].prepare(_read_unchanged(piece)))
-        for file, piece in enumerate(chunk.pieces)
+        _Loaded(file, piece, FORMATS[piece.parser].prepare(data))
+        for file, (piece, data) in enumerate(zip(chunk.pieces, _read_unchanged(chunk.pieces), strict=True))
     ]
     parts = [_parse_together(list(run), settings, ledger) for _, run in groupby(loaded, group)]
     columns = _join([parsed for parsed, _ in parts], settings)
+    join_texts(columns, settings)
+    for message in content_warnings(columns, settings):
+        ledger.warnings.append(LineWarning(columns[FILE][0].as_py(), columns[LINE][0].as_py(), message))
     columns[SPLIT] = assign_splits(chunk.split, columns, settings)
     columns.pop(SPLIT_KEY, None)
 
@@ -73,6 +78,7 @@ def read_start(file: InputFile, settings: CorpusSettings, wants_more: Callable[[
     class Sampler(Scanner):
         def add(self, data: bytes, parser: str, first_line: int, offset: int | None = None, layout: str = "") -> None:
             super().add(data, parser, first_line, offset, layout)
+            self.flush()
             if not wants_more(read_chunk(Chunk(0, file.split, (self.scan.pieces[-1],)), settings)):
                 raise EnoughError
 
@@ -86,12 +92,17 @@ def _parse_together(run: list[_Loaded], settings: CorpusSettings, ledger: Ledger
     texts = [data if data.endswith(b"\n") else data + b"\n" for _, _, data in run[:-1]]
     starts = bounds_of(np.array([text.count(b"\n") for text in texts], np.int64))
     parsed = FORMATS[piece.parser].parse(b"".join([*texts, run[-1].data]), piece, settings)
-    check_labels(parsed, settings)
 
     def locate(lines: Array) -> tuple[Array, Array]:
         files = np.searchsorted(starts, lines, "right") - 1
         return (first_file + files).astype(np.int32), lines - starts[files]
 
+    if place_columns(settings, piece.source.path):
+        places = pa.RecordBatch.from_pylist([place_columns(settings, each.piece.source.path) for each in run])
+        places = places.take(locate(to_numpy(parsed.columns[LINE]))[0] - first_file)
+        parsed.columns |= dict(zip(places.schema.names, places.columns, strict=True))
+    parsed.columns.setdefault(RAW, parsed.columns[TEXT.text])
+    check_labels(parsed, settings)
     for line, message in parsed.warnings:
         files, lines = locate(np.array([line]))
         ledger.warnings.append(LineWarning(int(files[0]), int(lines[0]), message))
@@ -100,22 +111,28 @@ def _parse_together(run: list[_Loaded], settings: CorpusSettings, ledger: Ledger
     return parsed, with_columns(rejects, dict(zip(("file", "line"), locate(to_numpy(rejects["line"])), strict=True)))
 
 
-def _read_unchanged(piece: Piece) -> bytes:
-    try:
-        data = storage.read(piece.path, piece.start, piece.size)
-    except FileNotFoundError:
-        data = b""
-    if hashlib.sha256(data).hexdigest() != piece.sha256:
-        raise MalmoiError(f"{piece.source.path} changed during the run; run again once it is complete")
-    return data
+def _read_unchanged(pieces: tuple[Piece, ...]) -> Iterator[bytes]:
+    """Each piece's bytes. Neighbours in one file are fetched together."""
+    for path, group in groupby(pieces, lambda piece: piece.path):
+        together = list(group)
+        start, stop = min(each.start for each in together), max(each.start + each.size for each in together)
+        try:
+            stretch = storage.read(path, start, stop - start)
+        except FileNotFoundError:
+            stretch = b""
+        for piece in together:
+            data = stretch[piece.start - start : piece.start - start + piece.size]
+            if hashlib.sha256(data).hexdigest() != piece.sha256:
+                raise MalmoiError(f"{piece.source.path} changed during the run; run again once it is complete")
+            yield data
 
 
 def _join(parts: list[Parsed], settings: CorpusSettings) -> dict[str, pa.Array]:
     """Join the parts' columns, each in one type. A column that a part lacks is null there."""
-    types = {name: pa.null() if name.startswith(KEPT) else pa.string() for name in wanted_columns(settings)}
+    types = {name: pa.null() if name.startswith(KEPT) else pa.string() for name in named_columns(settings)}
     types |= common_types((KeptCensus.of(part.columns) for part in parts), is_final=False) if settings.keep else {}
     types |= {FILE: pa.int32(), LINE: pa.int64(), **settings.task.record_columns}
-    optional = {field.is_split: pa.bool_() for field in settings.text_fields}
+    optional = {part.is_split: pa.bool_() for part in text_parts(settings)}
     optional |= {SPELLING + KEPT + name: pa.string() for name in settings.keep}
     types |= {name: kind for name, kind in optional.items() if any(name in part.columns for part in parts)}
 

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from .archives import explaining_damage
 from .corpus import CorpusSettings
+from .files import read_members, refuse_ignored_settings
 from .format import Sample
 from .formats import FORMATS
-from .input_file import InputFile
+from .input_file import InputFile, is_archive
 from .names import missing_column
 from .pieces import Chunk, Piece, Scan, Scanner
 from .stream import HashingReader
@@ -24,13 +26,43 @@ def scan_file(file: InputFile, settings: CorpusSettings, spool: str | None, chun
 
 def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
     """Scan a file with the caller's own `Scanner`."""
-    with scanner.file.open() as stream:
+    file = scanner.scan.file
+    with file.open() as stream:
         raw = HashingReader(stream)
-        FORMATS[scanner.file.format].scan(raw, scanner, settings)
+        if is_archive(file.path):
+            _scan_members(raw, scanner, settings)
+        else:
+            FORMATS[file.format].scan(raw, scanner, settings)
         scanner.scan.sha256 = raw.finish()
-    if not scanner.scan.pieces:
+    scanner.flush()
+    scanner.scan.pieces.sort(key=lambda piece: piece.source.path)  # an archive's files come in any order
+    if not scanner.scan.pieces and file.group[:1] in ((), (file.path,)):
         scanner.warn("holds no records")
     return scanner.scan
+
+
+def _scan_members(raw: HashingReader, scanner: Scanner, settings: CorpusSettings) -> None:
+    scan = scanner.scan
+    one_of_each: dict[str, InputFile] = {}
+    unlabelled: tuple[str, tuple[str, ...]] | None = None
+    has_labelled = False
+    with explaining_damage(scan.file):
+        for scanner.member in read_members(scan.file, raw, settings):
+            member, before, scan.columns_without_label = scanner.file, scanner.pieces_added, ()
+            one_of_each.setdefault(member.format, member)
+            with member.open() as stream:
+                FORMATS[member.format].scan(HashingReader(stream), scanner, settings)
+            if scanner.pieces_added == before:
+                scanner.warn("holds no records")
+            elif scan.columns_without_label:
+                unlabelled = member.path, scan.columns_without_label
+            else:
+                has_labelled = True
+    scanner.member, scan.columns_without_label = None, unlabelled[1] if unlabelled else ()
+    if unlabelled and has_labelled:
+        raise missing_column(unlabelled[0], settings.label or "", unlabelled[1])
+    if one_of_each:
+        refuse_ignored_settings(settings, list(one_of_each.values()))
 
 
 def hash_file(file: InputFile) -> Scan:
@@ -39,10 +71,21 @@ def hash_file(file: InputFile) -> Scan:
         return Scan(file, HashingReader(stream).finish())
 
 
+def list_contents(file: InputFile) -> list[InputFile]:
+    """The file, or the files in it if it is an archive. Those cannot be opened."""
+    if not is_archive(file.path):
+        return [file]
+    with file.open() as stream, explaining_damage(file):
+        return list(read_members(file, HashingReader(stream), CorpusSettings()))
+
+
 def sample_file(file: InputFile, encoding: str) -> Sample:
-    """Read the first records of a file for `malmoi init`, which has no settings yet."""
-    with file.open() as stream:
-        return FORMATS[file.format].sample(HashingReader(stream), file, encoding)
+    """Read the first records of a file, or of an archive's first, for `malmoi init`, which has no settings yet."""
+    with file.open() as stream, explaining_damage(file):
+        raw = HashingReader(stream)
+        for member in read_members(file, raw, CorpusSettings()) if is_archive(file.path) else ():
+            return sample_file(member, encoding)
+        return FORMATS[file.format].sample(raw, file, encoding)
 
 
 def bundle_files(files: list[InputFile], chunk_bytes: int) -> list[list[InputFile]]:
@@ -62,7 +105,9 @@ def plan_chunks(scans: Iterable[Scan], settings: CorpusSettings, chunk_bytes: in
     """Make a chunk of each piece, in the corpus's order; but where a split has many files, small ones share a chunk."""
     ordered = sorted(scans, key=lambda scan: (scan.file.path, scan.file.split))
     _check_label_columns(ordered, settings)
-    files = Counter(scan.file.split for scan in ordered)
+    files = Counter[str]()
+    for scan in ordered:
+        files[scan.file.split] += len({piece.source.path for piece in scan.pieces}) or 1
     chunks: list[Chunk] = []
     for split, group in groupby(ordered, lambda scan: scan.file.split):
         pieces = [piece for scan in group for piece in scan.pieces]

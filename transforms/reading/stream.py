@@ -3,8 +3,9 @@
 import codecs
 import hashlib
 import io
+import lzma
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +13,15 @@ import pyarrow as pa
 from ..errors import UserError
 from .input_file import InputFile
 
+MAX_RECORD_BYTES = 32 << 20
 _BLOCK_BYTES = 1 << 17  # decoding larger blocks outgrows the processor's cache
 _SIGNATURES = {
     b"\x1f\x8b": "is gzip data; add .gz to its name",
     b"BZh91AY&SY": "is bzip2 data; add .bz2 to its name",
     b"\x28\xb5\x2f\xfd": "is zstd data; add .zst to its name",
     b"PAR1\x15": "is a Parquet file; set input.format: parquet",
-    b"PK\x03\x04": "is a ZIP archive or a workbook; unpack it, or save it as CSV",
+    b"\xfd7zXZ\x00": "is xz data; add .xz to its name",
+    b"PK\x03\x04": "is a ZIP archive or a workbook; add .zip or .xlsx to its name",
 }
 
 
@@ -45,6 +48,13 @@ class HashingReader(io.RawIOBase):
         return self._digest.hexdigest()
 
 
+def record_too_large(file: InputFile, line: int) -> UserError:
+    return UserError(
+        f"{file.path}, line {line}: a record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB; "
+        "check input.format, input.records and input.document_separator, or cut the record up"
+    )
+
+
 def last_line_end(data: bytes) -> int:
     return data.rfind(b"\n") + 1
 
@@ -56,14 +66,17 @@ def count_lines(data: bytes) -> int:
 class TextStream:
     """A file's text as UTF-8 bytes, past any BOM, with the offset and line of the next unread byte."""
 
-    def __init__(self, file: InputFile, raw: HashingReader, encoding: str) -> None:
+    def __init__(self, file: InputFile, raw: HashingReader | Iterator[bytes], encoding: str) -> None:
+        """`raw` is the stored file, or blocks of text that were made from it."""
+        is_stored = isinstance(raw, HashingReader)
         self.file = file
         self.offset = 0
         self.line = 1
-        self.is_verbatim = encoding == "utf-8" and not file.compression
+        self.is_verbatim = is_stored and encoding == "utf-8" and not file.compression
         """Whether `offset` is also the offset in the stored file, so that a worker can read a range of it."""
         self._buffer = b""
-        self._blocks = _decode(_refuse_binary(_decompress(file, raw), file), file, encoding)
+        blocks = decompress(file, raw) if isinstance(raw, HashingReader) else raw
+        self._blocks = _decode(_refuse_binary(blocks, file), file, encoding)
         if self.peek(3) == codecs.BOM_UTF8:
             self.take(3)
 
@@ -89,6 +102,21 @@ class TextStream:
         self.line += count_lines(data)
         return data
 
+    def lines(self) -> Iterator[str]:
+        """Read the rest, a line at a time and without the line ends."""
+        size = _BLOCK_BYTES
+        while window := self.peek(size):
+            if end := len(window) if len(window) < size else last_line_end(window):
+                text, size = self.take(end).decode(), _BLOCK_BYTES
+                yield from (line.removesuffix("\r") for line in text.removesuffix("\n").split("\n"))
+            elif (size := 2 * size) > 2 * MAX_RECORD_BYTES:
+                raise record_too_large(self.file, self.line)
+
+    def allow_cr_line_ends(self) -> None:
+        """Take each CR for a line end, if the text's start has those and no LF."""
+        if "\r" in (head := self.head()).rstrip() and "\n" not in head:
+            self.end_lines_at_cr()
+
     def end_lines_at_cr(self) -> None:
         """Take each CR for a line end, as in the tables that spreadsheets save in their Macintosh format."""
         self.is_verbatim = False
@@ -96,17 +124,20 @@ class TextStream:
         self._blocks = (block.replace(b"\r", b"\n") for block in self._blocks)
 
 
-def _decompress(file: InputFile, raw: HashingReader) -> Iterator[bytes]:
+def decompress(file: InputFile, raw: HashingReader) -> Iterator[bytes]:
+    """The file's content, in blocks."""
     if not file.compression:
         yield from iter(lambda: raw.read(_BLOCK_BYTES), b"")
         return
-    stream = pa.CompressedInputStream(pa.PythonFile(raw, "r"), file.compression)
+    stream: Any = pa.PythonFile(raw, "r")
+    is_xz = file.compression == "xz"  # which Arrow lacks
+    stream = lzma.LZMAFile(stream) if is_xz else pa.CompressedInputStream(stream, file.compression)  # noqa: SIM115
     try:
         if not file.size:
             raise OSError("it has no bytes")
         yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
-    except OSError as error:
-        if error.errno:  # the disk or the store failed; Arrow's own errors have no number
+    except (OSError, EOFError, lzma.LZMAError) as error:
+        if getattr(error, "errno", None):  # the disk or the store failed; Arrow's own errors have no number
             raise
         raise UserError(
             f"{file.path} is cut off, damaged or not {file.compression} data ({error}); fetch or compress it again"

@@ -106,7 +106,7 @@ def write(path: str, data: bytes | pa.Buffer) -> None:
 def match(pattern: str) -> list[FileInfo]:
     """The files that a path or glob names, sorted."""
     if is_remote(pattern):
-        files, regex = _find(re.split(r"[*?[]", pattern)[0]), _glob_to_regex(pattern)
+        files, regex = _find(re.split(r"[*?[]", pattern)[0]), glob_to_regex(pattern)
         return [file for file in files if file.path == pattern] or [
             each for each in files if regex.fullmatch(each.path)
         ]
@@ -175,7 +175,7 @@ def _find(prefix: str) -> list[FileInfo]:
     return sorted(file for file in _store(prefix).find(prefix) if not file.path.endswith("/"))
 
 
-def _glob_to_regex(pattern: str) -> re.Pattern[str]:
+def glob_to_regex(pattern: str) -> re.Pattern[str]:
     """The rules of local globs: `*` stays within a folder and passes over hidden names, and `**` spans folders."""
     *folders, name = (
         "(?:[^./][^/]*/)*" if part == "**" else _part_to_regex(part)

@@ -50,7 +50,7 @@ class QuestionAnswering(Task):
     def is_implied_by(self, input_keys: Mapping[str, Any]) -> bool:
         return bool(input_keys.get("format") == self.required["input"]["format"])
 
-    def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str]:
+    def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str | tuple[str, ...]]:
         question = "question" if input_keys["text"] == "text" else input_keys["text"]
         return {TEXT: question, PAIR: input_keys["text_pair"] or "context"}
 

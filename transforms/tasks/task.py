@@ -48,7 +48,7 @@ class Task:
     def is_implied_by(self, input_keys: Mapping[str, Any]) -> bool:
         return any(input_keys.get(key) is not None for key in self.settings.model_fields)
 
-    def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str]:
+    def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str | tuple[str, ...]]:
         """A record's text fields, in order, each with the input's column that holds it."""
         return {TEXT: input_keys["text"]} | ({PAIR: input_keys["text_pair"]} if input_keys["text_pair"] else {})
 

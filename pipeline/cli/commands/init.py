@@ -1,9 +1,15 @@
 """`malmoi init`."""
 
+import sys
 from argparse import Namespace
 
-from ..suggesting import suggest_config
+from ..console import say
+from ..suggesting import preview, suggest
 
 
 def init_command(arguments: Namespace) -> None:
-    print(suggest_config(arguments.files, arguments.encoding).rstrip("\n"))
+    suggestion = suggest(arguments.files, arguments.encoding)
+    is_open = suggestion.input.get("text", "") is None
+    for line in [*([] if is_open else preview(suggestion.input)), *(f"note: {note}" for note in suggestion.notes)]:
+        say(line, sys.stderr)
+    print(suggestion.config.rstrip("\n"))

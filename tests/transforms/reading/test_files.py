@@ -8,10 +8,10 @@ import pytest
 from malmoi.transforms.batches import CHUNK_BYTES
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.reading.files import find_files
-from malmoi.transforms.reading.pieces import MAX_RECORD_BYTES
 from malmoi.transforms.reading.records import read_chunk
 from malmoi.transforms.reading.scanning import plan_chunks, scan_file
 from malmoi.transforms.reading.settings import InputSettings
+from malmoi.transforms.reading.stream import MAX_RECORD_BYTES
 from support import shared, write_files
 
 CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
@@ -57,7 +57,7 @@ def test_folders_globs_and_lists(read):
     ("files", "settings", "message"),
     [
         ({}, {"paths": "*.txt"}, "no file matches"),
-        ({"a.xlsx": "x"}, {}, "does not read .xlsx"),
+        ({"a.xlsx": "x"}, {}, "cannot be read as a workbook"),
         ({"a.csv": b"PK\x03\x04\xff"}, {}, "ZIP archive"),
         ({"a.txt": gzip.compress(b"x")}, {}, "add .gz"),
         ({"a.txt.gz": "plain"}, {}, "not gzip data"),

@@ -3,10 +3,13 @@
 from typing import Any
 
 from ..format import Format
+from .aligned import Aligned
+from .conll import Conll
+from .document import Document
 from .json import Json, JsonLines
 from .parquet import Parquet
 from .squad import Squad
-from .table import Csv, Tsv
+from .table import Csv, Tsv, Xlsx
 from .text import PlainText
 
 # A text file that looks like several of these is taken for the first.
@@ -14,9 +17,13 @@ _FORMATS: list[Format[Any]] = [
     PlainText(others=lambda: _FORMATS),
     Json(),
     JsonLines(),
+    Conll(),
     Csv(),
     Tsv(),
     Parquet(),
+    Xlsx(),
+    Aligned(),
+    Document(),
     Squad(),
 ]
 FORMATS = {each.name: each for each in _FORMATS}

@@ -11,16 +11,16 @@ import pyarrow.parquet as pq
 
 from ...batches import deserialize, serialize
 from ...batches.arrays import nest, to_numpy, unnest
-from ...batches.columns import KEPT, LABEL, LINE, RAW, TEXT, TOKEN_SEPARATOR
+from ...batches.columns import KEPT, LABEL, LINE, TOKEN_SEPARATOR
 from ...errors import UserError
-from ..columns import as_text, wanted_columns
+from ..columns import as_text, text_parts, wanted_columns
 from ..corpus import CorpusSettings
 from ..format import SAMPLE_RECORDS, Format, Sample
 from ..input_file import InputFile
 from ..names import find_columns, missing_column
 from ..parsed import Parsed
-from ..pieces import MAX_RECORD_BYTES, Piece, Scanner, record_too_large
-from ..stream import HashingReader
+from ..pieces import Piece, Scanner
+from ..stream import MAX_RECORD_BYTES, HashingReader, record_too_large
 
 _ROWS_READ_AT_ONCE = 1024
 
@@ -30,6 +30,7 @@ class Parquet(Format[CorpusSettings]):
     description = "Parquet"
     extensions = (".parquet", ".pq")
     settings = CorpusSettings
+    seeks = True
 
     def scan(self, raw: HashingReader, scanner: Scanner, settings: CorpusSettings) -> None:
         first = 1
@@ -40,7 +41,7 @@ class Parquet(Format[CorpusSettings]):
     def parse(self, data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
         batch = deserialize(data)
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-        return Parsed(columns | {LINE: pa.array(np.arange(len(batch))), RAW: batch[TEXT.text]})
+        return Parsed(columns | {LINE: pa.array(np.arange(len(batch)))})
 
     def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
         return Sample.of_records(list(islice(read_rows(file), SAMPLE_RECORDS)))
@@ -84,7 +85,7 @@ def _opened(file: InputFile) -> Iterator[pq.ParquetFile]:
 
 def _read_wanted(scanner: Scanner, settings: CorpusSettings) -> Iterator[pa.RecordBatch]:
     """The wanted columns under the batch's names, with texts and labels as strings."""
-    flags = {field.text: field.is_split for field in settings.text_fields}
+    flags = {part.text: part.is_split for part in text_parts(settings)}
     with _opened(scanner.file) as file:
         paths, first = _wanted_fields(file.schema_arrow, scanner, settings), 1
         names = sorted({path[0] for path in paths.values()})

@@ -10,7 +10,7 @@ from ..format import Format, Sample
 from ..input_file import extension_of
 from ..pieces import Scanner
 from ..stream import HashingReader, TextStream
-from .json import JsonSettings, scan_json, spool_lines
+from .json import JsonSettings, Record, scan_json, spool_lines
 from .parquet import Parquet, read_rows
 
 _dump = json.JSONEncoder(ensure_ascii=False, default=str).encode
@@ -29,18 +29,26 @@ class Squad(Format[JsonSettings]):
             return
         stream = TextStream(scanner.file, raw, settings.encoding)
         has_data = re.match(r'\s*\{[^\[]*"data"\s*:\s*\[', stream.head())
-        scan_json(stream, scanner, settings.records or ("data" if has_data else None), _flatten)
+        scan_json(stream, scanner, settings.records or ("data" if has_data else None), to_lines=_flatten)
 
     def recognizes_sample(self, sample: Sample) -> bool:
-        keys = {name.partition(".")[0] for name in sample.columns or ()}
-        return sample.is_nested and ("paragraphs" in keys or keys >= {"question", "context", "answers"})
+        columns = sample.columns or {}
+        keys = {name.partition(".")[0] for name in columns}
+        paragraphs = (each for value in columns.get("paragraphs", ()) if isinstance(value, list) for each in value)
+        has_questions = keys >= {"context", "qas"} or any(
+            isinstance(each, dict) and "qas" in each for each in paragraphs
+        )
+        return sample.is_nested and (has_questions or keys >= {"question", "context", "answers"})
 
 
-def _flatten(values: Iterable[tuple[Any, str]]) -> Iterator[str]:
-    """Make a JSON row of each question of these articles. Any other value passes as it is."""
-    for value, raw in values:
+def _flatten(values: Iterable[Record]) -> Iterator[str]:
+    """Make a JSON row of each question of these articles. Any other value passes as it is.
+
+    In KorQuAD 2.0 an article is its own only paragraph, and a question has one `answer`.
+    """
+    for value, raw, _ in values:
         try:
-            rows = [row for paragraph in value["paragraphs"] for row in _rows(value, paragraph)]
+            rows = [row for paragraph in value.get("paragraphs", [value]) for row in _rows(value, paragraph)]
         except (KeyError, TypeError, AttributeError):
             yield raw
         else:
@@ -50,8 +58,9 @@ def _flatten(values: Iterable[tuple[Any, str]]) -> Iterator[str]:
 def _rows(article: dict[str, Any], paragraph: dict[str, Any]) -> Iterator[str]:
     """A JSON row for each question of a paragraph, with the fields of the paragraph and the article too."""
     # The context is spelt as JSON once for all its questions. Of two equal keys, JSON's readers take the later.
-    outer = {key: value for key, value in (article | paragraph).items() if key not in ("paragraphs", "qas")}
+    outer = {key: value for key, value in (article | paragraph).items() if key not in ("paragraphs", "qas", "raw_html")}
     opening = _dump(outer)[:-1] + ", " * bool(outer)
     for question in paragraph["qas"]:
-        answers = answers_by_column(None if question.get("is_impossible") else question.get("answers"))
+        given = [question["answer"]] if isinstance(question.get("answer"), dict) else None
+        answers = answers_by_column(None if question.get("is_impossible") else question.get("answers", given))
         yield opening + _dump(question | {"answers": answers})[1:]

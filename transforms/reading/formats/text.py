@@ -47,7 +47,7 @@ class PlainText(TextFormat[PlainTextSettings]):
             )
         separator = settings.document_separator
         scanner.cut(
-            stream, self.name, partial(_last_separator_end, re.compile(separator)) if separator else last_line_end
+            stream, self.name, partial(last_separator_end, re.compile(separator)) if separator else last_line_end
         )
 
     def parse(self, data: bytes, piece: Piece, settings: PlainTextSettings) -> Parsed:
@@ -86,7 +86,8 @@ def _documents(lines: list[str], separator: re.Pattern[str]) -> tuple[pa.Array, 
     return pa.array(starts, pa.int64()), pa.array(documents, pa.string())
 
 
-def _last_separator_end(separator: re.Pattern[str], window: bytes) -> int:
+def last_separator_end(separator: re.Pattern[str], window: bytes) -> int:
+    """The offset past the window's last line that matches; 0 if none does."""
     end = last_line_end(window)
     while end:
         start = window.rfind(b"\n", 0, end - 1) + 1

@@ -1,4 +1,4 @@
-"""Reading JSON that is not one record a line, a value at a time: an array, or objects one after another."""
+"""Reading JSON that is not one record a line, a value at a time."""
 
 import codecs
 import json
@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ....errors import UserError
-from ...names import loose
-from ...pieces import MAX_RECORD_BYTES, record_too_large
-from ...stream import TextStream
+from ...format import MAX_DEPTH
+from ...stream import MAX_RECORD_BYTES, TextStream, record_too_large
 from .lines import TOO_DEEP
 
 _SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte order marks
@@ -24,41 +23,37 @@ class Cursor:
         self._decoder = codecs.getincrementaldecoder("utf-8")()
         self._text, self._position, self._first_line = "", 0, 1
 
-    def records(self, keys: list[str]) -> Iterator[tuple[Any, str]]:
-        """Yield each record, both parsed and as written. `keys` is the path to the array of records, if any."""
-        while self._next_character():
-            if keys or self._next_character() == "[":
-                yield from self._array_under(keys)
-            else:
-                yield self._value()
-
-    def _array_under(self, keys: list[str]) -> Iterator[tuple[Any, str]]:
-        if not keys:
-            yield from (self._value() for _ in self._members("[", "]"))
-            return
-        names = []
-        for _ in self._members("{", "}"):
-            names.append(str(self._value()[0]))
-            self._expect(":")
-            if loose(names[-1]) == loose(keys[0]):
-                yield from self._array_under(keys[1:])
-            else:
-                self._value()
-        if loose(keys[0]) not in map(loose, names):
-            raise self._error(f"input.records names the key {keys[0]!r}, but the object has {', '.join(names[:20])}")
-
-    def _members(self, opening: str, closing: str) -> Iterator[None]:
+    def members(self, opening: str, closing: str) -> Iterator[None]:
         """Step through an array or object. Yields before each member, which the caller must then read."""
         self._expect(opening)
-        while self._next_character() != closing:
+        while self.next_character() != closing:
             yield
-            if self._next_character() != closing:
+            if self.next_character() != closing:
                 self._expect(",")
         self._expect(closing)
 
-    def _value(self) -> tuple[Any, str]:
+    def object_keys(self) -> Iterator[str]:
+        """Step through an object. Yields each key, whose value the caller must then read."""
+        for _ in self.members("{", "}"):
+            key = str(self.value()[0])
+            self._expect(":")
+            yield key
+
+    def skip(self, depth: int = 0) -> None:
+        """Pass over the next value, however large it is."""
+        opening = self.next_character()
+        if opening not in ("[", "{") or depth > MAX_DEPTH:
+            self.value()
+            return
+        try:
+            self._position = _DECODER.raw_decode(self._text, self._position)[1]
+        except (ValueError, RecursionError):  # it goes on past the buffer, or the walk will find the fault
+            for _ in self.object_keys() if opening == "{" else self.members("[", "]"):
+                self.skip(depth + 1)
+
+    def value(self) -> tuple[Any, str]:
         """Read the next value, and return it both parsed and as written."""
-        self._next_character()
+        self.next_character()
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._position)
@@ -69,19 +64,19 @@ class Cursor:
                 is_cut_off = error.msg.startswith("Unterminated") or error.pos + 32 > len(self._text)
                 if not (is_cut_off and self._read_more()):
                     self._position = error.pos
-                    raise self._error(f"not valid JSON ({error.msg.removesuffix(' at')}); mend the file") from None
+                    raise self.error(f"not valid JSON ({error.msg.removesuffix(' at')}); mend the file") from None
             except RecursionError:
-                raise self._error(f"a value {TOO_DEEP}") from None
+                raise self.error(f"a value {TOO_DEEP}") from None
             except ValueError as error:
-                raise self._error(str(error)) from None
+                raise self.error(str(error)) from None
 
     def _expect(self, character: str) -> None:
-        if (found := self._next_character()) != character:
+        if (found := self.next_character()) != character:
             seen = repr(found) if found else "the end of the file"
-            raise self._error(f"expected {character!r} but found {seen}; mend the JSON, or check input.records")
+            raise self.error(f"expected {character!r} but found {seen}; the file is cut off or not valid JSON")
         self._position += 1
 
-    def _next_character(self) -> str:
+    def next_character(self) -> str:
         """Skip white space, and return the next character without consuming it; "" at the end of the file."""
         while (space := _SPACE.match(self._text, self._position)) and space.end() == len(self._text):
             self._position = space.end()
@@ -104,5 +99,5 @@ class Cursor:
     def _line(self) -> int:
         return self._first_line + self._text.count("\n", 0, self._position)
 
-    def _error(self, message: str) -> UserError:
+    def error(self, message: str) -> UserError:
         return UserError(f"{self._stream.file.path}, line {self._line()}: {message}")

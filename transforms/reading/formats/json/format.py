@@ -2,43 +2,41 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from pydantic import Field
 
+from ...columns import wanted_columns
 from ...format import EncodingSettings, Sample, TextFormat
 from ...parsed import Parsed
 from ...pieces import Piece, Scanner
 from ...stream import TextStream
 from .cursor import Cursor
 from .lines import parse_lines
+from .nesting import Record, read_records
 from .sampling import sample_json
-
-Values = Iterator[tuple[Any, str]]
-"""JSON values, each parsed and as written."""
 
 
 class JsonSettings(EncodingSettings):
-    records: str | None = Field(default=None, description="the key that holds the records")
+    records: str | None = Field(default=None, description="the keys that lead to the records")
 
 
-class JsonLines(TextFormat[EncodingSettings]):
+class JsonLines(TextFormat[JsonSettings]):
     name = "jsonl"
     description = "JSON"
     extensions = (".jsonl", ".ndjson")
-    settings = EncodingSettings
+    settings = JsonSettings
 
-    def scan_text(self, stream: TextStream, scanner: Scanner, settings: EncodingSettings) -> None:
-        scan_json(stream, scanner, getattr(settings, "records", None), expects_lines=True)
+    def scan_text(self, stream: TextStream, scanner: Scanner, settings: JsonSettings) -> None:
+        scan_json(stream, scanner, settings.records, wanted_columns(settings).values(), expects_lines=True)
 
-    def parse(self, data: bytes, piece: Piece, settings: EncodingSettings) -> Parsed:
+    def parse(self, data: bytes, piece: Piece, settings: JsonSettings) -> Parsed:
         return parse_lines(data, piece, settings)
 
-    def is_linewise(self, data: bytes, settings: EncodingSettings) -> bool:
+    def is_linewise(self, data: bytes, settings: JsonSettings) -> bool:
         return True
 
     def sample_text(self, stream: TextStream, head: str) -> Sample:
-        return sample_json(stream, head)
+        return sample_json(head)
 
 
 class Json(TextFormat[JsonSettings]):
@@ -48,41 +46,40 @@ class Json(TextFormat[JsonSettings]):
     settings = JsonSettings
 
     def scan_text(self, stream: TextStream, scanner: Scanner, settings: JsonSettings) -> None:
-        scan_json(stream, scanner, settings.records, expects_array=True)
+        scan_json(stream, scanner, settings.records, wanted_columns(settings).values(), expects_array=True)
 
     def recognizes_text(self, head: str) -> bool:
         return bool(re.match(r'\s*+\[?\s*+\{\s*+"', head))
 
     def sample_text(self, stream: TextStream, head: str) -> Sample:
-        return sample_json(stream, head)
+        return sample_json(head)
 
 
-def _as_written(values: Values) -> Iterator[str]:
-    return (raw for _, raw in values)
+def _as_written(records: Iterable[Record]) -> Iterator[str]:
+    return (record.raw for record in records)
 
 
 def scan_json(
     stream: TextStream,
     scanner: Scanner,
     key: str | None,
-    to_records: Callable[[Values], Iterable[str]] = _as_written,
+    fields: Iterable[str] = (),
+    to_lines: Callable[[Iterable[Record]], Iterable[str]] = _as_written,
     expects_lines: bool = False,
     expects_array: bool = False,
 ) -> None:
     """Scan any JSON file. Its first lines show which kind it is; what is expected decides only the doubtful cases.
 
-    `key` is the dotted path of the array of records. `to_records` turns the values of an array into records.
+    `key` is the dotted path of the records, which take those of `fields` that they lack from the objects around them.
     """
+    stream.allow_cr_line_ends()
     head = stream.head().lstrip()
-    if "\r" in head.rstrip() and "\n" not in head:
-        stream.end_lines_at_cr()
-        head = stream.head().lstrip()
     is_array = re.match(r"\[\s*[{\]]", head) or (head.startswith("[") and expects_array)
     first_line = head.partition("\n")[0].rstrip()
     # In JSON Lines, a first line that ends like this is more likely one broken record.
     is_unfinished = first_line.endswith(("{", "[", ",")) and not first_line.endswith("},") and not expects_lines
     if key or is_array or first_line == "{" or is_unfinished:
-        spool_lines(to_records(Cursor(stream).records(key.split(".") if key else [])), scanner)
+        spool_lines(to_lines(read_records(Cursor(stream), key, fields)), scanner)
     else:
         scanner.cut(stream, JsonLines.name)
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from ....batches.columns import KEPT, LABEL, LINE, RAW, SPLIT_KEY, TOKEN_SEPARATOR
-from ...columns import as_text, wanted_columns
+from ...columns import as_text, text_parts, wanted_columns
 from ...corpus import CorpusSettings
 from ...format import MAX_DEPTH
 from ...kept import json_columns
@@ -17,8 +17,10 @@ from ...pieces import Piece
 
 NO_FIELD = "has no field"
 TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"
+MISSING: Any = object()
+REJECTED = "\0rejected"
+"""The only key of a line that stands for a record which the scan has rejected. It holds the reason and the text."""
 
-_MISSING: Any = object()
 _BRACKETS_AND_STRINGS = re.compile(r'[\[\]{}]|"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)
@@ -27,19 +29,22 @@ _SPELLING_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=st
 
 def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
     wanted, task = wanted_columns(settings), settings.task
-    flags = {field.text: field.is_split for field in settings.text_fields}
+    flags = {part.text: part.is_split for part in text_parts(settings) if part.text in wanted}
     parsed, rows = Parsed(), []
     for line, text in enumerate(data.decode().split("\n")):
         if raw := text.strip():
             try:
                 record = _load(raw)
+                if raw.startswith('{"\\u0000') and list(record) == [REJECTED]:
+                    reason, raw = map(str, record[REJECTED])
+                    raise ValueError(reason)
                 row = _read_fields(record, raw, wanted, flags)
                 rows.append({LINE: line, RAW: raw, **row, **task.read_record(record, row)})
             except ValueError as error:
                 parsed.add_reject(line, str(error), raw)
     if piece.source.first_line == 1:
         for name in settings.keep:
-            if rows and not any(KEPT + name in row for row in rows):
+            if rows and KEPT + name in wanted and not any(KEPT + name in row for row in rows):
                 parsed.warnings.append((0, f"the first records have no field {name!r}; check input.keep"))
 
     types = {LINE: pa.int64(), RAW: pa.string()} | dict.fromkeys(wanted, pa.string())
@@ -60,7 +65,7 @@ def reach(value: Any, path: str) -> Any:
     elif isinstance(value, dict) and len(found := find_columns(keys := list(value), step)) == 1:
         inner = value[keys[found[0]]]
     else:
-        return _MISSING
+        return MISSING
     return reach(inner, rest) if rest else inner
 
 
@@ -70,25 +75,40 @@ def _read_fields(record: dict[str, Any], raw: str, wanted: dict[str, str], flags
     for ours, theirs in wanted.items():
         value = reach(record, theirs)
         if ours in flags:
-            if value is _MISSING:
+            if value is MISSING:
                 raise ValueError(_lacking(record, theirs))
             row[flags[ours]] = isinstance(value, list)
             row[ours] = value if isinstance(value, str) else _spell(raw, theirs)
-        elif value is _MISSING and ours == SPLIT_KEY:
+        elif value is MISSING and ours == SPLIT_KEY:
             raise ValueError(f"{NO_FIELD} {theirs!r}, which input.split_by names")
         elif ours == LABEL and isinstance(value, list | dict):
-            raise ValueError(f"its label {theirs!r} is not a single value")
-        elif value is not _MISSING and value == value:  # NaN is how pandas writes a missing value
+            raise ValueError(f"its label {theirs!r} is not a single value; name it in input.keep to copy it as it is")
+        elif value is not MISSING and value == value:  # NaN is how pandas writes a missing value
             row[ours] = value if ours.startswith(KEPT) else as_text(value)
     return row
 
 
 def _lacking(record: dict[str, Any], field: str) -> str:
     reason = f"{NO_FIELD} {field!r}; it has {', '.join(map(repr, list(record)[:20]))}"
-    for key, value in record.items():
-        if isinstance(value, list) and value and reach(value[0], field) is not _MISSING:
-            return f"{reason}. To read each item of {key!r} as a record, name that key in input.records"
+    if path := _path_to(record, field):
+        return f"{reason}. To read the items of {path[-1]!r} as records, put {'.'.join(path)!r} in input.records"
     return reason
+
+
+def _path_to(value: Any, field: str) -> list[str] | None:
+    """The keys that lead, through arrays too, to the nearest objects that have the field."""
+    level: list[tuple[list[str], Any]] = [([], value)]
+    while level:
+        below = []
+        for path, each in level:
+            while isinstance(each, list) and each:
+                each = each[0]
+            if isinstance(each, dict):
+                if reach(each, field) is not MISSING:
+                    return path
+                below += [([*path, key], inner) for key, inner in each.items()]
+        level = below
+    return None
 
 
 def _load(raw: str) -> dict[str, Any]:

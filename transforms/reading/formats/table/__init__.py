@@ -1,5 +1,6 @@
-"""`format: csv` and `format: tsv`."""
+"""`format: csv`, `format: tsv` and `format: xlsx`."""
 
 from .format import Csv, Tsv
+from .workbook import Xlsx
 
-__all__ = ["Csv", "Tsv"]
+__all__ = ["Csv", "Tsv", "Xlsx"]

@@ -13,11 +13,12 @@ from .quoting import row_text, split_cells, split_rows
 _BAD_QUOTE = (
     "a quote never closes, or text follows the closing quote; if quotes are plain text set input.quoting: false"
 )
+_ESCAPED_QUOTE = "a quote stands after a backslash; if that marks it as text, set input.escape to the backslash"
 _QUOTE, _NEWLINE = b'"\n'
 
 
 def split_table(data: bytes, layout: TableLayout) -> Parsed:
-    if layout.spaced:
+    if layout.spaced or layout.is_escaped(data):
         return _split_row_by_row(data, layout)
     if layout.quoting and b'"' in data:
         return _split_by_parity(data, layout) or _split_row_by_row(data, layout)
@@ -64,7 +65,9 @@ def _split_row_by_row(data: bytes, layout: TableLayout) -> Parsed:
             lines.append(line)
             raws.append(row_text(row))
         else:
-            parsed.add_reject(line, _BAD_QUOTE, row_text(row))
+            parsed.add_reject(
+                line, _ESCAPED_QUOTE if b'\\"' in row and not layout.escape else _BAD_QUOTE, row_text(row)
+            )
         line += row.count(b"\n")
     parsed.columns = {
         LINE: pa.array(lines, pa.int64()),

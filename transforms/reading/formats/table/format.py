@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from ....batches.arrays import unnest
-from ....batches.columns import CELLS
+from ....batches.columns import CELLS, LABEL
 from ....errors import UserError
 from ...columns import wanted_columns
 from ...format import Sample, TextFormat
@@ -12,6 +12,7 @@ from ...names import find_columns
 from ...parsed import Parsed
 from ...pieces import Piece, Scanner
 from ...stream import TextStream, last_line_end
+from ..conll import Conll
 from .cells import split_table
 from .header import find_header
 from .layout import TableLayout, TableSettings
@@ -48,7 +49,7 @@ class Csv(TextFormat[TableSettings]):
                 f"has its header on line {stream.line - 1}, and the full rows above it are left out; "
                 "if that line is data, check the column names in input.text and the like"
             )
-        if settings.label and not find_columns(layout.header, settings.label):
+        if (label := wanted_columns(settings).get(LABEL)) and not find_columns(layout.header, label):
             scanner.scan.columns_without_label = layout.header
         cutter = partial(last_row_end, layout) if layout.quoting else last_line_end
         scanner.cut(stream, self.name, cutter, layout.to_json())
@@ -74,6 +75,8 @@ class Csv(TextFormat[TableSettings]):
         return table_delimiter(head) not in (None, "\t")
 
     def sample_text(self, stream: TextStream, head: str) -> Sample:
+        if (conll := Conll()).recognizes_text(head):  # corpora of tags often call it .tsv
+            return conll.sample_text(stream, head)
         return sample_table(head.encode(), self.usual_delimiter)
 
 

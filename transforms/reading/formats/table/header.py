@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from ....batches.columns import LABEL
 from ....errors import UserError
+from ...columns import wanted_columns
 from ...names import find_columns, loose, missing_column
 from .layout import TableLayout, TableSettings
 from .quoting import row_text, split_cells, split_rows
@@ -21,7 +23,7 @@ def is_header_row(cells: Sequence[str], header: Sequence[str]) -> bool:
 
 
 def required_columns(settings: TableSettings) -> list[str]:
-    return [*settings.text_columns.values(), *settings.keep, *filter(None, [settings.split_by])]
+    return [theirs for ours, theirs in wanted_columns(settings).items() if ours != LABEL]
 
 
 def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str]]]:
@@ -38,9 +40,15 @@ def layouts_to_try(usual: str, settings: TableSettings) -> list[TableLayout]:
     """List the layouts that the settings allow, the likeliest first. `usual` is the format's usual delimiter."""
     delimiters = [settings.delimiter] if settings.delimiter else sorted(_DELIMITERS, key=lambda each: each != usual)
     # A TSV whose header is found only once its quotes are taken off is a quoted one.
-    quotings = [settings.quoting] if settings.quoting is not None else [False, True] if usual == "\t" else [True]
+    quotings = (
+        [settings.quoting]
+        if settings.quoting is not None
+        else [False, True]
+        if usual == "\t" and not settings.escape
+        else [True]
+    )
     return [
-        TableLayout(delimiter, quoting, (), spaced)
+        TableLayout(delimiter, quoting, (), spaced, settings.escape or "")
         for quoting in quotings
         for spaced in (False, True)
         for delimiter in delimiters
@@ -59,7 +67,7 @@ def find_header(head: bytes, path: str, usual_delimiter: str, settings: TableSet
         end = next((end for end, cells in islice(first_rows(head, layout), 1) if is_header_row(cells, header)), 0)
     else:
         layout, header, end = _search(head, layouts, settings)
-    for name in filter(None, [*required_columns(settings), settings.label]):
+    for name in wanted_columns(settings).values():
         found = find_columns(header, name)
         if len(found) > 1:
             raise UserError(f"{path} has {len(found)} columns named {name!r}; rename all but one")
@@ -77,7 +85,7 @@ def _search(head: bytes, layouts: list[TableLayout], settings: TableSettings) ->
     If no row has any, take the first row with several cells, for the error message to show. Returns the row's layout,
     its cells and the offset of its end.
     """
-    wanted = {loose(name) for name in [*required_columns(settings), *filter(None, [settings.label])]}
+    wanted = set(map(loose, wanted_columns(settings).values()))
     best: tuple[int, int, int] = (-1, 0, 0)
     found: tuple[TableLayout, list[str], int] = (layouts[0], [], len(head))
     for layout in layouts:

@@ -6,15 +6,15 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from ....settings import IsVerbatim, Names
-from ...format import EncodingSettings
+from ....settings import IsVerbatim
+from ...format import ColumnSettings
 
 
-class TableSettings(EncodingSettings):
+class TableSettings(ColumnSettings):
     delimiter: Annotated[str | None, IsVerbatim()] = Field(default=None, description="between cells")
     quoting: bool | None = Field(default=None, description="whether quotes enclose cells, as in CSV")
-    columns: Names | None = Field(
-        default=None, description="the first row looks like data; if it is a header, put its names here"
+    escape: Annotated[str | None, IsVerbatim(), Field(pattern=r"^[!#-+\-./:<-@\[-`{}~]$")] = Field(
+        default=None, description="stands before a quote that is text"
     )
 
     @field_validator("delimiter")
@@ -36,11 +36,15 @@ class TableLayout:
     header: tuple[str, ...]
     spaced: bool = False
     """Whether a space follows each delimiter."""
+    escape: str = ""
+
+    def is_escaped(self, data: bytes) -> bool:
+        return bool(self.escape) and self.escape.encode() in data
 
     def to_json(self) -> str:
         return json.dumps(astuple(self))
 
     @classmethod
     def from_json(cls, text: str) -> "TableLayout":
-        delimiter, quoting, header, spaced = json.loads(text)
-        return cls(delimiter, quoting, tuple(header), spaced)
+        delimiter, quoting, header, *more = json.loads(text)
+        return cls(delimiter, quoting, tuple(header), *more)

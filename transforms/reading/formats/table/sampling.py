@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from ...contents import Content, are_tags, is_id, judge, wordiness
 from ...format import SAMPLE_RECORDS, Sample
-from ...names import loose
+from ...names import USUAL_NAMES, loose
 from .header import MAX_TITLE_ROWS, first_rows, layouts_to_try
 from .layout import TableLayout, TableSettings
 from .odd_rows import first_quoted_line
@@ -37,13 +38,25 @@ def sample_table(head: bytes, usual_delimiter: str) -> Sample:
     layouts = [layout for layout in layouts_to_try(usual_delimiter, TableSettings()) if not layout.spaced]
     layout = max(layouts, key=lambda each: _evenness(head, each))
     settings: dict[str, Any] = {}
-    if usual_delimiter == "\t" and (layout.quoting or first_quoted_line(head, layout) is not None):
+    if _is_escaped(head, layout):
+        layout = replace(layout, quoting=True, escape="\\")
+        settings["escape"] = layout.escape
+    elif usual_delimiter == "\t" and (layout.quoting or first_quoted_line(head, layout) is not None):
         rows_checked = islice(split_rows(replace(layout, quoting=True), head), SAMPLE_RECORDS)
         layout = replace(layout, quoting=all(is_well_formed for _, is_well_formed in rows_checked))
         settings["quoting"] = layout.quoting
     rows = [cells for _, cells in islice(first_rows(head, layout), SAMPLE_RECORDS)]
     if not _evenness(head, layout)[0]:  # one column, in which a comma is text
         rows = [[layout.delimiter.join(cells)] for cells in rows]
+    sample = sample_rows(rows)
+    is_wide = len(sample.settings.get("columns", ())) > 1
+    sample.settings |= settings | ({"delimiter": layout.delimiter} if is_wide else {})
+    return sample
+
+
+def sample_rows(rows: list[list[str]]) -> Sample:
+    """Find the header, if there is one, among rows that are not empty, and give the rest by column."""
+    settings: dict[str, Any] = {}
     if not rows:
         return Sample(settings, {})
     width = _usual_width(rows)
@@ -52,11 +65,21 @@ def sample_table(head: bytes, usual_delimiter: str) -> Sample:
     header, *body = rows[next(row for row, count in enumerate(filled) if 2 * count > max(filled)) :]
     if not _is_header(header, body):
         header, body = [f"column{number + 1}" for number in range(width)], rows
-        settings |= {"columns": header} | ({"delimiter": layout.delimiter} if width > 1 else {})
+        settings["columns"] = header
     spellings = Counter(map(loose, header))
     names = {index: name for index, name in enumerate(header) if loose(name) and spellings[loose(name)] == 1}
     columns = {name: [cells[index] for cells in body] for index, name in names.items()}
     return Sample(settings, columns, has_names="columns" not in settings)
+
+
+def _is_escaped(head: bytes, layout: TableLayout) -> bool:
+    """Whether more rows are well formed once a backslash is taken to escape a quote."""
+
+    def count_faults(escape: str) -> int:
+        rows = split_rows(replace(layout, quoting=True, escape=escape), head)
+        return sum(not is_well_formed for _, is_well_formed in rows)
+
+    return b'\\"' in head and count_faults("\\") < count_faults("")
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -70,12 +93,36 @@ def _evenness(head: bytes, layout: TableLayout) -> tuple[bool, float]:
     width = _usual_width(rows)
     share = sum(len(cells) == width for cells in rows) / max(len(rows), 1)
     is_lone_column = bool(rows) and len(rows[0]) == 1 and re.fullmatch(r"\w+", rows[0][0].strip())
-    has_names = any(len(cells) == width and _is_header(cells, []) for cells in rows[:MAX_TITLE_ROWS])
+    has_names = any(len(cells) == width and _are_plain_names(cells) for cells in rows[:MAX_TITLE_ROWS])
     return width > 1 and share >= 0.5 and (has_names or not is_lone_column), share
 
 
+def _are_plain_names(cells: list[str]) -> bool:
+    """Whether the cells are short, and neither numbers nor sentences."""
+    return not any(len(cell.split()) > 3 or re.fullmatch(r"[-+\d.,]+|.*[.!?]", cell) for cell in cells)
+
+
 def _is_header(cells: list[str], body: list[list[str]]) -> bool:
-    """Whether a row looks like names, which are short, are neither numbers nor sentences, and do not recur below."""
-    is_data = any(len(cell.split()) > 3 or re.fullmatch(r"[-+\d.,]+|.*[.!?]", cell) for cell in cells)
-    recurs = any(row != cells and any(a and a == b for a, b in zip(cells, row, strict=True)) for row in body)
-    return not (is_data or recurs)
+    """Whether a row names the columns. Each cell votes, by whether it is of one kind with those below it."""
+    rows = [row for row in body if row != cells]
+    votes = sum(_vote(cell, [row[index] for row in rows]) for index, cell in enumerate(cells) if cell and rows)
+    return votes > 0 if votes else _are_plain_names(cells)
+
+
+def _vote(cell: str, below: list[str]) -> int:
+    """Above 0 if the cell is a name, below 0 if it is data, and 0 if it could be either."""
+    if loose(cell) in USUAL_NAMES and cell not in below:
+        return 2
+    content = judge(below)
+    if cell in below:
+        return -1  # no more, as a column `hate` may hold the class `hate`
+    if content == Content.TAGS and are_tags([cell.split(), *map(str.split, below[:1])]):
+        return -2
+    if content in (Content.NUMBERS, Content.IDS, Content.LABEL_LISTS):
+        is_alike = judge([cell]) == Content.NUMBERS or (content != Content.NUMBERS and (is_id(cell) or "," in cell))
+        return -1 if is_alike else 2
+    if content in (Content.TAGS, Content.CLASSES):
+        return int(content == Content.TAGS or len(below) >= 10 * len(set(below)))
+    if content == Content.TEXT and len(cell.split()) == 1:
+        return int(min(wordiness([each]) for each in below) >= 2)
+    return -int(content == Content.TEXT and 2 * wordiness([cell]) > max(wordiness(below), 4))

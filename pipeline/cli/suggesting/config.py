@@ -1,0 +1,169 @@
+"""Putting the suggested config together, as commented YAML."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from malmoi.transforms.batches.columns import TRAIN
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.reading import FORMATS, InputFile, InputSettings, Sample, find_files, judge, loose, sample_file
+from malmoi.transforms.tasks import implied_task
+
+from .columns import Choice, choose_columns, with_few_values
+from .files import dataset_name, list_by_pattern, paths_by_split, settings_across_files
+
+_COLUMN_KEYS = ("text", "text_pair", "label", "keep")
+
+_OTHER_SECTIONS = """\
+clean:
+  lowercase: false
+tokenizer:
+  kind: word  # or morph (Korean morphemes), syllable, jaso, wordpiece, or pretrained with a `source`
+vocabulary:
+  max_size: 50000  # all ids, reserved ones included
+sequence:
+  max_length: {max_length}  # or longest, or a percentile such as p99
+output:
+  path: datasets
+  formats: [parquet]  # tfrecord is the other
+"""
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    config: str
+    """It runs unchanged if it is saved in the working directory, unless its `text` is left open."""
+    input: dict[str, Any]
+    """Its `input` section."""
+    notes: list[str]
+    """What the user should check."""
+
+
+def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
+    try:
+        encoding = InputSettings(paths=tuple(paths), encoding=encoding).encoding
+    except ValidationError as error:
+        raise UserError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    listed = list_by_pattern(paths)
+    files, splits = [file for each in listed.values() for file in each], paths_by_split(listed)
+    if not files:
+        raise UserError(f"{paths[0]} holds no files of data")
+    # One file stands for those of its split and format; the largest is the least likely to be empty.
+    kinds = {(file.split, file.format): file for file in sorted(files, key=lambda file: file.size)}
+    first, *others = sorted(kinds.values(), key=lambda file: file.split != TRAIN)
+    sample = _sample(first, encoding)
+    across = {} if sample.columns is not None or sample.settings else settings_across_files(files)
+    if across and FORMATS[across["format"]].has_columns:
+        sample, others = (
+            sample_file(find_files(InputSettings.model_validate(across | {"splits": splits}))[0], encoding),
+            [],
+        )
+    sample, choice = _choose(first, sample)
+    settings = across | sample.settings | choice.settings | ({"encoding": encoding} if encoding != "utf-8" else {})
+    for file in others:
+        _check_alike(file, _sample(file, encoding), first, sample, settings)
+
+    notes = [*choice.notes, *_notes(settings, sample, choice)]
+    lines = [
+        "# Save this in the folder where it was made, then: malmoi run FILE",
+        f"name: {_scalar(dataset_name(files))}",
+        "input:",
+        "  splits:",
+        *(f"    {split}: {_scalar(each[0] if len(each) == 1 else each)}" for split, each in splits.items()),
+        *([] if "validation" in splits else ["    # validation: 0.1  # a share cut from train"]),
+        *(_setting_line(key, settings[key], choice) for key in sorted(settings, key=_place_in_config)),
+        *_hint_lines(sample, settings, choice),
+    ]
+    config = "\n".join([*lines, _OTHER_SECTIONS.format(max_length=implied_task(settings).default_length)])
+    return Suggestion(config, settings | {"splits": splits}, notes)
+
+
+def _sample(file: InputFile, encoding: str) -> Sample:
+    [found] = find_files(InputSettings(paths=(file.path,)))  # a file inside an archive is reached through that
+    return sample_file(replace(found, split=file.split), encoding)
+
+
+def _choose(file: InputFile, sample: Sample) -> tuple[Sample, Choice]:
+    """The place in the file that holds the records, and its columns for the `input` section."""
+    if sample.columns is None:
+        return sample, Choice()
+    for each in sorted([sample, *sample.alternatives], key=lambda each: len(each.settings.get("records", ""))):
+        if layout := next((name for name, kind in FORMATS.items() if kind.recognizes_sample(each)), None):
+            return replace(each, alternatives=[]), Choice({"format": layout})
+    choice = choose_columns(sample)
+    if not choice.candidates and not choice.settings["text"]:
+        held = "; ".join(f"{name!r} holds {judge(values)}" for name, values in list(sample.columns.items())[:20])
+        raise UserError(
+            f"{file.path} has no column of text in its first records ({held or 'it has no columns'}); "
+            "check that it is the right file"
+        )
+    return sample, choice
+
+
+def _notes(settings: dict[str, Any], sample: Sample, choice: Choice) -> list[str]:
+    notes = []
+    if settings.get("text", "") is None:
+        notes.append(f"input.text is left open, as several columns hold text; choose from {_scalar(choice.candidates)}")
+    if not sample.has_names:
+        notes.append("the first row looks like data; if it is a header, put its names in input.columns")
+    if settings.get("label") == "$folder":
+        notes.append("each file is one record, and its folder its class; for a record a line, remove format and label")
+    for key in ("records", "sheet"):
+        others = [
+            each.settings[key]
+            for each in sample.alternatives
+            if key in each.settings and choose_columns(each).candidates
+        ]
+        if others:
+            notes.append(
+                f"there is text in other places too, which is not read; input.{key} could be {_scalar(others[:10])}"
+            )
+    return notes
+
+
+def _check_alike(file: InputFile, sample: Sample, first: InputFile, model: Sample, settings: dict[str, Any]) -> None:
+    """Refuse a file that cannot be read with the settings chosen for the `first` file, whose sample is `model`."""
+    names = {loose(settings[key]) for key in ("text", "text_pair") if settings.get(key)}
+    if not any(
+        (each.columns is None, each.settings.get("records")) == (model.columns is None, model.settings.get("records"))
+        and names.issubset(map(loose, each.columns or ()))
+        for each in (sample, *sample.alternatives)
+    ):
+        raise UserError(f"{file.path} is not laid out like {first.path}, and a config has one layout; name one kind")
+
+
+def _place_in_config(key: str) -> tuple[bool, bool]:
+    """A sort key that puts `format` first, then the keys on how to read the file, then the columns."""
+    return key != "format", key in _COLUMN_KEYS
+
+
+def _setting_line(key: str, value: Any, choice: Choice) -> str:
+    if key == "format":
+        return f"  format: {value}  # the input holds {FORMATS[value].description}"
+    if value is None:
+        return f"  {key}:  # choose one or several of {_scalar(choice.candidates)}"
+    return f"  {key}: {_scalar(value)}  # {InputSettings.model_fields[key].description}"
+
+
+def _hint_lines(sample: Sample, settings: dict[str, Any], choice: Choice) -> list[str]:
+    """Settings that the user may want, as comments."""
+    if needed := implied_task(settings).suggested_keep:
+        return [f"  # keep: [{', '.join(needed)}]  # what evaluation needs"]
+    used = [*(settings.get(key) for key in _COLUMN_KEYS), *settings.get("keep", ())]
+    rest = {name: values for name, values in (sample.columns or {}).items() if name not in used}
+    lines = []
+    if "label" not in settings and (label := with_few_values(rest)):
+        lines.append(f"  # {_setting_line('label', label, choice).strip()}")
+    if others := [*rest, *sample.around][:20]:
+        key = "others to keep" if "keep" in settings else "keep"
+        lines.append(f"  # {key}: {_scalar(others)}  # columns to copy to the output")
+    return lines
+
+
+def _scalar(value: Any) -> str:
+    """Write a value as one line of YAML. Strings are quoted, so that a column called `no` or `007` stays text."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return yaml.safe_dump(value, default_style='"', default_flow_style=True, allow_unicode=True, width=1 << 30).strip()

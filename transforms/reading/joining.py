@@ -1,0 +1,31 @@
+"""Making one text of its parts: of several columns, or of a list."""
+
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..batches.columns import TOKEN_SEPARATOR
+from .columns import parts_of
+from .corpus import CorpusSettings
+
+
+def join_texts(columns: dict[str, pa.Array], settings: CorpusSettings) -> None:
+    """Replace the parts of each text field by the one text. It stays a list of tokens only if all parts are lists."""
+    for field, names in settings.text_fields.items():
+        if isinstance(names, str) and settings.join is None:
+            continue
+        texts, are_lists = [], []
+        for part in parts_of(field, names):
+            texts.append(columns.pop(part.text).fill_null(""))
+            are_lists.append(columns.pop(part.is_split, pa.nulls(len(texts[0]), pa.bool_())).fill_null(False))
+        in_list, between = (" ", "\n") if settings.join is None else (settings.join, settings.join)
+        spelt = [
+            pc.if_else(is_list, pc.replace_substring(text, TOKEN_SEPARATOR, in_list), text)
+            for text, is_list in zip(texts, are_lists, strict=True)
+        ]
+        columns[field.text] = pc.binary_join_element_wise(*spelt, between)
+        if settings.join is None:
+            is_split = columns[field.is_split] = reduce(pc.and_, are_lists)
+            tokens = pc.binary_join_element_wise(*texts, TOKEN_SEPARATOR)
+            columns[field.text] = pc.if_else(is_split, tokens, columns[field.text])
