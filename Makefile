@@ -10,7 +10,7 @@ run: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses 2 -m 'not engines'
 
-test-engines: $(VENV)/.installed-dev build/engines/.built
+test-engines: $(VENV)/.installed-dev build/engines/.built build/pandas2
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m engines --ignore tests/cluster
 	tests/cluster/loopback $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster
 
@@ -38,6 +38,10 @@ build/engines/.built: $(wildcard tests/cluster/engines/pom.xml tests/cluster/eng
 	mvn --quiet --batch-mode --file tests/cluster/engines --projects flink,spark dependency:copy-dependencies jar:jar
 	GOBIN=$(CURDIR)/build/engines go install github.com/apache/beam/sdks/v2/go/cmd/prism@v2.78.0
 	touch $@
+
+# The notebook is tried with the older pandas too.
+build/pandas2: | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-deps --target $@ 'pandas<3' pytz tzdata
 
 # mypy and editors need the packages laid out as they install.
 build/links:

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from inputs import Inputs
@@ -75,6 +76,13 @@ class Jobs:
         return [
             self._malmoi("malmoi", {"tokenizer.kind": "wordpiece"}),
             self._peer("train-datasets", "wordpiece_datasets", is_slow=True),
+        ]
+
+    def function(self) -> list[Contender]:
+        own = {"clean.functions": f"{Path(__file__).resolve().parent}/own_function.py:squeeze"}
+        return [
+            self._malmoi("malmoi", own),
+            replace(self._malmoi("malmoi-1-worker", own, ("--workers", "1")), check="bytes"),
         ]
 
     def tfrecord(self) -> list[Contender]:

@@ -1,12 +1,15 @@
 """The manual's commands and examples run, and its tables match the code."""
 
+import os
 import re
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
+import nbformat
 import pytest
 import yaml
+from nbclient import NotebookClient
 
 from malmoi.pipeline import Dataset
 from malmoi.pipeline.config import Config
@@ -27,7 +30,15 @@ def run_page(page, folder):
 
 @pytest.mark.engines
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/quickstart.ko.md", "docs/settings.md", "docs/versions.md", "docs/migrating.md"]
+    "page",
+    [
+        "README.md",
+        "docs/quickstart.ko.md",
+        "docs/settings.md",
+        "docs/versions.md",
+        "docs/migrating.md",
+        "docs/functions.md",
+    ],
 )
 def test_a_pages_commands_run(page, tmp_path):
     run_page(page, tmp_path)
@@ -44,6 +55,28 @@ def test_the_recipes_run_and_the_classifier_learns(tmp_path):
     stated = re.search(r"test accuracy (0\.\d+)", (ROOT / "docs/recipes.md").read_text("utf-8"))
     assert float(re.search(r"test accuracy (0\.\d+)", printed)[1]) == pytest.approx(float(stated[1]), abs=0.015)
     assert list(tmp_path.glob("shards/parquet/*"))
+    assert re.search(r"2 tokens have a vector.*ragged: loss \d.*masked: loss \d", printed, re.DOTALL)
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("pandas", [2, 3])
+def test_the_notebook_runs_in_a_kernel(pandas, tmp_path, monkeypatch):
+    if pandas == 2:
+        need((ROOT / "build/pandas2").exists(), "pandas 2 is not fetched; run `make build/pandas2`")
+        monkeypatch.setenv("PYTHONPATH", str(ROOT / "build/pandas2"), prepend=os.pathsep)
+    shutil.copytree(ROOT / "run_configs", tmp_path / "run_configs")
+    notebook = nbformat.read(ROOT / "docs/notebook.ipynb", 4)
+    notebook.cells.append(nbformat.v4.new_code_cell("pd.__version__"))
+    client, messages = NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}), []
+    process = client.process_message
+    client.process_message = lambda message, *rest: messages.append(str(message["content"])) or process(message, *rest)
+    client.execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert [output.text for output in outputs if output.output_type == "stream"] == []
+    _, result, dataset, _, tokens, version = (each.data["text/plain"] for each in outputs if "execution_count" in each)
+    assert result.startswith("Built notebook@") and dataset.startswith("Dataset notebook@")
+    assert tokens.endswith("'ㅋㅋ']") and version.startswith(f"'{pandas}.")
+    assert any("<progress" in message for message in messages)
 
 
 @pytest.mark.engines

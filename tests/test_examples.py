@@ -8,7 +8,7 @@ from malmoi.transforms.errors import UserError
 from support import SHARED, build, hub, need_java, shared, write_files
 
 FILES = ("worked.json", "awkward.json", "wider.json")
-AREAS = {"core", "tokenizers", "tasks", "input", "faults", "corpora"}
+AREAS = {"core", "tokenizers", "tasks", "input", "faults", "corpora", "korean"}
 CASES = [
     case
     for name in FILES
@@ -28,7 +28,7 @@ def test_case(case, tmp_path, monkeypatch):
     tokenizer, split = case["config"].get("tokenizer", {}), case.get("split", "train")
     if "source" in tokenizer and tokenizer["source"] not in case["files"]:
         hub(tokenizer["source"])
-    if tokenizer.get("analyzer", "mecab") != "mecab":
+    if tokenizer.get("analyzer", "mecab") not in ("mecab", "kiwi"):
         need_java()
     files = {name: text.encode(case.get("encoding", "utf-8")) for name, text in case["files"].items()}
 

@@ -25,6 +25,11 @@ class IsPath:
 
 
 @dataclass(frozen=True)
+class IsFunction:
+    """Marks a setting that names functions. The file of a `file.py:name` resolves against the config file."""
+
+
+@dataclass(frozen=True)
 class IsVerbatim:
     """Marks a setting whose value `--set` takes as typed, since YAML would misread `|` or `[PAD]`."""
 

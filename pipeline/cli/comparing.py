@@ -4,7 +4,8 @@ import random
 import textwrap
 import time
 import zlib
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -66,21 +67,32 @@ class Comparison:
 def compare_tokenizers(config: Config, size: int) -> Comparison:
     """Try the config's tokenizer, and each other kind that needs no settings, on up to `size` records."""
     storage.configure({name: value for name, value in config.runner.items() if value is not None})
-    clean = config.clean.with_files_loaded()
+    config = config.with_files_loaded()
+    clean = config.clean
     records = _read_sample(config, clean, size)
     is_held_out = _hold_out(records)
     sample = records.append_column(SPLIT, pa.array([TRAIN, _HELD_OUT]).take(is_held_out.astype(np.int8)))
     sentence = _sentence(records["text"].take(np.argsort(~is_held_out, kind="stable")))
     trials = []
-    for kind in TOKENIZER_KINDS:
+    for name, tokenizer in _tokenizers(config.tokenizer).items():
         try:
-            tokenizer = config.tokenizer if kind == config.tokenizer.kind else TokenizerSettings(kind=kind)
-            trials.append(_try(tokenizer, clean, config.vocabulary, sample, sentence))
-        except ValidationError:  # the kind needs settings, such as a source
-            continue
+            trials.append(replace(_try(tokenizer, clean, config.vocabulary, sample, sentence), tokenizer=name))
         except UserError as error:  # such as a max_size that is too small for WordPiece's alphabet
-            trials.append(Trial(kind, error=str(error)))
+            trials.append(Trial(name, error=str(error)))
     return Comparison(len(sample), int(is_held_out.sum()), sentence, trials)
+
+
+def _tokenizers(chosen: TokenizerSettings) -> dict[str, TokenizerSettings]:
+    """The tokenizers to try, by name. The config's own takes the place of the one that is most like it."""
+    tokenizers = {}
+    for kind in TOKENIZER_KINDS.values():
+        variants = kind.to_compare()
+        alike = [name for name, keys in variants.items() if all(getattr(chosen, key) == keys[key] for key in keys)]
+        for name, keys in variants.items():
+            with suppress(ValidationError):  # the kind needs settings, such as a source
+                is_chosen = kind is chosen.entry and name == alike[-1]
+                tokenizers[name] = chosen if is_chosen else TokenizerSettings(kind=kind.name, **keys)
+    return tokenizers
 
 
 def _read_sample(config: Config, clean: CleanSettings, size: int) -> pa.RecordBatch:
@@ -140,19 +152,22 @@ def _try(
 ) -> Trial:
     """Tokenize the sample, build a vocabulary from its training part, and measure the result."""
     filters = [clean.without(tokenizer.entry.ignored.get("clean", ()))]
-    example = tokenize(pa.record_batch({"text": [sentence]}), tokenizer, filters)  # also loads it, outside the timing
+    # This also loads the tokenizer, outside the timing.
+    example = tokenize(pa.record_batch({"text": [sentence]}), tokenizer, [filters[0].for_serving()])
 
     started = time.perf_counter()
     tokens = tokenize(sample, tokenizer, filters)
     seconds = time.perf_counter() - started
     vocabulary = _fit(tokens, tokenizer, settings)
-    shown = encode(example, vocabulary, keep_tokens=True)["tokens"][0].as_py()
+    shown = encode(example, vocabulary, keep_tokens=True)["tokens"].flatten().to_pylist()
     started = time.perf_counter()
     encoded = encode(tokens, vocabulary)
     seconds += time.perf_counter() - started
 
     held_out = Ledger.of(encoded).counts.get(_HELD_OUT)
-    lengths = np.percentile(text_sizes(encoded).sum(axis=0), _PERCENTILES, method="inverted_cdf")
+    lengths = np.percentile(
+        text_sizes(encoded).sum(axis=0) if len(encoded) else [0], _PERCENTILES, method="inverted_cdf"
+    )
     size = sum(pc.sum(pc.binary_length(sample[field.text])).as_py() for field in text_fields(sample, "text"))
     return Trial(
         tokenizer.kind,

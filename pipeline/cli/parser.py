@@ -51,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("dataset", help=_DATASET)
     sub.add_argument("text")
     sub.add_argument("pair", nargs="?")
+    sub.add_argument("--trust-code", action="store_true", help="run the functions that are stored in the version")
 
     command("versions", "versions", "List a dataset's versions.").add_argument("dataset", help="<output.path>/<name>")
     command("verify", "versions", "Check a version's files against its manifest.").add_argument(

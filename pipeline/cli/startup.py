@@ -12,7 +12,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # Beam and pygal import each of these if it is installed, which doubles their import time.
 _UNUSED_LIBRARIES = (
     *("google.cloud", "google.auth", "google.api_core", "apitools", "boto3", "botocore"),
-    *("apache_beam.io.gcp.bigquery", "bson", "pandas", "scipy", "lxml"),
+    *("apache_beam.io.gcp.bigquery", "bson", "pandas", "scipy", "lxml", "IPython"),
 )
 
 

@@ -5,10 +5,18 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
-from malmoi.transforms.batches.columns import LABELS, SOURCE_FILE, SOURCE_LINE, TOKENS, shard_columns
+from malmoi.transforms.batches.columns import (
+    LABELS,
+    SOURCE_FILE,
+    SOURCE_LINE,
+    SPECIAL_TOKENS_MASK,
+    TOKENS,
+    shard_columns,
+)
 from malmoi.transforms.cleaning import CleanSettings
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import InputSettings
+from malmoi.transforms.functions import Function, functions_of
+from malmoi.transforms.reading import FORMATS, CorpusSettings, InputSettings
 from malmoi.transforms.sequences import SequenceSettings
 from malmoi.transforms.settings import Integer, Sections, Settings, one_of
 from malmoi.transforms.tasks import TASKS, Task, implied_task
@@ -31,7 +39,17 @@ class Gates(Settings):
     max_drift: Rate | None = None
 
 
+class About(Settings):
+    """What the dataset card and the Croissant record say of the corpus."""
+
+    description: str | None = None
+    license: str | None = None
+    creator: str | None = None
+    url: Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")] | None = None
+
+
 SECTIONS: dict[str, type[Settings]] = {
+    "about": About,
     "input": InputSettings,
     "clean": CleanSettings,
     "tokenizer": TokenizerSettings,
@@ -47,6 +65,7 @@ class Config(Settings):
 
     name: str = "dataset"
     task: Annotated[str | None, one_of(TASKS)] = None
+    about: About = Field(default_factory=About)
     input: InputSettings = Field(default_factory=InputSettings)
     clean: CleanSettings = Field(default_factory=CleanSettings)
     tokenizer: TokenizerSettings = Field(default_factory=TokenizerSettings)
@@ -63,6 +82,7 @@ class Config(Settings):
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         """The config that a manifest holds. A key that its release did not have is at its default."""
+        stored = {"about": {}, **stored}
         sections = {name: model.model_validate(stored[name]) for name, model in SECTIONS.items()}
         return cls.model_construct(**{**stored, **sections})
 
@@ -91,6 +111,15 @@ class Config(Settings):
         """Whether records are compared, to drop duplicates or to count the evaluation records that train has too."""
         return self.clean.deduplicate or len(self.input.split_names) > 1
 
+    @property
+    def functions(self) -> list[Function]:
+        """The user's own functions, in any section."""
+        return [function for name in SECTIONS for function in functions_of(getattr(self, name))]
+
+    def with_files_loaded(self) -> Self:
+        """The config with the content of its small files, such as stop words and code, in place of their names."""
+        return self.updated(clean=self.clean.with_files_loaded(), tokenizer=self.tokenizer.with_files_loaded())
+
     def as_requested(self) -> dict[str, Any]:
         """The settings that the user gave, as JSON: without what their tokenizer or task implies, and with `{date}`."""
 
@@ -114,6 +143,20 @@ class Config(Settings):
     def updated(self, **changes: Any) -> Self:
         config = super().updated(**changes)
         config._undated_paths = self._undated_paths
+        return config
+
+    def with_data(self, paths: Mapping[str, str]) -> Self:
+        """The config with these Parquet files, by split, in place of all its own. They hold data from memory."""
+        file_keys = {
+            key for each in FORMATS.values() for key in each.settings.model_fields
+        } - CorpusSettings.model_fields.keys()
+        shares = {split: share for split, share in self.input.shares.items() if split not in paths}
+        kept = {key: getattr(self.input, key) for key in self.input.model_fields_set - {"paths", "format", *file_keys}}
+        try:
+            config = self.updated(input=kept | {"splits": shares | dict(paths)}, task=self.chosen_task.name)
+        except ValidationError as error:
+            raise UserError(explain(error)) from None
+        config._undated_paths = self._undated_paths | dict.fromkeys(paths.values(), "data")
         return config
 
     def with_settings(self, changes: Sections) -> Self:
@@ -192,10 +235,8 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _check_across_sections(self) -> Self:
-        if not self.input.files:
-            raise ValueError("there is no input; set input.paths or input.splits")
         unknown = sorted(set(self.vocabulary.fit_on).difference(self.input.split_names))
-        if unknown and self.counts_tokens:
+        if unknown and self.counts_tokens and self.input.files:  # `run` may yet be given data
             splits = ", ".join(self.input.split_names)
             raise ValueError(f"vocabulary.fit_on names the split {unknown[0]}, but the splits are: {splits}")
         if self.vocabulary.oov == "last" and self.needs_special_tokens:
@@ -217,6 +258,7 @@ class Config(Settings):
             SOURCE_LINE: self.output.provenance,
             LABELS: bool(self.input.label),
             TOKENS: self.output.tokens,
+            SPECIAL_TOKENS_MASK: self.output.special_tokens_mask,
         }
         return [column.name for column in shard_columns(self.chosen_task.columns) if is_written.get(column, True)]
 

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from malmoi.transforms import storage
-from malmoi.transforms.settings import IsPath
+from malmoi.transforms.settings import IsFunction, IsPath
 
 from .model import SECTIONS
 from .parsing import Layer, section_of
@@ -53,4 +53,15 @@ def resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str]
         for key, marker in markers.items():
             if isinstance(value := section.get(key), str) and not marker.unless(value, base):
                 section[key] = resolve(value)
+    for name, model in SECTIONS.items():
+        section = section_of(layer, name)
+        for key in section.keys() & model.marked(IsFunction):
+            section[key] = _resolve_function(section[key], base)
     return undated
+
+
+def _resolve_function(value: Any, base: str) -> Any:
+    if isinstance(value, list):
+        return [_resolve_function(each, base) for each in value]
+    file, _, name = value.rpartition(":") if isinstance(value, str) else ("", "", "")
+    return f"{storage.absolute(file, base)}:{name}" if file.endswith(".py") else value

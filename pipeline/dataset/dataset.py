@@ -7,16 +7,20 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches import rebatch
 from malmoi.transforms.batches.arrays import Array, to_numpy
+from malmoi.transforms.batches.columns import INPUT_IDS, shard_columns
 from malmoi.transforms.errors import UserError
+from malmoi.transforms.functions import CODE_FOLDER, with_functions
+from malmoi.transforms.sequences import Padding, pad_to_longest
 from malmoi.transforms.vocabulary import Vocabulary
 
+from ..config import SECTIONS
+from ..printable import printable
 from ..versions import VOCABULARY, DamagedError, Manifest, Statistics, first_free_number, locate
 from .encoder import Encoder
+from .loading import Shards, load_batches
 from .tensorflow import feature_spec
 
 if TYPE_CHECKING:
@@ -30,6 +34,9 @@ class Dataset:
         self.path = path
         self.manifest = Manifest.read(path)
 
+    def __repr__(self) -> str:
+        return printable(f"Dataset {self.manifest.describe()}")
+
     @classmethod
     def open(cls, dataset: "str | PathLike[str]") -> "Dataset":
         """Open a version's folder, or `<output.path>/<name>` with an optional `@version` or `@tag`."""
@@ -41,11 +48,8 @@ class Dataset:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        path = storage.join(self.path, VOCABULARY)
-        data = storage.read(path) if storage.exists(path) else b""
-        if hashlib.sha256(data).hexdigest() != self.manifest.file(VOCABULARY).sha256:
-            raise DamagedError(f"{path} is missing or damaged; see `malmoi verify`, and Repairs in docs/versions.md")
-        return Vocabulary.from_parquet(data)
+        """`tokens` and `counts`, both by id."""
+        return Vocabulary.from_parquet(self._read_checked(VOCABULARY))
 
     def missing_value(self, column: str = "labels") -> int:
         """The number that NumPy batches and `feature_spec` give a missing integer: -1, unless that is a real one."""
@@ -64,9 +68,24 @@ class Dataset:
             }
         return {}
 
-    def encoder(self) -> Encoder:
-        """An encoder that gives new text the ids and rows of this version."""
-        return Encoder(self.path, self.manifest, self.vocabulary)
+    def encoder(self, trust_code: bool = False) -> Encoder:
+        """An encoder that gives new text the ids and rows of this version.
+
+        `trust_code` allows it to run the user's functions that are stored in the version.
+        """
+        config = self.manifest.settings
+        if config.functions and not trust_code:
+            raise UserError(
+                f"encoding would run the code in {storage.join(self.path, CODE_FOLDER)}, of the functions "
+                f"{', '.join(each.name for each in config.functions)}; if you trust it, pass trust_code=True, or "
+                "--trust-code to the command"
+            )
+        paths = [file.path for file in self.manifest.files if file.path.startswith(f"{CODE_FOLDER}/")]
+        code = {path: self._read_checked(path) for path in paths}
+        sections = {
+            name: with_functions(getattr(config, name), lambda each: each.from_stored(code)) for name in SECTIONS
+        }
+        return Encoder(self.path, config.model_copy(update=sections), self.vocabulary)
 
     def files(self, split: str = "train", format: Literal["parquet", "tfrecord"] = "parquet") -> list[str]:
         """A split's shards, in order."""
@@ -78,7 +97,8 @@ class Dataset:
 
     def table(self, split: str = "train", columns: Sequence[str] | None = None) -> pa.Table:
         """A whole split, in memory."""
-        return pa.Table.from_batches(self._read(split, columns, 0, 1), self._schema(columns))
+        shards = self._shards(split, columns)
+        return pa.Table.from_batches(shards.read(0, shards.rows), shards.schema)
 
     def batches(
         self,
@@ -89,48 +109,54 @@ class Dataset:
         columns: Sequence[str] | None = None,
         rank: int = 0,
         world_size: int = 1,
+        shuffle_seed: int | None = None,
+        epoch: int = 0,
+        skip: int = 0,
+        pad: bool = False,
     ) -> Iterator[Any]:
-        """Record batches, or dicts of arrays, in order; only the last may be short.
+        """Record batches, or dicts of arrays: in order, or with `shuffle_seed` in a new order for each `epoch`.
 
-        Each rank gets its own run of rows, and the runs' lengths differ by at most one. In NumPy a padded column has
-        the shape (rows, length), a ragged one holds an array a row, and a missing label is NaN or `missing_value()`.
+        Each rank gets its own rows, in the same number of batches. `skip` resumes after so many. `pad` pads ragged rows
+        to their batch's longest. In NumPy a padded column has the shape (rows, length), a ragged one holds an array a
+        row, and a missing label is NaN or `missing_value()`.
         """
         if batch_size < 1 or not 0 <= rank < world_size or format not in ("arrow", "numpy"):
             raise UserError("expected batch_size of 1 or more, 0 <= rank < world_size, and the format arrow or numpy")
-        for batch in rebatch(self._read(split, columns, rank, world_size), batch_size):
+        if min(skip, epoch, shuffle_seed or 0) < 0 or (epoch and shuffle_seed is None):
+            raise UserError("skip, epoch and shuffle_seed cannot be negative, and epoch needs a shuffle_seed")
+        wanted = self._shards(split, columns).schema.names
+        pads = pad and not pa.types.is_fixed_size_list(self.manifest.arrow.field(INPUT_IDS.name).type)
+        shards = self._shards(split, list(dict.fromkeys([*wanted, *[INPUT_IDS.name] * pads])))
+        seed = None if shuffle_seed is None else (int(shuffle_seed), int(epoch))
+        for batch in load_batches(shards, batch_size, rank, world_size, seed, skip):
+            batch = (self._pad_to_longest(batch) if pads else batch).select(wanted)
             if format == "arrow":
                 yield batch
             else:
-                yield {name: _to_ndarray(batch[name], self.missing_value(name)) for name in batch.schema.names}
+                yield {name: _to_ndarray(batch[name], self.missing_value(name)) for name in wanted}
 
     def feature_spec(self) -> dict[str, Any]:
         """The features with which `tf.io.parse_example` reads the TFRecord shards. Imports TensorFlow."""
         return feature_spec(self.manifest.arrow, self.missing_value)
 
-    def _schema(self, columns: Sequence[str] | None) -> pa.Schema:
+    def _shards(self, split: str, columns: Sequence[str] | None) -> Shards:
         schema = self.manifest.arrow
         if unknown := set(columns or ()).difference(schema.names):
             raise UserError(f"{self.path} has no column {min(unknown)}; it has {', '.join(schema.names)}")
-        return pa.schema(map(schema.field, columns or schema.names))
+        rows = [shard.rows or 0 for shard in self.manifest.shards(split)]
+        return Shards(self.files(split), rows, pa.schema(map(schema.field, columns or schema.names)))
 
-    def _read(self, split: str, columns: Sequence[str] | None, rank: int, world_size: int) -> Iterator[pa.RecordBatch]:
-        paths, wanted = self.files(split), self._schema(columns)
-        start, stop = (self.manifest.splits[split].rows * edge // world_size for edge in (rank, rank + 1))
-        for path, shard in zip(paths, self.manifest.shards(split), strict=True):
-            if start < (shard.rows or 0) and stop > 0:
-                yield from (batch.cast(wanted) for batch in _read_rows(path, wanted.names, start, stop))
-            start, stop = start - (shard.rows or 0), stop - (shard.rows or 0)
+    def _pad_to_longest(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        config = self.manifest.settings
+        columns = [each for each in shard_columns(config.chosen_task.columns) if each.name not in config.input.keep]
+        return pad_to_longest(batch, Padding.of(config.sequence, self.vocabulary), columns)
 
-
-def _read_rows(path: str, columns: list[str], start: int, stop: int) -> Iterator[pa.RecordBatch]:
-    with storage.open_read(path, in_order=False) as stream:
-        file = pq.ParquetFile(stream, pre_buffer=False)
-        for group in range(file.num_row_groups):
-            rows = file.metadata.row_group(group).num_rows
-            if start < rows and stop > 0:
-                table = file.read_row_group(group, columns, use_threads=False)
-                yield from table.select(columns)[max(start, 0) : stop].to_batches()
-            start, stop = start - rows, stop - rows
+    def _read_checked(self, name: str) -> bytes:
+        path = storage.join(self.path, name)
+        data = storage.read(path) if storage.exists(path) else b""
+        if hashlib.sha256(data).hexdigest() != self.manifest.file(name).sha256:
+            raise DamagedError(f"{path} is missing or damaged; see `malmoi verify`, and Repairs in docs/versions.md")
+        return data
 
 
 def _to_ndarray(column: pa.Array, missing: int = -1) -> Array:

@@ -56,7 +56,7 @@ def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
 def _resolved(manifest: Manifest) -> dict[str, Any]:
     """All settings of a version, with the defaults of keys that its release or its tokenizer's kind does not store."""
     settings = manifest.settings
-    sections = {name: to_jsonable_python(dict(getattr(settings, name))) for name in SECTIONS}
+    sections = {name: to_jsonable_python(dict(getattr(settings, name)), fallback=repr) for name in SECTIONS}
     return manifest.config | sections | {"task": settings.chosen_task.name}
 
 

@@ -1,5 +1,6 @@
 """Encoding new text by the very functions that built the dataset."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,13 +10,13 @@ import pyarrow as pa
 from malmoi.transforms.batches import Upstream, for_users, list_rejects
 from malmoi.transforms.batches.arrays import Array
 from malmoi.transforms.batches.columns import TOKEN_SEPARATOR, shard_columns
-from malmoi.transforms.cleaning import clean_text
+from malmoi.transforms.cleaning import clean_to_serve
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sequences import Padding, add_one_hot, one_hot, pad, to_rows, to_stream
+from malmoi.transforms.sequences import Padding, add_one_hot, add_special_tokens_mask, one_hot, pad, to_rows, to_stream
 from malmoi.transforms.tokenizing import encode, tokenize
 from malmoi.transforms.vocabulary import Vocabulary
 
-from ..versions import Manifest
+from ..config import Config
 
 Text = str | Sequence[str]
 """A string, or its tokens."""
@@ -24,8 +25,7 @@ Text = str | Sequence[str]
 class Encoder:
     """Made by `Dataset.encoder`. Steps that leave whole records out, such as `drop_matching`, do not apply."""
 
-    def __init__(self, folder: str, manifest: Manifest, vocabulary: Vocabulary) -> None:
-        config = manifest.settings
+    def __init__(self, folder: str, config: Config, vocabulary: Vocabulary) -> None:
         self._task, self._fields = config.chosen_task, list(config.input.text_fields)
         self._join = config.input.join
         self._clean, self._sequence, self._output = config.clean.for_serving(), config.sequence, config.output
@@ -42,6 +42,10 @@ class Encoder:
 
     def encode(self, text: Text, pair: Text | None = None) -> dict[str, Any]:
         """Encode one text as one row. Where a text can make several (windows, packing, sentences), values list them."""
+        if self._join is None and isinstance(text, list | tuple) and any(len(str(each).split()) > 1 for each in text):
+            warnings.warn(
+                "encode takes a list as the tokens of one text; for many texts, use encode_batch", stacklevel=2
+            )
         columns = self.encode_batch([text], None if pair is None else [pair])
         if self._sequence.overflow != "truncate" or any(step.multiplies_records for step in self._clean.steps):
             return columns
@@ -60,10 +64,10 @@ class Encoder:
             raise UserError("texts and pairs must have the same length")
 
         batch = encode(self._tokenize(given, self._output.offsets), self._vocabulary, self._output.tokens)
+        if self._output.special_tokens_mask:
+            batch = add_special_tokens_mask(batch)
         parts = list(self._task.make_rows_to_serve(batch, self._sequence, self._vocabulary))
-        for reject in list_rejects(parts[0]):
-            raise UserError(reject["reason"])
-        rows = pa.concat_batches(parts)
+        rows = pa.concat_batches(list(map(_without_rejects, parts)))
         if self._sequence.overflow == "pack":
             rows = to_rows(to_stream(rows, self._columns), self._sequence.limit or 1)
         rows = pad(rows, self._padding, self._columns)
@@ -79,7 +83,7 @@ class Encoder:
         if strays := [index for index in chosen if not 0 <= index < size and index != self._padding.value]:
             raise UserError(f"{strays[0]} is no id of this vocabulary of {size:,}")
         known = [index for index in chosen if 0 <= index < size]
-        return str(self._tokenizer.entry.decode(known, self._vocabulary, self._tokenizer))
+        return str(self._tokenizer.entry.join(self._vocabulary.spell(known), self._tokenizer))
 
     def one_hot(self, text_or_ids: str | Sequence[Any] | Array) -> Array:
         """A vector of the embedding's size for each id, or for each position of the text's row."""
@@ -100,5 +104,12 @@ class Encoder:
                 [self._join is None and not isinstance(text, str) for text in texts], pa.bool_()
             )
         batch = Upstream(fields=[field.name for field in self._fields]).attach(pa.record_batch(columns))
-        cleaned = clean_text(batch, self._clean, offsets)
-        return tokenize(cleaned, self._tokenizer, [self._clean], offsets, for_counting=False)
+        cleaned = clean_to_serve(batch, self._clean, offsets)
+        return _without_rejects(tokenize(cleaned, self._tokenizer, [self._clean], offsets, for_counting=False))
+
+
+def _without_rejects(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The batch, if it has no rejects. What the job would reject is an error here."""
+    for reject in list_rejects(batch):
+        raise UserError(reject["reason"])
+    return batch

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby, islice
 from typing import Any
 
 import apache_beam as beam
@@ -10,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches import Ledger, deserialize, serialize, with_columns
+from malmoi.transforms.batches import EXCERPTS, Ledger, deserialize, serialize, with_columns
 from malmoi.transforms.batches.arrays import to_numpy
 from malmoi.transforms.batches.columns import PARTITION
 from malmoi.transforms.cleaning import DEDUPLICATE, list_fingerprints, match_fingerprints
@@ -55,14 +57,28 @@ def compare_stored(
     )
 
 
-def count_in_train(workspace: Workspace, tally: Tally) -> Counter[str]:
-    """How many records of each split train has too. Checks that all of the tally's records were compared."""
+@dataclass(frozen=True)
+class InTrain:
+    """The records of other splits that train has too."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    first: tuple[tuple[int, int], ...] = ()
+    """The chunk and row of the first few in each split."""
+
+
+def find_in_train(workspace: Workspace, tally: Tally) -> InTrain:
+    """Add up the partitions' findings, and check that all of the tally's records were compared."""
     compared = list(COMPARED.read_all(workspace))
     records = sum(counts["records"] for counts in tally.counts.values())
     dropped = sum(tally.histogram(split, "filtered")[DEDUPLICATE] for split in tally.counts)
     check_equal("fingerprints", records + dropped, sum(each.records for each in compared))
     check_equal("duplicates", sum(each.duplicates for each in compared), dropped)
-    return sum((each.in_train for each in compared), Counter[str]())
+    first = _first_of_each_split(place for each in compared for place in each.first_in_train)
+    return InTrain(sum((each.in_train for each in compared), Counter[str]()), tuple(place[1:] for place in first))
+
+
+def _first_of_each_split(places: Iterable[tuple[str, int, int]]) -> list[tuple[str, int, int]]:
+    return [place for _, group in groupby(sorted(places), lambda place: place[0]) for place in islice(group, EXCERPTS)]
 
 
 def _load_fingerprints(chunk_order: int, workspace: Workspace) -> pa.RecordBatch:
@@ -75,7 +91,9 @@ def _find_duplicates(
     """The `chunk` and `row` of each duplicate in one partition of fingerprints, ready to be grouped by chunk."""
     matches, drops = match_fingerprints(listed), tokens.config.clean.deduplicate
     places = matches.records.select(["chunk", "row"]).filter(pa.array(matches.is_duplicate & drops))
-    receipt = ComparedPartition(len(matches.records), len(places), matches.count_in_train(with_duplicates=not drops))
+    in_train = matches.in_train(with_duplicates=not drops).select(["split", "chunk", "row"]).to_pydict()
+    first = _first_of_each_split(zip(*in_train.values(), strict=True))
+    receipt = ComparedPartition(len(matches.records), len(places), Counter(in_train["split"]), first)
     COMPARED.write(tokens.workspace, partition, receipt)
     return with_columns(places, {PARTITION: (to_numpy(places["chunk"]) % partitions).astype(np.uint16)})
 

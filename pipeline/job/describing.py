@@ -7,14 +7,15 @@ from malmoi.transforms.batches import schema_from_hex
 from malmoi.transforms.plumbing import library_versions
 from malmoi.transforms.reading import Scan
 from malmoi.transforms.sequences import Padding
+from malmoi.transforms.tokenizing import TokenizerSettings
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..runners import redact
-from ..versions import STATISTICS, Drift, Input, Manifest, Statistics, first_free_number
+from ..versions import STATISTICS, Drift, Input, Manifest, RecordSample, Statistics, first_free_number
 from .identity import deciding_libraries
 from .job import Job
 from .plan import Plan
-from .receipts import TOKENS_LISTED
+from .receipts import TOKENS_LISTED, LocatedExcerpt
 from .writing import Written
 
 
@@ -66,6 +67,7 @@ def small_files(
     config = plan.config
     return {
         **plan.tokenizer_files,
+        **{path: data for function in config.functions for path, data in function.files.items()},
         **config.tokenizer.entry.export(vocabulary, config.tokenizer, config.clean),
         STATISTICS: statistics.model_dump_json().encode(),
         report.CARD: report.render_card(manifest),
@@ -74,7 +76,13 @@ def small_files(
     }
 
 
-def make_statistics(written: Written) -> Statistics:
+def make_statistics(written: Written, tokenizer: TokenizerSettings) -> Statistics:
+    """`tokenizer` has the settings that can turn tokens back into text."""
+
+    def as_text(excerpt: LocatedExcerpt) -> RecordSample:
+        texts = [each if isinstance(each, str) else tokenizer.entry.join(each, tokenizer) for each in excerpt.texts]
+        return RecordSample(split=excerpt.split, file=excerpt.file, line=excerpt.line, text=" | ".join(texts)[:400])
+
     def trimmed(name: str, histogram: Counter[str]) -> Counter[str]:
         return Counter(dict(histogram.most_common(TOKENS_LISTED[name]))) if name in TOKENS_LISTED else histogram
 
@@ -86,6 +94,7 @@ def make_statistics(written: Written) -> Statistics:
         },
         row_tokens={split: tally.counts_of(split)["row_tokens"] for split in written.splits},
         reject_reasons=tally.reject_kinds,
+        excerpts={name: list(map(as_text, excerpts)) for name, excerpts in tally.excerpts.items()},
         samples={split: written.receipt.samples.get(split, []) for split in written.splits},
     )
 

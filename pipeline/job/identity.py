@@ -5,12 +5,12 @@ import json
 from typing import Any
 
 from malmoi.transforms.plumbing import library_versions
-from malmoi.transforms.reading import Scan, extension_of, place_columns
+from malmoi.transforms.reading import Scan, place_columns, split_suffix
 
 from ..config import Config
 from ..versions import FORMAT_VERSION
 
-RESULTS_REVISION = 3
+RESULTS_REVISION = 4
 """Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
 
 
@@ -33,20 +33,20 @@ def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> di
         "libraries": deciding_libraries(config),
         "task": config.chosen_task.name,
         "input": config.input.model_dump(exclude={"paths", "splits"}) | {"shares": config.input.shares},
-        "clean": config.clean.model_dump(exclude={"deduplicate"}),
+        "clean": config.clean.model_dump(mode="json", exclude={"deduplicate"}),
         "tokenizer": config.tokenizer.without_location(),
         "files": {name: hashlib.sha256(data).hexdigest() for name, data in tokenizer_files.items()},
     }
 
 
 def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Scan], *more: Any) -> str:
-    """A hash of all that decides the shards. The runner, the gates, the cache and paths are no part of it."""
+    """A hash of all that decides the shards and the card. The runner, the gates, the cache and paths do not."""
     inputs = [
         (scan.file.split, scan.file.format, scan.file.compression, scan.sha256)
         + ((scan.file.name,) if config.output.provenance else ())
         + (
             scan.file.members,
-            [extension_of(path) for path in scan.file.group],
+            [split_suffix(path)[1] for path in scan.file.group],
             place_columns(config.input, scan.file.path),
         )
         for scan in scans
@@ -60,5 +60,6 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         config.vocabulary.model_dump(exclude={"reuse", "extend"}),
         sequence,
         config.output.model_dump(exclude={"path"}),
+        config.about.model_dump(),
     ]
     return digest([describe_tokenizing(config, tokenizer_files), settings, inputs, *more])[:16]

@@ -12,21 +12,23 @@ from malmoi.transforms.cleaning import CLEANING_STEPS
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import Labels
 from malmoi.transforms.sequences import Padding
-from malmoi.transforms.settings import Sections
+from malmoi.transforms.settings import IsFunction, Sections
 from malmoi.transforms.tokenizing import TOKENIZER_JSON
 from malmoi.transforms.vocabulary import LATEST, Vocabulary
 
-from ..config import Config
+from ..config import SECTIONS, Config
 from ..dataset import Dataset
 from ..versions import VOCABULARY, DamagedError, Manifest, Versions
 
 _RESERVED_IDS = ("oov", "oov_buckets", "pad_token", "oov_token")
+_CODE = {key for model in SECTIONS.values() for key in model.marked(IsFunction)}
+"""A child never inherits these, since building it must run no code that is stored in a version."""
 _LENGTH = ("max_length", "padding")
 
 # The keys that a child takes from its parent unless it sets them, and those among them that it may not change.
 _INHERITED = {
     "vocabulary": _RESERVED_IDS,
-    "clean": tuple(key for step in CLEANING_STEPS if step.changes_ids for key in step.keys),
+    "clean": tuple(key for step in CLEANING_STEPS if step.changes_ids for key in step.keys if key not in _CODE),
     "sequence": (*_LENGTH, "add_special_tokens", "pad_value", "truncating"),
 }
 _FIXED = {
@@ -85,6 +87,13 @@ class Parent:
     def settings_for(self, child: Config, tokenizer_files: dict[str, bytes]) -> Config:
         """The child's config with what it inherits. Refuses one that would give text other ids than the parent does."""
         self._check_same_tokenizer(child, tokenizer_files)
+        if (names := [each.name for each in self.manifest.settings.functions]) != [
+            each.name for each in child.functions
+        ]:
+            raise self._refusal(
+                f"its functions are {names}, and others would give text other ids; name the same in clean.functions "
+                "and tokenizer.function, as the code that is stored in a version is never run"
+            )
         given = given_inheritable_keys(child)
         for section, keys in _FIXED.items():
             for key in set(keys).intersection(given[section]):
@@ -114,6 +123,9 @@ class Parent:
                 f"{self.manifest.version} has no labels, and the ancestor that could tell its classes is gone, so "
                 "class ids may move; list the classes in input.label_names to fix their order"
             )
+        for old, new in zip(self.manifest.settings.functions, child.functions, strict=True):
+            if old != new:
+                yield f"the code of {new.name} is not the parent's; ids stay, but a text may get other tokens"
         if settings.extend:
             yield from self._earlier_extensions(versions, version, is_named=settings.extend != LATEST)
 
@@ -160,7 +172,7 @@ class Parent:
     def _check_same_tokenizer(self, child: Config, files: dict[str, bytes]) -> None:
         ours = self.manifest.settings.tokenizer.without_location()
         for name, value in child.tokenizer.without_location().items():
-            if (own := ours.get(name)) != value:
+            if (own := ours.get(name)) != value and name not in _CODE:
                 raise self._refusal(f"it was made with another tokenizer, whose {name} is {own} and not {value}")
         if (
             TOKENIZER_JSON in files

@@ -40,7 +40,8 @@ class Plan:
 
     @property
     def chunk_bytes(self) -> int:
-        return self.config.tokenizer.entry.chunk_bytes(self.config.tokenizer)
+        tokenizer, steps = self.config.tokenizer, self.config.clean.steps
+        return min([tokenizer.entry.chunk_bytes(tokenizer), *(step.chunk_bytes for step in steps)])
 
     def request_id(self, scans: list[Scan]) -> str:
         """A hash of the input and the settings that is the same whatever the parent."""
@@ -106,7 +107,7 @@ class Plan:
 
 def make_plan(config: Config, is_local: bool) -> Plan:
     """Resolve a config. `is_local` says that the workers run on this machine."""
-    config = config.updated(clean=config.clean.with_files_loaded(), runner={})
+    config = config.with_files_loaded().updated(runner={})
     kind, versions = config.tokenizer.entry, Versions.of(config)
     if is_local:
         kind.check_installed(config.tokenizer)

@@ -30,7 +30,8 @@ def reuse(job: Job, plan: Plan, version: str) -> Manifest | None:
 
 def publish(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
     plan.check_input_unchanged()
-    manifest, statistics = make_manifest(job, plan, scans, written), make_statistics(written)
+    manifest = make_manifest(job, plan, scans, written)
+    statistics = make_statistics(written, job.workspace.tokenizer(plan.config.tokenizer))
     drift = _drift_from_latest(job, plan, manifest, statistics)
     if failures := failed_gates(plan.config, manifest.splits, drift):
         fail(plan, manifest.version, failures, manifest.splits, written.receipt.tally, drift)

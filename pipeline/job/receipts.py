@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from malmoi.transforms.batches import Ledger, list_rejects, rejects_of
+from malmoi.transforms.batches import EXCERPTS, Ledger, list_rejects, rejects_of
 from malmoi.transforms.errors import LostWorkError
 from malmoi.transforms.reading import KeptCensus, LabelCensus, Scan
 from malmoi.transforms.storage import StoredFile
@@ -40,6 +41,16 @@ class Example:
 
 
 @dataclass(frozen=True)
+class LocatedExcerpt:
+    """A ledger's excerpt, with the name of its file and the line in it."""
+
+    split: str
+    file: str
+    line: int
+    texts: list[str | list[str]]
+
+
+@dataclass(frozen=True)
 class Tally:
     """What is kept of batches' metadata: their ledgers' counts, a few examples for each gate, and first warnings."""
 
@@ -52,6 +63,7 @@ class Tally:
     """The first warning about each file."""
     chunk_records: list[dict[str, int]] = field(default_factory=list)
     """For each chunk in turn, the count `records` of each of its splits."""
+    excerpts: dict[str, list[LocatedExcerpt]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, batch: pa.RecordBatch) -> "Tally":
@@ -72,7 +84,14 @@ class Tally:
             warnings.setdefault(path, f"{path}, line {line}: {message}")
         records = [{split: counts["records"] for split, counts in ledger.counts.items()}]
         examples = {"max_rejected_rate": rejected}
-        return cls(ledger.counts, ledger.histograms, ledger.problems, examples, kinds, warnings, records)
+        excerpts = {
+            name: [
+                LocatedExcerpt(split, ledger.sources[file].name, ledger.locate(file, line)[1], texts)
+                for split, file, line, texts in listed
+            ]
+            for name, listed in ledger.excerpts.items()
+        }
+        return cls(ledger.counts, ledger.histograms, ledger.problems, examples, kinds, warnings, records, excerpts)
 
     @classmethod
     def merge(cls, parts: Sequence["Tally"]) -> "Tally":
@@ -84,10 +103,9 @@ class Tally:
                 for name, histogram in histograms.items():
                     total.histograms.setdefault(split, {}).setdefault(name, Counter()).update(histogram)
             for gate, examples in part.examples.items():
-                kept = total.examples.setdefault(gate, [])
-                for example in examples:
-                    if sum(each.split == example.split for each in kept) < _EXAMPLES_A_SPLIT:
-                        kept.append(example)
+                _extend_by_split(total.examples.setdefault(gate, []), examples, _EXAMPLES_A_SPLIT)
+            for name, excerpts in part.excerpts.items():
+                _extend_by_split(total.excerpts.setdefault(name, []), excerpts, EXCERPTS)
             for path, warning in part.warnings.items():
                 total.warnings.setdefault(path, warning)
             total.problems.update(part.problems)
@@ -135,6 +153,8 @@ class ComparedPartition:
     duplicates: int
     in_train: Counter[str]
     """How many records of each split train has too."""
+    first_in_train: list[tuple[str, int, int]]
+    """The split, chunk and row of the first few of those in each split."""
 
 
 @dataclass(frozen=True)
@@ -171,6 +191,13 @@ def check_equal(what: str, expected: int, found: int) -> None:
     """Fail if the receipts of two steps disagree."""
     if expected != found:
         raise LostWorkError(f"{expected:,} {what} went in and {found:,} came out")
+
+
+def _extend_by_split(kept: list[Any], more: list[Any], most: int) -> None:
+    """Add records to a list, as long as it has fewer than `most` of their split."""
+    for record in more:
+        if sum(each.split == record.split for each in kept) < most:
+            kept.append(record)
 
 
 def _kind_of(reason: str) -> str:

@@ -13,21 +13,19 @@ from apache_beam.metrics import Metrics
 from malmoi.transforms import storage
 from malmoi.transforms.batches import (
     Ledger,
-    Reject,
-    add_rejects,
     list_rejects,
     optional_column,
+    reject_rows,
     rejects_of,
-    rejects_table,
     rows_by_split,
     text_fields,
     with_columns,
     with_provenance,
 )
 from malmoi.transforms.batches.arrays import bounds_of, to_numpy, unnest
-from malmoi.transforms.batches.columns import FILE, KEPT, LABEL, LABELS, LINE, RECORD, SPLIT
+from malmoi.transforms.batches.columns import KEPT, LABEL, LABELS, RECORD, SPLIT
 from malmoi.transforms.reading import Chunk, Labels, settle_kept
-from malmoi.transforms.sequences import SequenceSettings
+from malmoi.transforms.sequences import SequenceSettings, add_special_tokens_mask
 from malmoi.transforms.tokenizing import encode
 
 from ..versions import USUAL_NUMBERS, Sample
@@ -51,13 +49,16 @@ class RowFormat:
     kept_types: dict[str, pa.DataType]
     parent_vocabulary_size: int | None = None
     """Set if the vocabulary extends a parent's."""
+    shown_in_train: tuple[tuple[int, int], ...] = ()
+    """The chunk and row of those records that the report is to show as being in train too."""
 
 
 def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, folder: str) -> Iterator[pa.RecordBatch]:
     """Make the ragged rows of a chunk. Its rejects are written into the version's `folder`."""
     chunk, before = item
     config, vocabulary = tokens.config, tokens.workspace.vocabulary()
-    records = _with_final_columns(tokens.load(chunk), before, row_format)
+    in_train = [row for order, row in row_format.shown_in_train if order == chunk.order]
+    records = _with_final_columns(tokens.load(chunk, in_train), before, row_format)
     if config.output.provenance:
         records = with_provenance(records)
     encoded = _tally_records(
@@ -65,6 +66,8 @@ def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, f
     )
     examples = pick_examples(records, encoded, vocabulary, config.gates)
     del records
+    if config.output.special_tokens_mask:
+        encoded = add_special_tokens_mask(encoded)
     parts = config.chosen_task.make_rows(encoded, row_format.sequence, vocabulary)
 
     first = next(parts)  # it carries the whole chunk's ledger and rejects
@@ -92,15 +95,10 @@ def _with_final_columns(batch: pa.RecordBatch, before: dict[str, int], row_forma
 
 def _reject_misfits(batch: pa.RecordBatch, labels: Labels) -> pa.RecordBatch:
     """Reject the records whose label the type cannot hold. While reading, the type was not yet known."""
-    if not (bad := labels.misfits(batch[LABEL])).any():
-        return batch
-    ledger, misfits = Ledger.of(batch), batch.select([FILE, LINE, LABEL]).filter(pa.array(bad))
-    ledger.tally(batch, "records_rejected", bad)
-    rejects = (
-        Reject(file, line, f"its label {cell!r} is too large for the type {labels.type}", cell)
-        for file, line, cell in zip(*misfits.to_pydict().values(), strict=True)
-    )
-    return add_rejects(ledger.attach(batch.filter(pa.array(~bad))), rejects_table(rejects))
+    cells = batch[LABEL]
+    rows = np.flatnonzero(labels.misfits(cells)).tolist()
+    reasons = {row: f"its label {cells[row].as_py()!r} is too large for the type {labels.type}" for row in rows}
+    return reject_rows(batch, reasons, cells)
 
 
 def _tally_records(tokens: pa.RecordBatch, encoded: pa.RecordBatch, parent_size: int | None) -> pa.RecordBatch:

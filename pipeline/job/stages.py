@@ -1,16 +1,23 @@
 """A run, from its config to a published version."""
 
 import logging
+import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from malmoi.transforms.processes import close_processes
 from malmoi.transforms.reading import Scan
 from malmoi.transforms.vocabulary import LATEST
 
 from ..config import Config, load_config
+from ..printable import printable
+from ..runners import Runner
 from ..versions import Manifest, ParentMovedError, building
+from .data import as_input
 from .job import Job, Progress, runner_for, start_job
+from .notebook import notebook_progress
 from .plan import Plan, make_plan
 from .publishing import publish, reuse
 from .scanning import scan
@@ -20,7 +27,7 @@ from .writing import write
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """The version that a run built or reused. `chunks_tokenized` of the `chunks` were not in the cache."""
 
@@ -31,17 +38,36 @@ class Result:
     chunks: int = 0
     chunks_tokenized: int = 0
 
+    def __repr__(self) -> str:
+        return printable(f"{'Reused' if self.reused else 'Built'} {self.manifest.describe()}\n  in {self.path}")
+
 
 def run(
-    config: Config | Mapping[str, Any],
+    config: Config | Mapping[str, Any] | str | os.PathLike[str],
     *,
     workers: int | None = None,
     force: bool = False,
     progress: Progress | None = None,
+    data: Any = None,
 ) -> Result:
-    """Build the version that the config describes, unless it exists. `force` builds it again, without the cache."""
+    """Build the version that the config describes, unless it exists. `force` builds it again, without the cache.
+
+    `data` takes the place of the config's files: a list of strings, a pandas, Polars or Arrow table, or a mapping of
+    split names to these.
+    """
     config = config if isinstance(config, Config) else load_config(config)
     runner = runner_for(config, workers)
+    if force:
+        close_processes()  # one may hold an old module that a user's function imported
+    with (
+        nullcontext(config) if data is None else as_input(config, data) as config,
+        nullcontext(progress) if progress else notebook_progress() as progress,
+    ):
+        return _run_on_latest(config, runner, force, progress)
+
+
+def _run_on_latest(config: Config, runner: Runner, force: bool, progress: Progress | None) -> Result:
+    """Run the stages, and again if they built on a latest version that another run has since replaced."""
     while True:
         plan = make_plan(config, runner.is_local)
         try:

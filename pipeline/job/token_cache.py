@@ -26,7 +26,10 @@ class TokenCache:
     def of(cls, plan: Plan, folder: str) -> "TokenCache":
         """The cache for a plan. For a slow tokenizer it stores offsets and fingerprints unasked, to spare a rerun."""
         config = plan.config
-        has_offsets = config.output.offsets or config.tokenizer.entry.always_caches_offsets
+        can_have_offsets = all(step.keeps_offsets for step in config.clean.steps)
+        has_offsets = config.output.offsets or (
+            can_have_offsets and config.tokenizer.entry.caches_offsets(config.tokenizer)
+        )
         has_fingerprints = config.compares_records or plan.chunk_bytes < CHUNK_BYTES
         settings_hash = digest([describe_tokenizing(config, plan.tokenizer_files), has_offsets, has_fingerprints])
         return cls(folder, settings_hash, has_offsets, has_fingerprints, config.input)

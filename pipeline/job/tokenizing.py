@@ -1,6 +1,5 @@
 """The second stage: tokenize each chunk, compare the records, build the vocabulary, and measure the lengths."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,7 +18,7 @@ from malmoi.transforms.vocabulary import Vocabulary
 from ..config import Config
 from ..versions import VOCABULARY, SplitCounts
 from .decisions import sequence_settings
-from .deduplicating import compare_stored, count_in_train, deduplicate, store_fingerprints
+from .deduplicating import InTrain, compare_stored, deduplicate, find_in_train, store_fingerprints
 from .exchange import WorkList, merge_receipts
 from .failing import fail
 from .gates import failed_gates
@@ -45,7 +44,7 @@ class Tokenized:
     """Without the duplicates."""
     lengths: Tally
     """Empty unless `max_length` is to be measured."""
-    in_train: Counter[str]
+    in_train: InTrain
     vocabulary: Vocabulary
 
 
@@ -65,7 +64,7 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
     receipt = TOKENIZED.total(workspace, len(chunks))
     job.warn(reading_warnings(scans, receipt.tally))
     tally = DEDUPLICATED.total(workspace, len(chunks)) if config.clean.deduplicate else receipt.tally
-    in_train = count_in_train(workspace, tally) if config.compares_records else Counter[str]()
+    in_train = find_in_train(workspace, tally) if config.compares_records else InTrain()
     _check_fields_exist(receipt)
     _check_reading(plan, plan.version_id(scans), tally)
     vocabulary = _read_vocabulary(config, workspace, tally)

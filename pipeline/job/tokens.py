@@ -1,5 +1,6 @@
 """A chunk's tokens, as workers make them, and load them again in later steps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from malmoi.transforms.tokenizing import tokenize
 from malmoi.transforms.vocabulary import counted_columns
 
 from ..config import Config
+from ..versions import IN_TRAIN
 from .plan import Plan
 from .receipts import Tally
 from .token_cache import TokenCache
@@ -47,10 +49,17 @@ class ChunkTokens:
         """Note the rows of a chunk that `load` is to leave out."""
         storage.write(self._duplicates_path(chunk_order), rows.astype("<i4").tobytes())
 
-    def load(self, chunk: Chunk) -> pa.RecordBatch:
-        """A chunk's tokens, without its duplicates, and with offsets only if they are wanted."""
+    def load(self, chunk: Chunk, in_train: Sequence[int] = ()) -> pa.RecordBatch:
+        """A chunk's tokens, without its duplicates, and with offsets only if they are wanted.
+
+        The rows `in_train` are noted for the report.
+        """
         if (batch := self.cache.load(chunk)) is None:
             raise MalmoiError(f"a token file in {self.cache.folder} was removed or damaged during the run; run again")
+        if in_train:
+            ledger = Ledger.of(batch)
+            ledger.add_excerpts(batch, IN_TRAIN, np.isin(np.arange(len(batch)), in_train))
+            batch = ledger.attach(batch)
         offsets = [] if self.config.output.offsets else [field.offsets for field in self.config.input.text_fields]
         batch = with_columns(batch, dict.fromkeys([FINGERPRINT, CLEANED_FINGERPRINT, *offsets]))
         if not (self.config.clean.deduplicate and storage.exists(path := self._duplicates_path(chunk.order))):

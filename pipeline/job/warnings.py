@@ -51,7 +51,7 @@ def unguarded_warnings(config: Config, manifest: Manifest, drift: Drift | None) 
             )
         if (
             gates.max_unlabelled_rate is None
-            and counts.unlabelled_rate > 0.5
+            and counts.unlabelled_rate >= 0.5
             and not is_meant_unlabelled(split, counts)
         ):
             yield (

@@ -81,6 +81,7 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
         decisions.label_mapping(config, tokenized.receipt, plan.parent),
         decisions.kept_types(tokenized.receipt),
         len(plan.parent.vocabulary) if plan.parent and config.vocabulary.extend else None,
+        tokenized.in_train.first,
     )
     if row_format.labels:
         job.warn(label_warnings(row_format.labels, tokenized.receipt.labels, config.input))
@@ -93,7 +94,7 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
     job.run_pipeline("write", partial(write_graph, job, plan, row_format, items, size, folder), ARRANGED, len(chunks))
 
     receipt, shards = ARRANGED.total(job.workspace, len(chunks)), list(WRITTEN.read_all(job.workspace))
-    written = Written(config, row_format, vocabulary, tokenized.in_train, receipt, shards)
+    written = Written(config, row_format, vocabulary, tokenized.in_train.counts, receipt, shards)
     written.check_totals()
     job.warn(result_warnings(written.splits, receipt.tally, vocabulary, config))
     return written
@@ -116,7 +117,9 @@ def write_graph(
         rows |= Pack(sequence.limit or 1, workspace.path("documents"))
     if config.output.shuffle_seed is not None:
         rows |= ShuffleNumbered(config.output.shuffle_seed, job.grouping(size))
-    output = config.output.without(["shuffle_seed", "tokens", "offsets", "provenance"]).updated(path=folder)
+    output = config.output.without(["shuffle_seed", "tokens", "offsets", "special_tokens_mask", "provenance"]).updated(
+        path=folder
+    )
     pad = Pad(sequence, workspace.path(VOCABULARY), output.one_hot)
     shards = rows | WriteShards(output, pad, workspace.path("rows"), tuple(config.input.split_names))
     merge_receipts(shards | Step(_note_written, workspace, output=Any), [ARRANGED], workspace, len(items))

@@ -21,14 +21,17 @@ def _prose(manifest: Manifest) -> str:
         for split, each in manifest.splits.items()
     ]
     columns = [(name, kind, meaning(manifest, name)) for name, kind in manifest.columns.items()]
+    about = manifest.settings.about
+    credits = {"Creator": about.creator, "Source": about.url, "Licence": about.license or "that of the corpus"}
     usage = '```python\nfrom datasets import load_dataset\n\nsplits = load_dataset("path/to/this/folder")\n```'
     return "\n\n".join(
         [
             f"# {_escaped(manifest.name)}",
+            *map(_escaped, filter(None, [about.description])),
             f"{summary(manifest)} An embedding needs {manifest.embedding_size:,} rows.",
             f"This is version `{manifest.version}`. [report.html](report.html) shows the data, and "
-            "[manifest.json](manifest.json) has the settings and each file's checksum. "
-            "The corpus's own licence applies.",
+            "[manifest.json](manifest.json) has the settings and each file's checksum.",
+            *(f"{name}: {_escaped(value)}" for name, value in credits.items() if value),
             usage if loadable_splits(manifest) else "`datasets` cannot load it, as it has no Parquet shard with rows.",
             "## Splits",
             _table(("Split", "Records", "Rows", "Tokens", "Unknown"), splits),

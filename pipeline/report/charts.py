@@ -22,7 +22,7 @@ Marks = Mapping[str, float]
 """Vertical lines: a caption -> its place on the x axis."""
 
 
-def length_chart(lengths: Lengths, cut: int | None) -> Markup:
+def length_chart(lengths: Lengths, cut: int | None, is_narrow: bool = False) -> Markup:
     """The axis leaves out the far tail, and a cut so distant that the bars would be squeezed."""
     end = max(lengths.percentile(99.8), lengths.recommended)
     end = math.ceil(1.04 * max(end, cut if cut and cut <= 8 * end else 0))
@@ -36,10 +36,10 @@ def length_chart(lengths: Lengths, cut: int | None) -> Markup:
         pygal.Histogram,
         [fitting, bars[len(fitting) :]],
         {f"{name} {length:,}": length for name, length in marks.items()},
-        width=_WIDE,
+        width=_NARROW if is_narrow else _WIDE,
         x_title="tokens in a record",
         y_title="records",
-        x_labels=_ticks(end, 10),
+        x_labels=_ticks(end, 5 if is_narrow else 10),
         y_labels=_ticks(heights.max(), 4),
     )
 

@@ -50,6 +50,9 @@ def _dataset(manifest: Manifest) -> dict[str, Any]:
         for file in manifest.files
         if file.path.startswith(f"{kind}/")
     ]
+    about = manifest.settings.about
+    creator = about.creator and {"@type": "sc:Organization", "name": about.creator}
+    credits = {"license": about.license, "url": about.url, "creator": creator}
     splits = loadable_splits(manifest)
     file_sets = [
         {"@type": "cr:FileSet", "@id": f"{split}-shards", "encodingFormat": _MEDIA_TYPES["parquet"], "includes": files}
@@ -60,7 +63,9 @@ def _dataset(manifest: Manifest) -> dict[str, Any]:
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.1",
         "name": manifest.name,
-        "description": summary(manifest),
+        "description": " ".join(filter(None, [about.description, summary(manifest)])),
+        **{key: value for key, value in credits.items() if value},
+        "datePublished": manifest.created[:10],
         "version": f"{manifest.format_version}.0.0+{manifest.version}",
         "distribution": shards + file_sets,
         "recordSet": [_record_set(manifest, split) for split in splits],

@@ -13,7 +13,7 @@ from malmoi.transforms.settings import IsPath
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..printable import printable
-from ..versions import Drift, Manifest, Sample, SplitCounts, Statistics
+from ..versions import IN_TRAIN, Drift, Manifest, Sample, SplitCounts, Statistics
 from . import charts
 from .coverage import Coverage
 from .lengths import Lengths
@@ -74,6 +74,7 @@ def _render_report(manifest: Manifest, statistics: Statistics, vocabulary: Vocab
     in_windows = manifest.settings.sequence.overflow == "window"
     return _render(
         "page.html.jinja",
+        in_train=IN_TRAIN,
         drift=drift,
         chart=_chart,
         manifest=manifest,

@@ -25,11 +25,13 @@ class Execution:
 
     def wait(self, on_tick: Callable[[], None], seconds: float) -> None:
         """Wait for the end, calling `on_tick` every so many seconds. Raises what the pipeline raised."""
-        next_tick = 0.0
+        next_tick = took = 0.0
         while not self._ended.is_set() and not self._failures:
             if (started := time.monotonic()) >= next_tick:
                 on_tick()
-                next_tick = started + 10 * (time.monotonic() - started)  # counting a large run's receipts is slow
+                # Counting a large run's receipts is slow every time, and so is done less often.
+                before, took = took, time.monotonic() - started
+                next_tick = started + 10 * min(before, took)
             self._ended.wait(seconds)
         if self._failures:
             raise self._failures[0]

@@ -6,11 +6,13 @@ from .huggingface import card_header, is_list, loadable_splits
 from .inputs import list_input
 from .manifest import (
     FORMAT_VERSION,
+    IN_TRAIN,
     STATISTICS,
     VOCABULARY,
     DamagedError,
     Input,
     Manifest,
+    RecordSample,
     Sample,
     SplitCounts,
     Statistics,
@@ -22,6 +24,7 @@ from .verifying import find_problems
 
 __all__ = [
     "FORMAT_VERSION",
+    "IN_TRAIN",
     "STATISTICS",
     "USUAL_NUMBERS",
     "VERSION_ID",
@@ -31,6 +34,7 @@ __all__ = [
     "Input",
     "Manifest",
     "ParentMovedError",
+    "RecordSample",
     "Sample",
     "SplitCounts",
     "Statistics",

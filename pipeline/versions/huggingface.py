@@ -1,5 +1,6 @@
 """What Hugging Face's `datasets` reads to find a version's shards and classes."""
 
+import re
 from typing import Any
 
 import pyarrow as pa
@@ -33,6 +34,8 @@ def is_list(kind: pa.DataType) -> bool:
 def card_header(manifest: Manifest, folder: str = "") -> dict[str, Any]:
     """The metadata of a dataset card. `folder` is put before the shards' paths."""
     header: dict[str, Any] = {"pretty_name": manifest.name, "tags": ["malmoi"]}
+    if license_name := manifest.settings.about.license:
+        header["license"] = license_name.lower() if re.fullmatch(r"[-\w.]+", license_name) else "other"
     if files := [{"split": split, "path": folder + pattern} for split, pattern in loadable_splits(manifest).items()]:
         header["configs"] = [{"config_name": "default", "data_files": files}]
     if files and (features := _features(manifest)):

@@ -12,6 +12,9 @@ from .folder import Versions, scratch_folder
 def list_input(config: Config) -> list[InputFile]:
     """The input files, without the output of this job or its neighbours, which may lie in the input's folder."""
     own = [Versions.of(config).root, scratch_folder(config.output.path), str(config.cache)]
+    work = storage.join(scratch_folder(config.output.path, "work"), "")
+    if (paths := config.input.files.values()) and all(path.startswith(work) for each in paths for path in each):
+        return find_files(config.input)  # data from memory
     if not storage.is_remote(config.output.path):
         latests = storage.match(storage.join(storage.escape(config.output.path), "*", "LATEST"))
         own += [posixpath.dirname(file.path) for file in latests]

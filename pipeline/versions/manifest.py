@@ -19,6 +19,7 @@ from ..config import Config
 
 FORMAT_VERSION = 1
 MANIFEST, VOCABULARY, STATISTICS = "manifest.json", "vocabulary.parquet", "statistics.json"
+IN_TRAIN = "records_in_train"
 
 
 class DamagedError(UserError):
@@ -174,6 +175,19 @@ class Manifest(_Stored):
         """The shards' columns."""
         return schema_from_hex(self.arrow_schema)
 
+    def describe(self) -> str:
+        """A few lines on the version, for a notebook or a prompt."""
+        length = f"length {self.max_length:,}" if self.max_length else "any length"
+        lines = [f"{self.name}@{self.version}: {self.settings.tokenizer.kind}, {self.vocabulary_size:,} ids, {length}"]
+        for split, each in self.splits.items():
+            lost = {"filtered": each.records_filtered, "rejected": each.records_rejected}
+            notes = "".join(f", {count:,} records {how}" for how, count in lost.items() if count)
+            lines.append(f"{split}: {each.rows:,} rows, {each.tokens:,} tokens ({each.oov_rate:.1%} unknown){notes}")
+        lines.append(f"columns: {', '.join(self.columns)}")
+        if names := self.label_names:
+            lines.append(f"classes: {', '.join(names[:10])}{', ...' * (len(names) > 10)}")
+        return "\n  ".join(lines)
+
     def file(self, path: str) -> StoredFile:
         return {file.path: file for file in self.files}[path]
 
@@ -188,6 +202,15 @@ class Sample(_Stored):
     label: int | float | None = None
 
 
+class RecordSample(_Stored):
+    """The start of one record. `file` is its path below the folder that all input shares."""
+
+    split: str
+    file: str
+    line: int
+    text: str
+
+
 class Statistics(_Stored):
     """The figures behind the report.
 
@@ -200,6 +223,8 @@ class Statistics(_Stored):
     row_tokens: dict[str, int] = {}
     reject_reasons: Counter[str] = Counter()
     samples: dict[str, list[Sample]] = {}
+    excerpts: dict[str, list[RecordSample]] = {}
+    """The first records that each cleaning step left out, and under `IN_TRAIN` those that train has too."""
 
     @classmethod
     def read(cls, folder: str) -> "Statistics":

@@ -5,6 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import apache_beam as beam
 import pytest
@@ -189,3 +190,22 @@ def test_old_work_files_on_s3_are_cleared(s3, monkeypatch):
     monkeypatch.setattr(occupancy, "_ABANDONED_SECONDS", -1)
     with occupancy.occupy("s3://bucket/old/work/later") as found_dead:
         assert found_dead and not storage.exists("s3://bucket/old/work/earlier/rows/0")
+
+
+def test_users_functions_give_the_local_bytes_on_workers_that_cannot_see_their_file(dask, tmp_path):
+    write_files(tmp_path, {"rules.py": "def cut(text):\n    return [word[:2] for word in text.split()]\n"})
+    write_files(tmp_path, corpus())
+    functions = {"clean": {"functions": [lambda text: None if "harbour" in text else text.upper()]}}
+    functions["tokenizer"] = {"kind": "custom", "function": f"{tmp_path}/rules.py:cut"}
+
+    def digests(name, runner, progress=None):
+        config = {
+            "input": {"paths": tmp_path / "text"},
+            "output": {**OUTPUT, "path": tmp_path / name},
+            "runner": runner,
+        }
+        return Built(Path(run(config | functions, progress=progress).path)).digests()
+
+    local = digests("local", {})
+    assert digests("dask", dask.options, lambda *_: (tmp_path / "rules.py").unlink(missing_ok=True)) == local
+    assert not (tmp_path / "rules.py").exists()

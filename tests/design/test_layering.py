@@ -12,7 +12,8 @@ from support import ROOT
 
 # From the bottom up. A room may import only those before it.
 ROOMS = [
-    *(f"transforms.{name}" for name in ("errors", "settings", "batches", "storage", "plumbing", "vocabulary")),
+    *(f"transforms.{name}" for name in ("errors", "settings", "batches", "storage", "processes", "functions")),
+    *(f"transforms.{name}" for name in ("plumbing", "vocabulary")),
     *(f"transforms.{name}" for name in ("cleaning", "tokenizing", "sequences", "tasks", "reading", "writing")),
     "transforms",
     *(f"pipeline.{name}" for name in ("printable", "config", "versions", "dataset", "report", "runners", "job", "cli")),

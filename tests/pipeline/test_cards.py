@@ -92,3 +92,13 @@ def test_tfrecord_alone_promises_no_splits(tmp_path):
     built = build(tmp_path, {"a.txt": "a b\n"}, output={"formats": ["tfrecord"]})
     assert "configs" not in DatasetCard.load(built.path / "README.md").data.to_dict()
     assert [file.encoding_formats for file in validated(built).metadata.distribution] == [["application/x-tfrecord"]]
+
+
+def test_about_fills_the_card_and_what_croissant_requires(tmp_path):
+    about = {"description": "영화 <b>평</b>", "license": "CC0-1.0", "creator": "말모이", "url": "https://example.com/a"}
+    plain, built = (build(tmp_path, {"a.txt": "a b\n"}, about=each) for each in ({}, about))
+    assert built.digests() == plain.digests() and not built.reused
+    card, metadata = DatasetCard.load(built.path / "README.md"), validated(built).metadata
+    assert card.data.license == "cc0-1.0" and "영화 \\<b\\>평" in card.text and "Creator: 말모이" in card.text
+    assert (metadata.license, metadata.url, metadata.creators[0].name) == (["CC0-1.0"], about["url"], "말모이")
+    assert metadata.date_published and metadata.description.startswith(about["description"])

@@ -16,6 +16,14 @@ from support import RAGGED, ROOT, build, shared, write_files
 KINDS = ["word", "morph", "syllable", "jaso", "wordpiece"]
 
 
+@pytest.fixture(autouse=True, scope="module")
+def without_kiwi():
+    """It takes seconds to load. The test of the command has it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("malmoi.transforms.tokenizing.morph.kind.find_spec", lambda name: None)
+        yield
+
+
 def compared(folder, files, size=1000, **config):
     write_files(folder, files)
     config["input"] = {"paths": [str(folder / name) for name in files], **config.get("input", {})}
@@ -84,7 +92,7 @@ def test_the_table_shows_text_as_text_and_outlives_a_failed_tokenizer(tmp_path, 
     assert [line.split()[0] for line in out.splitlines()] == ["tokenizer", *KINDS]
     assert "\x1b" not in out + err and "\\x1b[31mcd" in out
     assert "failed: the corpus's alphabet" in out
-    assert not [child for child in psutil.Process().children() if "analyzers.py" in " ".join(child.cmdline())]
+    assert not [child for child in psutil.Process().children() if "child.py" in " ".join(child.cmdline())]
 
 
 def test_no_records_is_the_users_mistake(tmp_path, capsys):
@@ -98,6 +106,9 @@ def test_json_without_beam_and_without_writing(tmp_path):
     settings = ["--set", f"input.paths={ROOT}/run_configs/sample/korean.txt"]
     done = run([*command, *settings], cwd=tmp_path, capture_output=True, text=True, check=True)
     result = json.loads(done.stdout)
-    assert (result["records"], [each["tokenizer"] for each in result["tokenizers"]]) == (9, KINDS)
+    assert (result["records"], [each["tokenizer"] for each in result["tokenizers"]]) == (
+        9,
+        [*KINDS[:2], "morph (kiwi)", *KINDS[2:]],
+    )
     assert "apache_beam" not in done.stderr
     assert not list(tmp_path.iterdir())

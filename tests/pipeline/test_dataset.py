@@ -54,7 +54,7 @@ def test_the_encoder_gives_the_datasets_own_rows_after_a_move(kind, task, tmp_pa
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_decoding_gives_the_text_back(kind, tmp_path):
-    text = "닭 을 삶 고 ㅋ water"
+    text = "닭을 삶고 ㅋ water"
     built = build(tmp_path, {"in.txt": text}, workers=1, tokenizer=tokenizer(kind), sequence={"max_length": 40})
     encoder = Dataset.open(built.path).encoder()
     expected = text.replace("ㅋ", "[UNK]") if "[UNK]" in encoder.tokenize(text) else text
@@ -65,7 +65,8 @@ def test_one_text(tmp_path):
     encoder = Dataset.open(build(tmp_path, {"in.txt": "해 달 달"}, sequence={"max_length": 3}).path).encoder()
     assert encoder.tokenize("해  별") == ["해", "별"]
     assert encoder.encode("해 별") == {"input_ids": [3, 1, 0], "attention_mask": [1, 1, 0]}
-    assert encoder.encode(["달", "해 달"])["input_ids"] == [2, 1, 0]
+    with pytest.warns(UserWarning):
+        assert encoder.encode(["달", "해 달"])["input_ids"] == [2, 1, 0]
     assert encoder.one_hot("해").tolist() == [[0, 0, 0, 1], [1, 0, 0, 0], [1, 0, 0, 0]]
     assert encoder.encode_batch([]) == {"input_ids": [], "attention_mask": []}
     for mistake in (

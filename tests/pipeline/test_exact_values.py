@@ -10,7 +10,7 @@ import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from malmoi.pipeline import Dataset
-from malmoi.pipeline.cli.suggesting import suggest_config
+from malmoi.pipeline.cli.suggesting import suggest
 from malmoi.transforms.reading import KeptCensus, common_types, settle_kept
 from malmoi.transforms.reading.kept import MAX_FIELDS, json_columns
 from support import RAGGED, build
@@ -175,4 +175,4 @@ def test_init_reads_times_that_python_cannot_hold(tmp_path):
     late = pa.array([2**62], pa.timestamp("us"))
     times = {"at": pa.array([1], pa.timestamp("ns")), "late": late, "log": pa.StructArray.from_arrays([late], ["at"])}
     pq.write_table(pa.table({"text": ["비가 온다"], **times}), tmp_path / "a.parquet")
-    assert 'text: "text"' in suggest_config([str(tmp_path / "a.parquet")])
+    assert 'text: "text"' in suggest([str(tmp_path / "a.parquet")]).config

@@ -247,3 +247,47 @@ def test_the_first_records_are_shown_as_text(tmp_path):
     write_files(tmp_path, {"a.tsv": TSV.replace("비가", "\x1b[31m비가")})
     done = malmoi("init", "a.tsv")
     assert "1. text: '\\x1b[31m비가 0번 왔다'\n     label: '0'" in done.stderr and "비가" not in done.stdout
+
+
+REVIEWS = [f"오늘 본 {number}번째 영화는 좋았다." for number in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("files", "pattern", "expected"),
+    [
+        (
+            {"a.txt": "".join(f"{text}|{n % 2}\n" for n, text in enumerate(REVIEWS))},
+            "a.txt",
+            {"text": "column1", "label": "column2"},
+        ),
+        (
+            {"a.tsv": "최고\t긍정\n" + "".join(f"{text}\t{'긍부'[n % 2]}정\n" for n, text in enumerate(REVIEWS[:5]))},
+            "a.tsv",
+            {"columns": ["column1", "column2"]},
+        ),
+        ({"c.ko.txt": "비가 온다\n", "c.en.txt": "It rains\n"}, "c.*", {"format": "aligned", "text": "ko"}),
+        (
+            dict.fromkeys(["학습데이터.txt", "검증데이터.txt", "테스트데이터.txt"], "비가 온다\n"),
+            "*.txt",
+            {"splits": {"train": ["학습데이터.txt"], "validation": ["검증데이터.txt"], "test": ["테스트데이터.txt"]}},
+        ),
+        (
+            {f"c/{split}/x/{n}.json": '{"text": "비가 온다"}' for split in ("Training", "Validation") for n in (1, 2)},
+            "c/**/*.json",
+            {"splits": {"train": ["c/Training/**/*.json"], "validation": ["c/Validation/**/*.json"]}},
+        ),
+    ],
+    ids=[
+        "a label behind a bar",
+        "a short first row",
+        "languages before .txt",
+        "Korean split names",
+        "a glob for each split",
+    ],
+)
+def test_shapes_that_could_be_misread(tmp_path, monkeypatch, files, pattern, expected):
+    write_files(tmp_path, files)
+    monkeypatch.chdir(tmp_path)
+    section = suggest([pattern]).input
+    assert {key: section.get(key) for key in expected} == expected
+    assert "1. text:" in "\n".join(preview(section))

@@ -73,8 +73,8 @@ def test_nsmc(tmp_path, show):
     built = build(tmp_path, input=reviews, sequence={"max_length": 16}, vocabulary={"min_frequency": 2})
     page, train, test = show(built), built.counts(), built.counts("test")
     assert cells(page, "#records tr:has(td)")[:2] == ["train", "40,000"]
-    assert page.locator("svg").count() == 3
-    assert page.locator("#lengths .mark").all_text_contents() == ["recommended 32", "max_length 16"]
+    assert page.locator("svg:visible").count() == 3
+    assert page.locator("#lengths .wide .mark").all_text_contents() == ["recommended 32", "max_length 16"]
     masks = np.array(built.column("attention_mask") + built.column("attention_mask", "test"))
     assert page.inner_text("#padding b") == f"{1 - masks.mean():.1%}"
     assert cells(page, "#labels tr")[2] == f"{built.column('labels').count(0):,}"
@@ -102,6 +102,25 @@ def test_corpus_text_stays_text(hostile, show):
     assert page.locator("#samples bdi").all_inner_texts()[:5] == [IMAGE, SCRIPT, SCRIPT, "{{7*7}}", "\\x1b\\u202e"]
     assert IMAGE in page.inner_text("#tokens .rare") and SCRIPT in page.inner_text("#labels")
     assert "Why records were rejected" in page.inner_text("#records")
+
+
+def test_filtered_and_leaking_records_are_shown_and_fit_a_phone(tmp_path, show):
+    files = {"a.txt": f"비가 온다\n{SCRIPT * 9}\n비가 온다\n눈\n", "b.txt": "맑은 날\n비가 온다\n"}
+    clean = {"drop_matching": "<", "deduplicate": True, "min_tokens": 2}
+    built = build(tmp_path, files, input={"splits": {"train": "a.txt", "test": "b.txt"}}, clean=clean)
+    page = show(built)
+    assert page.inner_text("#excerpts-drop_matching").startswith(SCRIPT)
+    shown = [
+        page.inner_text(f"#excerpts-{name}").split("\n") for name in ("deduplicate", "min_tokens", "records_in_train")
+    ]
+    assert [(lines[0].strip(), lines[-1]) for lines in shown] == [
+        ("비가 온다", "train · a.txt, line 3"),
+        ("눈", "train · a.txt, line 4"),
+        ("비가 온다", "test · b.txt, line 2"),
+    ]
+    page.set_viewport_size({"width": 360, "height": 740})
+    overflowing = "each => each.filter(part => part.scrollWidth > part.clientWidth).map(part => part.id)"
+    assert page.locator("html, section").evaluate_all(overflowing) == []
 
 
 def test_the_page_depends_on_no_time_or_place(hostile, tmp_path, monkeypatch):

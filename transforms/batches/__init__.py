@@ -3,9 +3,9 @@
 `columns` names and explains its columns. `arrays` and `strings` have the array work that all transforms share.
 """
 
-from .ledger import Ledger, LineWarning, Source, filter_out, with_provenance
+from .ledger import EXCERPTS, Ledger, LineWarning, Source, filter_out, with_provenance
 from .metadata import Upstream, text_fields, without_ledger
-from .rejects import REJECTS, Reject, add_rejects, list_rejects, rejects_of, rejects_table, warn_of_rejects
+from .rejects import REJECTS, Reject, add_rejects, list_rejects, reject_rows, rejects_of, rejects_table, warn_of_rejects
 from .rows import (
     CHUNK_BYTES,
     deserialize,
@@ -23,6 +23,7 @@ from .tokens import Tokens
 
 __all__ = [
     "CHUNK_BYTES",
+    "EXCERPTS",
     "REJECTS",
     "Ledger",
     "LineWarning",
@@ -37,6 +38,7 @@ __all__ = [
     "list_rejects",
     "optional_column",
     "rebatch",
+    "reject_rows",
     "rejects_of",
     "rejects_table",
     "rows_by_split",

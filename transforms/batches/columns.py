@@ -40,6 +40,8 @@ CELLS = "_cells"
 """Reading: the cells of a table's row."""
 SPLIT_KEY = "_split_key"
 """Reading: the value of `input.split_by`."""
+RESULT = "_result"
+"""Cleaning: what a user's function made of a text."""
 FINGERPRINT = "_fingerprint"
 """Deduplication: a hash of the record's texts."""
 CLEANED_FINGERPRINT = "_cleaned_fingerprint"
@@ -138,6 +140,9 @@ TOKENS = Column("tokens", "The tokens before the vocabulary is applied", filler=
 
 ATTENTION_MASK = Column("attention_mask", "1 for a token, 0 for padding")
 TOKEN_TYPE_IDS = Column("token_type_ids", "Which text of a pair a token is from", filler=0)
+SPECIAL_TOKENS_MASK = Column(
+    "special_tokens_mask", "1 for a special token or padding, 0 for text", filler=1, source="special_tokens_mask"
+)
 LABELS = Column("labels", "The record's label")
 SAMPLE_MAPPING = Column("overflow_to_sample_mapping", "The record's index in its split")
 OFFSET_MAPPING = Column(
@@ -152,6 +157,6 @@ SOURCE_LINE = Column("line", "The record's line")
 def shard_columns(of_task: Iterable[Column] = ()) -> tuple[Column, ...]:
     """The columns that shards can have, in order. A task's column takes the place of a shared one of its name."""
     own = {column.name: column for column in of_task}
-    first = (INPUT_IDS, ATTENTION_MASK, TOKEN_TYPE_IDS, LABELS, SAMPLE_MAPPING, OFFSET_MAPPING)
+    first = (INPUT_IDS, ATTENTION_MASK, TOKEN_TYPE_IDS, SPECIAL_TOKENS_MASK, LABELS, SAMPLE_MAPPING, OFFSET_MAPPING)
     last = (DOCUMENT_IDS, TOKENS, ONE_HOT, SOURCE_FILE, SOURCE_LINE)
     return tuple(({column.name: column for column in (*first, *own.values(), *last)} | own).values())

@@ -8,9 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import Array, to_numpy
-from .columns import FILE, LINE, SOURCE_FILE, SOURCE_LINE
-from .metadata import Metadata
+from .columns import FILE, LINE, SOURCE_FILE, SOURCE_LINE, TOKEN_SEPARATOR
+from .metadata import Metadata, text_fields
 from .rows import rows_by_split, select_rows, with_columns
+
+EXCERPTS = 3
+_CHARACTERS_SHOWN, _TOKENS_SHOWN = 200, 60
 
 
 class Source(NamedTuple):
@@ -27,6 +30,15 @@ class LineWarning(NamedTuple):
     file: int
     line: int
     message: str
+
+
+class Excerpt(NamedTuple):
+    """The start of a record's texts, or of their tokens where those are gone. `file` and `line` are as above."""
+
+    split: str
+    file: int
+    line: int
+    texts: list[str | list[str]]
 
 
 class Ledger(Metadata):
@@ -46,6 +58,8 @@ class Ledger(Metadata):
     problems: Counter[str] = Counter()
     """What the tokenizer found in the texts, for it to warn of."""
     warnings: list[LineWarning] = []
+    excerpts: dict[str, list[Excerpt]] = {}
+    """For the report: the first records that each cleaning step left out."""
 
     def locate(self, file: int, line: int) -> tuple[str, int]:
         """Values of `_file` and `_line` -> the file's path, and the line in it."""
@@ -70,10 +84,27 @@ class Ledger(Metadata):
             distinct, counts = np.unique(values[rows], return_counts=True)
             self.add_to_histogram(split, name, zip(distinct.tolist(), counts.tolist(), strict=True))
 
+    def add_excerpts(self, batch: pa.RecordBatch, name: str, chosen: Array) -> None:
+        """Keep the start of the first few records of this mask, in each split."""
+        for split, rows in rows_by_split(batch) if FILE in batch.schema.names else ():
+            for row in np.flatnonzero(chosen & rows)[:EXCERPTS].tolist():
+                texts = [
+                    batch[field.text][row].as_py()[:_CHARACTERS_SHOWN].replace(TOKEN_SEPARATOR, " ")
+                    for field in text_fields(batch, "text")
+                ] or [
+                    batch[field.tokens][row].values[:_TOKENS_SHOWN].to_pylist()
+                    for field in text_fields(batch, "tokens")
+                ]
+                excerpt = Excerpt(split, batch[FILE][row].as_py(), batch[LINE][row].as_py(), texts)
+                self.excerpts.setdefault(name, []).append(excerpt)
+
 
 def filter_out(batch: pa.RecordBatch, unwanted: Array, step: str) -> pa.RecordBatch:
     """Leave records out, and count them under the name of the cleaning step that does so."""
+    if not unwanted.any():
+        return batch
     ledger = Ledger.of(batch)
+    ledger.add_excerpts(batch, step, unwanted)
     for split, rows in rows_by_split(batch):
         if count := int(np.count_nonzero(unwanted & rows)):
             ledger.add(split, "records_filtered", count)

@@ -4,14 +4,17 @@ They travel in the metadata as a compressed table, apart from the ledger, so tha
 """
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from .arrays import to_numpy
+from .columns import FILE, LINE
 from .ledger import Ledger
 from .metadata import read_metadata, with_metadata
-from .rows import deserialize, serialize
+from .rows import deserialize, select_rows, serialize
 
 REJECTS = pa.schema({"file": pa.int32(), "line": pa.int64(), "reason": pa.string(), "raw": pa.string()})
 _log = logging.getLogger(__name__)
@@ -43,6 +46,22 @@ def add_rejects(batch: pa.RecordBatch, rejects: pa.RecordBatch) -> pa.RecordBatc
         return batch
     ordered = pa.concat_batches([rejects_of(batch), rejects]).sort_by([("file", "ascending"), ("line", "ascending")])
     return with_metadata(batch, _KEY, bytes(serialize(ordered, "zstd")))
+
+
+def reject_rows(batch: pa.RecordBatch, reasons: Mapping[int, str], raw: pa.StringArray) -> pa.RecordBatch:
+    """Move these rows to the batch's rejects, each with its reason, and count them. `raw` has a text for every row."""
+    if not reasons:
+        return batch
+    rows, ledger = np.array(list(reasons)), Ledger.of(batch)
+    bad = np.isin(np.arange(len(batch)), rows)
+    ledger.tally(batch, "records_rejected", bad)
+    places = [
+        to_numpy(batch[name])[rows] if name in batch.schema.names else np.zeros_like(rows) for name in (FILE, LINE)
+    ]
+    columns = (pa.array(each) for each in (*places, list(reasons.values()), raw.take(rows)))
+    return add_rejects(
+        ledger.attach(select_rows(batch, ~bad)), pa.record_batch(list(columns), REJECTS.names).cast(REJECTS)
+    )
 
 
 def list_rejects(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:

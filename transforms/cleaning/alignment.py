@@ -1,40 +1,74 @@
-"""The way back from cleaned text to the original, for offsets."""
+"""The way back from cleaned text to the original, for offsets.
+
+A text's *origins* are the original span of each of its characters; or an empty list, if no character has moved.
+"""
 
 import unicodedata
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..batches import optional_column
-from ..batches.arrays import SPAN, Array, nest, rows_of, spans_to_arrow, spans_to_numpy, to_numpy, unnest
+from ..batches.arrays import Array, bounds_of, nest, ranges, rows_of, spans_to_arrow, spans_to_numpy, to_numpy, unnest
 from ..batches.columns import TextField
 from .normalizing import NormalizeSettings, normalize_text, to_normal_form, unusual_rows
 
 _LONGEST_CLUSTER = 32
 
+Stretch = tuple[int, int, int | None]
+"""A start and an end in a text, and how many characters take their place. With None they stay as they are."""
 
-def trace_origins(originals: pa.StringArray, normalized: pa.StringArray, settings: NormalizeSettings) -> pa.ListArray:
-    """The original span of each normalized character; an empty list for a row in which no character moved."""
+
+def trace_origins(
+    originals: pa.StringArray, normalized: pa.StringArray, origins: pa.ListArray | None, settings: NormalizeSettings
+) -> pa.ListArray:
+    """The origins of the normalized texts' characters, given those that they had before."""
     rows = np.intersect1d(unusual_rows(originals), np.flatnonzero(to_numpy(pc.not_equal(originals, normalized))))
-    spans: list[list[tuple[int, int]]] = [[]] * len(originals)
-    for row, text in zip(rows, originals.take(rows).to_pylist(), strict=True):
-        if to_normal_form(text, settings.normalize) != text or len(text.lower()) != len(text):
-            spans[row] = _trace_text(text, settings)
-    return pa.array(spans, pa.list_(SPAN))
+    moved = {
+        row: text
+        for row, text in zip(rows.tolist(), originals.take(rows).to_pylist(), strict=True)
+        if to_normal_form(text, settings.normalize) != text or len(text.lower()) != len(text)
+    }
+    stretches = (list(_normalizing(text, settings)) for text in moved.values())
+    return retrace(originals, origins, np.array(list(moved), np.int64), stretches)
+
+
+def retrace(
+    texts: pa.StringArray, origins: pa.ListArray | None, rows: Array, stretches: Iterable[list[Stretch]]
+) -> pa.ListArray:
+    """The origins of the texts' characters, once each of these rows is made anew of some stretches of itself."""
+    listed = [np.array([(a, b, -1 if size is None else size) for a, b, size in each], np.int64) for each in stretches]
+    if origins is None:
+        origins = nest(np.zeros(len(texts) + 1, np.int64), spans_to_arrow(np.empty((0, 2))))
+    if not listed:
+        return origins
+    starts, ends, sizes = np.concatenate(listed).T
+    is_copy = sizes < 0
+    sizes = np.where(is_copy, ends - starts, sizes)
+    spans = np.repeat(np.stack([starts, ends], axis=1), sizes, axis=0)
+    copied = np.repeat(is_copy, sizes)
+    spans[copied] = ranges(starts[is_copy], sizes[is_copy])[:, None] + np.arange(2)
+
+    bounds = bounds_of(sizes)[bounds_of(np.array(list(map(len, listed))))]
+    traced = nest(bounds, spans_to_arrow(_in_original(spans, np.diff(bounds), origins.take(rows))))
+    places = np.arange(len(texts))
+    places[rows] = len(texts) + np.arange(len(rows))
+    return pa.concat_arrays([origins, traced]).take(places)
 
 
 def original_offsets(batch: pa.RecordBatch, field: TextField, bounds: Array, spans: Array) -> pa.ListArray:
     """Turn spans in a field's cleaned texts into a column of spans in the records' original texts."""
     if (origins := optional_column(batch, field.origins)) is not None:
-        spans = _before_normalizing(spans, np.diff(bounds), origins)
+        spans = _in_original(spans, np.diff(bounds), origins)
     if (starts := optional_column(batch, field.start)) is not None:
         spans = spans + np.repeat(to_numpy(starts), np.diff(bounds))[:, None]
     return nest(bounds, spans_to_arrow(spans))
 
 
-def _before_normalizing(spans: Array, lengths: Array, origins: pa.ListArray) -> Array:
-    """Move spans in normalized texts to where they were before. Row r has `lengths[r]` of the spans."""
+def _in_original(spans: Array, lengths: Array, origins: pa.ListArray) -> Array:
+    """Move spans in cleaned texts to where they were before. Row r has `lengths[r]` of the spans."""
     bounds, traced = unnest(origins)
     if not len(traced):
         return spans
@@ -44,18 +78,16 @@ def _before_normalizing(spans: Array, lengths: Array, origins: pa.ListArray) -> 
     start, end = first + spans[moved, 0], first + spans[moved, 1]
     result = spans.copy()
     result[moved, 0] = np.where(start > last, table[last, 1], table[np.minimum(start, last), 0])
-    result[moved, 1] = np.where(end > start, table[end - 1, 1], result[moved, 0])
+    result[moved, 1] = np.maximum(np.where(end > start, table[end - 1, 1], 0), result[moved, 0])
     return result
 
 
-def _trace_text(text: str, settings: NormalizeSettings) -> list[tuple[int, int]]:
-    spans: list[tuple[int, int]] = []
+def _normalizing(text: str, settings: NormalizeSettings) -> Iterator[Stretch]:
     start = 0
     for end in range(1, len(text) + 1):
         if end == len(text) or _is_apart(text[max(start, end - _LONGEST_CLUSTER) : end], text[end], settings.normalize):
-            spans += [(start, end)] * len(normalize_text(text[start:end], settings))
+            yield start, end, len(normalize_text(text[start:end], settings))
             start = end
-    return spans
 
 
 def _is_apart(before: str, character: str, form: str) -> bool:

@@ -28,6 +28,13 @@ def clean_text(
     return add_cleaned_fingerprints(batch) if fingerprints and changed_since_fingerprint else batch
 
 
+def clean_to_serve(batch: pa.RecordBatch, settings: CleanSettings, offsets: bool) -> pa.RecordBatch:
+    """Clean new texts as the dataset's were, given the settings `for_serving`."""
+    for step in settings.steps:
+        batch = step.serve(batch, settings, offsets)
+    return batch
+
+
 def token_filters(settings: CleanSettings) -> list[TokenFilter[CleanSettings]]:
     return [step for step in settings.steps if isinstance(step, TokenFilter)]
 

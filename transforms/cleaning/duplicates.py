@@ -1,6 +1,5 @@
 """Finding the records with the same texts, among all batches, by a 128-bit hash of the texts."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -66,9 +65,9 @@ class Matches:
     is_in_train: Array
     """It is not of train, and a record of train has them once both are cleaned."""
 
-    def count_in_train(self, with_duplicates: bool) -> Counter[str]:
-        counted = self.is_in_train if with_duplicates else self.is_in_train & ~self.is_duplicate
-        return Counter(self.records["split"].filter(pa.array(counted)).to_pylist())
+    def in_train(self, with_duplicates: bool) -> pa.RecordBatch:
+        """The records of other splits that train has too."""
+        return self.records.filter(pa.array(self.is_in_train & (with_duplicates | ~self.is_duplicate)))
 
 
 def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] = ("chunk", "row")) -> Matches:

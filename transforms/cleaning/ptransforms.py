@@ -8,7 +8,7 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from ..batches import Upstream, text_fields, with_columns
+from ..batches import Upstream, rejects_of, text_fields, warn_of_rejects, with_columns
 from ..batches.arrays import run_starts, to_numpy
 from ..batches.columns import CLEANED_FINGERPRINT, FINGERPRINT
 from ..errors import UserError
@@ -39,6 +39,7 @@ class CleanText(beam.PTransform):
         except UserError as error:  # a call with such a file must keep working, as it did when the file was never read
             _log.warning("CleanText leaves no tokens out: %s", error)
             settings = self.settings.without(key for step in token_filters(self.settings) for key in step.keys)
+            settings = settings.with_files_loaded()
         cleaned = batches | Step(_clean_text, settings, self.offsets, self.fingerprints)
         return cleaned | _DropDuplicates(Grouping()) if settings.deduplicate else cleaned
 
@@ -72,8 +73,12 @@ def _clean_text(batch: pa.RecordBatch, settings: CleanSettings, offsets: bool, f
     if not text_fields(batch, "text"):
         _log.warning("CleanText finds no column `text` to clean; put it before Tokenize")
         return add_fingerprints(batch) if settings.deduplicate else batch
+    earlier = len(rejects_of(batch))
     batch = clean_text(batch, settings, offsets, fingerprints)
-    return Upstream.note(batch, clean=[*Upstream.of(batch).clean, settings.model_dump(exclude_defaults=True)])
+    warn_of_rejects(batch, "CleanText", earlier)
+    return Upstream.note(
+        batch, clean=[*Upstream.of(batch).clean, settings.model_dump(mode="json", exclude_defaults=True)]
+    )
 
 
 def _with_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from ..functions import Function, with_functions
 from ..settings import Settings, as_bases
 from .step import CleaningStep
 from .steps import CLEANING_STEPS
@@ -17,7 +18,8 @@ class CleanSettings(*as_bases(step.settings for step in CLEANING_STEPS), Setting
 
     def with_files_loaded(self) -> Self:
         """The settings with each file's content in place of its name."""
-        return self.updated(**{key: value for step in self.steps for key, value in step.load(self).items()})
+        loaded = {key: value for step in self.steps for key, value in step.load(self).items()}
+        return with_functions(self.updated(**loaded), Function.loaded)
 
     def for_serving(self) -> Self:
         """The settings without the steps that only choose which records a dataset holds."""

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from ..batches import filter_out, text_fields, with_columns
+from ..batches import CHUNK_BYTES, filter_out, text_fields, with_columns
 from ..batches.arrays import Array
 from ..settings import Settings
 
@@ -24,6 +24,10 @@ class CleaningStep(Generic[S]):
     """The packages whose versions can change its results."""
     applies_at_serving = True
     applies_to_pairs = True
+    keeps_offsets = True
+    """Whether it can always tell where a character came from. If not, it refuses offsets once it changes a text."""
+    chunk_bytes = CHUNK_BYTES
+    """A slow step asks for smaller chunks, so that a small corpus too is spread over workers."""
     multiplies_records = False
     """Whether it may make several records of one."""
     changes_ids = False
@@ -45,6 +49,14 @@ class CleaningStep(Generic[S]):
 
     def apply(self, batch: pa.RecordBatch, settings: S, offsets: bool) -> pa.RecordBatch:
         """Clean a batch of records. With `offsets`, a step that moves characters must note where they came from."""
+        return batch
+
+    def serve(self, batch: pa.RecordBatch, settings: S, offsets: bool) -> pa.RecordBatch:
+        """As `apply`, for the encoder, which must leave no record out."""
+        return self.apply(batch, settings, offsets)
+
+    def apply_to_tokens(self, batch: pa.RecordBatch, settings: S) -> pa.RecordBatch:
+        """Its work on a batch whose texts have become tokens."""
         return batch
 
 

@@ -2,12 +2,27 @@
 
 import argparse
 import logging
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+from .context import worker_context
+
+_label_by_cell = beam.pipeline.alter_label_if_ipython
+
+
+def _label_unless_ours(transform: beam.PTransform, inputs: Any) -> None:
+    """In IPython, Beam labels steps by their cell. For that it imports its DataFrame API, which pandas 3 breaks."""
+    if not worker_context.get():
+        with suppress(AttributeError, ImportError):
+            _label_by_cell(transform, inputs)
+
+
+beam.pipeline.alter_label_if_ipython = _label_unless_ours
 
 
 class PlainDoFn(beam.DoFn):

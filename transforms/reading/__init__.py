@@ -2,11 +2,12 @@
 
 from .columns import place_columns
 from .contents import Content, judge, wordiness
+from .corpus import CorpusSettings
 from .files import find_files
 from .format import Sample
 from .formats import DEFAULT_FORMAT, FORMATS
 from .formats.json import NO_FIELD
-from .input_file import InputFile, extension_of
+from .input_file import InputFile, extension_of, split_suffix
 from .kept import KeptCensus, common_types, settle_kept
 from .labels import LabelCensus, Labels, decide_labels, label_warnings, take_census
 from .names import LABEL_NAMES, TEXT_NAMES, loose
@@ -23,6 +24,7 @@ __all__ = [
     "TEXT_NAMES",
     "Chunk",
     "Content",
+    "CorpusSettings",
     "InputFile",
     "InputSettings",
     "KeptCensus",
@@ -47,6 +49,7 @@ __all__ = [
     "sample_file",
     "scan_file",
     "settle_kept",
+    "split_suffix",
     "take_census",
     "wordiness",
 ]

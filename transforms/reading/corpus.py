@@ -79,7 +79,7 @@ class CorpusSettings(Settings):
                 raise ValueError(f"splits: {name!r} cannot name a split; use letters, digits and _, and not 'all'")
         if self.paths and TRAIN in self.splits:
             raise ValueError("paths and splits.train both name the training files; keep one")
-        if self.shares and TRAIN not in self.files:
+        if self.shares and self.files and TRAIN not in self.files:
             raise ValueError("splits: shares are cut from train, so train needs paths")
         if self.shares and (min(self.shares.values()) <= 0 or sum(self.shares.values()) >= 1):
             raise ValueError("splits: each share must be above 0, and together below 1; the rest stays in train")

@@ -1,6 +1,7 @@
 """One file of the input."""
 
 import posixpath
+import re
 from dataclasses import dataclass
 from typing import IO
 
@@ -48,6 +49,15 @@ def extension_of(path: str) -> str:
     if extension in _SHORT_FOR_TAR:
         return ".tar"
     return posixpath.splitext(stem)[1] if extension in _COMPRESSIONS else extension
+
+
+def split_suffix(path: str) -> tuple[str, str]:
+    """What a file shares with those that are aligned with it, and the rest: `ko` of both a.ko and a.ko.txt."""
+    extension = extension_of(path)
+    stem = path[: path.lower().rindex(extension)]
+    if extension == ".txt" and re.search(r"\.[a-zA-Z]{2}$", stem):
+        return stem[:-3], stem[-2:].lower()
+    return stem, extension.removeprefix(".")
 
 
 def is_archive(path: str) -> bool:

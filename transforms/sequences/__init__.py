@@ -1,9 +1,9 @@
 """Turning ids into rows: pairs, truncation, windows, packing and padding."""
 
-from .arranging import Arrangement, Rows, template_of, text_sizes
+from .arranging import Arrangement, Rows, add_special_tokens_mask, template_of, text_sizes
 from .fitting import check_room, fit
 from .packing import to_rows, to_stream
-from .padding import Padding, add_one_hot, check_one_hot_size, one_hot, pad
+from .padding import Padding, add_one_hot, check_one_hot_size, one_hot, pad, pad_to_longest
 from .settings import MAX_LENGTH, SequenceSettings
 
 __all__ = [
@@ -13,11 +13,13 @@ __all__ = [
     "Rows",
     "SequenceSettings",
     "add_one_hot",
+    "add_special_tokens_mask",
     "check_one_hot_size",
     "check_room",
     "fit",
     "one_hot",
     "pad",
+    "pad_to_longest",
     "template_of",
     "text_sizes",
     "to_rows",

@@ -18,7 +18,18 @@ from ..batches import (
     without_ledger,
 )
 from ..batches.arrays import Array, bounds_of, nest, ranges, row_bytes, take_values, to_numpy, unnest
-from ..batches.columns import FILE, INPUT_IDS, LINE, RECORD, SAMPLE_MAPPING, TOKEN_TYPE_IDS, TOKENS, WINDOW, Column
+from ..batches.columns import (
+    FILE,
+    INPUT_IDS,
+    LINE,
+    RECORD,
+    SAMPLE_MAPPING,
+    SPECIAL_TOKENS_MASK,
+    TOKEN_TYPE_IDS,
+    TOKENS,
+    WINDOW,
+    Column,
+)
 from ..errors import UserError
 from ..vocabulary import Template, Vocabulary
 from .fitting import Windows, fit
@@ -52,6 +63,16 @@ def template_of(settings: SequenceSettings, vocabulary: Vocabulary, texts: int) 
 def text_sizes(batch: pa.RecordBatch) -> Array:
     """The number of ids of each text of each record, indexed in that order."""
     return np.stack([np.diff(unnest(batch[field.input_ids])[0]) for field in text_fields(batch, "input_ids")])
+
+
+def add_special_tokens_mask(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Give encoded records a 0 for each token. Their rows then have the filler, 1, for all else."""
+    for field in text_fields(batch, "input_ids"):
+        bounds = unnest(batch[field.input_ids])[0]
+        batch = with_columns(
+            batch, {field.column(SPECIAL_TOKENS_MASK.name): nest(bounds, np.zeros(bounds[-1], np.int32))}
+        )
+    return batch
 
 
 class Rows:

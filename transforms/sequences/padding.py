@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..batches import Upstream, text_fields, with_columns
 from ..batches.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, unnest
-from ..batches.columns import ATTENTION_MASK, INPUT_IDS, ONE_HOT, TOKENS, Column
+from ..batches.columns import ATTENTION_MASK, INPUT_IDS, ONE_HOT, TEXT, TOKENS, Column
 from ..errors import UserError
 from ..vocabulary import Vocabulary
 from .settings import SequenceSettings
@@ -86,6 +86,15 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Iterable[Column]) -> p
     known_size = Upstream.of(batch).embedding_size
     embedding_size = padding.embedding_size or (known_size and max(known_size, padding.value + 1))
     return Upstream.note(with_columns(batch, padded), embedding_size=embedding_size)
+
+
+def pad_to_longest(batch: pa.RecordBatch, padding: Padding, columns: Iterable[Column]) -> pa.RecordBatch:
+    """Pad finished, ragged rows at their end, to the longest of the batch."""
+    longest = int(np.diff(unnest(batch[INPUT_IDS.name])[0]).max(initial=1))
+    settings = padding.settings.model_copy(update={"max_length": longest, "padding": "post"})
+    padded = pad(Upstream(fields=[TEXT.name]).attach(batch), replace(padding, settings=settings), columns)
+    padded = add_one_hot(padded, padding.embedding_size) if ONE_HOT.name in batch.schema.names else padded
+    return padded.replace_schema_metadata(None)
 
 
 def add_one_hot(batch: pa.RecordBatch, size: int) -> pa.RecordBatch:

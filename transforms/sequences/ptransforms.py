@@ -14,6 +14,7 @@ from ..plumbing import Barrier, Slice, Staged, Step, by_split, read_slices, slic
 from ..tasks import columns_of, task_of_records
 from ..vocabulary import Vocabulary
 from ..vocabulary.ptransforms import as_argument, load_vocabulary
+from .arranging import add_special_tokens_mask
 from .packing import to_rows, to_stream
 from .padding import Padding, add_one_hot, pad
 from .settings import SequenceSettings
@@ -32,8 +33,11 @@ class Arrange(beam.PTransform):
 
     settings: SequenceSettings
     vocabulary: Any
+    special_tokens_mask: bool = False
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        if self.special_tokens_mask:
+            batches |= Step(add_special_tokens_mask)
         return batches | Step(_arrange, self.settings, as_argument(self.vocabulary))
 
 

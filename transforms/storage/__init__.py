@@ -19,6 +19,7 @@ from .paths import (
     open_read,
     read,
     read_buffer,
+    read_setting,
     write,
 )
 from .stores import FileInfo
@@ -44,6 +45,7 @@ __all__ = [
     "open_read",
     "read",
     "read_buffer",
+    "read_setting",
     "require_extra",
     "write",
     "write_checksummed",

@@ -17,6 +17,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from ..errors import UserError
 from .stores import FileInfo, ObjectReader, Store, connect
 
 PARTIAL_SUFFIX = ".partial"
@@ -76,6 +77,16 @@ def read(path: str, start: int = 0, size: int = -1) -> bytes:
     with open_read(path, in_order=size < 0) as stream:
         stream.seek(start)
         return stream.read(size)
+
+
+def read_setting(key: str, path: str) -> str:
+    """The text of the small file that a setting names."""
+    if not exists(path):
+        raise UserError(f"{key}: {path} is no file")
+    try:
+        return read(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{key}: {path} is not UTF-8; save it again as UTF-8") from None
 
 
 def read_buffer(path: str) -> pa.Buffer:

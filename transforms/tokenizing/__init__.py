@@ -3,8 +3,7 @@
 from .encode import encode
 from .huggingface import TOKENIZER_JSON
 from .kinds import TOKENIZER_KINDS
-from .morph.analyzer_pool import close_analyzers
 from .settings import TokenizerSettings
 from .tokenize import tokenize
 
-__all__ = ["TOKENIZER_JSON", "TOKENIZER_KINDS", "TokenizerSettings", "close_analyzers", "encode", "tokenize"]
+__all__ = ["TOKENIZER_JSON", "TOKENIZER_KINDS", "TokenizerSettings", "encode", "tokenize"]

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from ..batches import Tokens
 from ..settings import Settings
-from ..vocabulary import Vocabulary
 from .characters import respell
 from .kind import TokenizerKind
 
@@ -30,8 +29,8 @@ class Jaso(TokenizerKind[JasoSettings]):
     def split(self, texts: pa.StringArray, settings: JasoSettings, offsets: bool) -> Tokens:
         return respell(texts, _decomposer(settings.latin_filter), offsets).tokens()
 
-    def decode(self, ids: list[int], vocabulary: Vocabulary, settings: JasoSettings) -> str:
-        return str(hgtk.text.compose("".join(vocabulary.spell(ids)) + _END_OF_SYLLABLE))
+    def join(self, tokens: list[str], settings: JasoSettings) -> str:
+        return str(hgtk.text.compose("".join(tokens) + _END_OF_SYLLABLE))
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import pyarrow as pa
 
@@ -33,13 +33,15 @@ class TokenizerKind(Generic[S]):
     """Whether it cuts words into pieces. Rows then get special tokens, and given tokens are taken as words."""
     is_pretrained = False
     """Whether it brings its `own_vocabulary`, so that nothing is counted."""
-    always_caches_offsets = False
-    """Whether the cache stores offsets unasked, so that turning them on never runs a slow tokenizer again."""
     location_keys: tuple[str, ...] = ()
     """The keys that only say where its files lie. What the files hold decides the tokens."""
 
     def check(self, settings: S) -> None:
         """Raise ValueError if its keys contradict each other."""
+
+    def load(self, settings: S) -> dict[str, Any]:
+        """New values for the keys that name small files: what the files hold, since workers may not have them."""
+        return {}
 
     def check_installed(self, settings: S) -> None:
         """Raise UserError if this machine lacks a program that it needs."""
@@ -51,6 +53,14 @@ class TokenizerKind(Generic[S]):
     def chunk_bytes(self, settings: S) -> int:
         """The size of a chunk. A slow tokenizer asks for less, so that a small corpus too is spread over workers."""
         return CHUNK_BYTES
+
+    def caches_offsets(self, settings: S) -> bool:
+        """Whether the cache stores offsets unasked, so that turning them on never runs a slow tokenizer again."""
+        return False
+
+    def to_compare(self) -> dict[str, dict[str, Any]]:
+        """The settings with which `malmoi compare` tries it, by the name that it shows."""
+        return {self.name: {}}
 
     def describe(self, settings: S) -> str:
         return f"{self.name} tokenizer"
@@ -68,6 +78,10 @@ class TokenizerKind(Generic[S]):
     def split(self, texts: pa.StringArray, settings: S, offsets: bool) -> Tokens:
         """Cut each text into tokens; with `offsets`, give their spans too."""
         raise NotImplementedError
+
+    def failures(self, tokens: Tokens) -> dict[int, str]:
+        """The rows that `split` could not cut, in order, each with the reason. Their records are rejected."""
+        return {}
 
     def forms(self, tokens: pa.StringArray, settings: S) -> pa.StringArray:
         """The tokens as the text spells them, without any tags."""
@@ -109,9 +123,9 @@ class TokenizerKind(Generic[S]):
         """Cut tokens into a trained vocabulary's pieces, just before their ids are looked up."""
         return tokens
 
-    def decode(self, ids: list[int], vocabulary: Vocabulary, settings: S) -> str:
-        """Turn ids back into text, as far as the tokens keep it."""
-        return " ".join(vocabulary.spell(ids))
+    def join(self, tokens: list[str], settings: S) -> str:
+        """Turn tokens back into text, as far as they keep it."""
+        return " ".join(tokens)
 
     def export(self, vocabulary: Vocabulary, settings: S, clean: CleanSettings) -> dict[str, bytes]:
         """The files with which transformers loads the version, by name; none if they cannot express it."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..vocabulary import Vocabulary
+from .custom import Custom
 from .jaso import Jaso
 from .kind import TokenizerKind
 from .morph import Morph
@@ -18,6 +19,7 @@ _KINDS: list[TokenizerKind[Any]] = [
     Jaso(),
     WordPiece(),
     Pretrained(),
+    Custom(),
 ]
 TOKENIZER_KINDS = {kind.name: kind for kind in _KINDS}
 

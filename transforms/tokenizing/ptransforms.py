@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import apache_beam as beam
 import pyarrow as pa
 
-from ..batches import Upstream
+from ..batches import Upstream, rejects_of, warn_of_rejects
 from ..cleaning import CleanSettings
 from ..plumbing import Step
 from .settings import TokenizerSettings
@@ -25,7 +25,9 @@ class Tokenize(beam.PTransform):
     offsets: bool = False
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        return batches | Step(_tokenize, self.settings, self.clean.with_files_loaded(), self.offsets)
+        return batches | Step(
+            _tokenize, self.settings.with_files_loaded(), self.clean.with_files_loaded(), self.offsets
+        )
 
 
 def _tokenize(
@@ -34,4 +36,6 @@ def _tokenize(
     earlier = Upstream.of(batch).clean
     case = {"lowercase": any(each.get("lowercase") for each in earlier)}  # stop words must be spelt as the text is
     filters = [*(CleanSettings.model_validate(each | case) for each in earlier), clean]
-    return Upstream.note(tokenize(batch, settings, filters, offsets), clean=[], tokenizer=settings.model_dump())
+    tokens = tokenize(batch, settings, filters, offsets)
+    warn_of_rejects(tokens, "Tokenize", earlier=len(rejects_of(batch)))
+    return Upstream.note(tokens, clean=[], tokenizer=settings.model_dump(mode="json"))

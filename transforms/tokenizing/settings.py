@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import model_serializer, model_validator
 
+from ..functions import Function, with_functions
 from ..settings import Settings, as_bases, one_of
 from .kind import TokenizerKind
 from .kinds import TOKENIZER_KINDS
@@ -24,6 +25,10 @@ class TokenizerSettings(*as_bases(kind.settings for kind in TOKENIZER_KINDS.valu
     @property
     def is_subword(self) -> bool:
         return self.entry.is_subword
+
+    def with_files_loaded(self) -> Self:
+        """The settings with each small file's content in place of its name."""
+        return with_functions(self.updated(**self.entry.load(self)), Function.loaded)
 
     def without_location(self) -> dict[str, Any]:
         """The keys that decide the tokens, as JSON."""

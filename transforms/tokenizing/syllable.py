@@ -19,8 +19,8 @@ class Syllable(TokenizerKind[Settings]):
     def split(self, texts: pa.StringArray, settings: Settings, offsets: bool) -> Tokens:
         return respell(texts, str, offsets).tokens()
 
-    def decode(self, ids: list[int], vocabulary: Vocabulary, settings: Settings) -> str:
-        return "".join(vocabulary.spell(ids))
+    def join(self, tokens: list[str], settings: Settings) -> str:
+        return "".join(tokens)
 
     def export(self, vocabulary: Vocabulary, settings: Settings, clean: CleanSettings) -> dict[str, bytes]:
         return word_level_files(vocabulary, clean, separators=None)

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batches import Ledger, Tokens, optional_column, text_fields, with_columns
+from ..batches import Ledger, Tokens, optional_column, reject_rows, text_fields, with_columns
 from ..batches.arrays import bounds_of, to_numpy
-from ..batches.columns import TOKEN_SEPARATOR
+from ..batches.columns import TOKEN_SEPARATOR, TextField
 from ..cleaning import CleanSettings, original_offsets, token_filters, unwanted_tokens
 from .settings import TokenizerSettings
 from .splitting import split_at, split_words
@@ -26,26 +26,43 @@ def tokenize(
     `offsets` adds the tokens' spans in the original text. A trained subword tokenizer's tokens are still whole words
     here, and `encode` cuts them into pieces. Without `for_counting`, work that only a vocabulary needs is skipped.
     """
-    ledger, kind = Ledger.of(batch), settings.entry
     for field in text_fields(batch, "text"):
-        texts = batch[field.text].cast(pa.string()).fill_null("")
-        ledger.problems.update(kind.count_problems(texts, settings) if len(texts) else {})
-        is_split = optional_column(batch, field.is_split)
-        if is_split is not None and is_split.true_count and kind.is_subword:
-            spaced = pc.replace_substring(texts, TOKEN_SEPARATOR, " ")
-            texts, is_split = pc.if_else(is_split.fill_null(False), spaced, texts), None
-        tokens = _split(texts, is_split, settings, offsets)
-        wanted = np.ones(len(tokens.dictionary), bool)
-        for clean in filter(token_filters, filters):
-            wanted &= ~unwanted_tokens(tokens.dictionary, kind.forms(tokens.dictionary, settings), clean)
+        batch = _tokenize_field(batch, field, settings, filters, offsets, for_counting)
+    for clean in filters:
+        for step in clean.steps:
+            batch = step.apply_to_tokens(batch, clean)
+    return batch
 
-        columns = {field.tokens: tokens.keep(wanted).column()}
-        if offsets:
-            columns[field.offsets] = original_offsets(batch, field, *kind.spans(texts, tokens, wanted, settings))
-        if for_counting and (counted := kind.tokens_to_count(texts, settings)):
-            columns[field.counted] = counted.column()
-        batch = with_columns(batch, columns | dict.fromkeys([field.text, field.is_split, field.origins, field.start]))
-    return ledger.attach(batch)
+
+def _tokenize_field(
+    batch: pa.RecordBatch,
+    field: TextField,
+    settings: TokenizerSettings,
+    filters: Sequence[CleanSettings],
+    offsets: bool,
+    for_counting: bool,
+) -> pa.RecordBatch:
+    kind, texts = settings.entry, batch[field.text].cast(pa.string()).fill_null("")
+    if len(texts) and (problems := kind.count_problems(texts, settings)):
+        ledger = Ledger.of(batch)
+        ledger.problems.update(problems)
+        batch = ledger.attach(batch)
+    is_split = optional_column(batch, field.is_split)
+    if is_split is not None and is_split.true_count and kind.is_subword:
+        spaced = pc.replace_substring(texts, TOKEN_SEPARATOR, " ")
+        texts, is_split = pc.if_else(is_split.fill_null(False), spaced, texts), None
+    tokens = _split(texts, is_split, settings, offsets)
+    wanted = np.ones(len(tokens.dictionary), bool)
+    for clean in filter(token_filters, filters):
+        wanted &= ~unwanted_tokens(tokens.dictionary, kind.forms(tokens.dictionary, settings), clean)
+
+    columns = {field.tokens: tokens.keep(wanted).column()}
+    if offsets:
+        columns[field.offsets] = original_offsets(batch, field, *kind.spans(texts, tokens, wanted, settings))
+    if for_counting and (counted := kind.tokens_to_count(texts, settings)):
+        columns[field.counted] = counted.column()
+    batch = with_columns(batch, columns | dict.fromkeys([field.text, field.is_split, field.origins, field.start]))
+    return reject_rows(batch, kind.failures(tokens), texts)
 
 
 def _split(texts: pa.StringArray, is_split: pa.Array | None, settings: TokenizerSettings, offsets: bool) -> Tokens:

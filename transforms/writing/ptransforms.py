@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from .. import storage
 from ..batches import Ledger, with_provenance
-from ..batches.columns import FILE, KEPT, OFFSET_MAPPING, SOURCE_FILE, SOURCE_LINE, TEXT, TOKENS
+from ..batches.columns import FILE, KEPT, OFFSET_MAPPING, SOURCE_FILE, SOURCE_LINE, SPECIAL_TOKENS_MASK, TEXT, TOKENS
 from ..errors import UserError
 from ..plumbing import Barrier, Gather, Grouping, GroupRows, KeyBatches, Keyed, Staged, Step, UpdateBatches, stage
 from ..sequences.ptransforms import Pad, padding_of
@@ -72,7 +72,7 @@ class WriteShards(beam.PTransform):
         folder = storage.absolute(settings.path)
         staging = self.staging or storage.join(folder, f".staging-{uuid.uuid4().hex}")
         padding = (self.pad.settings, as_argument(self.pad.vocabulary)) if self.pad else ()
-        if settings.provenance or settings.tokens or settings.offsets:
+        if settings.provenance or settings.tokens or settings.offsets or settings.special_tokens_mask:
             batches |= Step(_add_asked_columns, settings)
         if settings.shuffle_seed is not None:
             batches |= Shuffle(settings.shuffle_seed)
@@ -116,6 +116,7 @@ def _add_asked_columns(rows: pa.RecordBatch, settings: OutputSettings) -> pa.Rec
         ),
         "tokens": ({TOKENS.name}, "give Encode keep_tokens=True"),
         "offsets": ({OFFSET_MAPPING.name, TEXT.offsets}, "give CleanText and Tokenize offsets=True"),
+        "special_tokens_mask": ({SPECIAL_TOKENS_MASK.name}, "give Arrange special_tokens_mask=True"),
     }
     for key, (columns, cure) in cures.items():
         if getattr(settings, key) and columns.isdisjoint(rows.schema.names) and not (ledger.order or ledger.part):

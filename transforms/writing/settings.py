@@ -18,6 +18,7 @@ class OutputSettings(Settings):
     shuffle_seed: Annotated[Integer, Field(ge=0, lt=2**64)] | None = None
     tokens: bool = False
     offsets: bool = False
+    special_tokens_mask: bool = False
     one_hot: bool = False
     provenance: bool = False
 

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from malmoi.transforms.tokenizing import close_analyzers
+from malmoi.transforms.processes import close_processes
 
 from ...config import load_config
 from ..comparing import Trial, compare_tokenizers
@@ -18,7 +18,7 @@ def compare_command(arguments: Namespace) -> None:
     try:
         comparison = compare_tokenizers(config, arguments.sample)
     finally:
-        close_analyzers()
+        close_processes()
     if arguments.json:
         print_json(asdict(comparison))
         return

@@ -34,7 +34,7 @@ def inspect_command(arguments: Namespace) -> None:
 
 
 def encode_command(arguments: Namespace) -> None:
-    encoder = Dataset.open(arguments.dataset).encoder()
+    encoder = Dataset.open(arguments.dataset).encoder(arguments.trust_code)
     columns = encoder.encode(arguments.text, arguments.pair)
     if arguments.json:
         print_json(columns)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from malmoi.transforms.tokenizing import close_analyzers
+from malmoi.transforms.processes import close_processes
 
 from ...config import load_config
 from ...versions import SplitCounts
@@ -43,7 +43,7 @@ def run_command(arguments: Namespace) -> None:
         with _bars() if sys.stderr.isatty() else _lines() as progress:
             result = run(config, workers=arguments.workers, force=arguments.force, progress=progress)
     finally:
-        close_analyzers()
+        close_processes()
     manifest, seconds = result.manifest, time.monotonic() - started
     print_summary(manifest, sys.stderr)
     how = "reused, as nothing changed," if result.reused else "built"

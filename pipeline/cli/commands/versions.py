@@ -150,7 +150,7 @@ def prune_command(arguments: Namespace) -> None:
     is_agreed = bool(chosen) and not arguments.dry_run and (arguments.yes or _confirmed())
     deleted = prune(versions, chosen) if is_agreed else []
     waiting = "Nothing was deleted; add --yes to delete these." if chosen else "Nothing to delete."
-    say(f"Deleted {len(deleted)} of these." if is_agreed else waiting, stream)
+    say(f"Deleted {len(deleted)} of {len(chosen)}." if is_agreed else waiting, stream)
     if arguments.json:
         print_json({"prunable": list(map(asdict, chosen)), "deleted": list(map(asdict, deleted))})
 

@@ -61,11 +61,16 @@ def choose_columns(sample: Sample) -> Choice:
 
 
 def with_few_values(columns: Columns) -> str | None:
-    """Find the first column with so few distinct values that they could be classes."""
-    for name, values in columns.items():
-        if _could_be_labels(values, judge(values)) and 2 <= len(set(values)) <= min(_FEW_CLASSES, len(values) / 2):
-            return name
-    return None
+    """Find a column with so few distinct values that they could be classes. Words are likelier than numbers."""
+    contents = {name: judge(values) for name, values in columns.items()}
+    fitting = [
+        name
+        for name, values in columns.items()
+        if contents[name] not in (Content.EMPTY, Content.IDS)
+        and _could_be_labels(values, contents[name])
+        and 2 <= len(set(values)) <= min(_FEW_CLASSES, len(values) / 2)
+    ]
+    return min(fitting, key=lambda name: (contents[name] == Content.NUMBERS, len(set(columns[name]))), default=None)
 
 
 def _choose_texts(texts: Columns, choice: Choice) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from malmoi.transforms.reading import FORMATS, InputFile, InputSettings, Sample,
 from malmoi.transforms.tasks import implied_task
 
 from .columns import Choice, choose_columns, with_few_values
-from .files import dataset_name, list_by_pattern, paths_by_split, settings_across_files
+from .files import dataset_name, lie_in_class_folders, list_by_pattern, paths_by_split, settings_across_files
 
 _COLUMN_KEYS = ("text", "text_pair", "label", "keep")
 
@@ -75,6 +75,8 @@ def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
         *([] if "validation" in splits else ["    # validation: 0.1  # a share cut from train"]),
         *(_setting_line(key, settings[key], choice) for key in sorted(settings, key=_place_in_config)),
         *_hint_lines(sample, settings, choice),
+        *["  # label: $folder  # if the folders are the classes"]
+        * ("label" not in settings and lie_in_class_folders(files)),
     ]
     config = "\n".join([*lines, _OTHER_SECTIONS.format(max_length=implied_task(settings).default_length)])
     return Suggestion(config, settings | {"splits": splits}, notes)
@@ -117,9 +119,7 @@ def _notes(settings: dict[str, Any], sample: Sample, choice: Choice) -> list[str
             if key in each.settings and choose_columns(each).candidates
         ]
         if others:
-            notes.append(
-                f"there is text in other places too, which is not read; input.{key} could be {_scalar(others[:10])}"
-            )
+            notes.append(f"text in other places is not read; input.{key} could be one of: {', '.join(others[:10])}")
     return notes
 
 
@@ -131,7 +131,10 @@ def _check_alike(file: InputFile, sample: Sample, first: InputFile, model: Sampl
         and names.issubset(map(loose, each.columns or ()))
         for each in (sample, *sample.alternatives)
     ):
-        raise UserError(f"{file.path} is not laid out like {first.path}, and a config has one layout; name one kind")
+        raise UserError(
+            f"{file.path} is not laid out like {first.path}, and a config has one layout; "
+            "name one kind, as in 'corpus/**/*.json'"
+        )
 
 
 def _place_in_config(key: str) -> tuple[bool, bool]:

@@ -10,12 +10,14 @@ from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches.columns import TRAIN
-from malmoi.transforms.reading import DEFAULT_FORMAT, InputFile, InputSettings, extension_of, find_files, list_contents
+from malmoi.transforms.reading import DEFAULT_FORMAT, InputFile, InputSettings, find_files, list_contents, split_suffix
 
-SPLIT_WORDS = {TRAIN: "train|training", "validation": "dev|val|valid|validation", "test": "test|testing"}
-_LANGUAGE = re.compile(
-    r"\.(?!(txt|md|log|rst|dat|tex|srt|xml|htm|out|bak|old|raw)$)([a-z]{2,3}([-_]\w+)?|source|target)"
-)
+SPLIT_WORDS = {
+    TRAIN: "train|training|학습|훈련",
+    "validation": "dev|val|valid|validation|검증",
+    "test": "test|testing|테스트",
+}
+_LANGUAGE = re.compile(r"(?!(txt|md|log|rst|dat|tex|srt|xml|htm|out|bak|old|raw)$)([a-z]{2,3}([-_]\w+)?|source|target)")
 _SMALL_FILE_BYTES, _MOST_CLASSES = 16 << 10, 200
 
 
@@ -48,9 +50,11 @@ def paths_by_split(listed: dict[str, list[InputFile]]) -> dict[str, list[str]]:
             for path in _path_and_folders(file):
                 splits_below[path].add(file.split)
         takes_all = not any(character in pattern for character in "*?") or os.path.isdir(pattern)
+        below = re.fullmatch(r"[^*?]*(/\*\*/[^/]+)", pattern)  # such a glob holds for each folder below its own
         for file in files:
-            paths = _path_and_folders(file) if takes_all else [file.path]
+            paths = _path_and_folders(file) if takes_all or below else [file.path]
             path = next(each for each in paths if len(splits_below[each]) == 1)
+            path += below[1] if below and path != file.path else ""
             by_split[file.split].append(path if storage.is_remote(path) else os.path.relpath(path))
     return {split: list(dict.fromkeys(by_split[split])) for split in SPLIT_WORDS if by_split[split]}
 
@@ -59,14 +63,18 @@ def settings_across_files(files: list[InputFile]) -> dict[str, Any]:
     """The keys for plain text files that are aligned, or that are each a record in the folder of its class."""
     if len(files) < 2 or any(file.format != DEFAULT_FORMAT for file in files):
         return {}
-    stems = Counter(file.path[: file.path.lower().rindex(extension_of(file.path))] for file in files)
-    if min(stems.values()) > 1 and all(_LANGUAGE.fullmatch(extension_of(file.path)) for file in files):
+    stems = Counter(split_suffix(file.path)[0] for file in files)
+    if min(stems.values()) > 1 and all(_LANGUAGE.fullmatch(split_suffix(file.path)[1]) for file in files):
         return {"format": "aligned"}
-    folders = {posixpath.basename(posixpath.dirname(file.path)) for file in files}
-    are_classes = 2 <= len(folders) <= _MOST_CLASSES and not any(_split_words(name) for name in folders)
-    if are_classes and median(file.size for file in files) < _SMALL_FILE_BYTES:
+    if lie_in_class_folders(files) and median(file.size for file in files) < _SMALL_FILE_BYTES:
         return {"format": "document", "label": "$folder"}
     return {}
+
+
+def lie_in_class_folders(files: list[InputFile]) -> bool:
+    """Whether the names of the files' folders could be classes."""
+    folders = {posixpath.basename(posixpath.dirname(file.path)) for file in files}
+    return 2 <= len(folders) <= _MOST_CLASSES and not any(_split_words(name) for name in folders)
 
 
 def dataset_name(files: list[InputFile]) -> str:

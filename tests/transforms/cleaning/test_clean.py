@@ -94,4 +94,8 @@ def test_duplicates_go_within_a_split_and_are_counted_across():
     listed = list_fingerprints(clean_text(batch, CleanSettings(lowercase=True), fingerprints=True), 1)
     matches = match_fingerprints([listed[2:], listed[:2]])
     dropped = matches.records["row"].filter(matches.is_duplicate).to_pylist()
-    assert (dropped, matches.count_in_train(with_duplicates=False), len(matches.records)) == ([2], {"test": 1}, 5)
+    assert (dropped, matches.in_train(with_duplicates=False)["split"].to_pylist(), len(matches.records)) == (
+        [2],
+        ["test"],
+        5,
+    )

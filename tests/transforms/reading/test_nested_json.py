@@ -67,7 +67,7 @@ def test_an_object_without_the_array_is_rejected_and_not_passed_over(read):
 
 def test_the_hint_names_a_path_that_works(read):
     files = {"a.json": json.dumps({"info": {"doc": [{"p": [{"form": "비"}]}]}})}
-    assert "put 'info.doc.p' in input.records" in read(files, text="form").rejects[0][1]
+    assert "end input.records with 'info.doc.p'" in read(files, text="form").rejects[0][1]
     assert read(files, text="form", records="info.doc.p")["text"] == ["비"]
 
 

@@ -6,12 +6,12 @@ from collections import Counter
 
 import jpype
 import mecab_ko
-import pyarrow as pa
+import psutil
 import pytest
 
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.tokenizing.morph import analyzer_pool
-from support import need_java
+from malmoi.transforms.processes import close_processes
+from support import build, need_java
 from texts import BMP, FULL_CORPUS, UNCHANGED, kowiki, random_texts, tokenized, tokens_of
 
 SPACES = re.compile(r"[\x00-\x1f\x7f-\x9f\s]")
@@ -40,7 +40,7 @@ def non_syllables(text):
 def java_analyzer(request):
     need_java()
     yield {"kind": "morph", "analyzer": request.param, "pos_tags": True}
-    analyzer_pool.close_analyzers()
+    close_processes()
 
 
 def test_mecab_gives_what_mecab_ko_gives():
@@ -107,18 +107,20 @@ def test_restored_stems_point_at_the_letters_they_came_from(java_analyzer):
         assert source == form or (form[0] in "가오사았었아" and source in "갔다|왔고|샀다"), (forms, sources)
 
 
-def test_without_java_the_message_names_the_cure(monkeypatch):
+def test_without_java_the_message_names_the_cure(monkeypatch, tmp_path):
     def find_none():
         raise jpype.JVMNotFoundException("none")
 
     monkeypatch.setattr(jpype, "getDefaultJVMPath", find_none)
     with pytest.raises(UserError, match=r"okt needs Java.*mecab"):
-        tokens_of(["밥"], kind="morph", analyzer="okt")
+        build(tmp_path, {"a.txt": "밥"}, tokenizer={"kind": "morph", "analyzer": "okt"})
 
 
 def test_a_dead_analyzer_is_an_error_and_not_a_hang():
-    process = analyzer_pool._Process("mecab", tags=False)
-    process._process.kill()
+    close_processes()
+    tokens_of(["밥"], kind="morph")
+    [analyzer] = [child for child in psutil.Process().children() if "child.py" in " ".join(child.cmdline())]
+    analyzer.kill()
     with pytest.raises(MalmoiError, match="mecab process died"):
-        process.analyze(["밥"])
-    assert analyzer_pool.analyze(pa.array(["밥"]), "mecab", tags=False)[0].as_py().split() == ["밥"]
+        tokens_of(["밥"], kind="morph")
+    assert tokens_of(["밥"], kind="morph") == [["밥"]]

@@ -6,8 +6,8 @@ from transformers import AutoTokenizer, BertTokenizer
 
 from malmoi.transforms import CleanSettings, TokenizerSettings
 from malmoi.transforms.errors import UserError
+from malmoi.transforms.processes import close_processes
 from malmoi.transforms.tokenizing import encode
-from malmoi.transforms.tokenizing.morph import analyzer_pool
 from malmoi.transforms.tokenizing.wordpiece import training
 from support import RAGGED, build, need_java, write_files
 from texts import (
@@ -127,7 +127,7 @@ def test_an_analyzer_that_restores_stems_still_covers_the_text():
     need_java()
     text, tokenizer = "학교에 갔다 왔다", WORDPIECE | {"morphemes": True, "analyzer": "hannanum"}
     pieces = pieces_of(text, train([text], tokenizer), tokenizer)
-    analyzer_pool.close_analyzers()
+    close_processes()
     assert pieces[:2] == ["학교", "##에"]
     assert "".join(pieces).replace("#", "") == text.replace(" ", "")
 

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from ...batches import text_fields, with_columns
+from ...batches import optional_column, text_fields, with_columns
 from ..alignment import trace_origins
 from ..normalizing import NormalizeSettings, normalize_texts
 from ..step import CleaningStep
@@ -19,6 +19,7 @@ class Normalize(CleaningStep[NormalizeSettings]):
     def apply(self, batch: pa.RecordBatch, settings: NormalizeSettings, offsets: bool) -> pa.RecordBatch:
         for field in text_fields(batch, "text"):
             normalized = normalize_texts(batch[field.text], settings)
-            origins = trace_origins(batch[field.text], normalized, settings) if offsets else None
+            origins = optional_column(batch, field.origins)
+            origins = trace_origins(batch[field.text], normalized, origins, settings) if offsets else None
             batch = with_columns(batch, {field.text: normalized, field.origins: origins})
         return batch

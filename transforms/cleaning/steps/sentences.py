@@ -1,5 +1,6 @@
 """`clean.sentences`: make a record of each sentence."""
 
+import re
 from itertools import pairwise
 from typing import Annotated
 
@@ -11,6 +12,14 @@ from ...batches import Ledger, with_columns
 from ...batches.columns import TEXT
 from ...settings import Settings
 from ..step import CleaningStep
+
+_QUOTE = re.compile("[\"']")
+# In Korean a number, an initial or a list's marker with a full stop ends no sentence, nor does a quotation that a
+# particle follows.
+_NUMBER_OR_INITIAL = r"(?:^|[\s(])(?:\d{1,4}(?:\.\d{1,2})*|[A-Z])"
+_MARKER = r"^\s*(?:[가나다라마바사아자차카타파하]|[IVX]+|제\d+[조항장])"
+_NO_END = re.compile(rf"(?:{_NUMBER_OR_INITIAL}|{_MARKER})\. *$")
+_GOES_ON = re.compile(r"(?:이?라(?:고|며|는|면서)|하(?:고|며|는|면서)|고|며)\s")
 
 
 class SentenceSettings(Settings):
@@ -44,6 +53,29 @@ def _sentences(text: str, language: str) -> list[tuple[int, str]]:
     """Each sentence with its start. Only the cuts are taken from the library, so that no text can be lost."""
     from sentencex import get_sentence_boundaries
 
-    cuts = sorted({0, len(text), *(found["start_index"] for found in get_sentence_boundaries(language, text))})
+    is_korean = language == "ko"
+    found = get_sentence_boundaries(language, _without_inch_marks(text) if is_korean else text)
+    cuts = sorted({0, len(text), *(each["start_index"] for each in found)})
+    if is_korean:
+        cuts = [
+            0,
+            *(cut for last, cut in pairwise(cuts) if cut == len(text) or _is_end(text[last:cut], text[cut : cut + 6])),
+        ]
     parts = [(start, text[start:end]) for start, end in pairwise(cuts)]
     return [(start + len(part) - len(part.lstrip()), part.strip()) for start, part in parts if part.strip()]
+
+
+def _without_inch_marks(text: str) -> str:
+    """Hide each mark behind a digit that closes no quotation, or the library would take it to open one."""
+    characters, opened = list(text), set[str]()
+    for match in _QUOTE.finditer(text):
+        if match[0] not in opened and text[match.start() - 1 : match.start()].isdecimal():
+            characters[match.start()] = "_"
+        else:
+            opened ^= {match[0]}
+    return "".join(characters)
+
+
+def _is_end(before: str, after: str) -> bool:
+    is_quoted = before.rstrip().endswith(tuple("\"'”’?!"))
+    return not (_NO_END.search(before[-20:]) or (is_quoted and _GOES_ON.match(after)))

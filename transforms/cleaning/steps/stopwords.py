@@ -48,8 +48,5 @@ def _words(source: tuple[str, ...] | str) -> tuple[str, ...]:
     elif not storage.exists(source):
         raise UserError(f"clean.stopwords: {source} is no file; give a list, a file, {' or '.join(_BUILT_IN)}")
     else:
-        try:
-            words = storage.read(source).decode("utf-8-sig").split()
-        except UnicodeDecodeError:
-            raise UserError(f"clean.stopwords: {source} is not UTF-8; save it again as UTF-8") from None
+        words = storage.read_setting("clean.stopwords", source).split()
     return tuple(sorted(set(words)))

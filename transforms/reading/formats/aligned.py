@@ -11,7 +11,7 @@ from ...batches.columns import LABEL
 from ...errors import UserError
 from ..columns import wanted_columns
 from ..format import SAMPLE_RECORDS, EncodingSettings, Format, Sample
-from ..input_file import InputFile, extension_of, is_archive
+from ..input_file import InputFile, is_archive, split_suffix
 from ..names import find_columns
 from ..pieces import Scanner
 from ..stream import HashingReader, TextStream
@@ -59,11 +59,11 @@ class Aligned(Format[EncodingSettings]):
 
 
 def _suffix(path: str) -> str:
-    return extension_of(path).removeprefix(".")
+    return split_suffix(path)[1]
 
 
 def _stem(path: str) -> str:
-    return path[: path.lower().rindex(extension_of(path))]
+    return split_suffix(path)[0]
 
 
 def _records(file: InputFile, raw: HashingReader, encoding: str) -> Iterator[dict[str, str]]:

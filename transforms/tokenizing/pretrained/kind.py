@@ -77,8 +77,10 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
     def own_vocabulary(self, settings: PretrainedSettings) -> Vocabulary:
         return pretrained_vocabulary(_load(settings))
 
-    def decode(self, ids: list[int], vocabulary: Vocabulary, settings: PretrainedSettings) -> str:
-        return str(_load(settings).library.decode(ids, skip_special_tokens=False))
+    def join(self, tokens: list[str], settings: PretrainedSettings) -> str:
+        library = _load(settings).library
+        ids = [index for index in map(library.token_to_id, tokens) if index is not None]
+        return str(library.decode(ids, skip_special_tokens=False))
 
 
 def _load(settings: PretrainedSettings) -> LoadedTokenizer:

@@ -65,8 +65,8 @@ class WordPiece(TokenizerKind[WordPieceSettings]):
     def to_pieces(self, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
         return _matcher(vocabulary).split_words(replace(tokens, spans=None), tokens.spans)
 
-    def decode(self, ids: list[int], vocabulary: Vocabulary, settings: WordPieceSettings) -> str:
-        return " ".join(vocabulary.spell(ids)).replace(f" {vocabulary.scheme.wordpiece_prefix}", "")
+    def join(self, tokens: list[str], settings: WordPieceSettings) -> str:
+        return " ".join(tokens).replace(f" {settings.wordpieces_prefix}", "")
 
     def export(self, vocabulary: Vocabulary, settings: WordPieceSettings, clean: CleanSettings) -> dict[str, bytes]:
         return wordpiece_files(vocabulary, settings, clean)

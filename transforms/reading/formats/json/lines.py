@@ -91,7 +91,7 @@ def _read_fields(record: dict[str, Any], raw: str, wanted: dict[str, str], flags
 def _lacking(record: dict[str, Any], field: str) -> str:
     reason = f"{NO_FIELD} {field!r}; it has {', '.join(map(repr, list(record)[:20]))}"
     if path := _path_to(record, field):
-        return f"{reason}. To read the items of {path[-1]!r} as records, put {'.'.join(path)!r} in input.records"
+        return f"{reason}. To read the items of {path[-1]!r} as records, end input.records with {'.'.join(path)!r}"
     return reason
 
 

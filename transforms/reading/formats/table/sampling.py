@@ -19,6 +19,8 @@ def table_delimiter(head: str) -> str | None:
     """Find the delimiter that makes the text's first lines clearly a table; None if there is none."""
     lines = [line for line in head.split("\n", 50)[:50] if line.strip()]
     for delimiter in "\t,;|" if len(lines) >= 3 else "":
+        if _end_in_classes(lines, delimiter):
+            return delimiter
         if delimiter not in lines[0] or not (delimiter == "\t" or _are_names(lines[0].split(delimiter))):
             continue
         rows = lines if delimiter == "\t" else [re.sub('"[^"]*"', "", line) for line in lines]
@@ -26,6 +28,12 @@ def table_delimiter(head: str) -> str | None:
             is_indented = lines[0].startswith(delimiter) and lines[1].startswith(delimiter)
             return None if is_indented else delimiter
     return None
+
+
+def _end_in_classes(lines: list[str], delimiter: str) -> bool:
+    """Whether each of many lines has one of a few words behind its last delimiter, as in `좋았다|1`."""
+    ends = {line.rpartition(delimiter)[2].rstrip() if delimiter in line else "" for line in lines}
+    return len(lines) >= 5 * len(ends) and all(re.fullmatch(r"[-\w]+", end) for end in ends) and len(ends) > 1
 
 
 def _are_names(cells: list[str]) -> bool:
@@ -106,7 +114,11 @@ def _is_header(cells: list[str], body: list[list[str]]) -> bool:
     """Whether a row names the columns. Each cell votes, by whether it is of one kind with those below it."""
     rows = [row for row in body if row != cells]
     votes = sum(_vote(cell, [row[index] for row in rows]) for index, cell in enumerate(cells) if cell and rows)
-    return votes > 0 if votes else _are_plain_names(cells)
+    if votes:
+        return votes > 0
+    recurs = any(cell == row[index] for row in rows for index, cell in enumerate(cells) if cell)
+    is_other_script = "".join(cells).isascii() and not all("".join(row).isascii() for row in rows)
+    return _are_plain_names(cells) and (is_other_script or not recurs)
 
 
 def _vote(cell: str, below: list[str]) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow.compute as pc
 from pydantic import Field
 
+from ....batches.columns import TRAIN
 from ....errors import UserError
 from ...archives import check_size, is_damage
 from ...format import SAMPLE_RECORDS, ColumnSettings, Format, Sample
@@ -67,12 +68,13 @@ class Xlsx(Format[WorkbookSettings]):
         return parsed
 
     def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
-        """Of the sheet with the most text at its top. The others are the alternatives."""
+        """Of a sheet called train, or else the first with about the most text at its top. Others are alternatives."""
         with _opened(file) as workbook:
             tops = {sheet.title: _top(sheet, SAMPLE_RECORDS) for sheet in _visible(workbook)}
         filled = {title: rows for title, rows in tops.items() if rows}
+        sizes = {title: sum(len("".join(row)) for row in rows) for title, rows in filled.items()}
         samples = []
-        for title in sorted(filled, key=lambda title: -sum(len("".join(row)) for row in filled[title])):
+        for title in sorted(filled, key=lambda title: (loose(title) != TRAIN, 3 * sizes[title] < max(sizes.values()))):
             samples.append(sample_rows(filled[title]))
             samples[-1].settings |= {"sheet": title} if len(filled) > 1 else {}
         best, *others = samples or [sample_rows([])]

@@ -1,0 +1,69 @@
+"""Data from memory. It is written as Parquet beside the work folders, where all workers can read it."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from malmoi.transforms import storage
+from malmoi.transforms.batches.columns import TRAIN
+from malmoi.transforms.errors import UserError
+
+from ..config import Config
+from ..versions import scratch_folder
+from .occupancy import occupy
+
+
+@contextmanager
+def as_input(config: Config, data: Any) -> Iterator[Config]:
+    """The config with `data` in place of its files. The copy is removed at the end."""
+    splits = data if isinstance(data, Mapping) else {TRAIN: data}
+    if not splits or (not {TRAIN, *config.vocabulary.fit_on} & set(splits) and config.counts_tokens):
+        raise UserError(f"data: a mapping's keys are splits, and {list(splits)} has no train; give columns as a table")
+    folder = scratch_folder(config.output.path, "work", uuid.uuid4().hex)
+    paths = {str(split): storage.join(folder, f"{split}.parquet") for split in splits}
+    config = config.with_data(paths)
+    text = next(iter(config.input.text_fields.values()))
+    with occupy(folder):
+        for path, each in zip(paths.values(), splits.values(), strict=True):
+            with storage.create(path) as stream:
+                try:
+                    pq.write_table(
+                        _as_table(each, text if isinstance(text, str) else text[0]), pa.PythonFile(stream, "w")
+                    )
+                except (pa.ArrowException, ValueError, OverflowError) as error:
+                    raise UserError(f"data cannot be made into a table: {error}") from None
+        yield config
+
+
+def _as_table(data: Any, text: str) -> pa.Table:
+    """`text` names the column of a plain list."""
+    if hasattr(data, "iloc") and data.ndim == 2:  # Arrow would refuse a whole DataFrame for one mixed column
+        return pa.table([_as_array(column) for _, column in data.items()], list(map(str, data.columns)))
+    if hasattr(data, "with_format"):  # Hugging Face's
+        data = data.with_format("arrow")[:]
+    if hasattr(data, "schema") and hasattr(data, "__arrow_c_stream__"):
+        table = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
+        return table.replace_schema_metadata(None)
+    if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
+        raise UserError(
+            f"data is a list of strings, a pandas, Polars or Arrow table, or a mapping of splits to these, and not a "
+            f"{type(data).__name__}; files go in input.paths"
+        )
+    values = _as_array(data if hasattr(data, "iloc") else list(data))
+    return pa.Table.from_struct_array(values) if pa.types.is_struct(values.type) else pa.table({text: values})
+
+
+def _as_array(values: Any) -> pa.Array:
+    """Single values of mixed types become text, as they would in a CSV file."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+        if any(isinstance(value, list | dict) for value in values):
+            raise
+        missing = values.isna() if hasattr(values, "isna") else [value is None or value != value for value in values]
+        return pa.array(list(map(str, values)), pa.string(), mask=np.asarray(missing))

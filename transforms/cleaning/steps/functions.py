@@ -1,0 +1,70 @@
+"""`clean.functions`: the user's own functions, each of which rewrites a text or leaves its record out."""
+
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BeforeValidator
+
+from ...batches import CHUNK_BYTES, filter_out, optional_column, reject_rows, text_fields, with_columns
+from ...batches.columns import RESULT, TOKEN_SEPARATOR, TextField
+from ...errors import UserError
+from ...functions import Function
+from ...settings import IsFunction, Settings
+from ..step import CleaningStep
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else () if value is None else [value]
+
+
+class FunctionSettings(Settings):
+    functions: Annotated[tuple[Function, ...], BeforeValidator(_as_list), IsFunction()] = ()
+
+
+class Functions(CleaningStep[FunctionSettings]):
+    name = "functions"
+    settings = FunctionSettings
+    changes_ids = True
+    keeps_offsets = False
+    chunk_bytes = CHUNK_BYTES // 8
+
+    def apply(
+        self, batch: pa.RecordBatch, settings: FunctionSettings, offsets: bool, leaves_out: bool = True
+    ) -> pa.RecordBatch:
+        for function in settings.functions:
+            for field in text_fields(batch, "text"):
+                batch = _call(function, batch, field, offsets)
+                if leaves_out:
+                    is_unwanted = np.asarray(batch[RESULT].is_null())
+                    batch = filter_out(batch, is_unwanted, self.name)
+                batch = with_columns(batch, {field.text: batch[RESULT].fill_null(""), RESULT: None})
+        return batch
+
+    def serve(self, batch: pa.RecordBatch, settings: FunctionSettings, offsets: bool) -> pa.RecordBatch:
+        """A text that a function would leave out becomes an empty one."""
+        return self.apply(batch, settings, offsets, leaves_out=False)
+
+
+def _call(function: Function, batch: pa.RecordBatch, field: TextField, offsets: bool) -> pa.RecordBatch:
+    """Add the function's results as a column, and reject the records on which it fails."""
+    texts = batch[field.text].to_pylist()
+    is_split = optional_column(batch, field.is_split)
+    given_tokens = [] if is_split is None else pc.indices_nonzero(is_split.fill_null(False)).to_pylist()
+    spaced = list(texts)
+    for row in given_tokens:
+        spaced[row] = texts[row].replace(TOKEN_SEPARATOR, " ")
+
+    results, failures = function.call(spaced)
+    for row in failures:
+        results[row] = None
+    if offsets and any(result not in (None, text) for result, text in zip(results, spaced, strict=True)):
+        raise UserError(
+            f"the function {function.name} changes text, so offsets into the original cannot be given, which this "
+            "output or task needs; use clean.replace, which keeps them, or turn output.offsets off"
+        )
+    for row in given_tokens:
+        if results[row]:
+            results[row] = texts[row] if results[row] == spaced[row] else TOKEN_SEPARATOR.join(results[row].split())
+    return reject_rows(with_columns(batch, {RESULT: pa.array(results, pa.string())}), failures, batch[field.text])

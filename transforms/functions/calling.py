@@ -1,0 +1,80 @@
+"""Loading a user's function from its captured code, and checking what it returns. This runs in a child process."""
+
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from operator import attrgetter
+from types import ModuleType
+from typing import Any
+
+Files = tuple[tuple[str, bytes], ...]
+
+
+def load(main: str, files: Files, folder: str, name: str, gives_tokens: bool) -> Callable[[str], Any]:
+    """The function, made to give a tuple of the reason wherever it fails."""
+    if main.endswith(".pickle"):
+        function = pickle.loads(dict(files)[main])
+    else:
+        function = attrgetter(name)(_Importer(main, dict(files), folder).run_main())
+    if not callable(function):
+        raise TypeError(f"{name} is not a function")
+    check = _as_tokens if gives_tokens else _as_text
+
+    def guarded(text: str) -> Any:
+        try:
+            return check(function(text))
+        except (Exception, SystemExit) as error:
+            if isinstance(error, MemoryError):  # no fault of the record's
+                raise
+            return (f"raised {type(error).__name__}: {error}"[:500].encode(errors="backslashreplace").decode(),)
+
+    return guarded
+
+
+def _as_text(result: object) -> Any:
+    if isinstance(result, str):
+        return result.encode().decode()  # refuses half of a surrogate pair, and drops any subclass
+    return None if result is None else (f"returned {type(result).__name__}, and not a string or None",)
+
+
+def _as_tokens(result: Any) -> Any:
+    if isinstance(result, str | bytes) or not hasattr(result, "__iter__"):
+        return (f"returned {type(result).__name__}, and not a list of strings",)
+    tokens = list(result)
+    if strays := [token for token in tokens if not isinstance(token, str)]:
+        return (f"returned a list with {type(strays[0]).__name__} in it, and not only strings",)
+    return [token.encode() for token in tokens if token]
+
+
+class _Importer:
+    """Imports the captured modules from their source, and never from files that may have changed since."""
+
+    def __init__(self, main: str, files: dict[str, bytes], folder: str) -> None:
+        self._main, self._files, self._folder = main, files, folder
+
+    def run_main(self) -> ModuleType:
+        """Under a name of its own, as a file called `tokenize.py` must not take the place of Python's."""
+        sys.meta_path.insert(0, self)
+        if os.path.isdir(self._folder):
+            sys.path.append(self._folder)
+        package = self._main.removesuffix(".py").rpartition(".")[0]
+        module = sys.modules["malmoi_function"] = ModuleType("malmoi_function")
+        module.__package__ = package
+        self._run(module, self._main)
+        return module
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        is_captured = f"{name}.py" in self._files and f"{name}.py" != self._main
+        return ModuleSpec(name, self) if is_captured else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._run(module, f"{module.__name__}.py")
+
+    def _run(self, module: ModuleType, file: str) -> None:
+        module.__file__ = os.path.join(self._folder, file)
+        exec(compile(self._files[file], module.__file__, "exec"), vars(module))

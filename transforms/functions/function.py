@@ -1,0 +1,105 @@
+"""A user's function as the value of a setting."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from pydantic_core import core_schema
+
+from ..errors import UserError
+from ..processes import Program
+from ..settings import Settings
+from . import calling
+from .capturing import Code, capture_callable, capture_file, capture_module
+
+CODE_FOLDER = "code"
+_REFERENCE = re.compile(r"(.+\.(py|pickle)|\w+(\.\w+)*):\w+(\.\w+)*")
+
+S = TypeVar("S", bound=Settings)
+
+
+class Function:
+    """`source` is a file or a module. Once the `code` is loaded, it is the file's place in a version, with a hash.
+
+    This is no dataclass, as pydantic would take one apart in `model_dump`.
+    """
+
+    def __init__(self, source: str, name: str, code: Code | None = None) -> None:
+        self.source, self.name, self.code = source, name, code
+
+    def __repr__(self) -> str:
+        return f"{self.source}:{self.name}"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Function) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    @classmethod
+    def of(cls, given: Any) -> "Function":
+        if isinstance(given, Function):
+            return given
+        if callable(given):
+            return cls._holding(*capture_callable(given))
+        if not isinstance(given, str) or not _REFERENCE.fullmatch(given):
+            raise ValueError("expected file.py:name or module:name")
+        source, _, name = given.rpartition(":")
+        return cls(source, name)
+
+    @classmethod
+    def _holding(cls, code: Code, name: str) -> "Function":
+        return cls(f"{CODE_FOLDER}/{code.digest}/{code.main}", name, code)
+
+    def loaded(self) -> "Function":
+        """The function with its code, which is read but not run."""
+        if self.code:
+            return self
+        capture = capture_file if self.source.endswith(".py") else capture_module
+        return self._holding(capture(self.source), self.name)
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        """The code's files, by their paths in a version."""
+        return {f"{self._folder}{name}": data for name, data in self.code.files} if self.code else {}
+
+    def from_stored(self, files: Mapping[str, bytes]) -> "Function":
+        """The function with the code that a version's `files` hold."""
+        own = [(path.removeprefix(self._folder), data) for path, data in files.items() if path.startswith(self._folder)]
+        return Function(self.source, self.name, Code(self.source.removeprefix(self._folder), tuple(own)))
+
+    def call(self, texts: list[str], gives_tokens: bool = False) -> tuple[list[Any], dict[int, str]]:
+        """The result for each text; and by their index, why some have none."""
+        if not (code := self.code):
+            raise UserError(f"the code of {self} is not loaded")
+        arguments = code.main, code.files, code.folder, self.name, gives_tokens
+        results = Program(f"function {code.main}:{self.name}", calling.__file__, arguments).map(texts)
+        failures = {
+            row: f"the function {self.name} {each[0]}" for row, each in enumerate(results) if type(each) is tuple
+        }
+        return results, failures
+
+    @property
+    def _folder(self) -> str:
+        return self.source[: self.source.rfind("/") + 1]
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(cls.of, serialization=core_schema.to_string_ser_schema())
+
+
+def functions_of(settings: Settings) -> list[Function]:
+    """The functions among a section's values."""
+    values = (each for _, value in settings for each in (value if isinstance(value, tuple) else [value]))
+    return [value for value in values if isinstance(value, Function)]
+
+
+def with_functions(settings: S, change: Callable[[Function], Function]) -> S:
+    """The section with each of its functions changed."""
+    changes: dict[str, Any] = {}
+    for key, value in settings:
+        if isinstance(value, Function):
+            changes[key] = change(value)
+        elif isinstance(value, tuple) and value and isinstance(value[0], Function):
+            changes[key] = tuple(map(change, value))
+    return settings.updated(**changes) if changes else settings
