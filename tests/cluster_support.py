@@ -57,6 +57,17 @@ JOBS = {
         corpus(),
         {"clean": {"deduplicate": True}, "sequence": {"max_length": "p90"}, "output": {**OUTPUT, "shuffle_seed": 1}},
     ),
+    "seq2seq": (
+        {
+            f"{name}.csv": "text,to\n" + "".join(f"{line},{line[::-1]}\n" for line in text.splitlines())
+            for name, text in corpus().items()
+        },
+        {
+            "input": {"target": "to"},
+            "target": {"tokenizer": {"kind": "syllable"}, "max_length": "p90"},
+            "output": OUTPUT,
+        },
+    ),
     "packed": (corpus(), {"sequence": {"max_length": 32, "overflow": "pack"}, "output": {**OUTPUT, "shuffle_seed": 1}}),
 }
 

@@ -59,6 +59,16 @@ def test_the_recipes_run_and_the_classifier_learns(tmp_path):
 
 
 @pytest.mark.engines
+def test_trainer_takes_steps_on_each_tasks_shards(tmp_path):
+    need(find_spec("torch"), "PyTorch is not installed")
+    printed = run_page("docs/models.md", tmp_path)
+    assert re.findall(r"(\w+): loss \d", printed) == ["token_labels", "chat", "several_labels"]
+    assert "⟦Thank Ġyou . <|im_end|>⟧" in printed and "target: the cat is sleeping by the window" in printed
+    for name in ("token_labels", "seq2seq", "chat"):
+        assert 'class="trained"' in next(tmp_path.glob(f"datasets/{name}/*/report.html")).read_text("utf-8")
+
+
+@pytest.mark.engines
 @pytest.mark.parametrize("pandas", [2, 3])
 def test_the_notebook_runs_in_a_kernel(pandas, tmp_path, monkeypatch):
     if pandas == 2:

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from malmoi.transforms import storage
 from malmoi.transforms.batches import Ledger, text_fields, without_ledger
 from malmoi.transforms.batches.arrays import Array
-from malmoi.transforms.batches.columns import SPLIT, TOKEN_SEPARATOR, TRAIN
+from malmoi.transforms.batches.columns import SPLIT, TARGET, TOKEN_SEPARATOR, TRAIN
 from malmoi.transforms.cleaning import CleanSettings, clean_text
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import InputFile, read_start
@@ -118,7 +118,7 @@ def _read_texts(file: InputFile, config: Config, clean: CleanSettings, wanted: i
 
     def add(batch: pa.RecordBatch) -> bool:
         batch = without_ledger(clean_text(batch, clean))[: wanted - sum(map(len, tables))]
-        names = [name for field in config.input.text_fields for name in (field.text, field.is_split)]
+        names = [name for field in config.input.text_fields if field != TARGET for name in (field.text, field.is_split)]
         tables.append(pa.table(batch.select([name for name in names if name in batch.schema.names])))
         return sum(map(len, tables)) < wanted
 

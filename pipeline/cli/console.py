@@ -16,6 +16,12 @@ def say(text: object = "", stream: TextIO | None = None) -> None:
     print(printable(text), file=stream or sys.stdout, flush=True)
 
 
+def say_marked(stretches: Iterable[tuple[str, bool]]) -> None:
+    """Print a line in which some stretches are marked by brackets, and on a terminal in green."""
+    mark = "\x1b[32m⟦{}⟧\x1b[0m" if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else "⟦{}⟧"
+    print(" ".join(mark.format(printable(text)) if is_marked else printable(text) for text, is_marked in stretches))
+
+
 def print_json(value: Any) -> None:
     print(CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False)))
 

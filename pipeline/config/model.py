@@ -1,63 +1,26 @@
-"""The whole config: the transforms' settings, the gates, and the rules that span sections."""
+"""The whole config, and what follows from several of its sections."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
-from malmoi.transforms.batches.columns import (
-    LABELS,
-    SOURCE_FILE,
-    SOURCE_LINE,
-    SPECIAL_TOKENS_MASK,
-    TOKENS,
-    shard_columns,
-)
+from malmoi.transforms.batches.columns import TARGET
 from malmoi.transforms.cleaning import CleanSettings
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.functions import Function, functions_of
 from malmoi.transforms.reading import FORMATS, CorpusSettings, InputSettings
 from malmoi.transforms.sequences import SequenceSettings
-from malmoi.transforms.settings import Integer, Sections, Settings, one_of
+from malmoi.transforms.settings import Sections, Settings, one_of
 from malmoi.transforms.tasks import TASKS, Task, implied_task
 from malmoi.transforms.tokenizing import TOKENIZER_KINDS, TokenizerSettings
 from malmoi.transforms.vocabulary import VocabularySettings
 from malmoi.transforms.writing import OutputSettings
 
-Rate = Annotated[float, Field(ge=0, le=1)]
-
-
-class Gates(Settings):
-    """A run past one of these limits publishes nothing."""
-
-    max_rejected_rate: Rate | None = 0.01
-    max_oov_rate: Rate | None = None
-    max_truncated_rate: Rate | None = None
-    max_empty_rate: Rate | None = None
-    max_unlabelled_rate: Rate | None = None
-    min_records: Annotated[Integer, Field(ge=0)] | None = None
-    max_drift: Rate | None = None
-
-
-class About(Settings):
-    """What the dataset card and the Croissant record say of the corpus."""
-
-    description: str | None = None
-    license: str | None = None
-    creator: str | None = None
-    url: Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")] | None = None
-
-
-SECTIONS: dict[str, type[Settings]] = {
-    "about": About,
-    "input": InputSettings,
-    "clean": CleanSettings,
-    "tokenizer": TokenizerSettings,
-    "vocabulary": VocabularySettings,
-    "sequence": SequenceSettings,
-    "output": OutputSettings,
-    "gates": Gates,
-}
+from .rules import check_config
+from .sections import SECTIONS, About, Gates
+from .target import TARGET_FOLDER, Side, TargetSettings
 
 
 class Config(Settings):
@@ -71,6 +34,7 @@ class Config(Settings):
     tokenizer: TokenizerSettings = Field(default_factory=TokenizerSettings)
     vocabulary: VocabularySettings = Field(default_factory=VocabularySettings)
     sequence: SequenceSettings = Field(default_factory=SequenceSettings)
+    target: TargetSettings = Field(default_factory=TargetSettings)
     output: OutputSettings = Field(default_factory=OutputSettings)
     gates: Gates = Field(default_factory=Gates)
     cache: bool | str = True
@@ -82,7 +46,7 @@ class Config(Settings):
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         """The config that a manifest holds. A key that its release did not have is at its default."""
-        stored = {"about": {}, **stored}
+        stored = {"about": {}, "target": {}, **stored}
         sections = {name: model.model_validate(stored[name]) for name, model in SECTIONS.items()}
         return cls.model_construct(**{**stored, **sections})
 
@@ -98,13 +62,55 @@ class Config(Settings):
 
     @property
     def needs_special_tokens(self) -> bool:
-        """Whether the vocabulary must have special tokens, for the rows or to end packed documents."""
-        return self.adds_special_tokens or self.sequence.overflow == "pack"
+        """Whether the vocabulary must have special tokens, for the rows the task or packing."""
+        return self.adds_special_tokens or self.chosen_task.needs_special_tokens or self.sequence.overflow == "pack"
 
     @property
     def counts_tokens(self) -> bool:
         """Whether the run builds a vocabulary, rather than taking one as it is."""
-        return not (self.tokenizer.entry.is_pretrained or self.vocabulary.reuse)
+        return self.sides[0].counts_tokens
+
+    @property
+    def sides(self) -> list[Side]:
+        """One side with all text fields; or if the target has settings of its own, the other texts and the target."""
+        text, target = Side(tuple(self.input.text_fields), self.clean, self.tokenizer, self.vocabulary), self.target
+        if not (target.clean or target.has_own_vocabulary):
+            return [text]
+        tokenizer = target.tokenizer or self.tokenizer
+        clean = target.clean or self.clean.without(
+            key for step in self.clean.steps if step.compares_records for key in step.keys
+        )
+        defaults = tokenizer.entry.defaults.get("clean", {}) if target.clean else {}
+        clean = clean.updated(**{key: value for key, value in defaults.items() if not clean.is_given(key)})
+        lineage = {key: getattr(self.vocabulary, key) for key in ("reuse", "extend")}
+        vocabulary = (target.vocabulary or self.vocabulary).model_copy(update=lineage)
+        own = Side((TARGET,), clean, tokenizer, vocabulary, TARGET_FOLDER * target.has_own_vocabulary)
+        return [replace(text, fields=text.fields[:-1]), own]
+
+    @property
+    def vocabulary_sides(self) -> list[Side]:
+        """A side for each vocabulary, with all the fields that are counted for it."""
+        sides = self.sides
+        return sides if self.target.has_own_vocabulary else [replace(sides[0], fields=tuple(self.input.text_fields))]
+
+    @property
+    def has_target(self) -> bool:
+        """Whether rows have a target's ids beside their own."""
+        return any(column.is_of_target for column in self.chosen_task.columns)
+
+    @property
+    def target_sequence(self) -> SequenceSettings:
+        """The `sequence` section as it applies to a target."""
+        sequence = self.sequence.without(["add_special_tokens"] if self.target.tokenizer else [])
+        return sequence.updated(max_length=self.target.max_length or sequence.max_length)
+
+    @property
+    def measures_lengths(self) -> bool:
+        return bool(self.sequence.percentile or self.target_sequence.percentile)
+
+    @property
+    def needs_offsets(self) -> bool:
+        return self.output.offsets or self.chosen_task.needs_offsets
 
     @property
     def compares_records(self) -> bool:
@@ -114,11 +120,14 @@ class Config(Settings):
     @property
     def functions(self) -> list[Function]:
         """The user's own functions, in any section."""
-        return [function for name in SECTIONS for function in functions_of(getattr(self, name))]
+        sections = [self.clean, self.tokenizer, self.target.clean, self.target.tokenizer]
+        return [function for section in sections if section for function in functions_of(section)]
 
     def with_files_loaded(self) -> Self:
         """The config with the content of its small files, such as stop words and code, in place of their names."""
-        return self.updated(clean=self.clean.with_files_loaded(), tokenizer=self.tokenizer.with_files_loaded())
+        return self.updated(
+            **{name: getattr(self, name).with_files_loaded() for name in ("clean", "tokenizer", "target")}
+        )
 
     def as_requested(self) -> dict[str, Any]:
         """The settings that the user gave, as JSON: without what their tokenizer or task implies, and with `{date}`."""
@@ -200,67 +209,16 @@ class Config(Settings):
             for section, defaults in kind.defaults.items():
                 data[section] = {**defaults, **data[section]}
         _fill_from_task(data)
+        _share_parent(data)
         sequence = data["sequence"]
         if sequence.get("max_length", 0) is None and sequence.setdefault("padding", "none") in ("pre", "post"):
             sequence["max_length"] = "longest"  # as pad_sequences does with no maxlen
         return data
 
     @model_validator(mode="after")
-    def _refuse_ignored_settings(self) -> Self:
-        for section, keys, why in self._ignored_settings():
-            for key in getattr(self, section).changed(keys):
-                raise ValueError(f"{section}.{key} does not apply {why}; remove it")
-        return self
-
-    def _ignored_settings(self) -> Iterator[tuple[str, list[str], str]]:
-        """The keys that would have no effect in this config: their section, the keys, and why."""
-        for section, keys in self.tokenizer.entry.ignored.items():
-            yield section, list(keys), f"with tokenizer.kind: {self.tokenizer.kind}"
-        if self.input.is_pair:
-            yield (
-                "clean",
-                [key for step in self.clean.steps if not step.applies_to_pairs for key in step.keys],
-                "to pairs",
-            )
-        else:
-            yield "sequence", ["pair_truncation"], "without input.text_pair"
-        if not self.input.is_pair or self.sequence.overflow != "window":
-            yield "sequence", ["max_question_length"], "without pairs in windows"
-        if not self.input.label:
-            yield "gates", ["max_unlabelled_rate"], "without input.label"
-        if self.sequence.overflow == "pack":
-            why = "with sequence.overflow: pack, where a row holds several records"
-            yield "input", ["text_pair", "label", "keep"], why
-            yield "output", ["provenance"], why
-
-    @model_validator(mode="after")
     def _check_across_sections(self) -> Self:
-        unknown = sorted(set(self.vocabulary.fit_on).difference(self.input.split_names))
-        if unknown and self.counts_tokens and self.input.files:  # `run` may yet be given data
-            splits = ", ".join(self.input.split_names)
-            raise ValueError(f"vocabulary.fit_on names the split {unknown[0]}, but the splits are: {splits}")
-        if self.vocabulary.oov == "last" and self.needs_special_tokens:
-            raise ValueError(
-                "with special tokens [UNK] is id 1, so vocabulary.oov cannot be last; use first, "
-                "or set sequence.add_special_tokens: false"
-            )
-        pad_value = self.sequence.pad_value or 0
-        if self.vocabulary.extend and (isinstance(pad_value, str) or pad_value > 0):
-            raise ValueError("with vocabulary.extend a new token could take sequence.pad_value; use 0 or less")
-        for name in set(self.input.keep).intersection(self._own_columns()):
-            raise ValueError(f"input.keep: the output has its own column {name}; rename the input's, or do not keep it")
+        check_config(self)
         return self
-
-    def _own_columns(self) -> list[str]:
-        """The names that a kept column may not have."""
-        is_written = {
-            SOURCE_FILE: self.output.provenance,
-            SOURCE_LINE: self.output.provenance,
-            LABELS: bool(self.input.label),
-            TOKENS: self.output.tokens,
-            SPECIAL_TOKENS_MASK: self.output.special_tokens_mask,
-        }
-        return [column.name for column in shard_columns(self.chosen_task.columns) if is_written.get(column, True)]
 
 
 def _fill_from_task(data: dict[str, Any]) -> None:
@@ -271,18 +229,33 @@ def _fill_from_task(data: dict[str, Any]) -> None:
             if data[section].get(key) not in (None, value):
                 raise ValueError(f"the task {task.name} implies {section}.{key}: {str(value).lower()}; remove that key")
             data[section][key] = value
-    if (implied := implied_task(data["input"])) is not task:
-        raise ValueError(f"task is {task.name}, but the input's keys are those of {implied.name}; remove task")
+    if not task.reads_like(implied := implied_task(data["input"])):
+        keys = " or ".join(f"input.{key}" for key in task.settings.model_fields)
+        raise ValueError(
+            f"task is {task.name}, but the input's keys are those of {implied.name}; remove task"
+            + f", or set {keys}" * bool(keys)
+        )
     may_inherit_length = data["vocabulary"].get("reuse") or data["vocabulary"].get("extend")
     if task.default_length != Task.default_length and not may_inherit_length:
         data["sequence"].setdefault("max_length", task.default_length)
+
+
+def _share_parent(data: dict[str, Any]) -> None:
+    """A target's vocabulary follows the text's parent. It may say so again, but not name another."""
+    if isinstance(own := data["target"].get("vocabulary"), dict):
+        for key in ("reuse", "extend"):
+            if own.get(key) not in (None, data["vocabulary"].get(key)):
+                raise ValueError(f"target.vocabulary.{key}: both vocabularies have one parent; set vocabulary.{key}")
+        if own.get("max_new_tokens") is not None:
+            raise ValueError("target.vocabulary.max_new_tokens is not supported; limit it with max_size")
+        data["target"]["vocabulary"] = {key: value for key, value in own.items() if key not in ("reuse", "extend")}
 
 
 def explain(error: ValidationError) -> str:
     """A line for each wrong key. A runner option's value is never quoted, as it may be a secret."""
     problems: dict[str, str] = {}
     for problem in error.errors():
-        key = ".".join(str(part) for part in problem["loc"][: 3 if "splits" in problem["loc"] else 2])
+        key = ".".join(str(part) for part in problem["loc"][: 3 if {"splits", "target"} & set(problem["loc"]) else 2])
         message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
         if not isinstance(problem["input"], dict) and not key.startswith("runner"):
             message += f" (got {problem['input']!r})"

@@ -10,7 +10,7 @@ from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.settings import IsVerbatim
 
-from .model import SECTIONS
+from .sections import SECTIONS
 
 Layer = dict[str, Any]
 

@@ -9,8 +9,8 @@ from typing import Any
 from malmoi.transforms import storage
 from malmoi.transforms.settings import IsFunction, IsPath
 
-from .model import SECTIONS
 from .parsing import Layer, section_of
+from .sections import SECTIONS
 
 _DATE = re.compile(r"\{date(?::([^{}]*))?\}")
 _SHARE = re.compile(r"0?\.\d+|\d+(\.\d+)?[eE]-\d+")
@@ -47,14 +47,17 @@ def resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str]
         inputs["splits"][name] = float(source) if is_share else resolve(source, is_pattern=True)
     if "cache" in layer:
         layer["cache"] = _SWITCHES.get(str(layer["cache"]), resolve(layer["cache"]))
-    marked = {name: model.marked(IsPath) for name, model in SECTIONS.items()} | {"runner": _RUNNER_PATHS}
-    for name, markers in marked.items():
-        section = section_of(layer, name)
+    sections = [
+        (section_of(each, name), model)
+        for each in (layer, section_of(layer, "target"))
+        for name, model in SECTIONS.items()
+    ]
+    marked = [(section, model.marked(IsPath)) for section, model in sections]
+    for section, markers in [*marked, (section_of(layer, "runner"), _RUNNER_PATHS)]:
         for key, marker in markers.items():
             if isinstance(value := section.get(key), str) and not marker.unless(value, base):
                 section[key] = resolve(value)
-    for name, model in SECTIONS.items():
-        section = section_of(layer, name)
+    for section, model in sections:
         for key in section.keys() & model.marked(IsFunction):
             section[key] = _resolve_function(section[key], base)
     return undated

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
@@ -12,11 +13,10 @@ from malmoi.transforms import storage
 from malmoi.transforms.batches.arrays import Array, to_numpy
 from malmoi.transforms.batches.columns import INPUT_IDS, shard_columns
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.functions import CODE_FOLDER, with_functions
+from malmoi.transforms.functions import CODE_FOLDER, functions_of, with_functions
 from malmoi.transforms.sequences import Padding, pad_to_longest
 from malmoi.transforms.vocabulary import Vocabulary
 
-from ..config import SECTIONS
 from ..printable import printable
 from ..versions import VOCABULARY, DamagedError, Manifest, Statistics, first_free_number, locate
 from .encoder import Encoder
@@ -51,6 +51,12 @@ class Dataset:
         """`tokens` and `counts`, both by id."""
         return Vocabulary.from_parquet(self._read_checked(VOCABULARY))
 
+    @cached_property
+    def target_vocabulary(self) -> Vocabulary:
+        """The vocabulary of `labels` for sequence to sequence: the target's own, or else the shared one."""
+        folder = self.manifest.settings.sides[-1].folder
+        return Vocabulary.from_parquet(self._read_checked(folder + VOCABULARY)) if folder else self.vocabulary
+
     def missing_value(self, column: str = "labels") -> int:
         """The number that NumPy batches and `feature_spec` give a missing integer: -1, unless that is a real one."""
         return self._missing_values.get(column, -1)
@@ -74,18 +80,25 @@ class Dataset:
         `trust_code` allows it to run the user's functions that are stored in the version.
         """
         config = self.manifest.settings
-        if config.functions and not trust_code:
+        if (functions := functions_of(config.clean) + functions_of(config.tokenizer)) and not trust_code:
             raise UserError(
                 f"encoding would run the code in {storage.join(self.path, CODE_FOLDER)}, of the functions "
-                f"{', '.join(each.name for each in config.functions)}; if you trust it, pass trust_code=True, or "
+                f"{', '.join(each.name for each in functions)}; if you trust it, pass trust_code=True, or "
                 "--trust-code to the command"
             )
         paths = [file.path for file in self.manifest.files if file.path.startswith(f"{CODE_FOLDER}/")]
         code = {path: self._read_checked(path) for path in paths}
         sections = {
-            name: with_functions(getattr(config, name), lambda each: each.from_stored(code)) for name in SECTIONS
+            name: with_functions(getattr(config, name), lambda each: each.from_stored(code))
+            for name in ("clean", "tokenizer")
         }
-        return Encoder(self.path, config.model_copy(update=sections), self.vocabulary)
+        return Encoder(
+            self.path,
+            config.model_copy(update=sections),
+            self.vocabulary,
+            self.target_vocabulary,
+            self.manifest.label_names or [],
+        )
 
     def files(self, split: str = "train", format: Literal["parquet", "tfrecord"] = "parquet") -> list[str]:
         """A split's shards, in order."""
@@ -120,10 +133,12 @@ class Dataset:
         to their batch's longest. In NumPy a padded column has the shape (rows, length), a ragged one holds an array a
         row, and a missing label is NaN or `missing_value()`.
         """
-        if batch_size < 1 or not 0 <= rank < world_size or format not in ("arrow", "numpy"):
-            raise UserError("expected batch_size of 1 or more, 0 <= rank < world_size, and the format arrow or numpy")
-        if min(skip, epoch, shuffle_seed or 0) < 0 or (epoch and shuffle_seed is None):
-            raise UserError("skip, epoch and shuffle_seed cannot be negative, and epoch needs a shuffle_seed")
+        _check_least(1, batch_size=batch_size, world_size=world_size)
+        _check_least(0, rank=rank, epoch=epoch, skip=skip, shuffle_seed=shuffle_seed or 0)
+        if rank >= world_size or format not in ("arrow", "numpy") or (epoch and shuffle_seed is None):
+            raise UserError(
+                "expected a rank below world_size, the format arrow or numpy, and with epoch a shuffle_seed"
+            )
         wanted = self._shards(split, columns).schema.names
         pads = pad and not pa.types.is_fixed_size_list(self.manifest.arrow.field(INPUT_IDS.name).type)
         shards = self._shards(split, list(dict.fromkeys([*wanted, *[INPUT_IDS.name] * pads])))
@@ -140,7 +155,7 @@ class Dataset:
         return feature_spec(self.manifest.arrow, self.missing_value)
 
     def _shards(self, split: str, columns: Sequence[str] | None) -> Shards:
-        schema = self.manifest.arrow
+        schema, columns = self.manifest.arrow, [columns] if isinstance(columns, str) else columns
         if unknown := set(columns or ()).difference(schema.names):
             raise UserError(f"{self.path} has no column {min(unknown)}; it has {', '.join(schema.names)}")
         rows = [shard.rows or 0 for shard in self.manifest.shards(split)]
@@ -157,6 +172,12 @@ class Dataset:
         if hashlib.sha256(data).hexdigest() != self.manifest.file(name).sha256:
             raise DamagedError(f"{path} is missing or damaged; see `malmoi verify`, and Repairs in docs/versions.md")
         return data
+
+
+def _check_least(least: int, **numbers: Any) -> None:
+    for name, number in numbers.items():
+        if not isinstance(number, Integral) or int(number) < least:
+            raise UserError(f"{name} is {number!r}, and must be a whole number of {least} or more")
 
 
 def _to_ndarray(column: pa.Array, missing: int = -1) -> Array:

@@ -31,7 +31,8 @@ def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
     }
     settings = _changes(_resolved(a.manifest), _resolved(b.manifest))
     before, after = ({each.path: each.sha256 for each in version.manifest.inputs} for version in (a, b))
-    obstacles = list(_obstacles(a.manifest, b.manifest, settings, tokens))
+    obstacles = [*_obstacles(a.manifest, b.manifest, settings, tokens), *_target_obstacles(a, b)]
+    target_growth = (b.manifest.target_vocabulary_size or 0) - (a.manifest.target_vocabulary_size or 0)
     growth = b.manifest.embedding_size - a.manifest.embedding_size
     return {
         "a": a.manifest.version,
@@ -47,9 +48,10 @@ def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
         "drift": _drift(a, b),
         "tokens": {name: {"count": len(each), "examples": each[:_EXAMPLES]} for name, each in tokens.items()},
         "ids_stable": not obstacles,
-        "compatible": not obstacles and growth <= 0,
+        "compatible": not obstacles and max(growth, target_growth) <= 0,
         "reasons": obstacles
-        + [f"B has {growth:,} more ids; grow the embedding to {b.manifest.embedding_size:,} rows"] * (growth > 0),
+        + [f"B has {growth:,} more ids; grow the embedding to {b.manifest.embedding_size:,} rows"] * (growth > 0)
+        + [f"B's target has {target_growth:,} more ids; grow the decoder"] * (target_growth > 0),
     }
 
 
@@ -112,6 +114,13 @@ def _obstacles(a: Manifest, b: Manifest, settings: dict[str, Any], tokens: dict[
         names = b.label_names or []
         if a.label_type != b.label_type or (a.label_names or [])[: len(names)] != names:
             yield "the labels' type or classes differ"
+
+
+def _target_obstacles(a: Dataset, b: Dataset) -> Iterator[str]:
+    if any(each.manifest.settings.target.has_own_vocabulary for each in (a, b)):
+        old, new = (each.target_vocabulary.tokens for each in (a, b))
+        if not old[: len(new)].equals(new[: len(old)]):
+            yield "the target's tokens have other ids"
 
 
 def _changes(a: dict[str, Any], b: dict[str, Any]) -> dict[str, list[Any]]:

@@ -1,36 +1,60 @@
 """Encoding new text by the very functions that built the dataset."""
 
+import json
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from malmoi.transforms.batches import Upstream, for_users, list_rejects
-from malmoi.transforms.batches.arrays import Array
-from malmoi.transforms.batches.columns import TOKEN_SEPARATOR, shard_columns
+from malmoi.transforms.batches import Upstream, for_users, list_rejects, with_columns
+from malmoi.transforms.batches.arrays import Array, bounds_of, nest, ordinals, to_numpy, unnest
+from malmoi.transforms.batches.columns import (
+    ATTENTION_MASK,
+    IGNORED,
+    INPUT_IDS,
+    LABEL,
+    OFFSET_MAPPING,
+    SPECIAL_TOKENS_MASK,
+    TARGET,
+    TOKEN_SEPARATOR,
+    shard_columns,
+)
 from malmoi.transforms.cleaning import clean_to_serve
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sequences import Padding, add_one_hot, add_special_tokens_mask, one_hot, pad, to_rows, to_stream
-from malmoi.transforms.tokenizing import encode, tokenize
+from malmoi.transforms.sequences import (
+    Padding,
+    add_one_hot,
+    add_special_tokens_mask,
+    one_hot,
+    pack_whole,
+    pad,
+    to_rows,
+    to_stream,
+)
+from malmoi.transforms.tokenizing import TokenizerSettings, encode
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
 
-Text = str | Sequence[str]
-"""A string, or its tokens."""
+Text = str | Sequence[Any]
+"""A string, or its tokens. For a chat, a list of messages."""
 
 
 class Encoder:
     """Made by `Dataset.encoder`. Steps that leave whole records out, such as `drop_matching`, do not apply."""
 
-    def __init__(self, folder: str, config: Config, vocabulary: Vocabulary) -> None:
-        self._task, self._fields = config.chosen_task, list(config.input.text_fields)
-        self._join = config.input.join
+    def __init__(
+        self, folder: str, config: Config, vocabulary: Vocabulary, target_vocabulary: Vocabulary, label_names: list[str]
+    ) -> None:
+        self._task, self._input = config.chosen_task, config.input
+        self._fields = [field for field in config.input.text_fields if field != TARGET]
         self._clean, self._sequence, self._output = config.clean.for_serving(), config.sequence, config.output
-        self._tokenizer = config.tokenizer.entry.reading_from(folder, config.tokenizer)
-        self._vocabulary, self._padding = vocabulary, Padding.of(config.sequence, vocabulary)
+        self._tokenizer, self._target_tokenizer = (config.sides[index].reading_from(folder) for index in (0, -1))
+        self._vocabulary, self._target_vocabulary, self._label_names = vocabulary, target_vocabulary, label_names
+        self._padding, self._needs_offsets = Padding.of(config.sequence, vocabulary), config.needs_offsets
         self._columns = shard_columns(self._task.columns)
 
     def tokenize(self, text: Text) -> list[str]:
@@ -42,10 +66,9 @@ class Encoder:
 
     def encode(self, text: Text, pair: Text | None = None) -> dict[str, Any]:
         """Encode one text as one row. Where a text can make several (windows, packing, sentences), values list them."""
-        if self._join is None and isinstance(text, list | tuple) and any(len(str(each).split()) > 1 for each in text):
-            warnings.warn(
-                "encode takes a list as the tokens of one text; for many texts, use encode_batch", stacklevel=2
-            )
+        is_list = self._input.join is None and isinstance(text, list | tuple)
+        if is_list and any(isinstance(each, str) and len(each.split()) > 1 for each in text):
+            warnings.warn("encode takes a list as the tokens of one text; for many, use encode_batch", stacklevel=2)
         columns = self.encode_batch([text], None if pair is None else [pair])
         if self._sequence.overflow != "truncate" or any(step.multiplies_records for step in self._clean.steps):
             return columns
@@ -63,49 +86,106 @@ class Encoder:
         if len(set(map(len, given))) > 1:
             raise UserError("texts and pairs must have the same length")
 
-        batch = encode(self._tokenize(given, self._output.offsets), self._vocabulary, self._output.tokens)
+        batch = encode(self._tokenize(given, self._needs_offsets), self._vocabulary, self._output.tokens)
         if self._output.special_tokens_mask:
             batch = add_special_tokens_mask(batch)
-        parts = list(self._task.make_rows_to_serve(batch, self._sequence, self._vocabulary))
-        rows = pa.concat_batches(list(map(_without_rejects, parts)))
-        if self._sequence.overflow == "pack":
-            rows = to_rows(to_stream(rows, self._columns), self._sequence.limit or 1)
-        rows = pad(rows, self._padding, self._columns)
+        rows, length = self._make_rows(batch), self._sequence.limit or 1
+        if self._sequence.overflow == "pack" and self._task.packs_whole:
+            rows = pack_whole(rows, length, self._columns)
+        elif self._sequence.overflow == "pack":
+            rows = to_rows(to_stream(rows, self._columns), length)
+        rows = pad(
+            rows if self._output.offsets else with_columns(rows, {OFFSET_MAPPING.name: None}),
+            self._padding,
+            self._columns,
+        )
         if self._output.one_hot:
             rows = add_one_hot(rows, self._padding.embedding_size)
         return dict(for_users(rows, self._columns).to_pydict())
 
+    def encode_prompt(self, messages: Text) -> dict[str, list[int]]:
+        """A conversation, or one message of the user's, with the start of the answer. It is not cut or padded."""
+        conversation = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        records = self._clean_texts([[conversation if self._task.has_prompt else ""]], offsets=False)
+        tokens = _without_rejects(self._task.tokenize_prompt(records, self._tokenizer))
+        ids = encode(tokens, self._vocabulary)[INPUT_IDS.name][0].as_py()
+        return {INPUT_IDS.name: ids, ATTENTION_MASK.name: [1] * len(ids)}
+
     def decode(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
         """Turn ids back into text, as far as the tokens keep it. The unknown token always stays."""
-        scheme, size = self._vocabulary.scheme, len(self._vocabulary)
-        skipped = {*scheme.reserved, scheme.pad_id} - {scheme.unknown_id} if skip_special_tokens else set()
-        chosen = [index for index in map(int, ids) if index not in skipped]
-        if strays := [index for index in chosen if not 0 <= index < size and index != self._padding.value]:
-            raise UserError(f"{strays[0]} is no id of this vocabulary of {size:,}")
-        known = [index for index in chosen if 0 <= index < size]
-        return str(self._tokenizer.entry.join(self._vocabulary.spell(known), self._tokenizer))
+        return self._decode(ids, skip_special_tokens, self._vocabulary, self._tokenizer)
+
+    def decode_target(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
+        """As `decode`, for a target's ids: `labels`, or what a model has generated."""
+        return self._decode(ids, skip_special_tokens, self._target_vocabulary, self._target_tokenizer)
+
+    def decode_spans(self, text: Text, tags: Sequence[Any] | Array) -> list[dict[str, Any]]:
+        """Turn a tag's id for each position of `encode(text)` into entities: `start`, `end` and `label` in the text."""
+        batch = encode(self._tokenize([[text]], self._needs_offsets), self._vocabulary)
+        places = nest(np.array([0, count := len(batch[INPUT_IDS.name][0])]), np.arange(count, dtype=np.int32))
+        # With each token's place as its id, the rows tell where each token went.
+        framed = add_special_tokens_mask(with_columns(batch, {INPUT_IDS.name: places}))
+        rows = pad(self._make_rows(framed), self._padding, self._columns)
+        is_text = to_numpy(rows[SPECIAL_TOKENS_MASK.name].flatten()) == 0
+        given = np.concatenate([np.empty(0), *map(np.ravel, tags)]).astype(np.int64)
+        if len(given) != len(is_text) or given.max(initial=0) >= max(len(self._label_names), 1):
+            raise UserError(f"expected a tag's id for each of the {len(is_text):,} positions that encode gives")
+
+        bounds = unnest(rows[SPECIAL_TOKENS_MASK.name])[0]
+        sizes = np.diff(bounds_of(is_text)[bounds])
+        context = np.minimum(ordinals(sizes), np.repeat(sizes, sizes) - 1 - ordinals(sizes))
+        order = np.argsort(context, kind="stable")  # of a token's windows, the one with the most around it wins
+        by_token = np.full(count, IGNORED)
+        by_token[to_numpy(rows[INPUT_IDS.name].flatten())[is_text][order]] = given[is_text][order]
+        spans = self._task.find_spans(batch, by_token, self._label_names)
+        return [dict(zip(("start", "end", "label"), span, strict=True)) for span in spans]
 
     def one_hot(self, text_or_ids: str | Sequence[Any] | Array) -> Array:
         """A vector of the embedding's size for each id, or for each position of the text's row."""
         ids = self.encode(text_or_ids)["input_ids"] if isinstance(text_or_ids, str) else text_or_ids
         return one_hot(np.asarray(ids), self._padding.embedding_size)
 
+    def _decode(self, ids: Iterable[int], skips: bool, vocabulary: Vocabulary, tokenizer: TokenizerSettings) -> str:
+        scheme, size = vocabulary.scheme, len(vocabulary)
+        skipped = {*scheme.reserved, scheme.pad_id} - {scheme.unknown_id} if skips else set()
+        chosen = [index for index in map(int, ids) if index not in skipped]
+        if strays := [
+            index for index in chosen if not 0 <= index < size and index not in (self._padding.value, IGNORED)
+        ]:
+            raise UserError(f"{strays[0]} is no id of this vocabulary of {size:,}")
+        return str(tokenizer.entry.join(vocabulary.spell([index for index in chosen if 0 <= index < size]), tokenizer))
+
+    def _make_rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        parts = self._task.make_rows_to_serve(batch, self._sequence, self._vocabulary)
+        return pa.concat_batches(list(map(_without_rejects, parts)))
+
     def _tokenize(self, given: list[list[Text]], offsets: bool) -> pa.RecordBatch:
-        """Clean and tokenize records, given a list of texts for each of their first fields."""
-        columns = {}
+        records = self._clean_texts(given, offsets)
+        return _without_rejects(self._task.tokenize(records, self._tokenizer, self._clean, offsets, False))
+
+    def _clean_texts(self, given: list[list[Text]], offsets: bool) -> pa.RecordBatch:
+        """Read and clean records, given a list of texts for each of their first fields."""
+        columns, keys = {}, vars(self._input)
         for field, texts in zip(self._fields, given, strict=False):
+            is_structured = field in self._task.structured_fields(keys)
             try:
-                between = TOKEN_SEPARATOR if self._join is None else self._join
-                joined = [text if isinstance(text, str) else between.join(text) for text in texts]
-                columns[field.text] = pa.array(joined, pa.string())
+                spell = json.dumps if is_structured else TOKEN_SEPARATOR.join
+                columns[field.text] = pa.array(
+                    [text if isinstance(text, str) else spell(text) for text in texts], pa.string()
+                )
             except (TypeError, UnicodeEncodeError) as error:
                 raise UserError(f"a text must be a string of valid Unicode, or a list of such ({error})") from None
             columns[field.is_split] = pa.array(
-                [self._join is None and not isinstance(text, str) for text in texts], pa.bool_()
+                [not (is_structured or isinstance(text, str)) for text in texts], pa.bool_()
             )
+        for reason in self._task.read_batch(columns, keys).values():
+            raise UserError(f"the record {reason}".replace("record its", "record's"))
+        columns.pop(LABEL, None)
+        for field in self._fields[: len(given)] if self._input.join is not None else ():
+            joined = pc.replace_substring(columns[field.text], TOKEN_SEPARATOR, self._input.join)
+            columns[field.text] = pc.if_else(columns.pop(field.is_split), joined, columns[field.text])
         batch = Upstream(fields=[field.name for field in self._fields]).attach(pa.record_batch(columns))
-        cleaned = clean_to_serve(batch, self._clean, offsets)
-        return _without_rejects(tokenize(cleaned, self._tokenizer, [self._clean], offsets, for_counting=False))
+        return clean_to_serve(batch, self._clean, offsets)
 
 
 def _without_rejects(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -1,5 +1,6 @@
 """Data from memory. It is written as Parquet beside the work folders, where all workers can read it."""
 
+import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -37,7 +38,11 @@ def as_input(config: Config, data: Any) -> Iterator[Config]:
                     )
                 except (pa.ArrowException, ValueError, OverflowError) as error:
                     raise UserError(f"data cannot be made into a table: {error}") from None
-        yield config
+        try:
+            yield config
+        except UserError as error:
+            error.args = (re.sub(rf"{re.escape(folder)}/(\w+)\.parquet", r"the data for \1", str(error)),)
+            raise
 
 
 def _as_table(data: Any, text: str) -> pa.Table:

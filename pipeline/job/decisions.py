@@ -18,7 +18,7 @@ from .receipts import Tally, TokenizedChunks
 
 def label_mapping(config: Config, receipt: TokenizedChunks, parent: Parent | None) -> Labels | None:
     """The labels' type and classes."""
-    if not config.input.label:
+    if not config.input.label_columns:
         return None
     inherited = parent.labels if parent else None
     decided = decide_labels(receipt.labels, config.input, inherited)
@@ -41,7 +41,7 @@ def kept_types(receipt: TokenizedChunks) -> dict[str, pa.DataType]:
 
 def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Tally) -> SequenceSettings:
     """The `sequence` section with `max_length` as a number or None, checked against the vocabulary."""
-    texts = len(config.input.text_fields)
+    texts = config.input.row_texts
     specials = template_of(config.sequence_for(MAX_LENGTH), vocabulary, texts).size
     if percentile := config.sequence.percentile:
         shortest = texts + config.sequence.stride
@@ -54,6 +54,18 @@ def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Tally) -
     return settings
 
 
+def target_settings(config: Config, vocabulary: Vocabulary, measured: Tally) -> SequenceSettings:
+    """The same for a target, given its own vocabulary."""
+    settings = config.target_sequence
+    if percentile := settings.percentile:
+        is_pretrained = config.sides[-1].tokenizer.entry.is_pretrained
+        specials = template_of(settings, vocabulary, 1).size if is_pretrained else 1
+        return settings.updated(
+            max_length=specials + max(_length_at(percentile, config, measured, "target_lengths"), 1)
+        )
+    return settings
+
+
 def records_before(tally: Tally) -> list[dict[str, int]]:
     """For each chunk, how many records of each of its splits come before it."""
     total, before = Counter[str](), []
@@ -63,8 +75,8 @@ def records_before(tally: Tally) -> list[dict[str, int]]:
     return before
 
 
-def _length_at(percentile: float, config: Config, measured: Tally) -> int:
+def _length_at(percentile: float, config: Config, measured: Tally, name: str = "lengths") -> int:
     """A percentile of the lengths in the `fit_on` splits. The longest is that of all splits, so that nothing is cut."""
     fitted = [split for split in config.vocabulary.fit_on if split in measured.histograms] if percentile < 100 else []
-    lengths = sum((measured.histogram(split, "lengths") for split in fitted or measured.histograms), Counter[str]())
+    lengths = sum((measured.histogram(split, name) for split in fitted or measured.histograms), Counter[str]())
     return nearest_rank(lengths, percentile)

@@ -10,6 +10,7 @@ from malmoi.transforms.sequences import Padding
 from malmoi.transforms.tokenizing import TokenizerSettings
 from malmoi.transforms.vocabulary import Vocabulary
 
+from ..config import TARGET_FOLDER
 from ..runners import redact
 from ..versions import STATISTICS, Drift, Input, Manifest, RecordSample, Statistics, first_free_number
 from .identity import deciding_libraries
@@ -22,10 +23,13 @@ from .writing import Written
 def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
     """The version's manifest, so far with only the files that workers wrote."""
     config, sequence, labels = plan.config, written.row_format.sequence, written.row_format.labels
-    padding = Padding.of(sequence, written.vocabulary)
+    vocabulary, target = written.vocabularies[""], written.row_format.target
+    padding = Padding.of(sequence, vocabulary)
+    inherited = {folder: len(each) for folder, each in plan.parent.vocabularies.items()} if plan.parent else {}
     resolved = {
         "task": config.chosen_task.name,
         "sequence": sequence.model_dump(mode="json"),
+        "target": config.target.model_dump(mode="json") | {"max_length": target and target.limit},
         "runner": redact(job.runner.given),
     }
     return Manifest(
@@ -37,7 +41,8 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         config=config.model_dump(mode="json") | resolved,
         libraries=deciding_libraries(config) | library_versions(["apache-beam", "numpy"]),
         inputs=[Input(path=s.file.path, bytes=s.file.size, sha256=s.sha256, split=s.file.split) for s in scans],
-        vocabulary_size=len(written.vocabulary),
+        vocabulary_size=len(vocabulary),
+        target_vocabulary_size=len(written.vocabularies[config.sides[-1].folder]) if target else None,
         embedding_size=padding.embedding_size,
         pad_value=padding.value,
         max_length=sequence.limit,
@@ -49,7 +54,8 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         warnings=job.warnings,
         requested=plan.requested.as_requested(),
         inherited_labels=plan.parent.labels if plan.parent else None,
-        parent_vocabulary_size=len(plan.parent.vocabulary) if plan.parent else None,
+        parent_vocabulary_size=inherited.get(""),
+        parent_target_vocabulary_size=inherited.get(TARGET_FOLDER),
         missing_values=_missing_values(written),
         files=[
             *(file for shard in written.shards for file in shard.files),
@@ -59,7 +65,7 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
 
 
 def small_files(
-    plan: Plan, manifest: Manifest, statistics: Statistics, vocabulary: Vocabulary, drift: Drift | None
+    plan: Plan, manifest: Manifest, statistics: Statistics, vocabularies: dict[str, Vocabulary], drift: Drift | None
 ) -> dict[str, bytes]:
     """The tokenizer's files, the statistics, the report and the cards, by name."""
     from .. import report  # a run that reuses its version need not load the chart library
@@ -68,11 +74,17 @@ def small_files(
     return {
         **plan.tokenizer_files,
         **{path: data for function in config.functions for path, data in function.files.items()},
-        **config.tokenizer.entry.export(vocabulary, config.tokenizer, config.clean),
+        **{
+            side.folder + name: data
+            for side in config.vocabulary_sides
+            for name, data in side.tokenizer.entry.export(vocabularies[side.folder], side.tokenizer, side.clean).items()
+        },
         STATISTICS: statistics.model_dump_json().encode(),
         report.CARD: report.render_card(manifest),
         report.CROISSANT: report.render_croissant(manifest),
-        report.REPORT: report.render_report(manifest, statistics, vocabulary, drift),
+        report.REPORT: report.render_report(
+            manifest, statistics, vocabularies[""], drift, vocabularies.get(TARGET_FOLDER)
+        ),
     }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from malmoi.transforms.batches import Ledger, rows_by_split, text_fields
+from malmoi.transforms.batches import Ledger, row_fields, rows_by_split
 from malmoi.transforms.batches.arrays import Array, bounds_of, to_numpy, unnest
 from malmoi.transforms.batches.columns import FILE, LABELS, LINE
 from malmoi.transforms.vocabulary import Vocabulary
@@ -17,8 +17,14 @@ _TOKENS_SHOWN = 50
 
 
 def count_tokens(batch: pa.RecordBatch) -> Array:
-    """Each record's number of tokens, in all its texts."""
-    return np.asarray(sum(np.diff(unnest(batch[field.tokens])[0]) for field in text_fields(batch, "tokens")))
+    """Each record's number of tokens, in all its texts but a target."""
+    return np.asarray(sum(np.diff(unnest(batch[field.tokens])[0]) for field in row_fields(batch, "tokens")))
+
+
+def is_unlabelled(labels: pa.Array) -> Array:
+    if pa.types.is_fixed_size_list(labels.type):
+        return np.asarray(np.isnan(to_numpy(labels.flatten())[:: labels.type.list_size]))
+    return to_numpy(labels.is_null())
 
 
 def pick_examples(
@@ -29,7 +35,7 @@ def pick_examples(
         "max_oov_rate": ("has {:,} unknown tokens", lambda: _count_unknown(tokens, encoded, vocabulary)),
         "max_truncated_rate": ("has {:,} tokens", lambda: count_tokens(tokens)),
         "max_empty_rate": ("has no token", lambda: count_tokens(tokens) == 0),
-        "max_unlabelled_rate": ("has no label", lambda: to_numpy(tokens[LABELS.name].is_null())),
+        "max_unlabelled_rate": ("has no label", lambda: is_unlabelled(tokens[LABELS.name])),
         "min_records": ("is kept", lambda: np.ones(len(tokens))),
         "max_drift": ("is a sample of the new records", lambda: np.ones(len(tokens))),
     }
@@ -41,7 +47,7 @@ def pick_examples(
 def _count_unknown(tokens: pa.RecordBatch, encoded: pa.RecordBatch, vocabulary: Vocabulary) -> Array:
     scheme = vocabulary.scheme
     known, total = np.zeros((2, len(tokens)), np.int64)
-    for field in text_fields(encoded, "input_ids"):
+    for field in row_fields(encoded, "input_ids"):
         bounds, values = unnest(encoded[field.input_ids])
         ids = to_numpy(values)
         is_bucket = (ids >= scheme.first_bucket) & (ids < scheme.first_bucket + scheme.buckets)
@@ -56,7 +62,7 @@ def _highest(batch: pa.RecordBatch, scores: Array, reason: str) -> list[Example]
         rows = np.flatnonzero(mask & (scores > 0))
         for row in rows[np.argsort(-scores[rows].astype(np.int64), kind="stable")[:EXAMPLES_A_CHUNK]].tolist():
             texts = (
-                batch[field.tokens][row].values[:_TOKENS_SHOWN].to_pylist() for field in text_fields(batch, "tokens")
+                batch[field.tokens][row].values[:_TOKENS_SHOWN].to_pylist() for field in row_fields(batch, "tokens")
             )
             path, line = ledger.locate(batch[FILE][row].as_py(), batch[LINE][row].as_py())
             examples.append(

@@ -20,10 +20,11 @@ def digest(value: Any) -> str:
 
 def deciding_libraries(config: Config) -> dict[str, str]:
     """The versions of what can change this config's bytes. `unicode` is that of Python's character tables."""
-    of_cleaning = [name for step in config.clean.steps for name in step.libraries]
-    return library_versions(
-        ["malmoi", "pyarrow", "unicode", *config.tokenizer.entry.libraries(config.tokenizer), *of_cleaning]
-    )
+    names = ["malmoi", "pyarrow", "unicode"]
+    for side in config.sides:
+        names += side.tokenizer.entry.libraries(side.tokenizer)
+        names += (name for step in side.clean.steps for name in step.libraries)
+    return library_versions(names)
 
 
 def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> dict[str, Any]:
@@ -35,6 +36,9 @@ def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> di
         "input": config.input.model_dump(exclude={"paths", "splits"}) | {"shares": config.input.shares},
         "clean": config.clean.model_dump(mode="json", exclude={"deduplicate"}),
         "tokenizer": config.tokenizer.without_location(),
+        "target": [
+            (side.clean.model_dump(mode="json"), side.tokenizer.without_location()) for side in config.sides[1:]
+        ],
         "files": {name: hashlib.sha256(data).hexdigest() for name, data in tokenizer_files.items()},
     }
 
@@ -61,5 +65,6 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         sequence,
         config.output.model_dump(exclude={"path"}),
         config.about.model_dump(),
+        config.target.model_dump(include={"max_length", "vocabulary"}) | {"own": config.target.has_own_vocabulary},
     ]
     return digest([describe_tokenizing(config, tokenizer_files), settings, inputs, *more])[:16]

@@ -8,6 +8,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
+from malmoi.transforms.batches.columns import TARGET
 from malmoi.transforms.cleaning import CLEANING_STEPS
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import Labels
@@ -16,7 +17,7 @@ from malmoi.transforms.settings import IsFunction, Sections
 from malmoi.transforms.tokenizing import TOKENIZER_JSON
 from malmoi.transforms.vocabulary import LATEST, Vocabulary
 
-from ..config import SECTIONS, Config
+from ..config import SECTIONS, TARGET_FOLDER, Config, Side
 from ..dataset import Dataset
 from ..versions import VOCABULARY, DamagedError, Manifest, Versions
 
@@ -45,12 +46,18 @@ def given_inheritable_keys(config: Config) -> dict[str, list[str]]:
 class Parent:
     folder: str
     manifest: Manifest
-    vocabulary: Vocabulary
+    vocabularies: dict[str, Vocabulary]
+    """By their folders in the version."""
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.vocabularies[""]
 
     @classmethod
     def open(cls, name: str) -> "Parent":
         dataset = Dataset.open(name)
-        return cls(dataset.path, dataset.manifest, dataset.vocabulary)
+        own = {TARGET_FOLDER: dataset.target_vocabulary} if dataset.manifest.settings.target.has_own_vocabulary else {}
+        return cls(dataset.path, dataset.manifest, {"": dataset.vocabulary} | own)
 
     @classmethod
     def find(cls, config: Config, versions: Versions) -> "Parent | None":
@@ -62,11 +69,14 @@ class Parent:
 
     def own_parent(self) -> "Parent | None":
         """This version's parent, as far as a child needs it, made from this version alone: the real one may be gone."""
-        manifest, vocabulary = self.manifest, self.vocabulary
+        manifest = self.manifest
         if not manifest.parent:
             return None
-        size = manifest.parent_vocabulary_size
-        earlier = replace(vocabulary, tokens=vocabulary.tokens[:size], counts=vocabulary.counts[:size])
+        sizes = {"": manifest.parent_vocabulary_size, TARGET_FOLDER: manifest.parent_target_vocabulary_size}
+        earlier = {
+            folder: replace(each, tokens=each.tokens[: sizes[folder]], counts=each.counts[: sizes[folder]])
+            for folder, each in self.vocabularies.items()
+        }
         return Parent(self.folder, manifest.model_copy(update={"version": manifest.parent}), earlier)
 
     @cached_property
@@ -86,7 +96,11 @@ class Parent:
 
     def settings_for(self, child: Config, tokenizer_files: dict[str, bytes]) -> Config:
         """The child's config with what it inherits. Refuses one that would give text other ids than the parent does."""
-        self._check_same_tokenizer(child, tokenizer_files)
+        ours, theirs = self.manifest.settings.vocabulary_sides, child.vocabulary_sides
+        if len(ours) != len(theirs):
+            raise self._refusal("only one of the two has a target with a vocabulary of its own")
+        for own, other in zip(ours, theirs, strict=True):
+            self._check_same_tokenizer(own, other, tokenizer_files)
         if (names := [each.name for each in self.manifest.settings.functions]) != [
             each.name for each in child.functions
         ]:
@@ -111,14 +125,16 @@ class Parent:
             )
         if Padding.of(with_sequence.sequence, self.vocabulary).value != pad_value:
             raise self._refusal(f"it pads with {pad_value}; remove sequence.pad_value")
-        return child.with_settings(inherited)
+        config = child.with_settings(inherited)
+        self._check_same_target(config)
+        return config
 
     def warnings(self, child: Config, versions: Versions, version: str) -> Iterator[str]:
         """Warnings about taking this parent, for a child that will join these versions as `version`."""
         settings, size = child.vocabulary, len(self.vocabulary)
         if settings.reuse and settings.is_given("max_size") and (settings.max_size or size) < size:
             yield f"vocabulary.reuse keeps all {size:,} ids of the parent, whatever max_size says"
-        if child.input.label and not child.input.label_names and not self._holder_of_labels():
+        if child.input.label_columns and not child.input.label_names and not self._holder_of_labels():
             yield (
                 f"{self.manifest.version} has no labels, and the ancestor that could tell its classes is gone, so "
                 "class ids may move; list the classes in input.label_names to fix their order"
@@ -154,6 +170,11 @@ class Parent:
         }
         if child.sequence.percentile and self.manifest.max_length:
             inherited["sequence"]["max_length"] = self.manifest.max_length
+        is_open = (
+            not isinstance(child.target.max_length, int) and child.chosen_task is self.manifest.settings.chosen_task
+        )
+        if is_open and (length := self.manifest.settings.target.max_length):
+            inherited["target"] = {"max_length": length}
         return inherited
 
     def _setting(self, section: str, key: str) -> Any:
@@ -169,16 +190,22 @@ class Parent:
         if needs_length and not self.manifest.max_length:
             yield from _LENGTH
 
-    def _check_same_tokenizer(self, child: Config, files: dict[str, bytes]) -> None:
-        ours = self.manifest.settings.tokenizer.without_location()
-        for name, value in child.tokenizer.without_location().items():
-            if (own := ours.get(name)) != value and name not in _CODE:
+    def _check_same_tokenizer(self, ours: Side, theirs: Side, files: dict[str, bytes]) -> None:
+        settings = ours.tokenizer.without_location()
+        for name, value in theirs.tokenizer.without_location().items():
+            if (own := settings.get(name)) != value and name not in _CODE:
                 raise self._refusal(f"it was made with another tokenizer, whose {name} is {own} and not {value}")
-        if (
-            TOKENIZER_JSON in files
-            and sha256(files[TOKENIZER_JSON]).hexdigest() != self.manifest.file(TOKENIZER_JSON).sha256
-        ):
+        path = ours.folder + TOKENIZER_JSON
+        if path in files and sha256(files[path]).hexdigest() != self.manifest.file(path).sha256:
             raise self._refusal("it was made with another tokenizer than tokenizer.source")
+
+    def _check_same_target(self, child: Config) -> None:
+        """A target's own sections are not inherited, and must be given alike."""
+        ours, theirs = self.manifest.settings.sides[-1], child.sides[-1]
+        for section, keys in _FIXED.items() if TARGET in ours.fields and TARGET in theirs.fields else ():
+            for key in keys:
+                if (own := getattr(getattr(ours, section), key)) != getattr(getattr(theirs, section), key):
+                    raise self._refusal(f"target.{section}.{key} is {own} there, and a change would give other ids")
 
     def _refusal(self, why: str) -> UserError:
         return UserError(f"{self.folder} cannot be the parent: {why}")

@@ -40,8 +40,9 @@ class Plan:
 
     @property
     def chunk_bytes(self) -> int:
-        tokenizer, steps = self.config.tokenizer, self.config.clean.steps
-        return min([tokenizer.entry.chunk_bytes(tokenizer), *(step.chunk_bytes for step in steps)])
+        sides = self.config.sides
+        of_steps = [step.chunk_bytes for side in sides for step in side.clean.steps]
+        return min([side.tokenizer.entry.chunk_bytes(side.tokenizer) for side in sides] + of_steps)
 
     def request_id(self, scans: list[Scan]) -> str:
         """A hash of the input and the settings that is the same whatever the parent."""
@@ -108,17 +109,27 @@ class Plan:
 def make_plan(config: Config, is_local: bool) -> Plan:
     """Resolve a config. `is_local` says that the workers run on this machine."""
     config = config.with_files_loaded().updated(runner={})
-    kind, versions = config.tokenizer.entry, Versions.of(config)
-    if is_local:
-        kind.check_installed(config.tokenizer)
+    for side in config.sides if is_local else ():
+        side.tokenizer.entry.check_installed(side.tokenizer)
+    versions = Versions.of(config)
     files, latest = list_input(config), versions.latest_if_known()
-    plan = Plan(config, config, files, kind.fetch_files(config.tokenizer), None, latest)
+    plan = Plan(config, config, files, _fetch_tokenizer_files(config), None, latest)
     try:
         return plan.with_parent(Parent.find(config, versions))
     except DamagedError as damage:
         if not latest or LATEST not in (config.vocabulary.reuse, config.vocabulary.extend):
             raise
         return replace(plan.with_parent(_parent_of(versions, latest)), damage=damage)
+
+
+def _fetch_tokenizer_files(config: Config) -> dict[str, bytes]:
+    """By their paths in a version."""
+    files = {
+        side.folder + name: data
+        for side in config.vocabulary_sides
+        for name, data in side.tokenizer.entry.fetch_files(side.tokenizer).items()
+    }
+    return files | config.chosen_task.fetch_files(config.tokenizer)
 
 
 def _parent_of(versions: Versions, damaged: str) -> Parent | None:
@@ -132,14 +143,13 @@ def _parent_of(versions: Versions, damaged: str) -> Parent | None:
 
 def check_sizes(config: Config, parent: Parent | None) -> None:
     """Refuse a `max_size`, `max_length` or `stride` that leaves no room, as far as that is known before any work."""
-    kind = config.tokenizer.entry
-    if kind.is_pretrained:  # its special tokens are counted once it is loaded
-        return
-    if config.counts_tokens:
-        vocabulary = parent.vocabulary if parent else None
-        VocabularyRules(
-            config.vocabulary, config.needs_special_tokens, vocabulary, kind.trainer(config.tokenizer)
-        ).check()
-    if isinstance(length := config.sequence.max_length, int):
-        texts = len(config.input.text_fields)
+    for side in config.vocabulary_sides:
+        if side.counts_tokens:
+            inherited, trainer = (
+                parent.vocabularies[side.folder] if parent else None,
+                side.tokenizer.entry.trainer(side.tokenizer),
+            )
+            VocabularyRules(side.vocabulary, config.needs_special_tokens, inherited, trainer).check()
+    length, texts = config.sequence.max_length, config.input.row_texts
+    if isinstance(length, int) and not config.tokenizer.entry.is_pretrained:  # whose special tokens are not yet known
         check_room(config.sequence_for(length), texts + 1 if config.adds_special_tokens else 0, texts)

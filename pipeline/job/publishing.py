@@ -31,15 +31,16 @@ def reuse(job: Job, plan: Plan, version: str) -> Manifest | None:
 def publish(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
     plan.check_input_unchanged()
     manifest = make_manifest(job, plan, scans, written)
-    statistics = make_statistics(written, job.workspace.tokenizer(plan.config.tokenizer))
+    statistics = make_statistics(written, job.workspace.tokenizer(plan.config.sides[0]))
     drift = _drift_from_latest(job, plan, manifest, statistics)
     if failures := failed_gates(plan.config, manifest.splits, drift):
         fail(plan, manifest.version, failures, manifest.splits, written.receipt.tally, drift)
     job.warn(unguarded_warnings(plan.config, manifest, drift))
 
     manifest = manifest.model_copy(update={"warnings": job.warnings})
-    files = small_files(plan, manifest, statistics, written.vocabulary, drift)
-    files[VOCABULARY] = storage.read(job.workspace.path(VOCABULARY))
+    files = small_files(plan, manifest, statistics, written.vocabularies, drift)
+    for name in (folder + VOCABULARY for folder in written.vocabularies):
+        files[name] = storage.read(job.workspace.path(name))
     return publish_version(plan.versions, manifest, files, plan.expected_latest)
 
 

@@ -17,19 +17,18 @@ from malmoi.transforms.batches import (
     optional_column,
     reject_rows,
     rejects_of,
+    row_fields,
     rows_by_split,
-    text_fields,
     with_columns,
     with_provenance,
 )
-from malmoi.transforms.batches.arrays import bounds_of, to_numpy, unnest
-from malmoi.transforms.batches.columns import KEPT, LABEL, LABELS, RECORD, SPLIT
+from malmoi.transforms.batches.arrays import bounds_of, rows_of, to_numpy, unnest
+from malmoi.transforms.batches.columns import KEPT, LABEL, LABELS, OFFSET_MAPPING, RECORD, SPLIT
 from malmoi.transforms.reading import Chunk, Labels, settle_kept
 from malmoi.transforms.sequences import SequenceSettings, add_special_tokens_mask
-from malmoi.transforms.tokenizing import encode
 
 from ..versions import USUAL_NUMBERS, Sample
-from .examples import count_tokens, pick_examples
+from .examples import count_tokens, is_unlabelled, pick_examples
 from .identity import digest
 from .receipts import ARRANGED, SAMPLE_ROWS, ArrangedChunks, Tally
 from .tokens import ChunkTokens
@@ -51,6 +50,7 @@ class RowFormat:
     """Set if the vocabulary extends a parent's."""
     shown_in_train: tuple[tuple[int, int], ...] = ()
     """The chunk and row of those records that the report is to show as being in train too."""
+    target: SequenceSettings | None = None
 
 
 def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, folder: str) -> Iterator[pa.RecordBatch]:
@@ -61,14 +61,19 @@ def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, f
     records = _with_final_columns(tokens.load(chunk, in_train), before, row_format)
     if config.output.provenance:
         records = with_provenance(records)
-    encoded = _tally_records(
-        records, encode(records, vocabulary, config.output.tokens), row_format.parent_vocabulary_size
-    )
+    encoded = _tally_records(records, tokens.encode(records, config.output.tokens), row_format.parent_vocabulary_size)
     examples = pick_examples(records, encoded, vocabulary, config.gates)
     del records
     if config.output.special_tokens_mask:
         encoded = add_special_tokens_mask(encoded)
-    parts = config.chosen_task.make_rows(encoded, row_format.sequence, vocabulary)
+    if row_format.target:
+        side = config.sides[-1]
+        own = tokens.workspace.vocabulary(side.folder)
+        encoded = config.chosen_task.make_targets(encoded, row_format.target, own, side.tokenizer.entry.is_pretrained)
+    unasked = {} if config.output.offsets else {OFFSET_MAPPING.name: None}
+    parts = (
+        with_columns(rows, unasked) for rows in config.chosen_task.make_rows(encoded, row_format.sequence, vocabulary)
+    )
 
     first = next(parts)  # it carries the whole chunk's ledger and rejects
     tally = Tally.of(first)
@@ -98,14 +103,14 @@ def _reject_misfits(batch: pa.RecordBatch, labels: Labels) -> pa.RecordBatch:
     cells = batch[LABEL]
     rows = np.flatnonzero(labels.misfits(cells)).tolist()
     reasons = {row: f"its label {cells[row].as_py()!r} is too large for the type {labels.type}" for row in rows}
-    return reject_rows(batch, reasons, cells)
+    return reject_rows(batch, reasons, (cells[row].as_py() for row in rows))
 
 
 def _tally_records(tokens: pa.RecordBatch, encoded: pa.RecordBatch, parent_size: int | None) -> pa.RecordBatch:
     """Count the records without a token, and the tokens whose ids a parent of this size did not have."""
     ledger = Ledger.of(encoded)
     ledger.tally(encoded, "empty_records", count_tokens(tokens) == 0)
-    for field in text_fields(encoded, "input_ids") if parent_size else ():
+    for field in row_fields(encoded, "input_ids") if parent_size else ():
         bounds, ids = unnest(encoded[field.input_ids])
         ledger.tally(encoded, "new_tokens", np.diff(bounds_of(to_numpy(ids) >= parent_size)[bounds]))
     return ledger.attach(encoded)
@@ -121,14 +126,20 @@ def _taken_numbers(batch: pa.RecordBatch) -> dict[str, set[int]]:
 
 
 def _tally_labels(batch: pa.RecordBatch, is_class: bool) -> pa.RecordBatch:
-    ledger, labelled = Ledger.of(batch), batch.select([SPLIT, LABELS.name]).filter(batch[LABELS.name].is_valid())
-    values = to_numpy(labelled[LABELS.name])
+    ledger, labels = Ledger.of(batch), batch[LABELS.name]
+    if pa.types.is_fixed_size_list(labels.type):
+        rows, values = np.nonzero(to_numpy(labels.flatten()).reshape(-1, labels.type.list_size) == 1)
+    elif pa.types.is_list(labels.type):
+        rows, values = rows_of(np.diff(unnest(labels)[0])), to_numpy(labels.flatten().indices)
+    else:
+        rows, values = np.flatnonzero(to_numpy(labels.is_valid())), to_numpy(labels.drop_null())
+    labelled = pa.record_batch({SPLIT: batch[SPLIT].take(rows)})
     if values.dtype.kind == "f":  # to two digits, which is enough for a histogram
         distinct, which = np.unique(values, return_inverse=True)
         values = np.array([float(f"{value:.2g}") for value in distinct.tolist()])[which]
     if len(np.unique(values)) <= _MOST_LABELS or is_class:
         ledger.tally_values(labelled, "labels", values)
-    ledger.tally(batch, "unlabelled_records", to_numpy(batch[LABELS.name].is_null()))
+    ledger.tally(batch, "unlabelled_records", is_unlabelled(labels))
     return ledger.attach(batch)
 
 
@@ -138,8 +149,14 @@ def _samples(rows: pa.RecordBatch) -> Iterator[tuple[str, list[Sample]]]:
     labels = optional_column(rows, LABELS.name)
 
     def sample(row: int) -> Sample:
-        label = labels[row].as_py() if labels and not pa.types.is_nested(labels.type) else None
-        return Sample(input_ids=rows["input_ids"][row].values[:_SAMPLE_TOKENS].to_pylist(), label=label)
+        ids, label = rows["input_ids"][row].values[:_SAMPLE_TOKENS].to_pylist(), labels[row].as_py() if labels else None
+        if labels and pa.types.is_fixed_size_list(labels.type):
+            return Sample(input_ids=ids, labels=[index for index, value in enumerate(label or ()) if value == 1])
+        return (
+            Sample(input_ids=ids, labels=label[:_SAMPLE_TOKENS])
+            if isinstance(label, list)
+            else Sample(input_ids=ids, label=label)
+        )
 
     is_early = to_numpy(rows[RECORD]) < SAMPLE_ROWS
     for split, mask in rows_by_split(rows) if is_early.any() else ():

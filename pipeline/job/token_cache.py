@@ -27,7 +27,7 @@ class TokenCache:
         """The cache for a plan. For a slow tokenizer it stores offsets and fingerprints unasked, to spare a rerun."""
         config = plan.config
         can_have_offsets = all(step.keeps_offsets for step in config.clean.steps)
-        has_offsets = config.output.offsets or (
+        has_offsets = config.needs_offsets or (
             can_have_offsets and config.tokenizer.entry.caches_offsets(config.tokenizer)
         )
         has_fingerprints = config.compares_records or plan.chunk_bytes < CHUNK_BYTES

@@ -9,13 +9,14 @@ import pyarrow as pa
 from apache_beam.metrics import Metrics
 
 from malmoi.transforms import BuildVocabulary, CountTokens, storage
+from malmoi.transforms.batches import Upstream
 from malmoi.transforms.batches.columns import LABEL
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.plumbing import Restart, Start, Step, WorkItems
+from malmoi.transforms.plumbing import Grouping, Restart, Start, Step, WorkItems
 from malmoi.transforms.reading import NO_FIELD, Chunk, KeptCensus, LabelCensus, Scan, plan_chunks, take_census
 from malmoi.transforms.vocabulary import Vocabulary
 
-from ..config import Config
+from ..config import Config, Side
 from ..versions import VOCABULARY, SplitCounts
 from .decisions import sequence_settings
 from .deduplicating import InTrain, compare_stored, deduplicate, find_in_train, store_fingerprints
@@ -45,7 +46,8 @@ class Tokenized:
     lengths: Tally
     """Empty unless `max_length` is to be measured."""
     in_train: InTrain
-    vocabulary: Vocabulary
+    vocabularies: dict[str, Vocabulary]
+    """By their folders in the version."""
 
 
 def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
@@ -67,16 +69,16 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
     in_train = find_in_train(workspace, tally) if config.compares_records else InTrain()
     _check_fields_exist(receipt)
     _check_reading(plan, plan.version_id(scans), tally)
-    vocabulary = _read_vocabulary(config, workspace, tally)
-    lengths = MEASURED.total(workspace, len(chunks)) if config.sequence.percentile else Tally()
-    return Tokenized(chunks, receipt, tally, lengths, in_train, vocabulary)
+    vocabularies = {side.folder: _read_vocabulary(side, workspace, tally) for side in config.vocabulary_sides}
+    lengths = MEASURED.total(workspace, len(chunks)) if config.measures_lengths else Tally()
+    return Tokenized(chunks, receipt, tally, lengths, in_train, vocabularies)
 
 
 def tokenize_graph(job: Job, plan: Plan, chunks: WorkItems, size: int, pipeline: beam.Pipeline) -> None:
     """`size` is how many bytes the chunks have. The steps form one line, since Dask runs only a graph's last leaf."""
     config, workspace, tokens = plan.config, job.workspace, ChunkTokens.of(plan, job.workspace)
     grouping, only_compares = job.grouping(size), config.compares_records and not config.clean.deduplicate
-    measures, measures_later = bool(config.sequence.percentile), lengths_await_vocabulary(config)
+    measures, measures_later = config.measures_lengths, lengths_await_vocabulary(config)
 
     flow = pipeline | Start(chunks) | Step(_tokenize_chunk, tokens, job.force)
     if config.clean.deduplicate:
@@ -84,45 +86,73 @@ def tokenize_graph(job: Job, plan: Plan, chunks: WorkItems, size: int, pipeline:
     elif only_compares:
         flow |= Step(store_fingerprints, workspace, grouping)
     if measures and not measures_later:
-        flow |= Step(measure_lengths, workspace, not config.counts_tokens)
-    if config.counts_tokens:
-        counting = replace(grouping, partitions=min(grouping.partitions, _MOST_COUNT_PARTITIONS))
-        parent, staging = workspace.path(_PARENT) if config.vocabulary.extend else None, workspace.path("shortlists")
+        flow |= Step(measure_lengths, tokens, not config.counts_tokens)
+    for index, side in enumerate(side for side in config.vocabulary_sides if side.counts_tokens):
+        if index:
+            flow = flow | "before_target" >> Restart(chunks) | "load_target" >> Step(tokens.load)
+        flow |= f"{side.folder.rstrip('/')}Vocabulary" >> _MakeVocabulary(config, side, workspace, grouping)
+    if measures and measures_later:
         flow = (
             flow
-            | CountTokens(config.vocabulary.fit_on, counting)
-            | BuildVocabulary(config.vocabulary, config.tokenizer, config.needs_special_tokens, parent, staging)
-            | Step(_store_vocabulary, workspace, output=Any)
+            | "after_vocabulary" >> Restart(chunks)
+            | "load_to_measure" >> Step(tokens.load)
+            | Step(measure_lengths, tokens, True)
         )
-    if measures and measures_later:
-        flow = flow | "after_vocabulary" >> Restart(chunks) | Step(tokens.load) | Step(measure_lengths, workspace, True)
     if only_compares:
         flow = compare_stored(flow, tokens, len(chunks), grouping)
     is_written: dict[Any, bool] = {TOKENIZED: True, DEDUPLICATED: config.clean.deduplicate, MEASURED: measures}
     merge_receipts(flow, [kind for kind in is_written if is_written[kind]], workspace, len(chunks))
 
 
+@dataclass(eq=False)
+class _MakeVocabulary(beam.PTransform):
+    """Counts a side's tokens, and puts its vocabulary into the work folder."""
+
+    config: Config
+    side: Side
+    workspace: Workspace
+    grouping: Grouping
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        side, path = self.side, self.workspace.path
+        counting = replace(self.grouping, partitions=min(self.grouping.partitions, _MOST_COUNT_PARTITIONS))
+        parent = path(side.folder + _PARENT) if side.vocabulary.extend else None
+        if self.config.target.has_own_vocabulary:
+            batches |= Step(_only_fields, side)
+        return (
+            batches
+            | CountTokens(side.vocabulary.fit_on, counting)
+            | BuildVocabulary(
+                side.vocabulary, side.tokenizer, self.config.needs_special_tokens, parent, path("shortlists")
+            )
+            | Step(_store_vocabulary, self.workspace, side.folder, output=Any)
+        )
+
+
 def _hand_files_to_workers(plan: Plan, workspace: Workspace) -> None:
-    """Put the tokenizer's files, and any vocabulary that exists already, into the work folder."""
+    """Put the tokenizers' files, and any vocabulary that exists already, into the work folder."""
     config = plan.config
     for name, data in plan.tokenizer_files.items():
         storage.write(workspace.path("tokenizer", name), data)
-    if plan.parent and config.vocabulary.extend:
-        storage.write(workspace.path(_PARENT), plan.parent.vocabulary.to_parquet())
-    elif plan.parent:
-        storage.write(workspace.path(VOCABULARY), storage.read(storage.join(plan.parent.folder, VOCABULARY)))
-    elif not config.counts_tokens:
-        _store_vocabulary(config.tokenizer.entry.own_vocabulary(workspace.tokenizer(config.tokenizer)), workspace)
+    for side in config.vocabulary_sides:
+        name = side.folder + VOCABULARY
+        if plan.parent and side.counts_tokens:
+            storage.write(workspace.path(side.folder + _PARENT), plan.parent.vocabularies[side.folder].to_parquet())
+        elif plan.parent:
+            storage.write(workspace.path(name), storage.read(storage.join(plan.parent.folder, name)))
+        elif not side.counts_tokens:
+            _store_vocabulary(side.tokenizer.entry.own_vocabulary(workspace.tokenizer(side)), workspace, side.folder)
     if not config.counts_tokens and not config.sequence.percentile:
         sequence_settings(config, workspace.vocabulary(), Tally())  # refuses a wrong setting before the work
 
 
-def _read_vocabulary(config: Config, workspace: Workspace, tally: Tally) -> Vocabulary:
-    """Read the vocabulary, and check that every token was counted for it."""
-    check_equal("vocabularies", 1, storage.exists(workspace.path(VOCABULARY)))
-    vocabulary = workspace.vocabulary()
-    if config.counts_tokens:
-        fitted = sum(tally.counts_of(split)["counted"] for split in set(config.vocabulary.fit_on))
+def _read_vocabulary(side: Side, workspace: Workspace, tally: Tally) -> Vocabulary:
+    """Read a side's vocabulary, and check that every token was counted for it."""
+    check_equal("vocabularies", 1, storage.exists(workspace.path(side.folder + VOCABULARY)))
+    vocabulary = workspace.vocabulary(side.folder)
+    if side.counts_tokens:
+        counts = [tally.counts_of(split) for split in set(side.vocabulary.fit_on)]
+        fitted = sum(each[f"counted {field.name}"] for each in counts for field in side.fields)
         check_equal("counted tokens", fitted, vocabulary.census.tokens)
     return vocabulary
 
@@ -161,7 +191,7 @@ def _tokenize_chunk(chunk: Chunk, tokens: ChunkTokens, force: bool) -> pa.Record
     cached = None if force else tokens.cache.load(chunk)
     batch = tokens.make(chunk) if cached is None else cached
     settings = tokens.config.input
-    labels = take_census(batch[LABEL], settings) if settings.label else LabelCensus()
+    labels = take_census(batch[LABEL], settings) if settings.label_columns else LabelCensus()
     tally, size = tally_tokens(batch), estimate_row_bytes(batch, tokens.config)
     lacking = sum(count for kind, count in tally.reject_kinds.items() if kind.startswith(NO_FIELD))
     with_fields = {chunk.split} if lacking < sum(counts["records_read"] for counts in tally.counts.values()) else set()
@@ -172,5 +202,9 @@ def _tokenize_chunk(chunk: Chunk, tokens: ChunkTokens, force: bool) -> pa.Record
     return batch
 
 
-def _store_vocabulary(vocabulary: Vocabulary, workspace: Workspace) -> None:
-    storage.write(workspace.path(VOCABULARY), vocabulary.to_parquet())
+def _only_fields(batch: pa.RecordBatch, side: Side) -> pa.RecordBatch:
+    return Upstream.note(batch, fields=[field.name for field in side.fields])
+
+
+def _store_vocabulary(vocabulary: Vocabulary, workspace: Workspace, folder: str) -> None:
+    storage.write(workspace.path(folder + VOCABULARY), vocabulary.to_parquet())

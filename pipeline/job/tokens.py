@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches import Ledger, with_columns
+from malmoi.transforms.batches import Ledger, on_fields, text_fields, with_columns
 from malmoi.transforms.batches.arrays import Array, to_numpy
-from malmoi.transforms.batches.columns import CLEANED_FINGERPRINT, FINGERPRINT
+from malmoi.transforms.batches.columns import CLEANED_FINGERPRINT, FINGERPRINT, TEXT
 from malmoi.transforms.cleaning import clean_text, drop_duplicates
 from malmoi.transforms.errors import MalmoiError
 from malmoi.transforms.reading import Chunk, read_chunk
-from malmoi.transforms.tokenizing import tokenize
+from malmoi.transforms.tokenizing import encode
 from malmoi.transforms.vocabulary import counted_columns
 
 from ..config import Config
@@ -39,11 +39,22 @@ class ChunkTokens:
     def make(self, chunk: Chunk) -> pa.RecordBatch:
         """Read, clean and tokenize a chunk, and store the result in the cache."""
         config, cache = self.config, self.cache
-        records = read_chunk(chunk, config.input)
-        cleaned = clean_text(records, config.clean, cache.has_offsets, cache.has_fingerprints)
-        tokens = tokenize(cleaned, self.workspace.tokenizer(config.tokenizer), [config.clean], cache.has_offsets)
-        cache.store(chunk, tokens)
-        return tokens
+        batch, sides = read_chunk(chunk, config.input), config.sides[::-1]  # a fingerprint needs the cleaned target
+        for side in sides:
+            is_text = TEXT in side.fields
+            wanted = is_text and cache.has_offsets, is_text and cache.has_fingerprints
+            batch = on_fields(batch, side.fields, clean_text, side.clean, *wanted)
+        for side in sides:
+            arguments = self.workspace.tokenizer(side), side.clean, TEXT in side.fields and cache.has_offsets, True
+            batch = on_fields(batch, side.fields, config.chosen_task.tokenize, *arguments)
+        cache.store(chunk, batch)
+        return batch
+
+    def encode(self, batch: pa.RecordBatch, keep_tokens: bool = False) -> pa.RecordBatch:
+        """Look up a batch's tokens, each field's in its own vocabulary."""
+        for side in self.config.vocabulary_sides[::-1]:
+            batch = on_fields(batch, side.fields, encode, self.workspace.vocabulary(side.folder), keep_tokens)
+        return batch
 
     def mark_duplicates(self, chunk_order: int, rows: Array) -> None:
         """Note the rows of a chunk that `load` is to leave out."""
@@ -60,7 +71,7 @@ class ChunkTokens:
             ledger = Ledger.of(batch)
             ledger.add_excerpts(batch, IN_TRAIN, np.isin(np.arange(len(batch)), in_train))
             batch = ledger.attach(batch)
-        offsets = [] if self.config.output.offsets else [field.offsets for field in self.config.input.text_fields]
+        offsets = [] if self.config.needs_offsets else [field.offsets for field in self.config.input.text_fields]
         batch = with_columns(batch, dict.fromkeys([FINGERPRINT, CLEANED_FINGERPRINT, *offsets]))
         if not (self.config.clean.deduplicate and storage.exists(path := self._duplicates_path(chunk.order))):
             return batch
@@ -73,9 +84,9 @@ class ChunkTokens:
 
 
 def tally_tokens(batch: pa.RecordBatch) -> Tally:
-    """A tokenized batch's tally, with its `records` and the tokens that a vocabulary would count, as `counted`."""
+    """A tokenized batch's tally, with its `records` and the tokens that a vocabulary would count, by field."""
     ledger = Ledger.of(batch)
     ledger.tally(batch, "records")
-    for name in counted_columns(batch):
-        ledger.tally(batch, "counted", np.diff(to_numpy(batch[name].offsets)))
+    for field, name in zip(text_fields(batch, "tokens"), counted_columns(batch), strict=True):
+        ledger.tally(batch, f"counted {field.name}", np.diff(to_numpy(batch[name].offsets)))
     return Tally.of(ledger.attach(batch))

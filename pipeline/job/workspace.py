@@ -9,7 +9,7 @@ from malmoi.transforms import storage
 from malmoi.transforms.tokenizing import TokenizerSettings
 from malmoi.transforms.vocabulary import Vocabulary
 
-from ..config import Config
+from ..config import Config, Side
 from ..versions import VOCABULARY, scratch_folder
 
 _loading = threading.Lock()
@@ -32,17 +32,16 @@ class Workspace:
     def path(self, *names: str) -> str:
         return storage.join(self.folder, *names)
 
-    def tokenizer(self, settings: TokenizerSettings) -> TokenizerSettings:
+    def tokenizer(self, side: Side) -> TokenizerSettings:
         """The settings with which workers take the tokenizer's files from the work folder, and so need no hub."""
-        located: TokenizerSettings = settings.entry.reading_from(self.path("tokenizer"), settings)
-        return located
+        return side.reading_from(self.path("tokenizer"))
 
-    def vocabulary(self) -> Vocabulary:
-        """The run's vocabulary, once it is stored. Each process reads it once."""
+    def vocabulary(self, folder: str = "") -> Vocabulary:
+        """The run's vocabulary, or that of a side's `folder`, once it is stored. Each process reads it once."""
         with _loading:
-            return _read_vocabulary(self.path(VOCABULARY))
+            return _read_vocabulary(self.path(folder + VOCABULARY))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _read_vocabulary(path: str) -> Vocabulary:
     return Vocabulary.from_parquet(storage.read(path))

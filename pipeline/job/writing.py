@@ -9,7 +9,7 @@ import apache_beam as beam
 from apache_beam.metrics import Metrics
 
 from malmoi.transforms import Pack, Pad, WriteShards
-from malmoi.transforms.cleaning import DEDUPLICATE
+from malmoi.transforms.cleaning import CLEANING_STEPS, DEDUPLICATE
 from malmoi.transforms.plumbing import Start, Step, WorkItems
 from malmoi.transforms.reading import label_warnings
 from malmoi.transforms.vocabulary import Vocabulary
@@ -35,7 +35,7 @@ class Written:
 
     config: Config
     row_format: RowFormat
-    vocabulary: Vocabulary
+    vocabularies: dict[str, Vocabulary]
     in_train: Counter[str]
     receipt: ArrangedChunks
     shards: list[Shard]
@@ -62,7 +62,7 @@ class Written:
         values: dict[str, Any] = {name: count for name, count in counts.items() if name in SplitCounts.model_fields}
         values |= {
             "rows": sum(shard.rows for shard in self.shards if shard.split == split),
-            "filtered": {step.name: filtered[step.name] for step in self.config.clean.steps if filtered[step.name]},
+            "filtered": {step.name: filtered[step.name] for step in CLEANING_STEPS if filtered[step.name]},
             "duplicates": filtered[DEDUPLICATE],
             "records_in_train": self.in_train[split],
         }
@@ -75,13 +75,17 @@ class Written:
 
 def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
     """Write the shards and the rejects into the version's folder."""
-    config, chunks, vocabulary = plan.config, tokenized.chunks, tokenized.vocabulary
+    config, chunks, vocabularies = plan.config, tokenized.chunks, tokenized.vocabularies
+    vocabulary = vocabularies[""]
     row_format = RowFormat(
         decisions.sequence_settings(config, vocabulary, tokenized.lengths),
         decisions.label_mapping(config, tokenized.receipt, plan.parent),
         decisions.kept_types(tokenized.receipt),
         len(plan.parent.vocabulary) if plan.parent and config.vocabulary.extend else None,
         tokenized.in_train.first,
+        decisions.target_settings(config, vocabularies[config.sides[-1].folder], tokenized.lengths)
+        if config.has_target
+        else None,
     )
     if row_format.labels:
         job.warn(label_warnings(row_format.labels, tokenized.receipt.labels, config.input))
@@ -94,7 +98,7 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
     job.run_pipeline("write", partial(write_graph, job, plan, row_format, items, size, folder), ARRANGED, len(chunks))
 
     receipt, shards = ARRANGED.total(job.workspace, len(chunks)), list(WRITTEN.read_all(job.workspace))
-    written = Written(config, row_format, vocabulary, tokenized.in_train.counts, receipt, shards)
+    written = Written(config, row_format, vocabularies, tokenized.in_train.counts, receipt, shards)
     written.check_totals()
     job.warn(result_warnings(written.splits, receipt.tally, vocabulary, config))
     return written
@@ -114,7 +118,7 @@ def write_graph(
 
     rows = pipeline | Start(items) | Step(make_rows, ChunkTokens.of(plan, workspace), row_format, folder)
     if sequence.overflow == "pack":
-        rows |= Pack(sequence.limit or 1, workspace.path("documents"))
+        rows |= Pack(sequence.limit or 1, workspace.path("documents"), config.chosen_task.packs_whole)
     if config.output.shuffle_seed is not None:
         rows |= ShuffleNumbered(config.output.shuffle_seed, job.grouping(size))
     output = config.output.without(["shuffle_seed", "tokens", "offsets", "special_tokens_mask", "provenance"]).updated(

@@ -13,7 +13,7 @@ from malmoi.transforms.settings import IsPath
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..printable import printable
-from ..versions import IN_TRAIN, Drift, Manifest, Sample, SplitCounts, Statistics
+from ..versions import IN_TRAIN, Drift, Manifest, ShownRow, SplitCounts, Statistics, show_row
 from . import charts
 from .coverage import Coverage
 from .lengths import Lengths
@@ -24,11 +24,15 @@ _MOST_CLASSES, _LONGEST_TEXT = 24, 40
 
 
 def render_report(
-    manifest: Manifest, statistics: Statistics, vocabulary: Vocabulary, drift: Drift | None = None
+    manifest: Manifest,
+    statistics: Statistics,
+    vocabulary: Vocabulary,
+    drift: Drift | None = None,
+    target_vocabulary: Vocabulary | None = None,
 ) -> bytes:
     """A version's report. If that cannot be made, a page that says so: a report must never cost a dataset."""
     try:
-        return _render_report(manifest, statistics, vocabulary, drift)
+        return _render_report(manifest, statistics, vocabulary, drift, target_vocabulary or vocabulary)
     except Exception as error:
         _log.warning("the report could not be made (%r); the dataset is whole", error)
         return b"<!doctype html><title>malmoi</title><p>The report could not be made. See statistics.json.</p>"
@@ -69,7 +73,13 @@ def _chart(draw: Callable[..., Markup], *arguments: Any) -> Markup:
         return Markup("<p>This chart could not be drawn.</p>")
 
 
-def _render_report(manifest: Manifest, statistics: Statistics, vocabulary: Vocabulary, drift: Drift | None) -> bytes:
+def _render_report(
+    manifest: Manifest,
+    statistics: Statistics,
+    vocabulary: Vocabulary,
+    drift: Drift | None,
+    target_vocabulary: Vocabulary,
+) -> bytes:
     histograms = {split: statistics.histograms.get(split, {}) for split in manifest.splits}
     in_windows = manifest.settings.sequence.overflow == "window"
     return _render(
@@ -90,7 +100,7 @@ def _render_report(manifest: Manifest, statistics: Statistics, vocabulary: Vocab
         coverage=Coverage.of(vocabulary),
         labels=dict(_labels(manifest, statistics)),
         samples={
-            split: [(_label(manifest, row.label), list(_tokens(row, vocabulary))) for row in rows]
+            split: [_sample(show_row(row, manifest, vocabulary, target_vocabulary), vocabulary) for row in rows]
             for split, rows in statistics.samples.items()
             if rows
         },
@@ -112,7 +122,7 @@ def _without_folders(manifest: Manifest) -> list[str]:
     """The warnings without the folders in their paths, since the report may be passed on."""
     tokenizer = manifest.settings.tokenizer
     paths = [file.path for file in manifest.inputs] + [
-        getattr(tokenizer, key) or "" for key in tokenizer.marked(IsPath)
+        value for key in tokenizer.marked(IsPath) if isinstance(value := getattr(tokenizer, key), str)
     ]
     warnings = manifest.warnings
     for folder in sorted({posixpath.dirname(path) for path in paths} - {""}, key=len, reverse=True):
@@ -146,18 +156,17 @@ def _labels(manifest: Manifest, statistics: Statistics) -> Iterator[tuple[str, A
         yield split, classes
 
 
-def _label(manifest: Manifest, label: float | None) -> str:
-    if label is None:
-        return ""
-    if manifest.label_names:
-        return manifest.label_names[int(label)]
-    return f"{label:g}" if manifest.label_type == "float" else str(label)
-
-
-def _tokens(row: Sample, vocabulary: Vocabulary) -> Iterator[tuple[int, str, str]]:
-    """Each token's id, spelling and style."""
-    scheme = vocabulary.scheme
-    for place, index in enumerate(row.input_ids):
+def _sample(
+    row: ShownRow, vocabulary: Vocabulary
+) -> tuple[str, list[tuple[int, str, str, str | None]], list[str] | None]:
+    """A row's label; each token's id, spelling, style and tag; and any target."""
+    scheme, tokens = vocabulary.scheme, []
+    for place, (index, token) in enumerate(zip(row.input_ids, row.tokens, strict=True)):
+        tag = row.trained[place] if row.trained else None
         is_unknown = index == scheme.unknown_id or 0 <= index - scheme.first_bucket < scheme.buckets
         style = "unknown" if is_unknown else "special" if index in scheme.reserved else f"tint{place % 4}"
-        yield index, vocabulary.tokens[index].as_py() or "", style
+        if row.trained:
+            style = "special" if tag is None else "trained"
+        tokens.append((index, token, style, tag))
+    label = "" if row.label is None else f"{row.label:g}" if isinstance(row.label, float) else str(row.label)
+    return label, tokens, row.target

@@ -20,6 +20,7 @@ from .manifest import (
 from .missing import USUAL_NUMBERS, first_free_number
 from .pruning import find_prunable, prune
 from .publishing import ParentMovedError, building, check_latest_is, clear_after_kill, publish_version, roll_back
+from .samples import ShownRow, show_row
 from .verifying import find_problems
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "ParentMovedError",
     "RecordSample",
     "Sample",
+    "ShownRow",
     "SplitCounts",
     "Statistics",
     "Versions",
@@ -55,5 +57,6 @@ __all__ = [
     "publish_version",
     "roll_back",
     "scratch_folder",
+    "show_row",
     "split_name",
 ]

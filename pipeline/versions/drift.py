@@ -89,7 +89,7 @@ def _label_counts(manifests: list[Manifest], histograms: list[Counter[str]]) -> 
         for manifest, each in zip(manifests, histograms, strict=True)
     ]
     types, pooled = {manifest.label_type for manifest in manifests}, named[0] + named[1]
-    if "class" in types or not pooled or (types == {"int"} and len(pooled) <= _MOST_INTEGER_CLASSES):
+    if types & {"class", "multi"} or not pooled or (types == {"int"} and len(pooled) <= _MOST_INTEGER_CLASSES):
         return named
     values, weights = np.array([float(key) for key in pooled]), np.array(list(pooled.values()))
     edges = np.unique(np.quantile(values, np.arange(1, _BINS + 1) / _BINS, weights=weights, method="inverted_cdf"))

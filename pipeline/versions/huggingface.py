@@ -45,7 +45,7 @@ def card_header(manifest: Manifest, folder: str = "") -> dict[str, Any]:
 
 def _features(manifest: Manifest) -> list[dict[str, Any]] | None:
     """The columns' types, which are stated only to name the classes. Without them `datasets` reads the schema."""
-    if not manifest.label_names:
+    if not manifest.label_names or is_list(manifest.arrow.field("labels").type):
         return None
     classes = {"dtype": {"class_label": {"names": {str(id_): name for id_, name in enumerate(manifest.label_names)}}}}
     try:

@@ -131,6 +131,8 @@ class Manifest(_Stored):
     inherited_labels: Labels | None = None
     """The parent's labels, so that even a version without labels can hand them on."""
     parent_vocabulary_size: int | None = None
+    target_vocabulary_size: int | None = None
+    parent_target_vocabulary_size: int | None = None
     missing_values: dict[str, int] = {}
     """The number that stands for a missing value in an integer column, where -1 is a real one."""
 
@@ -200,6 +202,8 @@ class Sample(_Stored):
 
     input_ids: list[int]
     label: int | float | None = None
+    labels: list[int] | None = None
+    """Where there are many: its classes, a label for each token, or the target's ids."""
 
 
 class RecordSample(_Stored):

@@ -153,6 +153,7 @@ def test_callables_and_installed_modules(tmp_path):
         tokens(lambda text: lock and text)
 
 
+@pytest.mark.engines
 def test_a_scripts_callable_has_one_version_in_every_process(tmp_path):
     script = """
 import json
@@ -164,3 +165,18 @@ print(json.dumps([result.reused, result.manifest.splits["train"].rows]))
     write_files(tmp_path, {"job.py": script})
     runs = [subprocess.run([sys.executable, "job.py"], cwd=tmp_path, capture_output=True, check=True) for _ in range(2)]
     assert [json.loads(each.stdout) for each in runs] == [[False, 1], [True, 1]]
+
+
+@pytest.mark.engines
+def test_an_edit_to_a_cached_helper_or_a_late_import_of_a_callable_is_seen(tmp_path):
+    script = """
+import rules
+from malmoi.pipeline import Dataset, run
+print(*Dataset.open(run({"clean": {"functions": [rules.tidy]}}, data=["가"]).path).vocabulary.spell([2]))
+"""
+    rules = "import functools\n@functools.cache\ndef mark(): return {!r}\n"
+    rules += "def tidy(text):\n    import late\n    return text + mark() + late.MARK"
+    for own, late in ("ab", "cb", "cd"):
+        write_files(tmp_path, {"job.py": script, "rules.py": rules.format(own), "late.py": f"MARK = {late!r}"})
+        done = subprocess.run([sys.executable, "-B", "job.py"], cwd=tmp_path, capture_output=True, text=True)
+        assert done.stdout.split() == [f"가{own}{late}"], done.stderr

@@ -172,20 +172,24 @@ HEADERLESS = {"delimiter": "\t", "columns": ["column1", "column2"]}
         (
             "a.tsv",
             rows(TEXTS, ["DAT-B O O", "O O O", "O LOC-B O", "O O O"]),
-            HEADERLESS | {"text": "column1", "keep": ["column2"]},
+            HEADERLESS | {"text": "column1", "token_labels": "column2"},
         ),
-        ("a.tsv", rows(TEXTS, ["0,6,10", "6", "0,3", "3,6"]), HEADERLESS | {"text": "column1", "keep": ["column2"]}),
-        ("a.tsv", rows(["ko", *TEXTS], ["en", *["it rains a lot"] * 4]), {"text": "ko", "keep": ["en"]}),
+        (
+            "a.tsv",
+            rows(TEXTS, ["0,6,10", "6", "0,3", "3,6"]),
+            HEADERLESS | {"text": "column1", "label": "column2", "label_type": "multi"},
+        ),
+        ("a.tsv", rows(["ko", *TEXTS], ["en", *["it rains a lot"] * 4]), {"text": "ko", "target": "en"}),
         ("a.csv", "id,text\n" + '1,"그가 \\"좋다\\" 했다"\n' * 4, {"escape": "\\", "text": "text"}),
         (
             "a.tsv",
             "## 주석\n비\tB-X\n \tO\n옴\tO\n\n" * 4,
-            {"format": "conll", "text": "text", "join": "", "keep": ["tags"]},
+            {"format": "conll", "text": "text", "join": "", "token_labels": "tags"},
         ),
         (
             "a.txt",
             "1\t서울\tLOC_B\n2\t간다\t-\n\n" * 4,
-            {"format": "conll", "columns": ["id", "text", "tags"], "text": "text", "keep": ["tags"]},
+            {"format": "conll", "columns": ["id", "text", "tags"], "text": "text", "token_labels": "tags"},
         ),
         ("a.json", json.dumps([{"id": "a1", "lines": TEXTS}] * 4), {"text": "lines", "join": " "}),
         (
@@ -230,8 +234,8 @@ def test_formats_that_span_files(tmp_path):
     assert suggest(["d.zip"]).input["splits"] == {"train": ["d.zip/train"], "test": ["d.zip/test"]}
     assert suggested("d.zip") == ({"format": "document", "label": "$folder"}, 8)
     write_files(tmp_path, {"p/a.ko": "\n".join(TEXTS), "p/a.en": "it rains\n" * 4})
-    assert suggested("p") == ({"format": "aligned", "text": "ko", "keep": ["en"]}, 4)
-    assert list(preview(suggest(["p"]).input))[1] == "  1. text: '비가 많이 온다'\n     en: 'it rains'"
+    assert suggested("p") == ({"format": "aligned", "text": "ko", "target": "en"}, 4)
+    assert list(preview(suggest(["p"]).input))[1] == "  1. text: '비가 많이 온다'\n     target_text: 'it rains'"
 
 
 def test_where_it_cannot_tell_run_asks(tmp_path):

@@ -4,7 +4,7 @@
 """
 
 from .ledger import EXCERPTS, Ledger, LineWarning, Source, filter_out, with_provenance
-from .metadata import Upstream, text_fields, without_ledger
+from .metadata import Upstream, on_fields, row_fields, text_fields, without_ledger
 from .rejects import REJECTS, Reject, add_rejects, list_rejects, reject_rows, rejects_of, rejects_table, warn_of_rejects
 from .rows import (
     CHUNK_BYTES,
@@ -36,11 +36,13 @@ __all__ = [
     "filter_out",
     "for_users",
     "list_rejects",
+    "on_fields",
     "optional_column",
     "rebatch",
     "reject_rows",
     "rejects_of",
     "rejects_table",
+    "row_fields",
     "rows_by_split",
     "schema_from_hex",
     "schema_to_hex",

@@ -27,7 +27,7 @@ WINDOW = "_window"
 
 # What else is read with the texts.
 LABEL = "label"
-"""The label as text, until all labels are known and it becomes `labels`."""
+"""The label as text, until all labels are known and it becomes `labels`. A list for several labels, or tags."""
 KEPT = "keep:"
 """The prefix of the columns of `input.keep`, which keeps their names apart from ours until they are written."""
 SPELLING = "_spelling:"
@@ -38,6 +38,8 @@ RAW = "_raw"
 """Reading: the record as it stands in its file, in case it is rejected."""
 CELLS = "_cells"
 """Reading: the cells of a table's row."""
+WORDS = "_words"
+"""Reading: the words that a format has joined into the text, with `TOKEN_SEPARATOR` between them."""
 SPLIT_KEY = "_split_key"
 """Reading: the value of `input.split_by`."""
 RESULT = "_result"
@@ -55,6 +57,8 @@ STARTS_DOCUMENT = "_starts_document"
 
 TOKEN_SEPARATOR = "\x1f"
 """Joins the tokens of a text that was given as a list. Every step but the tokenizer takes it for white space."""
+MESSAGES = "_messages"
+"""A conversation's messages as JSON, without their contents. Those are the text, joined by `TOKEN_SEPARATOR`."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,9 @@ class TextField:
         return self.column("input_ids")
 
 
-TEXT, PAIR = TextField("text"), TextField("pair")
+TEXT, PAIR, TARGET = TextField("text"), TextField("pair"), TextField("target")
+IGNORED = -100
+"""The label of a position that the loss leaves out."""
 
 
 @dataclass(frozen=True)
@@ -121,12 +127,14 @@ class Column:
     """Set for a column with a value for each token: what padding gets. Cutting, packing and padding then carry it."""
     source: str | None = None
     """The column of each text field from which rows take their values. Special tokens get the filler."""
+    is_of_target: bool = False
+    """Whether its values are the target's tokens, and so are padded to the target's length and not the row's."""
     is_position: bool = False
     """Whether the value is a position in the row, which padding in front moves."""
 
     @property
     def is_per_token(self) -> bool:
-        return self.filler is not None
+        return self.filler is not None and not self.is_of_target
 
     def fillers(self, count: int) -> pa.Array:
         """So many copies of the filler, in the type of the column's values."""
@@ -149,6 +157,7 @@ OFFSET_MAPPING = Column(
     "offset_mapping", "Each token's start and end, in characters of the original text", filler=(0, 0), source="offsets"
 )
 DOCUMENT_IDS = Column("document_ids", "Which of the row's documents a token is from", filler=-1)
+POSITION_IDS = Column("position_ids", "A token's place in its document, where those are packed whole", filler=0)
 ONE_HOT = Column("one_hot", "One vector for each position")
 SOURCE_FILE = Column("source", "The record's file")
 SOURCE_LINE = Column("line", "The record's line")

@@ -1,11 +1,12 @@
 """What a batch carries in its schema's metadata, and so takes along to any worker."""
 
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
-from .columns import PAIR, TEXT, TextField
+from .columns import PAIR, TARGET, TEXT, TextField
 
 
 def read_metadata(batch: pa.RecordBatch, key: bytes) -> bytes | None:
@@ -50,6 +51,10 @@ class Upstream(Metadata):
     """The splits that `CountTokens` counted."""
     embedding_size: int = 0
     """A number above every id, the padding's too."""
+    has_special_tokens: bool = False
+    """Whether a token that spells a special one is that, and no unknown word."""
+    target_length: int | None = None
+    """The length to which the target's columns are padded."""
 
     @classmethod
     def note(cls, batch: pa.RecordBatch, **changes: Any) -> pa.RecordBatch:
@@ -61,6 +66,21 @@ def text_fields(batch: pa.RecordBatch, column: str) -> list[TextField]:
     """The text fields for which the batch has this column, such as `tokens`, in order."""
     fields = map(TextField, Upstream.of(batch).fields)
     return [field for field in fields if field.column(column) in batch.schema.names]
+
+
+def row_fields(batch: pa.RecordBatch, column: str) -> list[TextField]:
+    """Those of them that go into `input_ids`: all but the target."""
+    return [field for field in text_fields(batch, column) if field != TARGET]
+
+
+def on_fields(
+    batch: pa.RecordBatch, fields: Iterable[TextField], step: Callable[..., pa.RecordBatch], *arguments: Any
+) -> pa.RecordBatch:
+    """Call `step(batch, *arguments)` so that it sees only some of the text fields."""
+    everything, names = Upstream.of(batch).fields, [field.name for field in fields]
+    if names == everything:
+        return step(batch, *arguments)
+    return Upstream.note(step(Upstream.note(batch, fields=names), *arguments), fields=everything)
 
 
 def without_ledger(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -48,8 +48,8 @@ def add_rejects(batch: pa.RecordBatch, rejects: pa.RecordBatch) -> pa.RecordBatc
     return with_metadata(batch, _KEY, bytes(serialize(ordered, "zstd")))
 
 
-def reject_rows(batch: pa.RecordBatch, reasons: Mapping[int, str], raw: pa.StringArray) -> pa.RecordBatch:
-    """Move these rows to the batch's rejects, each with its reason, and count them. `raw` has a text for every row."""
+def reject_rows(batch: pa.RecordBatch, reasons: Mapping[int, str], raws: Iterable[str]) -> pa.RecordBatch:
+    """Move these rows to the batch's rejects, each with its reason and its raw text, and count them."""
     if not reasons:
         return batch
     rows, ledger = np.array(list(reasons)), Ledger.of(batch)
@@ -58,7 +58,7 @@ def reject_rows(batch: pa.RecordBatch, reasons: Mapping[int, str], raw: pa.Strin
     places = [
         to_numpy(batch[name])[rows] if name in batch.schema.names else np.zeros_like(rows) for name in (FILE, LINE)
     ]
-    columns = (pa.array(each) for each in (*places, list(reasons.values()), raw.take(rows)))
+    columns = (pa.array(each) for each in (*places, list(reasons.values()), list(raws)))
     return add_rejects(
         ledger.attach(select_rows(batch, ~bad)), pa.record_batch(list(columns), REJECTS.names).cast(REJECTS)
     )

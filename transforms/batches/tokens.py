@@ -1,5 +1,6 @@
 """`Tokens`, the dictionary-encoded rows of tokens that every tokenizer returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,6 +32,21 @@ class Tokens:
         if not pa.types.is_dictionary(values.type):
             return cls.of_strings(bounds, values.cast(pa.string()))
         return cls(bounds, to_numpy(values.indices), values.dictionary)
+
+    @classmethod
+    def interleave(cls, parts: Sequence["Tokens"], choices: Array) -> "Tokens":
+        """Join rows that were tokenized apart. Each row is the next one of the part that `choices` names for it."""
+        shifts = bounds_of(np.array([len(part.dictionary) for part in parts]))
+        spans = [part.spans for part in parts if part.spans is not None]
+        joined = cls(
+            bounds_of(np.concatenate([part.lengths for part in parts])),
+            np.concatenate(
+                [part.indices.astype(np.int32) + int(shift) for part, shift in zip(parts, shifts, strict=False)]
+            ),
+            pa.concat_arrays([part.dictionary for part in parts]),
+            np.concatenate(spans) if len(spans) == len(parts) else None,
+        )
+        return joined.rename(joined.dictionary).take(np.argsort(np.argsort(choices, kind="stable")))
 
     @property
     def lengths(self) -> Array:

@@ -1,7 +1,7 @@
 """Cleaning: the steps that rewrite text or leave records and tokens out, and finding duplicates."""
 
 from .alignment import original_offsets
-from .clean import clean_text, clean_to_serve, token_filters, unwanted_tokens
+from .clean import clean_text, clean_to_serve, filter_tokenized, token_filters, unwanted_tokens
 from .duplicates import DEDUPLICATE, drop_duplicates, list_fingerprints, match_fingerprints
 from .settings import CleanSettings
 from .steps import CLEANING_STEPS
@@ -13,6 +13,7 @@ __all__ = [
     "clean_text",
     "clean_to_serve",
     "drop_duplicates",
+    "filter_tokenized",
     "list_fingerprints",
     "match_fingerprints",
     "original_offsets",

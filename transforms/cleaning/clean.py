@@ -1,5 +1,7 @@
 """Applying the cleaning steps: most to a batch's texts, and the rest to its tokens."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 
@@ -32,6 +34,14 @@ def clean_to_serve(batch: pa.RecordBatch, settings: CleanSettings, offsets: bool
     """Clean new texts as the dataset's were, given the settings `for_serving`."""
     for step in settings.steps:
         batch = step.serve(batch, settings, offsets)
+    return batch
+
+
+def filter_tokenized(batch: pa.RecordBatch, filters: Iterable[CleanSettings]) -> pa.RecordBatch:
+    """Apply the steps that judge a record by its tokens."""
+    for settings in filters:
+        for step in settings.steps:
+            batch = step.apply_to_tokens(batch, settings)
     return batch
 
 

@@ -28,6 +28,8 @@ class CleaningStep(Generic[S]):
     """Whether it can always tell where a character came from. If not, it refuses offsets once it changes a text."""
     chunk_bytes = CHUNK_BYTES
     """A slow step asks for smaller chunks, so that a small corpus too is spread over workers."""
+    compares_records = False
+    """Whether it needs the records of all batches."""
     multiplies_records = False
     """Whether it may make several records of one."""
     changes_ids = False

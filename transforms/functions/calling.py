@@ -14,10 +14,11 @@ Files = tuple[tuple[str, bytes], ...]
 
 def load(main: str, files: Files, folder: str, name: str, gives_tokens: bool) -> Callable[[str], Any]:
     """The function, made to give a tuple of the reason wherever it fails."""
-    if main.endswith(".pickle"):
-        function = pickle.loads(dict(files)[main])
-    else:
-        function = attrgetter(name)(_Importer(main, dict(files), folder).run_main())
+    importer = _Importer(main, dict(files), folder)
+    sys.meta_path.insert(0, importer)
+    if os.path.isdir(folder):
+        sys.path.append(folder)
+    function = pickle.loads(dict(files)[main]) if main.endswith(".pickle") else attrgetter(name)(importer.run_main())
     if not callable(function):
         raise TypeError(f"{name} is not a function")
     check = _as_tokens if gives_tokens else _as_text
@@ -56,9 +57,6 @@ class _Importer:
 
     def run_main(self) -> ModuleType:
         """Under a name of its own, as a file called `tokenize.py` must not take the place of Python's."""
-        sys.meta_path.insert(0, self)
-        if os.path.isdir(self._folder):
-            sys.path.append(self._folder)
         package = self._main.removesuffix(".py").rpartition(".")[0]
         module = sys.modules["malmoi_function"] = ModuleType("malmoi_function")
         module.__package__ = package

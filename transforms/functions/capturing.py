@@ -4,23 +4,17 @@ import ast
 import hashlib
 import importlib.util
 import inspect
-import io
-import os
 import posixpath
-import site
-import sys
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from types import CodeType, ModuleType
 from typing import Any
 
 from .. import storage
 from ..errors import UserError
+from .pickling import is_installed, pickle_function
 
 MAX_CODE_BYTES = 1 << 20
-_pickling = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -38,12 +32,18 @@ def capture_file(path: str) -> Code:
     folder, main = posixpath.split(storage.absolute(path))
     if not storage.exists(storage.join(folder, main)):
         raise UserError(f"{path} is no file; check the function's name, which is file.py:name or module:name")
-    files, waiting = {}, [main]
-    while waiting:
-        if (name := waiting.pop()) not in files and storage.exists(each := storage.join(folder, name)):
-            files[name] = storage.read(each)
-            waiting += [f"{module}.py" for module in _imported_modules(files[name], each)]
+    files = _with_neighbours(folder, [main])
     return _code(main, files, b"".join(files[name] for name in sorted(files)), folder)
+
+
+def _with_neighbours(folder: str, names: list[str]) -> dict[str, bytes]:
+    """Those of these files that the folder has, and all in it that they import."""
+    files, waiting = {}, list(names)
+    while waiting:
+        if (name := waiting.pop()) not in files and storage.exists(path := storage.join(folder, name)):
+            files[name] = storage.read(path)
+            waiting += [f"{module}.py" for module in _imported_modules(files[name], path)]
+    return files
 
 
 def capture_module(name: str) -> Code:
@@ -56,7 +56,7 @@ def capture_module(name: str) -> Code:
         raise UserError(f"no module {name} is installed; a function in a file is named as in {name}.py:function")
     if not (spec.origin or "").endswith(".py"):
         source = f"from {name} import *\n".encode()
-    elif not spec.parent:
+    elif not spec.parent and not is_installed(spec.origin or ""):
         return capture_file(spec.origin or "")
     else:
         source = storage.read(spec.origin or "")
@@ -66,33 +66,20 @@ def capture_module(name: str) -> Code:
 
 def capture_callable(function: Callable[..., Any]) -> tuple[Code, str]:
     """A callable with the values and functions that it uses, and its name. Its source is kept beside it, to read."""
-    import cloudpickle
-
-    class Repeatable(cloudpickle.Pickler):
-        """Leaves out what differs each time that one script or notebook runs. What it writes is only hashed."""
-
-        def persistent_id(self, value: Any) -> Any:
-            if isinstance(value, CodeType):
-                return value.replace(co_filename="", co_firstlineno=1)
-            is_plain_set = type(value) in (set, frozenset) and all(type(each) in (str, int) for each in value)
-            return (type(value).__name__, *sorted(map(repr, value))) if is_plain_set else None
-
-    inner = getattr(function, "func", function)  # of a partial
-    name = next(each for each in (getattr(inner, "__name__", ""), "function") if each.isidentifier())
-    hashed, source = io.BytesIO(), b""
+    inner = inspect.unwrap(getattr(function, "func", function))  # of a partial
+    name = next(each for each in (getattr(inner, "__name__", "").strip("<>"), "function") if each.isidentifier())
     try:
-        with _by_value(inspect.getmodule(inner)):
-            pickled = cloudpickle.dumps(function)
-            Repeatable(hashed).dump(function)
+        pickled = pickle_function(function, inspect.getmodule(inner))
     except Exception as error:
         raise UserError(
             f"the function {name} cannot be sent to workers ({error}); put it in a file that makes such objects as it "
             f"is imported, and name it as file.py:{name}"
         ) from None
+    files = _with_neighbours(pickled.folder, [f"{module}.py" for module in pickled.imports]) if pickled.folder else {}
     with suppress(OSError, TypeError):
-        source = inspect.getsource(inner).encode()
-    files = {f"{name}.pickle": pickled} | ({f"{name}.txt": source} if source else {})
-    return _code(f"{name}.pickle", files, hashed.getvalue() + source), name
+        files[f"{name}.txt"] = inspect.getsource(inner).encode()
+    hashed = pickled.repeatable + b"".join(files[each] for each in sorted(files))
+    return _code(f"{name}.pickle", files | {f"{name}.pickle": pickled.data}, hashed, pickled.folder), name
 
 
 def _code(main: str, files: dict[str, bytes], hashed: bytes, folder: str = "") -> Code:
@@ -114,23 +101,3 @@ def _imported_modules(source: bytes, path: str) -> Iterator[str]:
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module:
             yield node.module
-
-
-@contextmanager
-def _by_value(module: ModuleType | None) -> Iterator[None]:
-    """Makes the code of a user's module, and of those beside it, part of a pickle, and not only its names."""
-    import cloudpickle
-
-    def folder_of(each: object) -> str:
-        return os.path.dirname(getattr(each, "__dict__", {}).get("__file__") or "")
-
-    folder = folder_of(module) or (os.getcwd() if module and module.__name__ == "__main__" else "")
-    installed = (os.path.dirname(os.__file__), *site.getsitepackages(), site.getusersitepackages())
-    is_users = folder and not folder.startswith(installed)
-    with _pickling, ExitStack() as stack:
-        for name, each in list(sys.modules.items()) if is_users else ():
-            is_own = folder_of(each) == folder and each.__name__ == name
-            if is_own and name not in cloudpickle.list_registry_pickle_by_value():
-                cloudpickle.register_pickle_by_value(each)
-                stack.callback(cloudpickle.unregister_pickle_by_value, each)
-        yield

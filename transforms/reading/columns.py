@@ -26,9 +26,20 @@ def text_parts(settings: CorpusSettings) -> dict[TextField, str]:
     return {part: name for each in settings.text_fields.items() for part, name in parts_of(*each).items()}
 
 
+def label_cells(settings: CorpusSettings) -> dict[str, str]:
+    """The columns that hold labels, by their names in the batch. A split may lack them."""
+    return {f"_{LABEL}{index}" if index else LABEL: name for index, name in enumerate(settings.label_columns)}
+
+
+def list_flags(settings: CorpusSettings) -> dict[str, str]:
+    """For each text that may be given as a list of tokens, the column that tells whether it was."""
+    structured = settings.task.structured_fields(vars(settings))
+    return {part.text: part.is_split for part in text_parts(settings) if part not in structured}
+
+
 def named_columns(settings: CorpusSettings) -> dict[str, str]:
     """The columns that the settings name: each one's name in the batch -> its name in the settings."""
-    optional = {LABEL: settings.label, SPLIT_KEY: settings.split_by}
+    optional = {**label_cells(settings), SPLIT_KEY: settings.split_by}
     return {
         **{part.text: name for part, name in text_parts(settings).items()},
         **{ours: theirs for ours, theirs in optional.items() if theirs},

@@ -93,10 +93,11 @@ def content_warnings(columns: dict[str, pa.Array], settings: CorpusSettings) -> 
             yield f'{name!r} holds lists of sentences, each taken for one token; set input.join: " " to tokenize them'
         elif len(texts) >= _FEWEST_JUDGED and (content := judge([text[:200] for text in texts])) in _NO_TEXT:
             yield f"the texts look like {_NO_TEXT[content]}, as {texts[0][:40]!r}; check input.text and input.format"
-    labels = columns[LABEL][:_VALUES_JUDGED].drop_null().to_pylist() if LABEL in columns else []
-    if labels and not settings.label_names and _are_label_lists(labels):
+    is_single = LABEL in columns and columns[LABEL].type == pa.string()
+    labels = columns[LABEL][:_VALUES_JUDGED].drop_null().to_pylist() if is_single else []
+    if labels and not (settings.label_names or settings.label_type) and _are_label_lists(labels):
         example = max(labels, key=lambda label: label.count(","))
-        yield f"the labels look like lists, as {example[:40]!r}, and each becomes one class; use input.keep for them"
+        yield f"the labels look like lists, as {example[:40]!r}, and each is one class; set input.label_type: multi"
 
 
 def _spell(value: Any) -> str:

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ..batches.columns import TRAIN, TextField
+from ..batches.columns import PAIR, TARGET, TRAIN, TextField
 from ..settings import IsVerbatim, Names, Settings
 from ..tasks import Task, implied_task
 
-LabelType = Literal["class", "int", "float"]
+LabelType = Literal["class", "int", "float", "multi"]
 Share = Annotated[float, Field(strict=True)]
 
 
@@ -37,8 +37,10 @@ class CorpusSettings(Settings):
     )
     join: Annotated[str | None, IsVerbatim()] = Field(default=None, description="between the parts of one text")
     text_pair: str | None = Field(default=None, description="encoded with the text, as [CLS] text [SEP] pair [SEP]")
-    label: str | None = Field(default=None, description="becomes the column `labels`")
-    label_type: LabelType | None = None
+    label: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = Field(
+        default=None, description="becomes the column `labels`"
+    )
+    label_type: LabelType | None = Field(default=None, description="of the labels")
     label_names: Annotated[Names | None, BeforeValidator(_spelt_out)] = None
     keep: Names = Field(default=(), description="copied to the output")
 
@@ -70,7 +72,21 @@ class CorpusSettings(Settings):
 
     @property
     def is_pair(self) -> bool:
-        return len(self.text_fields) == 2
+        return PAIR in self.text_fields
+
+    @property
+    def row_texts(self) -> int:
+        """How many of a record's texts go into its `input_ids`."""
+        return len(self.text_fields.keys() - {TARGET})
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        """The input's columns that hold the labels, be those of records or of words."""
+        return self.task.label_columns(vars(self))
+
+    @property
+    def has_several_labels(self) -> bool:
+        return self.label_type == "multi" or isinstance(self.label, tuple)
 
     @model_validator(mode="after")
     def _check_splits(self) -> Self:
@@ -89,12 +105,14 @@ class CorpusSettings(Settings):
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
-        if not self.label and (keys := self.changed(["label_type", "label_names"])):
+        if not self.label_columns and (keys := self.changed(["label_type", "label_names"])):
             raise ValueError(f"{keys[0]} needs label, the column that holds the labels")
-        if self.label_names is not None and self.label_type not in (None, "class"):
+        if self.label_names is not None and self.label_type not in (None, "class", "multi"):
             raise ValueError(f"label_names are classes, but label_type is {self.label_type}; remove one")
-        for key in ("label_names", "keep"):
+        if isinstance(self.label, tuple) and (self.label_names or self.label_type not in (None, "multi")):
+            raise ValueError("label is a list of 0/1 columns, which are the classes; remove label_names and label_type")
+        for key in ("label_names", "keep", "label_columns"):
             names = getattr(self, key) or ()
             if len(set(names)) < len(names):
-                raise ValueError(f"{key} holds a name twice")
+                raise ValueError(f"{key.removesuffix('_columns')} holds a name twice")
         return self

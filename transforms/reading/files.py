@@ -153,7 +153,10 @@ def refuse_ignored_settings(settings: CorpusSettings, files: list[InputFile]) ->
     wanted = wanted_columns(settings)
     if not any(each.has_columns for each in formats):
         unused = [key for key in unused if key != "join" or isinstance(settings.text, str)]
-        unused += ["text"] * (wanted.get(TEXT.text, "text") != "text") + ["label"] * (LABEL in wanted)
+        named = settings.changed(["messages", "label", "token_labels", "spans"])
+        unused += named * (LABEL in wanted or "messages" in named) + ["text"] * (
+            wanted.get(TEXT.text, "text") != "text"
+        )
     if unused:
         raise UserError(
             f"input.{unused[0]} does not apply to {files[0].path}, which is read as {files[0].format}; "
@@ -162,7 +165,7 @@ def refuse_ignored_settings(settings: CorpusSettings, files: list[InputFile]) ->
     others = [name for ours, name in wanted.items() if ours not in (TEXT.text, LABEL)]
     for file in files:
         if others and not FORMATS[file.format].has_columns:
-            keys_named = settings.changed(["text_pair", "keep", "split_by", "text"])
+            keys_named = settings.changed(["text_pair", "target", "keep", "split_by", "text"])
             raise UserError(
                 f"input.{keys_named[0]} needs columns, but {file.path} is read as {file.format}; set input.format"
             )

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
-from ..batches.arrays import Array, to_numpy
+from ..batches.arrays import Array, rows_of, to_numpy, unnest
 from ..batches.columns import LABEL
 from ..errors import UserError
 from .corpus import CorpusSettings, LabelType
 from .parsed import Parsed
 
-MAX_CLASSES = 100_000
+MAX_CLASSES, MAX_SEVERAL_LABELS = 100_000, 1_000
 _NUMBERS_REMEMBERED = 2_000
 _DIGITS = r"^[+-]?[0-9]+$"
 _WHOLE = r"^[+-]?[0-9]+(\.0*)?$"  # pandas writes whole numbers as 1.0 once a cell is empty
@@ -63,7 +63,18 @@ class Labels(BaseModel):
         """Whether each cell is a number that the type cannot hold, as 1e39 is for a float32."""
         return ~_fits(cells, self.type)
 
-    def encode(self, cells: pa.StringArray) -> pa.Array:
+    def encode(self, cells: pa.Array) -> pa.Array:
+        """Several labels become a vector, which is NaN where they are missing. Tags stay a list, by their ids."""
+        if pa.types.is_list(cells.type):
+            names, (bounds, values) = pa.array(self.names, pa.string()), unnest(cells)
+            ids = pc.index_in(values, names)
+            if self.type == "class":
+                tags = pa.DictionaryArray.from_arrays(ids, names)
+                return pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), tags, mask=cells.is_null())
+            vectors = np.zeros((len(cells), len(names)), np.float32)
+            vectors[rows_of(np.diff(bounds)), to_numpy(ids)] = 1
+            vectors[to_numpy(cells.is_null())] = np.nan
+            return pa.FixedSizeListArray.from_arrays(vectors.ravel(), len(names))
         if self.type == "class":
             return pc.index_in(cells, pa.array(self.names, pa.string())).cast(pa.int64())
         if self.type == "int":
@@ -85,10 +96,15 @@ def check_labels(parsed: Parsed, settings: CorpusSettings) -> None:
     parsed.reject(bad, (f"its label {cell.as_py()!r} {rule}" for cell in cells.filter(pa.array(bad))))
 
 
-def take_census(cells: pa.StringArray, settings: CorpusSettings) -> LabelCensus:
-    values = pc.unique(cells).drop_null()
+def take_census(cells: pa.Array, settings: CorpusSettings) -> LabelCensus:
+    are_lists = pa.types.is_list(cells.type)
+    values = pc.unique(cells.flatten() if are_lists else cells).drop_null()
     if not len(values):
         return LabelCensus()
+    if are_lists:
+        return LabelCensus(
+            narrowest="class", values=values[:MAX_CLASSES].to_pylist(), is_complete=len(values) <= MAX_CLASSES
+        )
     are_digits, are_whole = _matches(values, _DIGITS), _fits(values, "int")
     narrowest: LabelType
     if not _matches(values, _NUMBER).all() or (are_digits & ~are_whole).any():  # so many digits are a code
@@ -114,7 +130,9 @@ def _remembered(values: list[str], narrowest: LabelType | None, limit: int) -> l
 def decide_labels(census: LabelCensus, settings: CorpusSettings, inherited: Labels | None = None) -> Labels:
     """The type and the classes. Classes that are `inherited` keep their ids, and new ones follow."""
     if not census.narrowest and not inherited and settings.label_names is None:
-        raise UserError(f"no record has a value for input.label ({settings.label!r}); check the name")
+        raise UserError(f"no record has a value for its labels in {settings.label_columns[0]!r}; check that name")
+    if settings.has_several_labels or settings.task.labels_words:
+        return _decide_listed(census, settings, inherited)
     if (kind := _decide_type(census, settings, inherited)) != "class":
         return Labels(type=kind)
     values = set(census.values)
@@ -124,18 +142,39 @@ def decide_labels(census: LabelCensus, settings: CorpusSettings, inherited: Labe
             f"input.label has too many distinct values to be classes, and some are not numbers, such as {word!r}; "
             "check the column, or set input.label_type to float or int to reject those rows"
         )
+    return Labels(type="class", names=_order_classes(sorted(values), settings, inherited))
+
+
+def _decide_listed(census: LabelCensus, settings: CorpusSettings, inherited: Labels | None) -> Labels:
+    """The classes of several labels, or of tags. Numbers are sorted as numbers, and 0/1 columns stay in their order."""
+    kind: LabelType = "multi" if settings.has_several_labels else "class"
+    if inherited and inherited.type != kind:
+        raise UserError(f"the labels are of type {kind}, but the parent's are {inherited.type}")
+    seen = sorted({*census.values, *settings.task.more_labels(census.values)})
+    seen = sorted(seen, key=int) if all(map(str.isdecimal, seen)) else seen
+    names = _order_classes(list(settings.label) if isinstance(settings.label, tuple) else seen, settings, inherited)
+    most = MAX_SEVERAL_LABELS if settings.has_several_labels else MAX_CLASSES
+    if len(names) > most or not census.is_complete:
+        raise UserError(
+            f"{settings.label_columns[0]!r} holds more than {most:,} classes, which is the limit; check the column"
+        )
+    return Labels(type=kind, names=names)
+
+
+def _order_classes(seen: list[str], settings: CorpusSettings, inherited: Labels | None) -> list[str]:
     old = (inherited.names or []) if inherited else []
-    names = list(settings.label_names or [*old, *sorted(values.difference(old))])
+    names = list(settings.label_names or dict.fromkeys([*old, *seen]))
     if names[: len(old)] != old:
         raise UserError(f"input.label_names would move the parent's class ids; start the list with {old}")
-    return Labels(type="class", names=names)
+    return names
 
 
 def label_warnings(labels: Labels, census: LabelCensus, settings: CorpusSettings) -> Iterator[str]:
     """Warnings about labels that are probably not read as they were meant."""
     is_chosen = bool(settings.label_type or settings.label_names)
-    if labels.type == "class":
-        yield from () if is_chosen or not labels.names else _class_warnings(labels.names)
+    if labels.names is not None:
+        is_single = labels.type == "class" and not settings.task.labels_words
+        yield from _class_warnings(labels.names) if is_single and labels.names and not is_chosen else ()
         return
     if not is_chosen and (twins := _same_number(census.values)):
         yield (
@@ -151,7 +190,7 @@ def _decide_type(census: LabelCensus, settings: CorpusSettings, inherited: Label
     chosen: LabelType | None = "class" if settings.label_names is not None else settings.label_type
     if not inherited or inherited.type == (chosen or narrowest):
         return chosen or narrowest
-    holds_them = {"class": True, "float": narrowest == "int", "int": census.are_whole}
+    holds_them = {"class": True, "float": narrowest == "int", "int": census.are_whole, "multi": False}
     if chosen or not holds_them[inherited.type]:
         raise UserError(
             f"the labels are of type {chosen or narrowest}, but the parent's are {inherited.type}; set input.label_type"

@@ -1,6 +1,6 @@
 """What every format's parser returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -37,6 +37,11 @@ class Parsed:
             mask = pa.array(bad)
             self._store(self.columns[LINE].filter(mask), reasons, self.columns[RAW].filter(mask))
             self.drop(bad)
+
+    def reject_rows(self, reasons: Mapping[int, str]) -> None:
+        """Move these rows, which are in order, to the rejects."""
+        if reasons:
+            self.reject(np.isin(np.arange(len(self.columns[LINE])), list(reasons)), reasons.values())
 
     def drop(self, unwanted: Array) -> None:
         """Remove rows that are no records, such as blank ones."""

@@ -14,9 +14,9 @@ import pyarrow as pa
 from .. import storage
 from ..batches import Ledger, LineWarning, Upstream, add_rejects, with_columns
 from ..batches.arrays import Array, bounds_of, to_numpy
-from ..batches.columns import FILE, KEPT, LINE, RAW, SPELLING, SPLIT, SPLIT_KEY, TEXT
+from ..batches.columns import FILE, KEPT, LABEL, LINE, RAW, SPELLING, SPLIT, SPLIT_KEY, TEXT
 from ..errors import MalmoiError
-from .columns import named_columns, place_columns, text_parts
+from .columns import label_cells, named_columns, place_columns, text_parts
 from .contents import content_warnings
 from .corpus import CorpusSettings
 from .formats import FORMATS
@@ -27,6 +27,7 @@ from .labels import check_labels
 from .parsed import Parsed
 from .pieces import Chunk, Piece, Scan, Scanner
 from .scanning import scan_with
+from .several_labels import read_several_labels
 from .splits import assign_splits
 
 _SAMPLE_PIECE_BYTES = 1 << 17
@@ -102,7 +103,11 @@ def _parse_together(run: list[_Loaded], settings: CorpusSettings, ledger: Ledger
         places = places.take(locate(to_numpy(parsed.columns[LINE]))[0] - first_file)
         parsed.columns |= dict(zip(places.schema.names, places.columns, strict=True))
     parsed.columns.setdefault(RAW, parsed.columns[TEXT.text])
-    check_labels(parsed, settings)
+    parsed.reject_rows(settings.task.read_batch(parsed.columns, vars(settings)))
+    if settings.has_several_labels:
+        parsed.reject_rows(read_several_labels(parsed.columns, settings))
+    elif not settings.task.labels_words:
+        check_labels(parsed, settings)
     for line, message in parsed.warnings:
         files, lines = locate(np.array([line]))
         ledger.warnings.append(LineWarning(int(files[0]), int(lines[0]), message))
@@ -130,6 +135,9 @@ def _read_unchanged(pieces: tuple[Piece, ...]) -> Iterator[bytes]:
 def _join(parts: list[Parsed], settings: CorpusSettings) -> dict[str, pa.Array]:
     """Join the parts' columns, each in one type. A column that a part lacks is null there."""
     types = {name: pa.null() if name.startswith(KEPT) else pa.string() for name in named_columns(settings)}
+    if settings.has_several_labels or settings.task.labels_words:
+        types = {name: kind for name, kind in types.items() if name not in label_cells(settings)}
+        types[LABEL] = pa.list_(pa.string())
     types |= common_types((KeptCensus.of(part.columns) for part in parts), is_final=False) if settings.keep else {}
     types |= {FILE: pa.int32(), LINE: pa.int64(), **settings.task.record_columns}
     optional = {part.is_split: pa.bool_() for part in text_parts(settings)}

@@ -60,7 +60,7 @@ def _scan_members(raw: HashingReader, scanner: Scanner, settings: CorpusSettings
                 has_labelled = True
     scanner.member, scan.columns_without_label = None, unlabelled[1] if unlabelled else ()
     if unlabelled and has_labelled:
-        raise missing_column(unlabelled[0], settings.label or "", unlabelled[1])
+        raise missing_column(unlabelled[0], settings.label_columns[0], unlabelled[1])
     if one_of_each:
         refuse_ignored_settings(settings, list(one_of_each.values()))
 
@@ -142,9 +142,9 @@ def _check_label_columns(scans: list[Scan], settings: CorpusSettings) -> None:
 
     A whole split may lack it, as test sets often do, provided that another split has it.
     """
-    if not settings.label:
+    if not settings.label_columns:
         return
     labelled = {scan.file.split for scan in scans if scan.pieces and not scan.columns_without_label}
     for scan in scans:
         if scan.columns_without_label and (not labelled or scan.file.split in labelled):
-            raise missing_column(scan.file.path, settings.label, scan.columns_without_label)
+            raise missing_column(scan.file.path, settings.label_columns[0], scan.columns_without_label)

@@ -2,7 +2,7 @@
 
 from .arranging import Arrangement, Rows, add_special_tokens_mask, template_of, text_sizes
 from .fitting import check_room, fit
-from .packing import to_rows, to_stream
+from .packing import pack_whole, to_rows, to_stream
 from .padding import Padding, add_one_hot, check_one_hot_size, one_hot, pad, pad_to_longest
 from .settings import MAX_LENGTH, SequenceSettings
 
@@ -18,6 +18,7 @@ __all__ = [
     "check_room",
     "fit",
     "one_hot",
+    "pack_whole",
     "pad",
     "pad_to_longest",
     "template_of",

@@ -13,7 +13,7 @@ from ..batches import (
     add_rejects,
     optional_column,
     rejects_table,
-    text_fields,
+    row_fields,
     with_columns,
     without_ledger,
 )
@@ -62,12 +62,12 @@ def template_of(settings: SequenceSettings, vocabulary: Vocabulary, texts: int) 
 
 def text_sizes(batch: pa.RecordBatch) -> Array:
     """The number of ids of each text of each record, indexed in that order."""
-    return np.stack([np.diff(unnest(batch[field.input_ids])[0]) for field in text_fields(batch, "input_ids")])
+    return np.stack([np.diff(unnest(batch[field.input_ids])[0]) for field in row_fields(batch, "input_ids")])
 
 
 def add_special_tokens_mask(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Give encoded records a 0 for each token. Their rows then have the filler, 1, for all else."""
-    for field in text_fields(batch, "input_ids"):
+    for field in row_fields(batch, "input_ids"):
         bounds = unnest(batch[field.input_ids])[0]
         batch = with_columns(
             batch, {field.column(SPECIAL_TOKENS_MASK.name): nest(bounds, np.zeros(bounds[-1], np.int32))}
@@ -132,7 +132,7 @@ class Arrangement:
     def __post_init__(self) -> None:
         if RECORD not in self.batch.schema.names:
             self.batch = with_columns(self.batch, {RECORD: np.arange(len(self.batch))})
-        self._fields = text_fields(self.batch, "input_ids")
+        self._fields = row_fields(self.batch, "input_ids")
         self.template = template_of(self.settings, self.vocabulary, len(self._fields))
         self.fit = fit(text_sizes(self.batch), self.settings, self.template.size, self.first_text_limit)
         self.ledger = Ledger.of(self.batch)

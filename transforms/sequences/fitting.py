@@ -64,12 +64,15 @@ class Fit:
             (in_windows * (self.row_counts // self.window_counts)).sum(axis=0) + specials * self.row_counts
         )
 
-    def holds(self, text: int, first: Array, last: Array) -> Array:
-        """Whether some row of each record holds all of this text's tokens from `first` to `last`."""
+    def holds(self, text: int, first: Array, last: Array, records: Array | slice = slice(None)) -> Array:
+        """Whether some row of each of these records holds all of this text's tokens from `first` to `last`."""
+        whole, usable, kept, steps, windows = (
+            each[text][records] for each in (self.whole, self.usable, self.kept, self.steps, self.window_counts)
+        )
         if self.from_end:
-            first, last = self.whole[text] - 1 - last, self.whole[text] - 1 - first
-        skipped = np.minimum(first // self.steps[text], self.window_counts[text] - 1) * self.steps[text]
-        return np.asarray((last < np.minimum(skipped + self.kept[text], self.usable[text])) & ~self.unfit)
+            first, last = whole - 1 - last, whole - 1 - first
+        skipped = np.minimum(first // steps, windows - 1) * steps
+        return np.asarray((last < np.minimum(skipped + kept, usable)) & ~self.unfit[records])
 
     def windows(self, start: int, stop: int) -> Windows:
         """Work out which tokens go into the rows `start` to `stop`, numbered across all records."""

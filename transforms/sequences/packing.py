@@ -1,16 +1,18 @@
 """Packing documents into full rows.
 
 The documents first become a stream: a batch with one row for each token, so that any range of tokens is a slice.
+Those that must stay whole are instead fitted into rows as into bins.
 """
 
+from bisect import bisect_left, insort
 from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 
 from ..batches import Ledger, without_ledger
-from ..batches.arrays import nest, ordinals, rows_of, to_numpy, unnest
-from ..batches.columns import DOCUMENT_IDS, RECORD, SPLIT, STARTS_DOCUMENT, Column
+from ..batches.arrays import Array, bounds_of, nest, ordinals, rows_of, to_numpy, unnest
+from ..batches.columns import DOCUMENT_IDS, POSITION_IDS, RECORD, SPLIT, STARTS_DOCUMENT, Column
 
 
 def to_stream(documents: pa.RecordBatch, columns: Iterable[Column]) -> pa.RecordBatch:
@@ -32,3 +34,36 @@ def to_rows(stream: pa.RecordBatch, length: int, first_row: int = 0) -> pa.Recor
     rows = {name: nest(bounds, stream[name]) for name in stream.schema.names if name not in (STARTS_DOCUMENT, SPLIT)}
     rows[DOCUMENT_IDS.name] = nest(bounds, documents - np.repeat(documents[bounds[:-1]], np.diff(bounds)))
     return pa.record_batch(rows | {RECORD: first_row + np.arange(len(bounds) - 1)}, metadata=stream.schema.metadata)
+
+
+def pack_whole(documents: pa.RecordBatch, length: int, columns: Iterable[Column], first_row: int = 0) -> pa.RecordBatch:
+    """Fit documents of at most `length` tokens into few rows, and add `document_ids` and `position_ids`."""
+    lengths = np.diff(unnest(documents["input_ids"])[0])
+    bins = _best_fit(lengths, length)
+    order = np.argsort(bins, kind="stable")
+    sizes, lengths = np.bincount(bins), lengths[order]
+    bounds = bounds_of(lengths)[bounds_of(sizes)]
+    names = [column.name for column in columns if column.is_per_token and column.name in documents.schema.names]
+    rows = {name: nest(bounds, unnest(documents[name].take(order))[1]) for name in names}
+    rows[DOCUMENT_IDS.name] = nest(bounds, np.repeat(ordinals(sizes), lengths).astype(np.int32))
+    rows[POSITION_IDS.name] = nest(bounds, ordinals(lengths).astype(np.int32))
+    metadata = without_ledger(documents).schema.metadata
+    return pa.record_batch(rows | {RECORD: first_row + np.arange(len(sizes))}, metadata=metadata)
+
+
+def _best_fit(lengths: Array, room: int) -> Array:
+    """Each document's row. The longest go first, each into the fullest row that holds it; rows follow their first."""
+    bins = np.zeros(len(lengths), np.int64)
+    open_rows: list[tuple[int, int]] = []  # each as the room that is left, and its number
+    count = 0
+    order = np.argsort(-lengths, kind="stable")
+    for document, length in zip(order.tolist(), lengths[order].tolist(), strict=True):
+        if (place := bisect_left(open_rows, (length, 0))) < len(open_rows):
+            left, row = open_rows.pop(place)
+        else:
+            left, row, count = room, count, count + 1
+        bins[document] = row
+        if left > length:
+            insort(open_rows, (left - length, row))
+    firsts = np.unique(bins, return_index=True)[1]
+    return np.asarray(np.argsort(np.argsort(firsts))[bins])

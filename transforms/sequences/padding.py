@@ -1,12 +1,12 @@
 """Padding ragged rows to one width, and adding `attention_mask` and one-hot vectors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from ..batches import Upstream, text_fields, with_columns
+from ..batches import Upstream, row_fields, with_columns
 from ..batches.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, unnest
 from ..batches.columns import ATTENTION_MASK, INPUT_IDS, ONE_HOT, TEXT, TOKENS, Column
 from ..errors import UserError
@@ -52,7 +52,7 @@ class Padding:
 def pad(batch: pa.RecordBatch, padding: Padding, columns: Iterable[Column]) -> pa.RecordBatch:
     """Pad those of `columns` that have a value for each token. Rows that are too long are cut, as Keras cuts them."""
     settings, width = padding.settings, padding.width
-    if len(text_fields(batch, "input_ids")) > 1:
+    if len(row_fields(batch, "input_ids")) > 1:
         raise UserError("the two texts of a pair are still apart; put Arrange between Encode and Pad")
     bounds = unnest(batch["input_ids"])[0]
     sizes = np.diff(bounds)
@@ -81,6 +81,8 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Iterable[Column]) -> p
             values = unnest(batch[column.name])[1]
             filler = replace(column, filler=of_vocabulary.get(column, column.filler)).fillers(1)
             padded[column.name] = rows(_spread(values if kept is None else values.take(kept), mask.ravel(), filler))
+        elif column.is_of_target and (length := Upstream.of(batch).target_length):
+            padded[column.name] = _pad_at_end(batch[column.name], length, column)
         elif column.is_position:
             padded[column.name] = pa.array(to_numpy(batch[column.name]) + shift)
     known_size = Upstream.of(batch).embedding_size
@@ -88,11 +90,13 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Iterable[Column]) -> p
     return Upstream.note(with_columns(batch, padded), embedding_size=embedding_size)
 
 
-def pad_to_longest(batch: pa.RecordBatch, padding: Padding, columns: Iterable[Column]) -> pa.RecordBatch:
+def pad_to_longest(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> pa.RecordBatch:
     """Pad finished, ragged rows at their end, to the longest of the batch."""
-    longest = int(np.diff(unnest(batch[INPUT_IDS.name])[0]).max(initial=1))
+    longest = _longest(batch[INPUT_IDS.name])
     settings = padding.settings.model_copy(update={"max_length": longest, "padding": "post"})
-    padded = pad(Upstream(fields=[TEXT.name]).attach(batch), replace(padding, settings=settings), columns)
+    of_target = [batch[each.name] for each in columns if each.is_of_target and each.name in batch.schema.names]
+    upstream = Upstream(fields=[TEXT.name], target_length=max(map(_longest, of_target), default=None))
+    padded = pad(upstream.attach(batch), replace(padding, settings=settings), columns)
     padded = add_one_hot(padded, padding.embedding_size) if ONE_HOT.name in batch.schema.names else padded
     return padded.replace_schema_metadata(None)
 
@@ -121,6 +125,16 @@ def one_hot(ids: Array, size: int) -> Array:
     """A vector for each id. A negative id, which only padding can have, gives a vector of zeros."""
     vectors: Array = (ids[..., None] == np.arange(size, dtype=np.int32)).view(np.int8)
     return vectors
+
+
+def _longest(rows: pa.Array) -> int:
+    return int(np.diff(unnest(rows)[0]).max(initial=1))
+
+
+def _pad_at_end(rows: pa.Array, width: int, column: Column) -> pa.FixedSizeListArray:
+    bounds, values = unnest(rows)
+    mask = np.arange(width) < np.diff(bounds)[:, None]
+    return pa.FixedSizeListArray.from_arrays(_spread(values, mask.ravel(), column.fillers(1)), width)
 
 
 def _spread(values: pa.Array, mask: Array, filler: pa.Array) -> pa.Array:

@@ -15,7 +15,7 @@ from ..tasks import columns_of, task_of_records
 from ..vocabulary import Vocabulary
 from ..vocabulary.ptransforms import as_argument, load_vocabulary
 from .arranging import add_special_tokens_mask
-from .packing import to_rows, to_stream
+from .packing import pack_whole, to_rows, to_stream
 from .padding import Padding, add_one_hot, pad
 from .settings import SequenceSettings
 
@@ -45,13 +45,22 @@ class Arrange(beam.PTransform):
 class Pack(beam.PTransform):
     """Joins each split's documents and cuts them into rows of `length` tokens, of which only the last is short.
 
-    The output of `Arrange` -> batches of rows with `document_ids`. The tokens wait in `folder`.
+    The output of `Arrange` -> batches of rows with `document_ids`. The tokens wait in `folder`. With `whole`, no
+    document is cut: those that lie near each other are fitted into rows, which get `position_ids` too.
     """
 
     length: int
     folder: str
+    whole: bool = False
 
     def expand(self, documents: beam.PCollection) -> beam.PCollection:
+        if self.whole:
+            return (
+                documents
+                | Step(stage, self.folder, output=Any)
+                | Barrier(_plan_blocks)
+                | Step(_pack_whole, self.length)
+            )
         return (
             documents
             | Step(_to_stream)
@@ -103,17 +112,39 @@ def _to_stream(documents: pa.RecordBatch) -> pa.RecordBatch:
     return to_stream(documents, columns_of(documents))
 
 
-def _plan_packing(staged: list[Staged], length: int) -> Iterator[tuple[str, int, list[Slice]]]:
-    """Cut each split's stream into whole numbers of rows. Gives the split, the first row's number and the slices."""
-    step = max(1, _TOKENS_A_TASK // length) * length
+_Work = tuple[str, int, list[Slice]]
+"""A split, the number from which to count its rows, and what goes into them."""
+
+
+def _plan_packing(staged: list[Staged], length: int) -> Iterator[_Work]:
+    """Cut each split's stream into whole numbers of rows."""
     for split, files in by_split(staged).items():
-        total = sum(file.rows for file in files)
-        starts = range(0, total or 1, step)
-        for start, slices in zip(starts, slice_files(files, [*starts, total]), strict=True):
+        for start, slices in _in_steps(files, max(1, _TOKENS_A_TASK // length) * length):
             yield split, start // length, slices
 
 
-def _pack(work: tuple[str, int, list[Slice]], length: int) -> pa.RecordBatch:
-    split, first_row, slices = work
-    rows = to_rows(pa.concat_batches(list(read_slices(slices))), length, first_row)
+def _plan_blocks(staged: list[Staged]) -> Iterator[_Work]:
+    """Cut each split's documents into blocks, whose size does not depend on how they were batched."""
+    for split, files in by_split(staged).items():
+        documents, tokens = sum(file.rows for file in files), sum(file.tokens for file in files)
+        yield from ((split, *each) for each in _in_steps(files, max(1, _TOKENS_A_TASK * documents // (tokens or 1))))
+
+
+def _in_steps(files: list[Staged], step: int) -> Iterator[tuple[int, list[Slice]]]:
+    total = sum(file.rows for file in files)
+    starts = range(0, total or 1, step)
+    return zip(starts, slice_files(files, [*starts, total]), strict=True)
+
+
+def _pack(work: _Work, length: int) -> pa.RecordBatch:
+    return _placed(to_rows(pa.concat_batches(list(read_slices(work[2]))), length, work[1]), work)
+
+
+def _pack_whole(work: _Work, length: int) -> pa.RecordBatch:
+    documents = pa.concat_batches(list(read_slices(work[2])))
+    return _placed(pack_whole(documents, length, columns_of(documents), work[1]), work)
+
+
+def _placed(rows: pa.RecordBatch, work: _Work) -> pa.RecordBatch:
+    split, first_row, _ = work
     return Ledger(order=first_row).attach(with_columns(rows, {SPLIT: pa.repeat(split, len(rows))}))

@@ -22,6 +22,7 @@ class SequenceSettings(Settings):
     overflow: Literal["truncate", "window", "pack"] = "truncate"
     stride: Annotated[Integer, Field(ge=0)] = 0
     max_question_length: Annotated[Integer, Field(ge=1)] = 64
+    label_all_tokens: bool = False
 
     @property
     def percentile(self) -> float | None:
@@ -39,7 +40,7 @@ class SequenceSettings(Settings):
 
     @field_validator("max_length", mode="before")
     @classmethod
-    def _length(cls, value: Any) -> Any:
+    def check_length(cls, value: Any) -> Any:
         text = str(value).strip().lower().replace("_", "")
         if value is None:
             return None

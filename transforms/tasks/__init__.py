@@ -1,7 +1,17 @@
 """Tasks: what is read for each kind of model, and how it becomes rows."""
 
+from .cells import parse_list, to_class_names
 from .question_answering import answers_by_column
 from .table import TASKS, columns_of, implied_task, task_of_records
 from .task import Task
 
-__all__ = ["TASKS", "Task", "answers_by_column", "columns_of", "implied_task", "task_of_records"]
+__all__ = [
+    "TASKS",
+    "Task",
+    "answers_by_column",
+    "columns_of",
+    "implied_task",
+    "parse_list",
+    "task_of_records",
+    "to_class_names",
+]

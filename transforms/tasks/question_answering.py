@@ -41,6 +41,7 @@ class QuestionAnswering(Task):
         "sequence": {"overflow": "window", "pair_truncation": "only_second"},
         "output": {"offsets": True},
     }
+    ignored = {"input": ("target", "messages", "token_labels", "spans")}
     default_length = 384
     suggested_keep = ("context", "answers")
     record_columns = {_EXAMPLE_ID.name: pa.string(), ANSWER_START: pa.int32(), ANSWER_END: pa.int32()}

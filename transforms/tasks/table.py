@@ -6,13 +6,19 @@ import pyarrow as pa
 
 from ..batches import Upstream
 from ..batches.columns import Column, shard_columns
+from .chat import Chat
 from .question_answering import QuestionAnswering
+from .seq2seq import Seq2Seq
 from .task import Task
 from .text import Text
+from .token_labels import TokenLabels
 
 # The first that fits is chosen, and the last fits anything.
 _TASKS: list[Task] = [
     QuestionAnswering(),
+    Chat(),
+    TokenLabels(),
+    Seq2Seq(),
     Text(),
 ]
 TASKS = {task.name: task for task in _TASKS}
@@ -32,7 +38,6 @@ def task_of_records(batch: pa.RecordBatch) -> Task:
 
 
 def columns_of(rows: pa.RecordBatch) -> tuple[Column, ...]:
-    """The columns that these rows may have. Users' own rows may have any task's, unless the name is taken."""
+    """The columns that these rows may have. Users' own rows may have those of questions too."""
     own = task.columns if (task := TASKS.get(Upstream.of(rows).task or "")) else ()
-    taken = {column.name for column in shard_columns(own)}
-    return shard_columns([*own, *(column for task in _TASKS for column in task.columns if column.name not in taken)])
+    return shard_columns([*QuestionAnswering.columns, *own])

@@ -1,15 +1,19 @@
 """What a task is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pyarrow as pa
 
 from ..batches import Upstream
+from ..batches.arrays import Array
 from ..batches.columns import PAIR, TEXT, Column, TextField, shard_columns
+from ..cleaning import CleanSettings
+from ..errors import UserError
 from ..sequences import Arrangement, SequenceSettings
 from ..settings import Sections, Settings
+from ..tokenizing import TokenizerSettings, tokenize
 from ..vocabulary import Vocabulary
 
 
@@ -36,17 +40,50 @@ class Task:
     """Its keys of the `input` section. Setting one implies the task."""
     required: ClassVar[Sections] = {}
     """The settings that it implies. A config may not give them other values."""
+    ignored: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """The keys that cannot apply to it, by section. A config may not set them."""
+    own_keys: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """The keys of other sections that apply to no other task."""
+    overflows: tuple[str, ...] = ("truncate", "window", "pack")
+    needs_offsets = False
+    """Whether `make_rows` needs them, even if the shards are not to have them."""
+    needs_special_tokens = False
+    """Whether a vocabulary that the run builds must have them, even if `input_ids` get none."""
+    packs_whole = False
+    """Whether packing leaves each record in one row."""
+    has_prompt = False
+    """Whether a served text is to be encoded by `tokenize_prompt`."""
+    labels_words = False
+    """Whether its label column has a value for each word."""
     default_length: int = SequenceSettings.model_fields["max_length"].default
     suggested_keep: tuple[str, ...] = ()
     """The input's columns that evaluation needs, which `init` points out."""
     record_columns: ClassVar[Mapping[str, pa.DataType]] = {}
-    """The columns that `read_record` adds to a record."""
+    """The columns that `read_record` and `read_batch` add to a record."""
     columns: tuple[Column, ...] = ()
     """Its own columns of the shards."""
     audit: Audit | None = None
 
     def is_implied_by(self, input_keys: Mapping[str, Any]) -> bool:
         return any(input_keys.get(key) is not None for key in self.settings.model_fields)
+
+    def reads_like(self, implied: "Task") -> bool:
+        """Whether a config may name this task where the input's keys imply that one."""
+        return implied is self
+
+    def check(self, input_keys: Mapping[str, Any], tokenizer: TokenizerSettings) -> None:
+        """Raise ValueError if it cannot work with these settings."""
+
+    def fetch_files(self, tokenizer: TokenizerSettings) -> dict[str, bytes]:
+        """The files that it needs beside the tokenizer's, by name. They are stored with those."""
+        return {}
+
+    # Reading
+
+    def label_columns(self, input_keys: Mapping[str, Any]) -> tuple[str, ...]:
+        """The input's columns that hold the labels."""
+        label = input_keys["label"]
+        return (label,) if isinstance(label, str) else label or ()
 
     def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str | tuple[str, ...]]:
         """A record's text fields, in order, each with the input's column that holds it."""
@@ -59,6 +96,46 @@ class Task:
     def read_record(self, record: dict[str, Any], texts: Mapping[str, Any]) -> dict[str, Any]:
         """The values of `record_columns`, given a JSON record and its texts. Raises ValueError to reject it."""
         return {}
+
+    def structured_fields(self, input_keys: Mapping[str, Any]) -> tuple[TextField, ...]:
+        """The text fields whose cells are lists or objects, which `read_batch` gets as JSON."""
+        return ()
+
+    def read_batch(self, columns: dict[str, pa.Array], input_keys: Mapping[str, Any]) -> dict[int, str]:
+        """Change and add to the columns that a format has read. Returns the rows to reject, each with the reason."""
+        return {}
+
+    def more_labels(self, seen: list[str]) -> list[str]:
+        """The classes that its rows may need beside those that the input has."""
+        return []
+
+    # Rows
+
+    def tokenize(
+        self,
+        batch: pa.RecordBatch,
+        tokenizer: TokenizerSettings,
+        clean: CleanSettings,
+        offsets: bool,
+        for_counting: bool,
+    ) -> pa.RecordBatch:
+        return tokenize(batch, tokenizer, [clean], offsets, for_counting)
+
+    def make_targets(
+        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary, is_pretrained: bool
+    ) -> pa.RecordBatch:
+        """Turn the ids of any target into its columns, given the target's own length and vocabulary."""
+        return batch
+
+    def mark_trained(self, labels: list[int], names: list[str]) -> list[str | None] | None:
+        """For showing a row whose labels go by token: a caption, maybe empty, for each token that is trained on."""
+        return None
+
+    def find_spans(self, batch: pa.RecordBatch, tags: Array, names: Sequence[str]) -> list[tuple[int, int, str]]:
+        raise UserError(f"only token labels turn into spans, and this dataset's task is {self.name}")
+
+    def tokenize_prompt(self, batch: pa.RecordBatch, tokenizer: TokenizerSettings) -> pa.RecordBatch:
+        raise UserError(f"only a chat has a prompt, and this dataset's task is {self.name}; use encode")
 
     def default_stride(self, length: int) -> int:
         return 0

@@ -1,9 +1,26 @@
 """Turning text into tokens, and tokens into ids, by any kind of tokenizer."""
 
-from .encode import encode
-from .huggingface import TOKENIZER_JSON
+from .characters import respell
+from .encode import TARGET_COUNTS, encode
+from .huggingface import TOKENIZER_JSON, token_name
 from .kinds import TOKENIZER_KINDS
+from .pretrained import CHAT_TEMPLATE, LoadedTokenizer, fetch_chat_template, load_pretrained
 from .settings import TokenizerSettings
+from .splitting import split_words
 from .tokenize import tokenize
 
-__all__ = ["TOKENIZER_JSON", "TOKENIZER_KINDS", "TokenizerSettings", "encode", "tokenize"]
+__all__ = [
+    "CHAT_TEMPLATE",
+    "TARGET_COUNTS",
+    "TOKENIZER_JSON",
+    "TOKENIZER_KINDS",
+    "LoadedTokenizer",
+    "TokenizerSettings",
+    "encode",
+    "fetch_chat_template",
+    "load_pretrained",
+    "respell",
+    "split_words",
+    "token_name",
+    "tokenize",
+]

@@ -1,5 +1,6 @@
 """`kind: custom`: the tokens that a function of the user's gives."""
 
+import re
 from itertools import chain
 from typing import Annotated
 
@@ -57,7 +58,11 @@ class Custom(TokenizerKind[CustomSettings]):
 
 
 def _locate(text: str, tokens: list[bytes]) -> list[tuple[int, int]]:
-    """Each token's span: the first place behind the token before it where the text spells it."""
+    """Each token's span: as a whole word if all are, else the next place where the text spells it."""
+    words = re.finditer(r"\S+", text)
+    as_words = [next((word.span() for word in words if word[0] == token), None) for token in map(bytes.decode, tokens)]
+    if all(as_words):
+        return list(filter(None, as_words))
     spans, end = [], 0
     for token in map(bytes.decode, tokens):
         if (start := text.find(token, end)) < 0:

@@ -9,10 +9,12 @@ import pyarrow.compute as pc
 
 from ..batches import Ledger, Tokens, Upstream, optional_column, rows_by_split, text_fields, with_columns
 from ..batches.arrays import Array, nest, spans_to_numpy, to_numpy, unnest
-from ..batches.columns import TRAIN
+from ..batches.columns import TARGET, TRAIN, TextField
 from ..vocabulary import Vocabulary, look_up
 from .kinds import kind_of_vocabulary
 
+TARGET_COUNTS = "targets."
+"""Starts the names under which a ledger counts the target's tokens."""
 _TOKENS_SHOWN, _TOKENS_COMPARED = 50, 200
 """How many of a batch's commonest tokens are listed: known and unknown ones for the report, and all for drift."""
 
@@ -25,8 +27,8 @@ def encode(batch: pa.RecordBatch, vocabulary: Vocabulary, keep_tokens: bool = Fa
         if (offsets := optional_column(batch, field.offsets)) is not None:
             tokens = replace(tokens, spans=spans_to_numpy(unnest(offsets)[1]))
         tokens = kind.to_pieces(tokens, vocabulary) if kind else tokens
-        ids, is_known = look_up(tokens.dictionary, vocabulary)
-        _tally(ledger, batch, tokens, is_known)
+        ids, is_known = look_up(tokens.dictionary, vocabulary, Upstream.of(batch).has_special_tokens)
+        _tally(ledger, batch, field, tokens, is_known)
         if vocabulary.scheme.drops_unknown:
             tokens = tokens.keep(is_known)
         columns = {
@@ -39,13 +41,16 @@ def encode(batch: pa.RecordBatch, vocabulary: Vocabulary, keep_tokens: bool = Fa
     return Upstream.note(ledger.attach(batch), embedding_size=len(vocabulary))
 
 
-def _tally(ledger: Ledger, batch: pa.RecordBatch, tokens: Tokens, is_known: Array) -> None:
+def _tally(ledger: Ledger, batch: pa.RecordBatch, field: TextField, tokens: Tokens, is_known: Array) -> None:
     """Count each split's tokens and unknown tokens, and list the commonest of each."""
     for split, rows in rows_by_split(batch):
         indices = tokens.indices if rows.all() else tokens.indices[np.repeat(rows, tokens.lengths)]
         counts = np.bincount(indices, minlength=len(is_known))
-        ledger.add(split, "tokens", len(indices))
-        ledger.add(split, "oov_tokens", int(counts[~is_known].sum()))
+        prefix = TARGET_COUNTS * (field == TARGET)
+        ledger.add(split, f"{prefix}tokens", len(indices))
+        ledger.add(split, f"{prefix}oov_tokens", int(counts[~is_known].sum()))
+        if field == TARGET:
+            continue
         commonest = {"known": np.flatnonzero(is_known), "unknown": np.flatnonzero(~is_known)}
         for name, entries in commonest.items():
             ledger.add_to_histogram(split, name, _commonest(tokens.dictionary, counts, entries, _TOKENS_SHOWN))

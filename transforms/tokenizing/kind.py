@@ -79,6 +79,10 @@ class TokenizerKind(Generic[S]):
         """Cut each text into tokens; with `offsets`, give their spans too."""
         raise NotImplementedError
 
+    def gives_special_tokens(self, settings: S) -> bool:
+        """Whether text that spells a special token gets that token."""
+        return False
+
     def failures(self, tokens: Tokens) -> dict[int, str]:
         """The rows that `split` could not cut, in order, each with the reason. Their records are rejected."""
         return {}

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batches import Ledger, Tokens, optional_column, reject_rows, text_fields, with_columns
-from ..batches.arrays import bounds_of, to_numpy
+from ..batches import Ledger, Tokens, Upstream, optional_column, reject_rows, text_fields, with_columns
+from ..batches.arrays import to_numpy
 from ..batches.columns import TOKEN_SEPARATOR, TextField
-from ..cleaning import CleanSettings, original_offsets, token_filters, unwanted_tokens
+from ..cleaning import CleanSettings, filter_tokenized, original_offsets, token_filters, unwanted_tokens
 from .settings import TokenizerSettings
 from .splitting import split_at, split_words
 
@@ -28,10 +28,9 @@ def tokenize(
     """
     for field in text_fields(batch, "text"):
         batch = _tokenize_field(batch, field, settings, filters, offsets, for_counting)
-    for clean in filters:
-        for step in clean.steps:
-            batch = step.apply_to_tokens(batch, clean)
-    return batch
+    if settings.entry.gives_special_tokens(settings):
+        batch = Upstream.note(batch, has_special_tokens=True)
+    return filter_tokenized(batch, filters)
 
 
 def _tokenize_field(
@@ -62,7 +61,8 @@ def _tokenize_field(
     if for_counting and (counted := kind.tokens_to_count(texts, settings)):
         columns[field.counted] = counted.column()
     batch = with_columns(batch, columns | dict.fromkeys([field.text, field.is_split, field.origins, field.start]))
-    return reject_rows(batch, kind.failures(tokens), texts)
+    failures = kind.failures(tokens)
+    return reject_rows(batch, failures, (texts[row].as_py() for row in failures))
 
 
 def _split(texts: pa.StringArray, is_split: pa.Array | None, settings: TokenizerSettings, offsets: bool) -> Tokens:
@@ -74,13 +74,7 @@ def _split(texts: pa.StringArray, is_split: pa.Array | None, settings: Tokenizer
     given = to_numpy(is_split.fill_null(False))
     first = settings.entry.split(texts.filter(pa.array(~given)), settings, offsets)
     second = split_at(texts.filter(pa.array(given)), TOKEN_SEPARATOR, offsets)
-    both = Tokens(
-        bounds_of(np.concatenate([first.lengths, second.lengths])),
-        np.concatenate([first.indices.astype(np.int32), second.indices + len(first.dictionary)]),
-        pa.concat_arrays([first.dictionary, second.dictionary]),
-        None if first.spans is None or second.spans is None else np.concatenate([first.spans, second.spans]),
-    )
-    return both.rename(both.dictionary).take(np.argsort(np.argsort(given, kind="stable")))
+    return Tokens.interleave([first, second], given)
 
 
 def _split_repeats_once(texts: pa.StringArray, settings: TokenizerSettings, offsets: bool) -> Tokens:

@@ -10,12 +10,18 @@ from ..batches.arrays import Array, to_numpy
 from .vocabulary import Vocabulary
 
 
-def look_up(tokens: pa.StringArray, vocabulary: Vocabulary) -> tuple[Array, Array]:
-    """Return each token's id, and whether it is known. An unknown token gets the unknown id, or its bucket's."""
+def look_up(tokens: pa.StringArray, vocabulary: Vocabulary, with_special: bool = False) -> tuple[Array, Array]:
+    """Return each token's id, and whether it is known. An unknown token gets the unknown id, or its bucket's.
+
+    A token that spells a reserved one is unknown, unless they come `with_special` ones.
+    """
     scheme = vocabulary.scheme
     ids = _find(tokens, vocabulary.tokens)
     is_bucket = (ids >= scheme.first_bucket) & (ids < scheme.first_bucket + scheme.buckets)
-    is_known = (ids >= 0) & ~is_bucket & ~np.isin(ids, scheme.reserved)
+    reserved = [
+        each for each in scheme.reserved if not with_special or scheme.separator_id != each == scheme.unknown_id
+    ]
+    is_known = (ids >= 0) & ~is_bucket & ~np.isin(ids, reserved)
     ids = np.where(is_known, ids, scheme.unknown_id or 0).astype(np.int32)
     if scheme.buckets:
         unknown = tokens.filter(pa.array(~is_known)).cast(pa.binary()).to_pylist()

@@ -18,6 +18,9 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
     print_table(header, rows, stream)
     length = f"{manifest.max_length:,}" if manifest.max_length else "unlimited"
     say(f"vocabulary {manifest.vocabulary_size:,} ({manifest.settings.tokenizer.kind}), length {length}", stream)
+    if manifest.target_vocabulary_size:
+        length = f"{most:,}" if (most := manifest.settings.target.max_length) else "unlimited"
+        say(f"target: vocabulary {manifest.target_vocabulary_size:,}, length {length}", stream)
     if manifest.settings.vocabulary.extend and manifest.parent_vocabulary_size:
         new = manifest.vocabulary_size - manifest.parent_vocabulary_size
         share = SplitCounts.total(manifest.splits.values()).unknown_to_parent_rate

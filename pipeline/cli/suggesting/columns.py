@@ -1,9 +1,12 @@
-"""Choosing the columns for the text, the pair and the label, by what they hold and then by their names."""
+"""Choosing the columns for the texts and the labels, and so the task, by what they hold and then by their names."""
 
+import re
 from dataclasses import dataclass, field
+from operator import eq
 from typing import Any
 
 from malmoi.transforms.reading import LABEL_NAMES, TEXT_NAMES, Content, Sample, judge, loose, wordiness
+from malmoi.transforms.tasks import parse_list
 
 Columns = dict[str, list[Any]]
 
@@ -11,9 +14,12 @@ _PAIRS = [
     pair.split()
     for pair in (
         *("text textpair", "sentence1 sentence2", "premise hypothesis", "question1 question2", "text1 text2"),
-        *("texta textb", "sentencea sentenceb", "q a", "question answer", "질문 답변", "문장1 문장2"),
+        *("texta textb", "sentencea sentenceb", "문장1 문장2"),
     )
 ]
+_QUESTIONS_AND_ANSWERS = [["q", "a"], ["question", "answer"], ["질문", "답변"]]
+_MESSAGE_KEYS = ({"role", "content"}, {"from", "value"})
+_SPAN_KEYS = ({"start", "end", "label"}, {"begin", "end", "label"})
 _SOURCES_AND_TARGETS = [
     pair.split()
     for pair in (
@@ -37,27 +43,67 @@ class Choice:
 
 def choose_columns(sample: Sample) -> Choice:
     columns = sample.columns or {}
+    if messages := next((name for name, values in columns.items() if _are_objects(values, _MESSAGE_KEYS)), None):
+        return Choice({"messages": messages}, [messages])
     contents = {name: judge(values) for name, values in columns.items()}
     texts = {name: columns[name] for name in columns if contents[name] == Content.TEXT}
     # A column that is called `text` may hold the same word again and again.
     texts = texts or {name: columns[name] for name in columns if contents[name] == Content.CLASSES}
     choice = Choice(candidates=list(texts))
     choice.settings = {"text": sample.settings["text"]} if "text" in sample.settings else _choose_texts(texts, choice)
-    chosen = [choice.settings.get(key) for key in ("text", "text_pair")]
+    chosen = [choice.settings.get(key) for key in ("text", "text_pair", "target")]
     if "text" not in sample.settings and any(_are_sentences(columns.get(name or "", [])) for name in chosen):
         choice.settings["join"] = " "
+    if "target" in choice.settings:
+        return choice
 
-    rest = {name: values for name, values in columns.items() if name not in [*chosen, *choice.settings.get("keep", ())]}
-    labels = {name: values for name, values in rest.items() if _could_be_labels(values, contents[name])}
-    if label := _named(labels, *LABEL_NAMES) or (None if sample.has_names else with_few_values(labels)):
-        choice.settings["label"] = label
-    for name in rest:
-        if contents[name] in (Content.TAGS, Content.LABEL_LISTS) and (
-            not sample.has_names or _is_last_or_label(name, rest)
-        ):
-            choice.settings.setdefault("keep", []).append(name)
-            choice.notes.append(f"{name!r} holds {contents[name]}. No task takes those yet, so it is kept as it is")
+    rest = {name: values for name, values in columns.items() if name not in chosen}
+    by_word = _choose_word_labels(columns.get(chosen[0] or "", []), rest, contents) if not chosen[1] else {}
+    choice.settings |= by_word or _choose_labels(rest, contents, sample.has_names)
+    if _named_pair(texts, _QUESTIONS_AND_ANSWERS) == chosen[:2]:
+        if "label" in choice.settings:
+            choice.notes.append(f"to learn to answer instead, put target: {chosen[1]} in place of text_pair and label")
+        else:
+            choice.settings["target"] = choice.settings.pop("text_pair")
     return choice
+
+
+def _choose_word_labels(texts: list[Any], columns: Columns, contents: dict[str, Content]) -> dict[str, Any]:
+    """Spans, or tags that are as many as the words. Of several, as CoNLL files have, the named or the last."""
+    if spans := next((name for name, values in columns.items() if _are_objects(values, _SPAN_KEYS)), None):
+        return {"spans": spans}
+    words = list(map(_count_items, texts))
+    fitting = [
+        name
+        for name, values in columns.items()
+        if (contents[name] == Content.TAGS or re.search("tag|pos$", loose(name)))
+        and max(words, default=0) > 1
+        and 2 * sum(map(eq, words, map(_count_items, values))) > len(words)
+    ]
+    named = [name for word in ("ner", "upos", "tag", "label") for name in fitting if word in loose(name)]
+    return {"token_labels": [*named, *fitting[::-1]][0]} if fitting else {}
+
+
+def _choose_labels(columns: Columns, contents: dict[str, Content], has_names: bool) -> dict[str, Any]:
+    single = {name: values for name, values in columns.items() if _could_be_labels(values, contents[name])}
+    lists = {name: values for name, values in columns.items() if contents[name] == Content.LABEL_LISTS}
+    if name := _named(lists, *LABEL_NAMES) or (None if _named(single, *LABEL_NAMES) else next(iter(lists), None)):
+        return {"label": name, "label_type": "multi"}
+    if name := _named(single, *LABEL_NAMES) or (None if has_names else with_few_values(single)):
+        return {"label": name}
+    flags = [name for name, values in single.items() if {str(each) for each in values} <= {"0", "1"}]
+    return {"label": flags} if len(flags) > 2 else {}
+
+
+def _count_items(value: Any) -> int:
+    return len(value if isinstance(value, list) else parse_list(str(value)) or str(value).split())
+
+
+def _are_objects(values: list[Any], shapes: tuple[set[str], ...]) -> bool:
+    """Whether these are lists of objects with one of these sets of keys."""
+    lists = [parse_list(value) if isinstance(value, str) else value for value in values[:50]]
+    items = [item for each in lists if isinstance(each, list) for item in each]
+    return bool(items) and all(isinstance(item, dict) and any(keys <= item.keys() for keys in shapes) for item in items)
 
 
 def with_few_values(columns: Columns) -> str | None:
@@ -74,13 +120,10 @@ def with_few_values(columns: Columns) -> str | None:
 
 
 def _choose_texts(texts: Columns, choice: Choice) -> dict[str, Any]:
-    if pair := _named_pair(texts, _PAIRS):
+    if pair := _named_pair(texts, _PAIRS + _QUESTIONS_AND_ANSWERS):
         return {"text": pair[0], "text_pair": pair[1]}
     if pair := _named_pair(texts, _SOURCES_AND_TARGETS):
-        choice.notes.append(
-            f"{pair[1]!r} looks like the target of {pair[0]!r}. No task takes one yet, so it is kept as it is"
-        )
-        return {"text": pair[0], "keep": [pair[1]]}
+        return {"text": pair[0], "target": pair[1]}
     words = {name: wordiness(values) for name, values in texts.items()}
     most = max(words.values(), default=0)
     leading = [name for name in texts if _CLEAR_LEAD * words[name] > most or words[name] == most]
@@ -99,11 +142,6 @@ def _named(columns: Columns, *words: str) -> str | None:
     """Find a column named by one of `words`. Earlier words are preferred, and then less deeply nested columns."""
     by_depth = sorted(columns, key=lambda name: name.count("."))
     return next((name for word in words for name in by_depth if loose(name.rpartition(".")[2]) == word), None)
-
-
-def _is_last_or_label(name: str, columns: Columns) -> bool:
-    """Of several columns of tags, as CoNLL files have, only this one is the task's."""
-    return name == list(columns)[-1] or any(word in loose(name) for word in ("tag", "label"))
 
 
 def _could_be_labels(values: list[Any], content: Content) -> bool:

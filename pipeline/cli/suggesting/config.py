@@ -14,15 +14,20 @@ from malmoi.transforms.tasks import implied_task
 from .columns import Choice, choose_columns, with_few_values
 from .files import dataset_name, lie_in_class_folders, list_by_pattern, paths_by_split, settings_across_files
 
-_COLUMN_KEYS = ("text", "text_pair", "label", "keep")
+_COLUMN_KEYS = ("text", "text_pair", "target", "messages", "label", "label_type", "token_labels", "spans", "keep")
 
+_TOKENIZER = """\
+  kind: word  # or morph (Korean morphemes), syllable, jaso, wordpiece, or pretrained with a `source`
+vocabulary:
+  max_size: 50000  # all ids, reserved ones included"""
+_CHAT_TOKENIZER = """\
+  kind: pretrained
+  source:  # the hub name or the folder of the model to tune, whose chat template is used"""
 _OTHER_SECTIONS = """\
 clean:
   lowercase: false
 tokenizer:
-  kind: word  # or morph (Korean morphemes), syllable, jaso, wordpiece, or pretrained with a `source`
-vocabulary:
-  max_size: 50000  # all ids, reserved ones included
+{tokenizer}
 sequence:
   max_length: {max_length}  # or longest, or a percentile such as p99
 output:
@@ -76,9 +81,11 @@ def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
         *(_setting_line(key, settings[key], choice) for key in sorted(settings, key=_place_in_config)),
         *_hint_lines(sample, settings, choice),
         *["  # label: $folder  # if the folders are the classes"]
-        * ("label" not in settings and lie_in_class_folders(files)),
+        * (_may_have_label(settings) and lie_in_class_folders(files)),
     ]
-    config = "\n".join([*lines, _OTHER_SECTIONS.format(max_length=implied_task(settings).default_length)])
+    task = implied_task(settings)
+    tokenizer = _CHAT_TOKENIZER if task.has_prompt else _TOKENIZER
+    config = "\n".join([*lines, _OTHER_SECTIONS.format(tokenizer=tokenizer, max_length=task.default_length)])
     return Suggestion(config, settings | {"splits": splits}, notes)
 
 
@@ -94,6 +101,9 @@ def _choose(file: InputFile, sample: Sample) -> tuple[Sample, Choice]:
     for each in sorted([sample, *sample.alternatives], key=lambda each: len(each.settings.get("records", ""))):
         if layout := next((name for name, kind in FORMATS.items() if kind.recognizes_sample(each)), None):
             return replace(each, alternatives=[]), Choice({"format": layout})
+    for each in sorted([sample, *sample.alternatives], key=lambda each: len(each.settings.get("records", ""))):
+        if (choice := choose_columns(each)).settings.keys() & {"messages", "spans"}:  # their objects are no records
+            return replace(each, alternatives=[]), choice
     choice = choose_columns(sample)
     if not choice.candidates and not choice.settings["text"]:
         held = "; ".join(f"{name!r} holds {judge(values)}" for name, values in list(sample.columns.items())[:20])
@@ -108,6 +118,8 @@ def _notes(settings: dict[str, Any], sample: Sample, choice: Choice) -> list[str
     notes = []
     if settings.get("text", "") is None:
         notes.append(f"input.text is left open, as several columns hold text; choose from {_scalar(choice.candidates)}")
+    if implied_task(settings).has_prompt:
+        notes.append("tokenizer.source is left open; name the model that is to be tuned")
     if not sample.has_names:
         notes.append("the first row looks like data; if it is a header, put its names in input.columns")
     if settings.get("label") == "$folder":
@@ -125,7 +137,7 @@ def _notes(settings: dict[str, Any], sample: Sample, choice: Choice) -> list[str
 
 def _check_alike(file: InputFile, sample: Sample, first: InputFile, model: Sample, settings: dict[str, Any]) -> None:
     """Refuse a file that cannot be read with the settings chosen for the `first` file, whose sample is `model`."""
-    names = {loose(settings[key]) for key in ("text", "text_pair") if settings.get(key)}
+    names = {loose(settings[key]) for key in ("text", "text_pair", "target", "messages") if settings.get(key)}
     if not any(
         (each.columns is None, each.settings.get("records")) == (model.columns is None, model.settings.get("records"))
         and names.issubset(map(loose, each.columns or ()))
@@ -155,14 +167,19 @@ def _hint_lines(sample: Sample, settings: dict[str, Any], choice: Choice) -> lis
     if needed := implied_task(settings).suggested_keep:
         return [f"  # keep: [{', '.join(needed)}]  # what evaluation needs"]
     used = [*(settings.get(key) for key in _COLUMN_KEYS), *settings.get("keep", ())]
+    used += settings["label"] if isinstance(settings.get("label"), list) else []
     rest = {name: values for name, values in (sample.columns or {}).items() if name not in used}
     lines = []
-    if "label" not in settings and (label := with_few_values(rest)):
+    if _may_have_label(settings) and (label := with_few_values(rest)):
         lines.append(f"  # {_setting_line('label', label, choice).strip()}")
     if others := [*rest, *sample.around][:20]:
         key = "others to keep" if "keep" in settings else "keep"
         lines.append(f"  # {key}: {_scalar(others)}  # columns to copy to the output")
     return lines
+
+
+def _may_have_label(settings: dict[str, Any]) -> bool:
+    return "label" not in settings and "label" not in implied_task(settings).ignored.get("input", ())
 
 
 def _scalar(value: Any) -> str:

@@ -30,6 +30,7 @@ def test_stems_are_dictionary_forms_that_point_at_their_letters(morph):
         return
     [row] = tokenized([text], offsets=True, stem=True, keep_pos=["VV", "P"], **morph).to_pylist()
     assert row["tokens"] == ["먹다", "가다"]
+    assert "하다" in tokens_of(["열심히 공부했다"], stem=True, **morph)[0] or morph["analyzer"] == "hannanum"
     assert [text[start:end] for start, end in row["offsets"]] == ["먹", "갔"]
 
 
@@ -47,6 +48,7 @@ def test_a_users_word_stays_whole(morph, tmp_path):
         output={"tokens": True},
     )
     assert built.column("tokens")[0][2:4] == ["눈물의여왕전", "을"]
+    assert "Sample rows" in (built.path / "report.html").read_text("utf-8")
     (tmp_path / "words.txt").unlink()
     assert Dataset.open(built.path).encoder().tokenize("꿀잼각을 봤다")[0] == "꿀잼각"
 

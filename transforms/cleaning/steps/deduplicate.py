@@ -17,6 +17,7 @@ class Deduplication(CleaningStep[DeduplicationSettings]):
     name = DEDUPLICATE
     settings = DeduplicationSettings
     applies_at_serving = False
+    compares_records = True
 
     def apply(self, batch: pa.RecordBatch, settings: DeduplicationSettings, offsets: bool) -> pa.RecordBatch:
         return add_fingerprints(batch)

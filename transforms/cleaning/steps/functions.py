@@ -1,5 +1,6 @@
 """`clean.functions`: the user's own functions, each of which rewrites a text or leaves its record out."""
 
+from itertools import chain, islice
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 from pydantic import BeforeValidator
 
 from ...batches import CHUNK_BYTES, filter_out, optional_column, reject_rows, text_fields, with_columns
-from ...batches.columns import RESULT, TOKEN_SEPARATOR, TextField
+from ...batches.columns import MESSAGES, RESULT, TOKEN_SEPARATOR, TextField
 from ...errors import UserError
 from ...functions import Function
 from ...settings import IsFunction, Settings
@@ -56,7 +57,7 @@ def _call(function: Function, batch: pa.RecordBatch, field: TextField, offsets: 
     for row in given_tokens:
         spaced[row] = texts[row].replace(TOKEN_SEPARATOR, " ")
 
-    results, failures = function.call(spaced)
+    results, failures = (_call_by_message if MESSAGES in batch.schema.names else Function.call)(function, spaced)
     for row in failures:
         results[row] = None
     if offsets and any(result not in (None, text) for result, text in zip(results, spaced, strict=True)):
@@ -67,4 +68,17 @@ def _call(function: Function, batch: pa.RecordBatch, field: TextField, offsets: 
     for row in given_tokens:
         if results[row]:
             results[row] = texts[row] if results[row] == spaced[row] else TOKEN_SEPARATOR.join(results[row].split())
-    return reject_rows(with_columns(batch, {RESULT: pa.array(results, pa.string())}), failures, batch[field.text])
+    return reject_rows(
+        with_columns(batch, {RESULT: pa.array(results, pa.string())}), failures, (texts[row] for row in failures)
+    )
+
+
+def _call_by_message(function: Function, conversations: list[str]) -> tuple[list[Any], dict[int, str]]:
+    """As `Function.call`. What befalls one message befalls its conversation."""
+    messages = [each.split(TOKEN_SEPARATOR) for each in conversations]
+    rows = [row for row, each in enumerate(messages) for _ in each]
+    results, failures = function.call(list(chain.from_iterable(messages)))
+    remaining = iter(results)
+    grouped = (list(islice(remaining, len(each))) for each in messages)
+    joined = [TOKEN_SEPARATOR.join(each) if all(type(part) is str for part in each) else None for each in grouped]
+    return joined, {rows[index]: reason for index, reason in failures.items()}

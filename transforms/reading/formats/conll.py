@@ -9,8 +9,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ...batches.columns import KEPT, LABEL, LINE, RAW
+from ...batches.columns import KEPT, LABEL, LINE, RAW, TEXT, TOKEN_SEPARATOR, WORDS
 from ...errors import UserError
 from ..columns import wanted_columns
 from ..contents import are_tags
@@ -96,11 +97,13 @@ class Conll(TextFormat[ColumnSettings]):
         layout = replace(layout, names=settings.columns or layout.names)
         stream.take(_header_end(head, layout))
         for ours, theirs in wanted_columns(settings).items():
-            if ours == LABEL:
+            if ours == LABEL and not settings.task.labels_words:
                 raise UserError(
-                    f"input.label: {path} has a value for each word and none for a sentence; use input.keep"
+                    f"input.label: {path} has a value for each word and none for a sentence; use input.token_labels"
                 )
-            if layout.find(theirs) is None:
+            if layout.find(theirs) is None and ours == LABEL:
+                scanner.scan.columns_without_label = layout.names
+            elif layout.find(theirs) is None:
                 raise UserError(
                     f"{path} has no column {theirs!r}; it has {', '.join(layout.names)}. Name them in input.columns"
                 )
@@ -119,12 +122,14 @@ class Conll(TextFormat[ColumnSettings]):
         parsed.columns[RAW] = pa.array(["\n".join(each.raw) for each in sentences], pa.string())
         join = " " if settings.join is None else settings.join
         for ours, theirs in wanted_columns(settings).items():
-            index = layout.find(theirs) or 0
+            if (index := layout.find(theirs)) is None:
+                continue
             cells = [[row[index] for row in each.rows] for each in sentences]
-            is_list = ours.startswith(KEPT)
-            parsed.columns[ours] = (
-                pa.array(cells, pa.list_(pa.string())) if is_list else pa.array(map(join.join, cells), pa.string())
-            )
+            lists = pa.array(cells, pa.list_(pa.string()))
+            between = TOKEN_SEPARATOR if ours == LABEL else join
+            parsed.columns[ours] = lists if ours.startswith(KEPT) else pc.binary_join(lists, between)
+            if ours == TEXT.text and settings.task.labels_words:
+                parsed.columns[WORDS] = pc.binary_join(lists, TOKEN_SEPARATOR)
         return parsed
 
     def recognizes_text(self, head: str) -> bool:

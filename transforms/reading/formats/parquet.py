@@ -13,7 +13,7 @@ from ...batches import deserialize, serialize
 from ...batches.arrays import nest, to_numpy, unnest
 from ...batches.columns import KEPT, LABEL, LINE, TOKEN_SEPARATOR
 from ...errors import UserError
-from ..columns import as_text, text_parts, wanted_columns
+from ..columns import as_text, label_cells, list_flags, wanted_columns
 from ..corpus import CorpusSettings
 from ..format import SAMPLE_RECORDS, Format, Sample
 from ..input_file import InputFile
@@ -85,7 +85,7 @@ def _opened(file: InputFile) -> Iterator[pq.ParquetFile]:
 
 def _read_wanted(scanner: Scanner, settings: CorpusSettings) -> Iterator[pa.RecordBatch]:
     """The wanted columns under the batch's names, with texts and labels as strings."""
-    flags = {part.text: part.is_split for part in text_parts(settings)}
+    flags = list_flags(settings)
     with _opened(scanner.file) as file:
         paths, first = _wanted_fields(file.schema_arrow, scanner, settings), 1
         names = sorted({path[0] for path in paths.values()})
@@ -113,7 +113,7 @@ def _wanted_fields(schema: pa.Schema, scanner: Scanner, settings: CorpusSettings
             paths[ours] = path
         elif ours == LABEL:
             scanner.scan.columns_without_label = tuple(schema.names)
-        else:
+        elif ours not in label_cells(settings):
             raise missing_column(scanner.file.path, theirs, schema.names)
     return paths
 
@@ -140,9 +140,9 @@ def _text(column: pa.Array) -> pa.StringArray:
 
 def _spelt(column: pa.Array) -> pa.StringArray:
     """A column's values as JSON spells them, so that 1.0 stays a float. NaN, as pandas uses it, becomes null."""
-    if not pa.types.is_floating(column.type):
+    if not (pa.types.is_floating(column.type) or pa.types.is_nested(column.type)):
         return column.cast(pa.string())
-    return pa.array([as_text(value) if value == value else None for value in column.to_pylist()], pa.string())
+    return pa.array([as_text(value) if value == value else None for value in _python_values(column)], pa.string())
 
 
 def _by_size(batches: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:

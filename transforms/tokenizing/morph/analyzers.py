@@ -26,7 +26,7 @@ _ASTRAL = re.compile("([\U00010000-\U0010ffff])")
 _KKMA_RUNS = re.compile(r"(?![ㅋㅎㅠㅜ])(?:[ㄱ-ㅣ]{7,}|([가-힣])\1{6,})|([ㄱ-ㅣ가-힣]{2,3})\2{4,}")
 _LONGEST_WORD = {"mecab": 1000, "kiwi": 200, "okt": 100, "komoran": 200, "kkma": 50, "hannanum": 100}
 _LONGEST_TEXT = {"mecab": 20_000, "kiwi": 20_000, "okt": 4000, "komoran": 4000, "kkma": 2000, "hannanum": 4000}
-_INFLECTED = re.compile(r"[^\t]*/V(?:V|A|X|CN)[^\t/\x1e]*\x1e([^\t]+)|\x1e[^\t]*")
+_INFLECTED = re.compile(r"[^\t]*/(?:VV|VA|VX|VCN|XSV|XSA)[^\t/\x1e]*\x1e([^\t]+)|\x1e[^\t]*")
 _UNKNOWN_TAG = {"okt": "Unknown", "komoran": "NA", "kkma": "UN", "hannanum": "N"}
 
 

@@ -18,6 +18,7 @@ from ..huggingface import (
     token_name,
 )
 
+CHAT_TEMPLATE = "chat_template.jinja"
 _USUAL_NAMES = {
     "pad_token": ["[PAD]", "<pad>", "<|pad|>"],
     "unk_token": ["[UNK]", "<unk>"],
@@ -44,21 +45,34 @@ def is_hub_name(source: str, base: str = ".") -> bool:
 
 def fetch(source: str, revision: str | None) -> dict[str, bytes]:
     """The tokenizer's files by name. A vocab.txt is made into a tokenizer.json."""
+    return _collect(_reader(source, revision), source)
+
+
+def fetch_chat_template(source: str, revision: str | None) -> bytes | None:
+    """The tokenizer's own chat template, from its file or its config. The hub is asked for no more than is needed."""
+    read = _reader(source, revision)
+    template = json.loads(read(CONFIG_JSON) or b"{}").get("chat_template")
+    if isinstance(template, list):
+        template = next((each.get("template") for each in template if each.get("name") == "default"), None)
+    stored = None if template and is_hub_name(source) else read(CHAT_TEMPLATE)
+    return stored or (template.encode() if template else None)
+
+
+def _reader(source: str, revision: str | None) -> Callable[[str], bytes | None]:
+    """A function that reads one of the source's files, if it is there."""
     if is_hub_name(source):
         name, _, suffix = source.partition("@")
-        return _collect(_hub_reader(name, revision or suffix or None), source)
+        return _hub_reader(name, revision or suffix or None)
     path = storage.absolute(source)
     if not storage.exists(path):
-        return _collect(lambda name: _read_if_there(storage.join(path, name)), source)
-    files = {
-        TOKENIZER_JSON if path.lower().endswith(".json") else VOCAB_TXT: storage.read(path),
-        CONFIG_JSON: _read_if_there(storage.join(posixpath.dirname(path), CONFIG_JSON)),
-    }
-    return _collect(files.get, source)
+        return lambda name: _read_if_there(storage.join(path, name))
+    paths = {name: storage.join(posixpath.dirname(path), name) for name in (CONFIG_JSON, CHAT_TEMPLATE)}
+    paths[TOKENIZER_JSON if path.lower().endswith(".json") else VOCAB_TXT] = path
+    return lambda name: _read_if_there(paths[name]) if name in paths else None
 
 
 def _collect(read: Callable[[str], bytes | None], source: str) -> dict[str, bytes]:
-    """The two files in their stored form, given a function that reads one of the source's files if it is there."""
+    """The two files in their stored form."""
     tokenizer = read(TOKENIZER_JSON)
     vocab = None if tokenizer else read(VOCAB_TXT)
     try:
@@ -105,7 +119,8 @@ def _hub_reader(repository: str, revision: str | None) -> Callable[[str], bytes 
             return storage.read(hf_hub_download(repository, name, revision=revision))
         except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
             is_absent = isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError)
-            if is_absent or (name == CONFIG_JSON and isinstance(error, LocalEntryNotFoundError) and _is_offline()):
+            is_optional = name in (CONFIG_JSON, CHAT_TEMPLATE)
+            if is_absent or (is_optional and isinstance(error, LocalEntryNotFoundError) and _is_offline()):
                 return None
             cause = str(error).strip().partition("\n")[0]
             raise UserError(

@@ -19,12 +19,14 @@ from .tokenizer import LoadedTokenizer, load_tokenizer
 from .vocabulary import pretrained_vocabulary
 
 _MANY_UNKNOWN = 0.05
-_DROPPED, _CHARACTERS_NAMED = "dropped:", 10
+_DROPPED, _SPELT, _CHARACTERS_NAMED = "dropped:", "spelt:", 10
 
 
 class PretrainedSettings(Settings):
     source: Annotated[str | None, IsPath(unless=is_hub_name)] = None
     revision: str | None = None
+    chat_template: Annotated[str | None, IsPath()] = None
+    split_special_tokens: bool = True
 
 
 class Pretrained(TokenizerKind[PretrainedSettings]):
@@ -36,7 +38,7 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
     }
     defaults = {"clean": {"normalize": "none"}}
     is_subword = is_pretrained = True
-    location_keys = ("source", "revision")
+    location_keys = ("source", "revision", "chat_template")
 
     def check(self, settings: PretrainedSettings) -> None:
         if not settings.source:
@@ -52,19 +54,30 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
         return fetch(settings.source or "", settings.revision)
 
     def reading_from(self, folder: str, settings: PretrainedSettings) -> PretrainedSettings:
-        return settings.updated(source=folder)
+        return settings.updated(source=folder, chat_template=None)
 
     def split(self, texts: pa.StringArray, settings: PretrainedSettings, offsets: bool) -> Tokens:
-        return _load(settings).split(texts, offsets)
+        return load_pretrained(settings).split(texts, offsets)
+
+    def gives_special_tokens(self, settings: PretrainedSettings) -> bool:
+        return not settings.split_special_tokens
 
     def count_problems(self, texts: pa.StringArray, settings: PretrainedSettings) -> Counter[str]:
-        dropped = _load(settings).dropped_characters(texts)
+        dropped = load_pretrained(settings).dropped_characters(texts)
         problems = Counter({_DROPPED + character: count for character, count in dropped.most_common(_CHARACTERS_NAMED)})
+        if settings.split_special_tokens:
+            problems.update(_SPELT + token for token in load_pretrained(settings).spelt_specials(texts))
         return problems + Counter(dropped=dropped.total(), decomposed_hangul=int(_has_decomposed_hangul(texts).sum()))
 
     def warnings(self, counts: Counter[str], settings: PretrainedSettings) -> Iterator[str]:
         if texts := counts["decomposed_hangul"]:
             yield f"{texts:,} texts hold decomposed Hangul, which the tokenizer may not know; set clean.normalize: NFC"
+        spelt = Counter({name.removeprefix(_SPELT): count for name, count in counts.items() if name.startswith(_SPELT)})
+        if spelt and not settings.is_given("split_special_tokens"):
+            yield (
+                f"{spelt.total():,} texts spell a special token, such as {spelt.most_common(1)[0][0]!r}, which is cut "
+                "up as text; set tokenizer.split_special_tokens to false to give it its id, or to true to confirm"
+            )
         if counts["dropped"]:
             lost = [name.removeprefix(_DROPPED) for name, _ in counts.most_common() if name.startswith(_DROPPED)]
             yield (
@@ -75,16 +88,16 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
             yield f"{rate:.1%} of the tokens are unknown to {settings.source}; it may not suit this text"
 
     def own_vocabulary(self, settings: PretrainedSettings) -> Vocabulary:
-        return pretrained_vocabulary(_load(settings))
+        return pretrained_vocabulary(load_pretrained(settings))
 
     def join(self, tokens: list[str], settings: PretrainedSettings) -> str:
-        library = _load(settings).library
+        library = load_pretrained(settings).library
         ids = [index for index in map(library.token_to_id, tokens) if index is not None]
         return str(library.decode(ids, skip_special_tokens=False))
 
 
-def _load(settings: PretrainedSettings) -> LoadedTokenizer:
-    return load_tokenizer(settings.source or "", settings.revision)
+def load_pretrained(settings: PretrainedSettings) -> LoadedTokenizer:
+    return load_tokenizer(settings.source or "", settings.revision, settings.split_special_tokens)
 
 
 def _has_decomposed_hangul(texts: pa.StringArray) -> Array:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 from collections import Counter
 from functools import cached_property, lru_cache
@@ -14,7 +15,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from ... import storage
 from ...batches import Tokens
 from ...batches.arrays import bounds_of, distinct_indices
-from ...batches.strings import code_points, distinct_code_points
+from ...batches.strings import code_points, distinct_code_points, utf8
 from ...errors import UserError
 from ..huggingface import CONFIG_JSON, TOKENIZER_JSON, VOCAB_TXT
 from ..wordpiece import BertRules, PieceMatcher, Trie
@@ -27,10 +28,11 @@ _loading = threading.Lock()
 class LoadedTokenizer:
     """A pretrained tokenizer, ready to split.
 
-    Text that spells a special token is tokenized as text, as with transformers' `split_special_tokens=True`.
+    With `splits_specials`, text that spells a special token stays text, as with transformers' `split_special_tokens`.
     """
 
-    def __init__(self, files: dict[str, bytes]) -> None:
+    def __init__(self, files: dict[str, bytes], splits_specials: bool = True) -> None:
+        self._files, self._splits_specials = files, splits_specials
         self.config: dict[str, Any] = json.loads(files[CONFIG_JSON])
         try:
             self.library = Tokenizer.from_buffer(files[TOKENIZER_JSON])
@@ -41,7 +43,7 @@ class LoadedTokenizer:
         self.padding = self.library.padding or {}
         self.library.no_padding()
         self.library.no_truncation()
-        self.library.encode_special_tokens = True
+        self.library.encode_special_tokens = splits_specials
         if isinstance(self.library.model, models.BPE):
             self.library.model.dropout = None
         self._follow_config()
@@ -60,11 +62,37 @@ class LoadedTokenizer:
     def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
         with _loading:
             fast_path, pieces = self._fast_path, self.pieces
-        if fast_path:
+        if fast_path and (self._splits_specials or not self.spelt_specials(texts)):
             return fast_path[0].split_texts(texts, offsets, fast_path[1])
         lengths, ids, spans = encode_texts(self.library, texts, offsets)
         used, indices = distinct_indices(ids)
         return Tokens(bounds_of(lengths), indices, pieces.take(used), spans)
+
+    @cached_property
+    def specials(self) -> dict[str, Any]:
+        """The special tokens, each with the library's `AddedToken`."""
+        return {each.content: each for each in self.library.get_added_tokens_decoder().values() if each.special}
+
+    @cached_property
+    def special_pattern(self) -> str:
+        """A regular expression for any special token."""
+        return "|".join(map(re.escape, sorted(self.specials, key=len, reverse=True))) or r"[^\s\S]"
+
+    def spelt_specials(self, texts: pa.StringArray) -> list[str]:
+        """The first special token that each text spells, for those that spell any."""
+        bounds, data = utf8(texts)
+        starts = [np.flatnonzero(data == byte) for byte in {token.encode()[0] for token in self.specials}]
+        rows = np.unique(np.searchsorted(bounds, np.concatenate([[], *starts]), "right") - 1)
+        found = map(re.compile(self.special_pattern).search, texts.take(rows).to_pylist())
+        return [match[0] for match in found if match]
+
+    @cached_property
+    def behind_special(self) -> "LoadedTokenizer":
+        """The tokenizer for text that follows a special token. Some mark only the very first word with a space."""
+        changed = re.sub(rb'("prepend_scheme":\s*)"first"', rb'\1"never"', self._files[TOKENIZER_JSON])
+        return (
+            self if changed == self._files[TOKENIZER_JSON] else LoadedTokenizer(self._files | {TOKENIZER_JSON: changed})
+        )
 
     def dropped_characters(self, texts: pa.StringArray) -> Counter[str]:
         """The characters that vanish without a trace, as they do in a BPE that has no unknown token."""
@@ -111,14 +139,16 @@ class LoadedTokenizer:
             normalizer.handle_chinese_chars = self.config.get("tokenize_chinese_chars", normalizer.handle_chinese_chars)
 
 
-def load_tokenizer(source: str, revision: str | None = None) -> LoadedTokenizer:
+def load_tokenizer(source: str, revision: str | None = None, splits_specials: bool = True) -> LoadedTokenizer:
     """Load a tokenizer once a process, however many threads ask, and again if its local files have changed."""
     candidates = [source, storage.join(source, TOKENIZER_JSON), storage.join(source, VOCAB_TXT)]
     files = tuple(file for path in candidates if os.path.isfile(path) for file in storage.match(path))
     with _loading:
-        return _load(source, revision, files)
+        return _load(source, revision, splits_specials, files)
 
 
-@lru_cache(maxsize=2)
-def _load(source: str, revision: str | None, files: tuple[storage.FileInfo, ...]) -> LoadedTokenizer:
-    return LoadedTokenizer(fetch(source, revision))
+@lru_cache(maxsize=3)
+def _load(
+    source: str, revision: str | None, splits_specials: bool, files: tuple[storage.FileInfo, ...]
+) -> LoadedTokenizer:
+    return LoadedTokenizer(fetch(source, revision), splits_specials)

@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from ....batches.columns import KEPT, LABEL, LINE, RAW, SPLIT_KEY, TOKEN_SEPARATOR
-from ...columns import as_text, text_parts, wanted_columns
+from ....batches.columns import KEPT, LABEL, LINE, RAW, SPLIT_KEY, TEXT, TOKEN_SEPARATOR
+from ...columns import as_text, list_flags, wanted_columns
 from ...corpus import CorpusSettings
 from ...format import MAX_DEPTH
 from ...kept import json_columns
@@ -29,7 +29,8 @@ _SPELLING_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=st
 
 def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
     wanted, task = wanted_columns(settings), settings.task
-    flags = {part.text: part.is_split for part in text_parts(settings) if part.text in wanted}
+    flags = {name: flag for name, flag in list_flags(settings).items() if name in wanted}
+    takes_lists = task.labels_words or settings.has_several_labels
     parsed, rows = Parsed(), []
     for line, text in enumerate(data.decode().split("\n")):
         if raw := text.strip():
@@ -38,7 +39,7 @@ def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
                 if raw.startswith('{"\\u0000') and list(record) == [REJECTED]:
                     reason, raw = map(str, record[REJECTED])
                     raise ValueError(reason)
-                row = _read_fields(record, raw, wanted, flags)
+                row = _read_fields(record, raw, wanted, flags, takes_lists)
                 rows.append({LINE: line, RAW: raw, **row, **task.read_record(record, row)})
             except ValueError as error:
                 parsed.add_reject(line, str(error), raw)
@@ -69,7 +70,9 @@ def reach(value: Any, path: str) -> Any:
     return reach(inner, rest) if rest else inner
 
 
-def _read_fields(record: dict[str, Any], raw: str, wanted: dict[str, str], flags: dict[str, str]) -> dict[str, Any]:
+def _read_fields(
+    record: dict[str, Any], raw: str, wanted: dict[str, str], flags: dict[str, str], takes_lists: bool
+) -> dict[str, Any]:
     """The wanted values of one record. `flags` names the column that tells, for each text, whether it was a list."""
     row: dict[str, Any] = {}
     for ours, theirs in wanted.items():
@@ -79,10 +82,12 @@ def _read_fields(record: dict[str, Any], raw: str, wanted: dict[str, str], flags
                 raise ValueError(_lacking(record, theirs))
             row[flags[ours]] = isinstance(value, list)
             row[ours] = value if isinstance(value, str) else _spell(raw, theirs)
+        elif value is MISSING and ours == TEXT.text:
+            raise ValueError(_lacking(record, theirs))
         elif value is MISSING and ours == SPLIT_KEY:
             raise ValueError(f"{NO_FIELD} {theirs!r}, which input.split_by names")
-        elif ours == LABEL and isinstance(value, list | dict):
-            raise ValueError(f"its label {theirs!r} is not a single value; name it in input.keep to copy it as it is")
+        elif ours == LABEL and isinstance(value, list | dict) and not takes_lists:
+            raise ValueError(f"its label {theirs!r} is not a single value; for several, set input.label_type: multi")
         elif value is not MISSING and value == value:  # NaN is how pandas writes a missing value
             row[ours] = value if ours.startswith(KEPT) else as_text(value)
     return row

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from ....batches.columns import LABEL
 from ....errors import UserError
-from ...columns import wanted_columns
+from ...columns import label_cells, wanted_columns
 from ...names import find_columns, loose, missing_column
 from .layout import TableLayout, TableSettings
 from .quoting import row_text, split_cells, split_rows
@@ -23,7 +22,7 @@ def is_header_row(cells: Sequence[str], header: Sequence[str]) -> bool:
 
 
 def required_columns(settings: TableSettings) -> list[str]:
-    return [theirs for ours, theirs in wanted_columns(settings).items() if ours != LABEL]
+    return [theirs for ours, theirs in wanted_columns(settings).items() if ours not in label_cells(settings)]
 
 
 def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str]]]:

@@ -1,0 +1,105 @@
+"""The rules that span a config's sections."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from malmoi.transforms.batches.columns import (
+    LABELS,
+    SOURCE_FILE,
+    SOURCE_LINE,
+    SPECIAL_TOKENS_MASK,
+    TOKENS,
+    shard_columns,
+)
+from malmoi.transforms.settings import Settings
+from malmoi.transforms.tasks import TASKS
+
+from .target import Side
+
+if TYPE_CHECKING:
+    from .model import Config
+
+
+def check_config(config: "Config") -> None:
+    """Raise ValueError for a setting that would have no effect, or that contradicts another."""
+    task = config.chosen_task
+    task.check(vars(config.input), config.tokenizer)
+    if config.sequence.overflow not in task.overflows:
+        raise ValueError(f"sequence.overflow: {config.sequence.overflow} does not apply to the task {task.name}")
+    for section, keys, why in _ignored_settings(config):
+        _refuse_changed(section, getattr(config, section), keys, why)
+    for side in config.sides:
+        _check_side(config, side)
+    _check_target(config)
+    pad_value = config.sequence.pad_value or 0
+    if config.vocabulary.extend and (isinstance(pad_value, str) or pad_value > 0):
+        raise ValueError("with vocabulary.extend a new token could take sequence.pad_value; use 0 or less")
+    for name in set(config.input.keep).intersection(_own_columns(config)):
+        raise ValueError(f"input.keep: the output has its own column {name}; rename the input's, or do not keep it")
+
+
+def _refuse_changed(section: str, settings: Settings, keys: Iterable[str], why: str) -> None:
+    for key in settings.changed(keys):
+        raise ValueError(f"{section}.{key} does not apply {why}; remove it")
+
+
+def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], str]]:
+    """The keys that would have no effect in this config: their section, the keys, and why."""
+    task = config.chosen_task
+    for section, keys in config.tokenizer.entry.ignored.items():
+        is_for_target = section == "vocabulary" and not config.sides[-1].tokenizer.entry.is_pretrained
+        yield (
+            section,
+            [key for key in keys if not (is_for_target and key == "extend")],
+            f"with tokenizer.kind: {config.tokenizer.kind}",
+        )
+    for ignored in (task.ignored, *(other.own_keys for other in TASKS.values() if other is not task)):
+        yield from ((section, keys, f"to the task {task.name}") for section, keys in ignored.items())
+    if config.input.is_pair:
+        yield (
+            "clean",
+            [key for step in config.clean.steps if not step.applies_to_pairs for key in step.keys],
+            "to pairs",
+        )
+    else:
+        yield "sequence", ["pair_truncation"], "without input.text_pair"
+    if not config.input.is_pair or config.sequence.overflow != "window":
+        yield "sequence", ["max_question_length"], "without pairs in windows"
+    if not config.input.label_columns:
+        yield "gates", ["max_unlabelled_rate"], "without input.label"
+    if config.sequence.overflow == "pack":
+        why = "with sequence.overflow: pack, where a row holds several records"
+        yield "input", ["text_pair", "label", "keep"], why
+        yield "output", ["provenance"], why
+
+
+def _check_side(config: "Config", side: Side) -> None:
+    unknown = sorted(set(side.vocabulary.fit_on).difference(config.input.split_names))
+    if unknown and side.counts_tokens and config.input.files:  # without files, `run` may yet be given data
+        splits = ", ".join(config.input.split_names)
+        raise ValueError(f"vocabulary.fit_on names the split {unknown[0]}, but the splits are: {splits}")
+    if side.vocabulary.oov == "last" and config.needs_special_tokens:
+        raise ValueError(
+            "with special tokens [UNK] is id 1, so vocabulary.oov cannot be last; use first, "
+            "or set sequence.add_special_tokens: false"
+        )
+
+
+def _check_target(config: "Config") -> None:
+    side = config.sides[-1]
+    ignored, why = side.tokenizer.entry.ignored, f"to a target with tokenizer.kind: {side.tokenizer.kind}"
+    _refuse_changed("target.clean" if config.target.clean else "clean", side.clean, ignored.get("clean", ()), why)
+    if config.target.vocabulary:
+        _refuse_changed("target.vocabulary", config.target.vocabulary, ignored.get("vocabulary", ()), why)
+
+
+def _own_columns(config: "Config") -> list[str]:
+    """The names that a kept column may not have."""
+    is_written = {
+        SOURCE_FILE: config.output.provenance,
+        SOURCE_LINE: config.output.provenance,
+        LABELS: bool(config.input.label),
+        TOKENS: config.output.tokens,
+        SPECIAL_TOKENS_MASK: config.output.special_tokens_mask,
+    }
+    return [column.name for column in shard_columns(config.chosen_task.columns) if is_written.get(column, True)]

@@ -1,0 +1,51 @@
+"""A config's sections: the transforms' settings, and the job's own."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from malmoi.transforms.cleaning import CleanSettings
+from malmoi.transforms.reading import InputSettings
+from malmoi.transforms.sequences import SequenceSettings
+from malmoi.transforms.settings import Integer, Settings
+from malmoi.transforms.tokenizing import TokenizerSettings
+from malmoi.transforms.vocabulary import VocabularySettings
+from malmoi.transforms.writing import OutputSettings
+
+from .target import TargetSettings
+
+Rate = Annotated[float, Field(ge=0, le=1)]
+
+
+class Gates(Settings):
+    """A run past one of these limits publishes nothing."""
+
+    max_rejected_rate: Rate | None = 0.01
+    max_oov_rate: Rate | None = None
+    max_truncated_rate: Rate | None = None
+    max_empty_rate: Rate | None = None
+    max_unlabelled_rate: Rate | None = None
+    min_records: Annotated[Integer, Field(ge=0)] | None = None
+    max_drift: Rate | None = None
+
+
+class About(Settings):
+    """What the dataset card and the Croissant record say of the corpus."""
+
+    description: str | None = None
+    license: str | None = None
+    creator: str | None = None
+    url: Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")] | None = None
+
+
+SECTIONS: dict[str, type[Settings]] = {
+    "about": About,
+    "input": InputSettings,
+    "clean": CleanSettings,
+    "tokenizer": TokenizerSettings,
+    "vocabulary": VocabularySettings,
+    "sequence": SequenceSettings,
+    "target": TargetSettings,
+    "output": OutputSettings,
+    "gates": Gates,
+}

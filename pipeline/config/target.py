@@ -1,0 +1,68 @@
+"""The `target` section, and a config's sides: the texts, and the target where it is treated apart."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import field_validator, model_validator
+
+from malmoi.transforms import storage
+from malmoi.transforms.batches.columns import TextField
+from malmoi.transforms.cleaning import CleanSettings
+from malmoi.transforms.sequences import SequenceSettings
+from malmoi.transforms.settings import Settings
+from malmoi.transforms.tokenizing import TokenizerSettings
+from malmoi.transforms.vocabulary import VocabularySettings
+
+TARGET_FOLDER = "target/"
+
+
+class TargetSettings(Settings):
+    """Where a target differs from the text. None means the text's own."""
+
+    max_length: int | str | None = None
+    clean: CleanSettings | None = None
+    tokenizer: TokenizerSettings | None = None
+    vocabulary: VocabularySettings | None = None
+
+    @property
+    def has_own_vocabulary(self) -> bool:
+        return bool(self.tokenizer or self.vocabulary)
+
+    def with_files_loaded(self) -> Self:
+        sections = {"clean": self.clean, "tokenizer": self.tokenizer}
+        return self.updated(**{name: section.with_files_loaded() for name, section in sections.items() if section})
+
+    @field_validator("max_length", mode="before")
+    @classmethod
+    def _length(cls, value: Any) -> Any:
+        return SequenceSettings.check_length(value)
+
+    @model_validator(mode="after")
+    def _refuse_steps_on_records(self) -> Self:
+        for step in self.clean.steps if self.clean else ():
+            if step.multiplies_records or step.compares_records:
+                raise ValueError(f"clean.{step.name} does not apply to the target alone; remove it")
+        return self
+
+
+@dataclass(frozen=True)
+class Side:
+    """Some text fields, and how they become ids."""
+
+    fields: tuple[TextField, ...]
+    clean: CleanSettings
+    tokenizer: TokenizerSettings
+    vocabulary: VocabularySettings
+    folder: str = ""
+    """Where in a version its vocabulary and its tokenizer's files lie. Sides that share these have the same."""
+
+    @property
+    def counts_tokens(self) -> bool:
+        """Whether the run builds its vocabulary, rather than taking one as it is."""
+        return not (self.tokenizer.entry.is_pretrained or self.vocabulary.reuse)
+
+    def reading_from(self, root: str) -> TokenizerSettings:
+        """The tokenizer's settings, for taking its files from a version's folder or a copy of them."""
+        folder = storage.join(root, self.folder.rstrip("/")) if self.folder else root
+        located: TokenizerSettings = self.tokenizer.entry.reading_from(folder, self.tokenizer)
+        return located

@@ -1,0 +1,52 @@
+"""Several labels for a record: from a list, from names between commas, or from columns of 0 and 1."""
+
+import re
+from functools import lru_cache
+
+import pyarrow as pa
+
+from ..batches.columns import LABEL, LINE
+from ..tasks import parse_list, to_class_names
+from .columns import label_cells
+from .corpus import CorpusSettings
+
+_ANSWERS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0", "false", ""), False)
+
+
+def read_several_labels(columns: dict[str, pa.Array], settings: CorpusSettings) -> dict[int, str]:
+    """Replace the cells by a list of names for each record. Returns the rows to reject, each with the reason."""
+    cells = [columns.pop(name, pa.nulls(len(columns[LINE]))).to_pylist() for name in label_cells(settings)]
+    known = set(settings.label_names or ())
+
+    @lru_cache(maxsize=10_000)
+    def read(row: tuple[str | None, ...]) -> list[str] | None:
+        if all(cell is None for cell in row):
+            return None
+        if isinstance(settings.label, tuple):
+            return [name for name, cell in zip(settings.label, row, strict=True) if _is_set(name, cell)]
+        cell = row[0] or ""
+        if cell.lstrip().startswith("{"):
+            raise ValueError("its labels are not a list of names")
+        if (items := parse_list(cell)) is None:
+            items = re.split("[,;|]", cell.strip().removeprefix("[").removesuffix("]"))
+        return list(
+            dict.fromkeys(to_class_names([each for each in items if str(each).strip()], settings.label_names, known))
+        )
+
+    lists, reasons = [], {}
+    for index, row in enumerate(zip(*cells, strict=True)):
+        try:
+            lists.append(read(row))
+        except ValueError as error:
+            reasons[index] = str(error)
+            lists.append(None)
+    columns[LABEL] = pa.array(lists, pa.list_(pa.string()))
+    return reasons
+
+
+def _is_set(name: str, cell: str | None) -> bool:
+    if cell is None:
+        raise ValueError(f"has no value for {name!r}, which input.label names")
+    if (answer := _ANSWERS.get(cell.strip().lower())) is None:
+        raise ValueError(f"its {name!r} is {cell!r}, and neither 0 nor 1")
+    return answer

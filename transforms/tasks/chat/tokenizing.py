@@ -1,0 +1,71 @@
+"""Tokenizing rendered conversations, so that only the template's own special tokens get their ids."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...batches import Tokens
+from ...batches.arrays import Array, bounds_of, ordinals, to_numpy
+from ...batches.strings import dictionary_encode, from_utf8, utf8
+from ...tokenizing import LoadedTokenizer
+from .template import LEARNED, SPECIAL
+
+
+def tokenize_pieces(rendered: Sequence[tuple[list[str], bytes]], tokenizer: LoadedTokenizer) -> tuple[Tokens, Array]:
+    """Each conversation's tokens, and for each token whether it touches a piece that is learned.
+
+    A segment is a special token, or all the text between two. The tokenizer gets each such text whole.
+    """
+    pieces = pa.array(chain.from_iterable(texts for texts, _ in rendered), pa.string())
+    flags = np.frombuffer(b"".join(flags for _, flags in rendered), np.uint8)
+    counts = np.array([len(flags) for _, flags in rendered], np.int64)
+    is_special, starts_row = flags & SPECIAL > 0, ordinals(counts) == 0
+    firsts = np.flatnonzero(is_special | np.roll(is_special, 1) | starts_row)
+    edges, data = utf8(pieces)
+    segments = from_utf8(np.append(edges[firsts], edges[-1]), data)
+    segments, skipped = _strip_beside_specials(segments, is_special[firsts], starts_row[firsts], tokenizer)
+    tokens = _tokenize_segments(segments, is_special[firsts], starts_row[firsts], tokenizer)
+
+    assert tokens.spans is not None
+    sizes = to_numpy(pc.utf8_length(pieces))
+    learned_before = bounds_of(np.repeat(flags & LEARNED > 0, sizes))
+    shifts = np.repeat(bounds_of(sizes)[firsts] + skipped, tokens.lengths)
+    starts, ends = shifts + tokens.spans[:, 0], shifts + tokens.spans[:, 1]
+    starts -= (starts == ends) & (tokens.spans[:, 0] > 0)  # a tokenizer may trim a space's span to nothing
+    bounds = tokens.bounds[np.searchsorted(firsts, bounds_of(counts))]
+    return replace(tokens, bounds=bounds, spans=None), learned_before[ends] > learned_before[starts]
+
+
+def _strip_beside_specials(
+    segments: pa.StringArray, is_special: Array, starts_row: Array, tokenizer: LoadedTokenizer
+) -> tuple[pa.StringArray, Array]:
+    """Some special tokens swallow the white space beside them. Also gives how much each segment lost at its start."""
+
+    def has(flag: str) -> Array:
+        names = pa.array([name for name, token in tokenizer.specials.items() if getattr(token, flag)], pa.string())
+        return np.asarray(is_special & to_numpy(pc.is_in(segments, names)))
+
+    stripped = pc.if_else(np.roll(has("rstrip"), 1) & ~starts_row, pc.utf8_ltrim_whitespace(segments), segments)
+    skipped = to_numpy(pc.utf8_length(segments)) - to_numpy(pc.utf8_length(stripped))
+    return pc.if_else(np.roll(has("lstrip") & ~starts_row, -1), pc.utf8_rtrim_whitespace(stripped), stripped), skipped
+
+
+def _tokenize_segments(
+    segments: pa.StringArray, is_special: Array, starts_row: Array, tokenizer: LoadedTokenizer
+) -> Tokens:
+    """Each distinct segment is worked on once, as most are the template's."""
+
+    def whole(texts: pa.StringArray, offsets: bool) -> Tokens:
+        spans = np.stack([np.zeros(len(texts), np.int32), to_numpy(pc.utf8_length(texts))], axis=1)
+        return Tokens.of_strings(np.arange(len(texts) + 1), texts, spans)
+
+    choices = np.where(is_special, 0, np.where(starts_row, 1, 2))
+    parts = []
+    for choice, split in enumerate((whole, tokenizer.split, tokenizer.behind_special.split)):
+        indices, distinct = dictionary_encode(segments.filter(choices == choice))
+        parts.append(split(distinct, True).take(indices))
+    return Tokens.interleave(parts, choices)

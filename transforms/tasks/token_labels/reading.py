@@ -1,0 +1,108 @@
+"""Reading a record's words, as spans of its text, and a tag for each. With spans, each character is a word."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...batches import Tokens
+from ...batches.arrays import bounds_of, nest, ranges, spans_to_arrow, to_numpy, unnest
+from ...batches.columns import LABEL, TEXT, TOKEN_SEPARATOR, WORDS
+from ...tokenizing import respell, split_words
+from ..cells import parse_list, to_class_names
+
+WORD_SPANS, IS_BLANK = "_word_spans", "_word_is_blank"
+"""Each word's start and end in the text, and whether it is only white space."""
+
+
+def read_words(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> None:
+    """Add the words' columns. Words are those that were given, or else characters or runs between white space."""
+    texts, join = columns[TEXT.text].fill_null(""), keys["join"]
+    is_given = to_numpy(columns.get(TEXT.is_split, pa.nulls(len(texts), pa.bool_())).fill_null(False))
+    given = texts
+    if WORDS in columns:
+        given, is_given = columns.pop(WORDS), np.ones(len(texts), bool)
+    if keys["spans"]:  # they count the characters of the text as it will be joined
+        texts = pc.if_else(is_given, pc.replace_substring(given, TOKEN_SEPARATOR, " " if join is None else join), texts)
+        is_given = np.zeros(len(texts), bool)
+    rest = texts.filter(~is_given)
+    found = respell(rest, str, True).tokens() if keys["spans"] or join == "" else split_words(rest, True)
+    parts = _columns(found), _columns(_given_words(given.filter(is_given), 1 if join is None else len(join)))
+    order = np.argsort(np.argsort(is_given, kind="stable"))
+    for name, pair in zip((WORD_SPANS, IS_BLANK), zip(*parts, strict=True), strict=True):
+        columns[name] = pa.concat_arrays(pair).take(order)
+
+
+def _given_words(texts: pa.StringArray, gap: int) -> Tokens:
+    bounds, words = unnest(pc.split_pattern(texts, TOKEN_SEPARATOR))
+    sizes = to_numpy(pc.utf8_length(words))
+    places = bounds_of(sizes + gap)
+    starts = places[:-1] - np.repeat(places[bounds[:-1]], np.diff(bounds))
+    lengths = np.diff(bounds) * (to_numpy(pc.binary_length(texts)) > 0)  # an empty list has no word, not an empty one
+    kept = ranges(bounds[:-1], lengths)
+    return Tokens.of_strings(bounds_of(lengths), words.take(kept), np.stack([starts, starts + sizes], axis=1)[kept])
+
+
+def _columns(words: Tokens) -> tuple[pa.Array, pa.Array]:
+    assert words.spans is not None
+    is_blank = to_numpy(pc.equal(pc.utf8_trim_whitespace(words.dictionary), ""))
+    return nest(words.bounds, spans_to_arrow(words.spans)), nest(words.bounds, is_blank[words.indices])
+
+
+def read_tags(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> dict[int, str]:
+    """Turn the label cells into lists with a tag for each word. Returns the rows to reject, each with the reason."""
+    counts = np.diff(unnest(columns[WORD_SPANS])[0]).tolist()
+    cells = columns[LABEL].to_pylist() if LABEL in columns else [None] * len(counts)
+    names, known = keys["label_names"], set(keys["label_names"] or ())
+    rows: list[list[str] | None] = []
+    reasons = {}
+    for row, (cell, count) in enumerate(zip(cells, counts, strict=True)):
+        try:
+            if cell is None:
+                tags = None
+            elif keys["spans"]:
+                tags = _tags_of_spans(cell, count, known)
+            else:
+                listed = cell.split(TOKEN_SEPARATOR) if TOKEN_SEPARATOR in cell else parse_list(cell)
+                tags = to_class_names(cell.split() if listed is None else listed, names, known) or None
+                if tags and len(tags) != count:
+                    raise ValueError(f"has {len(tags)} tags for {count} words")
+        except ValueError as error:
+            reasons[row], tags = str(error), None
+        rows.append(tags)
+    columns[LABEL] = pa.array(rows, pa.list_(pa.string()))
+    return reasons
+
+
+def _tags_of_spans(cell: str, length: int, known: set[str]) -> list[str]:
+    spans = parse_list(cell) if cell.strip() else []
+    if spans is None:
+        raise ValueError("its spans are not a list")
+    tags, done = ["O"] * length, 0
+    for start, end, label in sorted(map(_as_span, spans)):
+        if not 0 <= start < end <= length:
+            raise ValueError(f"its span {start} to {end} is empty or lies outside the text of {length} characters")
+        if start < done:
+            raise ValueError(f"its span {start} to {end} overlaps another")
+        begin, inside = (f"{label}-{place}" if f"{label}-B" in known else f"{place}-{label}" for place in "BI")
+        tags[start:end], done = [begin, *[inside] * (end - start - 1)], end
+    if known and (strays := set(tags) - known):
+        raise ValueError(f"its label {min(strays)!r} is not in input.label_names")
+    return tags
+
+
+def _as_span(span: Any) -> tuple[int, int, str]:
+    """Also as doccano and spaCy write it, [start, end, label], and with the national corpus's `begin`."""
+    parts: Sequence[Any] = span if isinstance(span, list) else ()
+    if isinstance(span, dict):
+        parts = span.get("start", span.get("begin")), span.get("end"), span.get("label")
+    if (
+        len(parts) != 3
+        or {type(parts[0]), type(parts[1])} != {int}
+        or not isinstance(parts[2], str | int)
+        or parts[2] == ""
+    ):
+        raise ValueError("each of its spans needs a whole start and end, and a label")
+    return parts[0], parts[1], str(parts[2])
