@@ -2,12 +2,13 @@
 
 import gzip
 import json
+import random
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peers.common import blocks
+from peers.common import CLASSES, TAGS, blocks, lines
 
-MBERT = "google-bert/bert-base-multilingual-cased"
+TASK_RECORDS = 200_000
 
 
 @dataclass
@@ -42,12 +43,32 @@ class Inputs:
         file.write_text("말을 모아 사전을 만든다\n", "utf-8")
         return [str(file)]
 
-    @cached_property
-    def mbert(self) -> str:
+    def tokenizer(self, model: str) -> str:
+        """The path of a model's tokenizer.json."""
         from huggingface_hub import hf_hub_download
 
-        hf_hub_download(MBERT, "tokenizer_config.json")
-        return hf_hub_download(MBERT, "tokenizer.json")
+        hf_hub_download(model, "config.json")
+        hf_hub_download(model, "tokenizer_config.json")
+        return hf_hub_download(model, "tokenizer.json")
+
+    def task_records(self, task: str) -> list[str]:
+        """JSON Lines for a task, with the corpus's lines cut to 20 words as texts, and made-up labels."""
+        draw = random.Random(0)
+        sentences = cycle(words for line in lines(self.corpus) if (words := line.split()[:20]))
+
+        def text() -> str:
+            return " ".join(next(sentences))
+
+        makers: dict[str, Callable[[], dict[str, Any]]] = {
+            "tags": lambda: {"tokens": (words := next(sentences)), "tags": draw.choices(TAGS, k=len(words))},
+            "seq2seq": lambda: {"text": text(), "summary": text()},
+            "chat": lambda: {"messages": [{"role": role, "content": text()} for role in ("user", "assistant")]},
+            "several": lambda: {"text": text(), "classes": draw.sample(range(CLASSES), draw.randint(1, 3))},
+        }
+        file = self.folder / f"{task}.jsonl"
+        with file.open("w", encoding="utf-8") as stream:
+            stream.writelines(json.dumps(makers[task](), ensure_ascii=False) + "\n" for _ in range(TASK_RECORDS))
+        return [str(file)]
 
     @cached_property
     def questions(self) -> list[str]:
@@ -86,8 +107,8 @@ def _repeat(articles: list[dict[str, Any]], wanted: int) -> Iterator[dict[str, A
                 return
 
 
-def _varied_copies(lines: list[str]) -> Iterator[str]:
-    rows = pc.utf8_split_whitespace(pa.array(lines))
+def _varied_copies(texts: list[str]) -> Iterator[str]:
+    rows = pc.utf8_split_whitespace(pa.array(texts))
     words = rows.values.dictionary_encode()
     hashes = np.array([zlib.crc32(word.encode()) for word in words.dictionary.to_pylist()])
     for copy in count():

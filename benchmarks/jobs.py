@@ -10,6 +10,11 @@ from typing import Any, Literal
 from inputs import Inputs
 from peers.common import LENGTH, QA_LENGTH, QA_STRIDE, VOCABULARY_SIZE
 
+MBERT, T5, SMOL = (
+    "google-bert/bert-base-multilingual-cased",
+    "google/flan-t5-small",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+)
 OUTPUT = "{output}"
 """In a command, stands for the run's own empty folder."""
 
@@ -43,9 +48,9 @@ class Jobs:
         ]
 
     def mbert(self) -> list[Contender]:
-        tokenizer = ["--tokenizer", self.inputs.mbert]
+        tokenizer = ["--tokenizer", self.inputs.tokenizer(MBERT)]
         contenders = [
-            self._malmoi("malmoi", self._pretrained()),
+            self._malmoi("malmoi", self._pretrained(MBERT)),
             self._peer("datasets", "pretrained_datasets", tokenizer, check="ids"),
         ]
         if self.tokenizers_1:
@@ -92,9 +97,23 @@ class Jobs:
         files = self.inputs.questions
         windows = {"input.format": "squad", "sequence.max_length": QA_LENGTH, "sequence.stride": QA_STRIDE}
         return [
-            self._malmoi("malmoi", self._pretrained() | windows | {"input.paths": files}),
-            self._peer("transformers", "qa_transformers", ["--tokenizer", self.inputs.mbert], files, check="ids"),
+            self._malmoi("malmoi", self._pretrained(MBERT) | windows | {"input.paths": files}),
+            self._peer(
+                "transformers", "qa_transformers", ["--tokenizer", self.inputs.tokenizer(MBERT)], files, check="ids"
+            ),
         ]
+
+    def tags(self) -> list[Contender]:
+        return self._task("tags", MBERT, {"input.text": "tokens", "input.token_labels": "tags"})
+
+    def seq2seq(self) -> list[Contender]:
+        return self._task("seq2seq", T5, {"input.target": "summary"})
+
+    def chat(self) -> list[Contender]:
+        return self._task("chat", SMOL, {"input.messages": "messages", "sequence.max_length": 4 * LENGTH})
+
+    def several(self) -> list[Contender]:
+        return self._task("several", MBERT, {"input.label": "classes", "input.label_type": "multi"})
 
     def incremental(self) -> list[Contender]:
         full = self._malmoi("full", {"tokenizer.kind": "morph"})
@@ -128,8 +147,17 @@ class Jobs:
         mixed = {"output.shuffle_seed": 1, "clean.deduplicate": True}
         return [self._malmoi(f"{times}-fold", mixed | {"input.paths": self.inputs.copies(times)}) for times in (8, 80)]
 
-    def _pretrained(self) -> dict[str, Any]:
-        return {"tokenizer.kind": "pretrained", "tokenizer.source": self.inputs.mbert}
+    def _pretrained(self, model: str) -> dict[str, Any]:
+        return {"tokenizer.kind": "pretrained", "tokenizer.source": self.inputs.tokenizer(model)}
+
+    def _task(self, name: str, model: str, settings: dict[str, Any]) -> list[Contender]:
+        files = self.inputs.task_records(name)
+        return [
+            self._malmoi("malmoi", self._pretrained(model) | settings | {"input.paths": files}),
+            self._peer(
+                "transformers", "tasks_transformers", ["--tokenizer", self.inputs.tokenizer(model)], files, check="ids"
+            ),
+        ]
 
     def _malmoi(self, name: str, changes: dict[str, Any] | None = None, flags: tuple[str, ...] = ()) -> Contender:
         settings = {"input.paths": self.inputs.corpus, "sequence.max_length": LENGTH} | (changes or {})

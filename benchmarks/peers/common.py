@@ -17,6 +17,8 @@ Array = npt.NDArray[Any]
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 VOCABULARY_SIZE, LENGTH = 50_000, 128
 QA_LENGTH, QA_STRIDE = 384, 128
+PACKED_LENGTH = 1024
+TAGS, CLASSES = ["B-LC", "B-PS", "I-LC", "I-PS", "O"], 20
 RESERVED = ["[PAD]", "[UNK]"]
 UNKNOWN = 1
 BLOCK_ROWS = 4096
@@ -58,10 +60,10 @@ def pad(ids: Array, lengths: Array, width: int = LENGTH) -> dict[str, Array]:
     return {"input_ids": padded, "attention_mask": mask.astype(np.int32)}
 
 
-def pad_rows(rows: Sequence[Sequence[int]], token_types: bool = False) -> dict[str, Array]:
+def pad_rows(rows: Sequence[Sequence[int]], token_types: bool = False, width: int = LENGTH) -> dict[str, Array]:
     """Faster than a tokenizer's own padding, which makes a Python int of every zero."""
     lengths = np.fromiter(map(len, rows), np.int32, len(rows))
-    columns = pad(np.fromiter(chain.from_iterable(rows), np.int32, lengths.sum()), lengths)
+    columns = pad(np.fromiter(chain.from_iterable(rows), np.int32, lengths.sum()), lengths, width)
     if token_types:
         columns["token_type_ids"] = np.zeros_like(columns["input_ids"])
     return columns

@@ -3,6 +3,7 @@
 `columns` names and explains its columns. `arrays` and `strings` have the array work that all transforms share.
 """
 
+from .hashing import KeyIndex
 from .ledger import EXCERPTS, Ledger, LineWarning, Source, filter_out, with_provenance
 from .metadata import Upstream, on_fields, row_fields, text_fields, without_ledger
 from .rejects import REJECTS, Reject, add_rejects, list_rejects, reject_rows, rejects_of, rejects_table, warn_of_rejects
@@ -25,6 +26,7 @@ __all__ = [
     "CHUNK_BYTES",
     "EXCERPTS",
     "REJECTS",
+    "KeyIndex",
     "Ledger",
     "LineWarning",
     "Reject",

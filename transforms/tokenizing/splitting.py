@@ -26,6 +26,17 @@ def split_at(texts: pa.StringArray, separator: str, offsets: bool = False) -> To
     return _split(bounds, data, data == ord(separator), offsets)
 
 
+def split_before(texts: pa.StringArray, cuts: Array, offsets: bool) -> Tokens:
+    """Cut each text before these bytes of all the texts, and lose none."""
+    bounds, data = utf8(texts)
+    is_edge = np.zeros(len(data) + 1, bool)
+    is_edge[cuts] = is_edge[bounds] = True
+    edges = np.flatnonzero(is_edge)
+    token_bounds = np.searchsorted(edges, bounds)
+    spans = _spans(bounds, data, token_bounds, edges[:-1], edges[1:]) if offsets else None
+    return Tokens.of_strings(token_bounds, from_utf8(edges, data), spans)
+
+
 def _white_space(data: Array) -> Array:
     """Mark each byte of UTF-8 text that belongs to a white space character."""
     is_space: Array = data == 32
@@ -50,9 +61,12 @@ def _split(bounds: Array, data: Array, is_gap: Array, offsets: bool) -> Tokens:
     runs = np.flatnonzero(is_text[edges[:-1]])
     starts = edges[runs]
     token_bounds = np.searchsorted(starts, bounds)
-    spans = None
-    if offsets:
-        before = bounds_of(data & 0xC0 != 0x80)  # characters before each byte
-        row_starts = before[bounds[:-1]][rows_of(np.diff(token_bounds))]
-        spans = np.stack([before[starts] - row_starts, before[edges[runs + 1]] - row_starts], axis=1).astype(np.int32)
+    spans = _spans(bounds, data, token_bounds, starts, edges[runs + 1]) if offsets else None
     return Tokens.of_strings(token_bounds, from_utf8(edges, data).take(runs), spans)
+
+
+def _spans(bounds: Array, data: Array, token_bounds: Array, starts: Array, ends: Array) -> Array:
+    """Turn the tokens' bytes among all the texts into their characters within each."""
+    before = bounds_of(data & 0xC0 != 0x80)  # characters before each byte
+    row_starts = before[bounds[:-1]][rows_of(np.diff(token_bounds))]
+    return np.stack([before[starts] - row_starts, before[ends] - row_starts], axis=1).astype(np.int32)

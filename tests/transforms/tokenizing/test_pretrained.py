@@ -9,8 +9,8 @@ from transformers import AutoTokenizer
 from malmoi.transforms.batches import Ledger
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.tokenizing import encode
-from malmoi.transforms.tokenizing.pretrained import encoding
 from malmoi.transforms.tokenizing.pretrained.tokenizer import load_tokenizer
+from malmoi.transforms.tokenizing.subwords import library as encoding
 from support import MBERT, build, hub, write_files
 from texts import BMP, UNCHANGED, assert_as_reference, fit, kowiki, kowiki_batches, random_texts, tokenized
 
@@ -45,7 +45,7 @@ def test_the_fast_path_equals_transformers(name):
     every_character = ["a".join(BMP[start : start + 8]) for start in range(0, len(BMP), 8)]
     batches = [EDGES, [""], random_texts(6, 3000), every_character, *kowiki_batches()]
     assert_same_special_tokens(*assert_as_transformers(hub(name), batches))
-    assert load_tokenizer(name)._fast_path
+    assert load_tokenizer(name)._split_quickly
 
 
 @pytest.mark.parametrize("name", OTHERS)

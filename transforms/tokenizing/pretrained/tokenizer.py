@@ -1,11 +1,12 @@
-"""A pretrained tokenizer: BERT-style WordPiece as array work, any other through the tokenizers library."""
+"""A pretrained tokenizer: the usual kinds as array work, and any other through the tokenizers library."""
 
 import json
 import os
 import re
 import threading
 from collections import Counter
-from functools import cached_property, lru_cache
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,13 @@ from ...batches.arrays import bounds_of, distinct_indices
 from ...batches.strings import code_points, distinct_code_points, utf8
 from ...errors import UserError
 from ..huggingface import CONFIG_JSON, TOKENIZER_JSON, VOCAB_TXT
-from ..wordpiece import BertRules, PieceMatcher, Trie
-from .encoding import encode_texts
+from ..subwords import encode_texts, fast_splitter
+from ..trie import Trie
+from ..wordpiece import BertRules, PieceMatcher
 from .files import fetch
 
+_FEW_BYTES = 2_000
+"""Up to this, the library is quicker than array work."""
 _loading = threading.Lock()
 
 
@@ -60,10 +64,12 @@ class LoadedTokenizer:
         return pa.array([*vocabulary, *(f"[no token {index}]" for index in skipped)], pa.string()).take(places)
 
     def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
-        with _loading:
-            fast_path, pieces = self._fast_path, self.pieces
-        if fast_path and (self._splits_specials or not self.spelt_specials(texts)):
-            return fast_path[0].split_texts(texts, offsets, fast_path[1])
+        if texts.nbytes > _FEW_BYTES and (self._splits_specials or not self.spelt_specials(texts)):
+            with _loading:
+                split_quickly = self._split_quickly
+            if split_quickly:
+                return split_quickly(texts, offsets)
+        pieces = self.pieces
         lengths, ids, spans = encode_texts(self.library, texts, offsets)
         used, indices = distinct_indices(ids)
         return Tokens(bounds_of(lengths), indices, pieces.take(used), spans)
@@ -99,10 +105,19 @@ class LoadedTokenizer:
         model = self.library.model
         if not isinstance(model, models.BPE) or model.unk_token is not None:
             return Counter()
+        if self._has_all_bytes:
+            return Counter()
         codes = code_points(texts)[1]
         lost = [code for code in distinct_code_points(codes).tolist() if self._drops(chr(code))]
         found, counts = np.unique(codes[np.isin(codes, lost)], return_counts=True) if lost else ((), ())
         return Counter({chr(code): int(count) for code, count in zip(found, counts, strict=True)})
+
+    @cached_property
+    def _has_all_bytes(self) -> bool:
+        is_byte_level = b"ByteLevel" in (
+            self.library.pre_tokenizer.__getstate__() if self.library.pre_tokenizer else b""
+        )
+        return is_byte_level and None not in map(self.library.token_to_id, pre_tokenizers.ByteLevel.alphabet())
 
     def _drops(self, character: str) -> bool:
         if character not in self._dropped:
@@ -116,7 +131,9 @@ class LoadedTokenizer:
         return self._dropped[character]
 
     @cached_property
-    def _fast_path(self) -> tuple[PieceMatcher, BertRules] | None:
+    def _split_quickly(self) -> Callable[[pa.StringArray, bool], Tokens] | None:
+        if splitter := fast_splitter(self.library, self.pieces):
+            return splitter.split
         library, model, normalizer = self.library, self.library.model, self.library.normalizer
         added = library.get_added_tokens_decoder().values()
         if not (
@@ -129,7 +146,7 @@ class LoadedTokenizer:
         strip_accents = normalizer.lowercase if normalizer.strip_accents is None else normalizer.strip_accents
         rules = BertRules(normalizer.clean_text, normalizer.handle_chinese_chars, strip_accents, normalizer.lowercase)
         trie = Trie(self.pieces, model.continuing_subword_prefix, model.max_input_chars_per_word)
-        return PieceMatcher(self.pieces, library.token_to_id(model.unk_token), trie), rules
+        return partial(PieceMatcher(self.pieces, library.token_to_id(model.unk_token), trie).split_texts, rules=rules)
 
     def _follow_config(self) -> None:
         """Where the two files disagree about BERT's normalizer, transformers goes by the config."""

@@ -3,6 +3,5 @@
 from .bert import BertRules
 from .kind import WordPiece
 from .pieces import PieceMatcher
-from .trie import Trie
 
-__all__ = ["BertRules", "PieceMatcher", "Trie", "WordPiece"]
+__all__ = ["BertRules", "PieceMatcher", "WordPiece"]

@@ -13,11 +13,11 @@ from ...cleaning import CleanSettings
 from ...vocabulary import Trainer, Vocabulary
 from ..kind import TokenizerKind
 from ..morph import Morph, MorphSettings
+from ..trie import Trie
 from .export import wordpiece_files
 from .pieces import LONGEST_WORD, PieceMatcher, character_spans, cut_at_morphemes, split_into_words
 from .settings import WordPieceSettings
 from .training import WordPieceTrainer
-from .trie import Trie
 
 _MORPH = Morph()
 

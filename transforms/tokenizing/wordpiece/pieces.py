@@ -10,8 +10,8 @@ from ...batches import Tokens
 from ...batches.arrays import Array, bounds_of, distinct_indices, ordinals, ranges, run_starts, to_numpy
 from ...batches.strings import code_points, from_code_points
 from ..splitting import split_at
+from ..trie import UNKNOWN, Trie
 from .bert import BertRules, split_bert_words
-from .trie import UNKNOWN, Trie
 
 LONGEST_WORD = 100
 INSIDE_WORD = " "

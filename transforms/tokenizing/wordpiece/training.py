@@ -17,9 +17,9 @@ from ...batches.arrays import Array, to_numpy
 from ...batches.strings import code_points, hash_tokens
 from ...errors import UserError
 from ...vocabulary import Scheme, VocabularyRules
+from ..trie import Trie
 from .pieces import INSIDE_WORD, LONGEST_WORD
 from .settings import WordPieceSettings
-from .trie import Trie
 
 MAX_WORDS = 200_000
 MAX_REPEATS = 2_000_000

@@ -1,15 +1,18 @@
-"""WordPiece's greedy longest match, for all words at once."""
+"""A vocabulary's pieces as a trie, which is walked for all words at once."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches.arrays import Array, bounds_of, ranges, to_numpy
-from ...batches.strings import code_points
+from ..batches import KeyIndex
+from ..batches.arrays import Array, bounds_of, ranges, to_numpy
+from ..batches.strings import code_points
 
 UNKNOWN = -1
 
-_DEAD, _WORD_START, _CONTINUATION = range(3)
+_WORD_START, _CONTINUATION, _DEAD = range(3)
 _CODE_BITS = 21
 
 
@@ -19,16 +22,16 @@ class Trie:
     An edge is a state and a code point packed into one integer. The table maps it to the next state.
     """
 
-    def __init__(self, pieces: pa.StringArray, prefix: str, longest_word: int) -> None:
-        """A piece's id is its place in `pieces`."""
+    def __init__(self, pieces: pa.StringArray, prefix: str | None = None, longest_word: int = 0) -> None:
+        """A piece's id is its place in `pieces`. The other arguments are WordPiece's, for `split`."""
         self._longest_word = longest_word
         bounds, codes = code_points(pieces)
-        continuations = np.flatnonzero(to_numpy(pc.starts_with(pieces, prefix)))
+        continuations = np.flatnonzero([] if prefix is None else to_numpy(pc.starts_with(pieces, prefix)))
         ids = np.concatenate([np.arange(len(pieces)), continuations])
-        positions = np.concatenate([bounds[:-1], bounds[continuations] + len(prefix)])
+        positions = np.concatenate([bounds[:-1], bounds[continuations] + len(prefix or "")])
         states = np.repeat([_WORD_START, _CONTINUATION], [len(pieces), len(continuations)])
 
-        levels, first_state = [np.empty(0, np.int64)], _CONTINUATION + 1
+        levels, first_state = [np.empty(0, np.int64)], _DEAD + 1
         growing = np.flatnonzero(positions < bounds[ids + 1])
         while len(growing):
             edges, index = np.unique(states[growing] << _CODE_BITS | codes[positions[growing]], return_inverse=True)
@@ -39,11 +42,12 @@ class Trie:
             growing = growing[positions[growing] < bounds[ids[growing] + 1]]
         self._piece_of = np.full(first_state, UNKNOWN, np.int32)
         self._piece_of[states] = ids
-        self._piece_of[: _CONTINUATION + 1] = UNKNOWN
-        self._store(np.concatenate(levels))
+        self._piece_of[: _DEAD + 1] = UNKNOWN
+        self._edges, self._has_children = KeyIndex(edges := np.concatenate(levels)), np.zeros(first_state, bool)
+        self._has_children[edges >> _CODE_BITS] = True
 
     def split(self, codes: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array, Array]:
-        """Cut words into pieces. Word w is `codes[starts[w]:ends[w]]`.
+        """Cut words into pieces by the longest match, as WordPiece does. Word w is `codes[starts[w]:ends[w]]`.
 
         Returns the words' bounds among the pieces, and each piece's id, start and end. A word that cannot be matched to
         its end, or is too long, is one UNKNOWN piece.
@@ -71,7 +75,7 @@ class Trie:
         ids, stops = np.full(len(positions), UNKNOWN, np.int32), positions.copy()
         walkers, states = np.arange(len(positions)), np.full(len(positions), root)
         while len(walkers):
-            states = self._step(states << _CODE_BITS | codes[positions])
+            states = self._step(states, codes[positions])
             positions = positions + 1
             pieces = self._piece_of[states]
             hits = np.flatnonzero(pieces != UNKNOWN)
@@ -80,30 +84,18 @@ class Trie:
             walkers, states, positions, limits = walkers[alive], states[alive], positions[alive], limits[alive]
         return ids, stops
 
-    def _store(self, edges: Array) -> None:
-        """Build the hash table, with linear probing. Edge i leads to state i + 3, after the three fixed states."""
-        self._bits = max(len(edges), 2).bit_length() + 2
-        self._states = np.zeros(1 << self._bits, np.int32)
-        self._edge_into = np.concatenate([np.full(_CONTINUATION + 1, -1), edges])
-        self._has_children = np.zeros(len(self._edge_into), bool)
-        self._has_children[edges >> _CODE_BITS] = True
-        waiting, slots = np.arange(len(edges)) + _CONTINUATION + 1, self._slot(edges)
-        while len(waiting):
-            free = self._states[slots] == _DEAD
-            self._states[slots[free]] = waiting[free]
-            lost = self._states[slots] != waiting
-            waiting, slots = waiting[lost], (slots[lost] + 1) % len(self._states)
+    def matches(self, codes: Array, limits: Array) -> Iterator[tuple[Array, Array]]:
+        """For the lengths 1, 2 and so on: where a piece of that length starts, and its id. None passes its limit."""
+        starts = positions = np.arange(len(codes))
+        states = np.full(len(codes), _WORD_START)
+        while len(starts):
+            states, positions = self._step(states, codes[positions]), positions + 1
+            pieces = self._piece_of[states]
+            hits = np.flatnonzero(pieces != UNKNOWN)
+            yield starts[hits], pieces[hits]
+            alive = np.flatnonzero(self._has_children[states] & (positions < limits))
+            starts, states, positions, limits = starts[alive], states[alive], positions[alive], limits[alive]
 
-    def _step(self, edges: Array) -> Array:
-        """Look up the state that each edge leads to; `_DEAD` if the trie has no such edge."""
-        slots = self._slot(edges)
-        states: Array = self._states[slots].astype(np.int64)
-        clashes = np.flatnonzero((states != _DEAD) & (self._edge_into[states] != edges))
-        while len(clashes):
-            slots[clashes] += 1
-            found = states[clashes] = self._states.take(slots[clashes], mode="wrap")
-            clashes = clashes[(found != _DEAD) & (self._edge_into[found] != edges[clashes])]
-        return states
-
-    def _slot(self, edges: Array) -> Array:
-        return ((edges.view(np.uint64) * 0x9E3779B97F4A7C15) >> (64 - self._bits)).view(np.int64)
+    def _step(self, states: Array, codes: Array) -> Array:
+        """The states that these code points lead to. Edge i leads to the i-th after the fixed states."""
+        return np.asarray(self._edges.find(states << _CODE_BITS | codes) + (_DEAD + 1))

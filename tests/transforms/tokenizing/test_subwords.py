@@ -1,0 +1,89 @@
+"""The array work for byte-level BPE and Unigram gives the ids and offsets of the tokenizers library."""
+
+import json
+import random
+
+import pyarrow as pa
+import pytest
+
+from malmoi.transforms.tokenizing.pretrained.files import fetch
+from malmoi.transforms.tokenizing.pretrained.tokenizer import LoadedTokenizer
+from malmoi.transforms.tokenizing.subwords import fast_splitter
+from support import hub
+from texts import FULL_CORPUS, kowiki_batches, random_texts
+
+MODELS = [
+    "openai-community/gpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "google/flan-t5-small",
+    "FacebookAI/roberta-base",
+    pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.engines),
+]
+BITS = [
+    *"''   \n\t\r\xa0\u3000▁1²٣.!aZ가漢é",
+    "'s",
+    "'re",
+    "'ll",
+    "'S",
+    "the",
+    "ing",
+    "<unk>",
+    "</s>",
+    "<|endoftext|>",
+    "aaaa",
+    "ㅋ" * 40,
+]
+
+
+def awkward_texts(seed, count):
+    draw = random.Random(seed)
+    return ["".join(draw.choices(BITS, k=draw.randrange(12))) for _ in range(count)]
+
+
+def assert_as_library(tokenizer, texts):
+    splitter, expected = (
+        fast_splitter(tokenizer.library, tokenizer.pieces),
+        tokenizer.library.encode_batch(texts, add_special_tokens=False),
+    )
+    located, plain = (splitter.split(pa.array(texts, pa.string()), offsets) for offsets in (True, False))
+    found = zip(texts, expected, located.column().to_pylist(), located.offsets_column().to_pylist(), strict=True)
+    for text, encoding, tokens, spans in found:
+        assert list(map(tokenizer.library.token_to_id, tokens)) == encoding.ids, ascii(text)
+        assert list(map(tuple, spans)) == encoding.offsets, ascii(text)
+    assert plain.column().to_pylist() == located.column().to_pylist()
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def tokenizer(request):
+    return LoadedTokenizer(fetch(hub(request.param), None))
+
+
+def test_random_unicode_and_awkward_text(tokenizer):
+    count = 50_000 if FULL_CORPUS else 2_000
+    assert_as_library(tokenizer, [*random_texts(1, count), *awkward_texts(2, count), "가" * 5000, ""])
+    for texts in ([], [""], [" "], ["\u0301"]):
+        assert_as_library(tokenizer, texts)
+
+
+def test_korean_wikipedia(tokenizer):
+    for texts in kowiki_batches():
+        assert_as_library(tokenizer, texts)
+
+
+@pytest.mark.parametrize(
+    ("change", "is_taken"),
+    [
+        (lambda each: each["pre_tokenizer"].update(add_prefix_space=True), True),
+        (lambda each: each["model"]["merges"].reverse(), True),
+        (lambda each: each["model"].update(ignore_merges=True), False),
+        (lambda each: each.update(normalizer={"type": "Lowercase"}), False),
+        (lambda each: each["added_tokens"][0].update(special=False), False),
+    ],
+)
+def test_other_settings_are_equal_or_left_to_the_library(change, is_taken):
+    files = fetch(hub(MODELS[0]), None)
+    change(description := json.loads(files["tokenizer.json"]))
+    tokenizer = LoadedTokenizer(files | {"tokenizer.json": json.dumps(description).encode()})
+    assert bool(fast_splitter(tokenizer.library, tokenizer.pieces)) == is_taken
+    if is_taken:
+        assert_as_library(tokenizer, awkward_texts(3, 1000))

@@ -1,0 +1,6 @@
+"""Byte-level BPE and Unigram as array work, with the ids and offsets of the tokenizers library."""
+
+from .library import encode_texts
+from .runs import RunSplitter, fast_splitter, split_runs
+
+__all__ = ["RunSplitter", "encode_texts", "fast_splitter", "split_runs"]

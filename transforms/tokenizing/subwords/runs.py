@@ -1,0 +1,101 @@
+"""Cutting texts into runs, where no token can cross, so that each distinct run is tokenized once.
+
+A model's array code takes only the tokenizers and runs for which it is known to equal the library. That gets the rest.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from tokenizers import Tokenizer
+
+from ...batches import Tokens
+from ...batches.arrays import Array, bounds_of, distinct_indices, ranges, to_numpy
+from ...batches.strings import utf8
+from ..splitting import split_before
+from .bpe import ByteLevelBpe
+from .library import encode_texts
+from .unigram import Unigram
+
+_LONGEST_RUN_BYTES = 1 << 12
+
+
+class _Model(Protocol):
+    gives_offsets: bool
+
+    def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Array, Array, Array | None]:
+        """Whether it took each run; each run's number of tokens, 0 if it did not; and their ids and spans."""
+
+
+@dataclass(frozen=True)
+class RunSplitter:
+    library: Tokenizer
+    pieces: pa.StringArray
+    model: _Model
+
+    def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
+        uncut = None
+        if offsets and (normalizer := self.library.normalizer):
+            # The library shifts all offsets of a text whose first character it drops.
+            firsts = pc.utf8_slice_codeunits(texts, 0, 1).dictionary_encode()
+            is_dropped = [not normalizer.normalize_str(each) for each in firsts.dictionary.to_pylist()]
+            uncut = np.array(is_dropped, bool)[to_numpy(firsts.indices)]
+        runs = split_runs(texts, offsets, uncut)
+        return runs.refine(self.split_runs(runs.dictionary, offsets))
+
+    def split_runs(self, runs: pa.StringArray, offsets: bool) -> Tokens:
+        is_short = np.diff(utf8(runs)[0]) <= _LONGEST_RUN_BYTES * (self.model.gives_offsets or not offsets)
+        is_taken, lengths = np.zeros(len(runs), bool), np.zeros(len(runs), np.int64)
+        is_taken[is_short], lengths[is_short], ids, spans = self.model.split(runs.filter(is_short), offsets)
+        if not is_taken.all():
+            own = np.flatnonzero(is_taken)
+            lengths[~is_taken], more_ids, more_spans = encode_texts(self.library, runs.filter(~is_taken), offsets)
+            order = np.concatenate([own, np.flatnonzero(~is_taken)])
+            starts = np.empty(len(runs), np.int64)
+            starts[order] = bounds_of(lengths[order])[:-1]
+            places = ranges(starts, lengths)
+            ids = np.concatenate([ids, more_ids])[places]
+            spans = None if spans is None or more_spans is None else np.concatenate([spans, more_spans])[places]
+        used, indices = distinct_indices(ids)
+        small = indices.astype(np.int16) if len(used) < 2**15 else indices
+        return Tokens(bounds_of(lengths), small, self.pieces.take(used), spans)
+
+
+def split_runs(texts: pa.StringArray, offsets: bool, uncut: Array | None = None) -> Tokens:
+    """Cut before each space that follows ASCII, Hangul, Hanja, or a Latin, Greek or Cyrillic letter.
+
+    No normalizer that is taken turns one of those into white space, or joins it to the space. The texts of the mask
+    `uncut` stay whole.
+    """
+    bounds, data = utf8(texts)
+    spaces = np.flatnonzero(data == 32)
+    last, second, third = (data.take(spaces - back, mode="clip") for back in (1, 2, 3))
+    is_cut = (last - 33 < 94) | (
+        (last >= 0x80) & ((second - 0xC3 <= 0xD7 - 0xC3) | ((second >= 0x80) & (third - 0xE4 <= 9)))
+    )
+    if uncut is not None:
+        is_cut &= ~uncut[np.searchsorted(bounds, spaces, "right") - 1]
+    return split_before(texts, spaces[is_cut], offsets)
+
+
+def fast_splitter(library: Tokenizer, pieces: pa.StringArray) -> RunSplitter | None:
+    """A splitter that equals the library on text that spells no special token; None if there is none."""
+    if not all(token.special for token in library.get_added_tokens_decoder().values()):
+        return None
+    normalizers, pre_tokenizers = (
+        _steps(library.normalizer, "normalizers"),
+        _steps(library.pre_tokenizer, "pretokenizers"),
+    )
+    for model in (ByteLevelBpe, Unigram):
+        if model.takes(library, normalizers, pre_tokenizers):
+            return RunSplitter(library, pieces, model(library, pieces, pre_tokenizers))
+    return None
+
+
+def _steps(component: Any, key: str) -> list[dict[str, Any]]:
+    """A normalizer's or pre-tokenizer's steps, as tokenizer.json describes them."""
+    described = json.loads(component.__getstate__()) if component else {key: []}
+    return list(described.get(key, [described]))
