@@ -52,9 +52,9 @@ class Inputs:
         return hf_hub_download(model, "tokenizer.json")
 
     def task_records(self, task: str) -> list[str]:
-        """JSON Lines for a task, with the corpus's lines cut to 20 words as texts, and made-up labels."""
+        """JSON Lines for a task, with the corpus's lines cut to 100 characters as texts, and made-up labels."""
         draw = random.Random(0)
-        sentences = cycle(words for line in lines(self.corpus) if (words := line.split()[:20]))
+        sentences = cycle(words for line in lines(self.corpus) if (words := line[:100].split()))
 
         def text() -> str:
             return " ".join(next(sentences))

@@ -18,7 +18,8 @@ SPAN = pa.list_(pa.int32(), 2)
 def bounds_of(lengths: Array) -> Array:
     """Turn the lengths of n rows into their n + 1 bounds: [2, 3] gives [0, 2, 5]."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=bounds[1:])
+    bounds[1:] = lengths  # NumPy sums several times as fast if it need not convert on the way
+    np.cumsum(bounds, out=bounds)
     return bounds
 
 

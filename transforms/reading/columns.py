@@ -10,6 +10,7 @@ from ..batches.columns import KEPT, LABEL, SPLIT_KEY, TextField
 from .corpus import CorpusSettings
 
 _PLACES = ("$file", "$folder")
+_to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def parts_of(field: TextField, columns: str | tuple[str, ...]) -> dict[TextField, str]:
@@ -64,4 +65,4 @@ def place_columns(settings: CorpusSettings, path: str) -> dict[str, str]:
 
 def as_text(value: Any) -> str | None:
     """A value as JSON spells it, but a string as it is."""
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return value if value is None or isinstance(value, str) else _to_json(value)

@@ -3,15 +3,20 @@
 import ast
 import json
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from ..batches.columns import TOKEN_SEPARATOR
+
 _LONGEST_LITERAL = 1 << 20
+_SINGLE_TYPES = {str, int, float, bool}
 
 
 def parse_list(cell: str) -> list[Any] | None:
-    """The list that a cell spells in JSON, or in Python as pandas writes it; None if it spells none."""
+    """The list that a cell spells with separators, in JSON, or as pandas writes it; None if it spells none."""
+    if TOKEN_SEPARATOR in cell:
+        return cell.split(TOKEN_SEPARATOR)
     cell = cell.strip()
     if not (cell.startswith("[") and cell.endswith("]")):
         return None
@@ -31,12 +36,12 @@ def parse_list(cell: str) -> list[Any] | None:
     return None
 
 
-def to_class_names(items: Sequence[Any], names: Sequence[str] | None, known: Collection[str]) -> list[str]:
+def to_class_names(items: Sequence[Any], names: Sequence[str] | None, known: set[str]) -> list[str]:
     """Labels as text. Given the classes' `names`, a number is the index of one. Raises ValueError for any other."""
-    if any(isinstance(item, list | dict | None) for item in items):
+    if not _SINGLE_TYPES.issuperset(map(type, items)):
         raise ValueError("its labels are not a list of names")
-    labels = [str(item).strip() for item in items]
-    if names is None or all(label in known for label in labels):
+    labels = list(map(str.strip, map(str, items)))
+    if names is None or known.issuperset(labels):
         return labels
     for label in labels:
         if label not in known and not (label.isdecimal() and int(label) < len(names) and "0" not in known):

@@ -65,7 +65,7 @@ def read_tags(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> dict[int
             elif keys["spans"]:
                 tags = _tags_of_spans(cell, count, known)
             else:
-                listed = cell.split(TOKEN_SEPARATOR) if TOKEN_SEPARATOR in cell else parse_list(cell)
+                listed = parse_list(cell)
                 tags = to_class_names(cell.split() if listed is None else listed, names, known) or None
                 if tags and len(tags) != count:
                     raise ValueError(f"has {len(tags)} tags for {count} words")

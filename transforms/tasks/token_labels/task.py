@@ -114,8 +114,10 @@ def _audit(arrangement: Arrangement, aligned: Alignment, word_tags: Array, tags:
     starts, ends = aligned.word_starts[words[gold.first]], aligned.word_ends[words[gold.last]]
     found, found_starts, found_ends = aligned.find_spans(tags, names)
 
+    matches = np.searchsorted(found_starts, starts)
+
     def of_match(values: Array) -> Array:
-        return np.asarray(np.append(values, -1)[np.searchsorted(found_starts, starts)])
+        return np.asarray(np.append(values, -1)[matches])
 
     is_exact = (
         (of_match(found_starts) == starts) & (of_match(found_ends) == ends) & (of_match(found.kinds) == gold.kinds)

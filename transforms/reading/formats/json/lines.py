@@ -81,13 +81,15 @@ def _read_fields(
             if value is MISSING:
                 raise ValueError(_lacking(record, theirs))
             row[flags[ours]] = isinstance(value, list)
-            row[ours] = value if isinstance(value, str) else _spell(raw, theirs)
+            row[ours] = value if isinstance(value, str) else _join_strings(value) or _spell(raw, theirs)
         elif value is MISSING and ours == TEXT.text:
             raise ValueError(_lacking(record, theirs))
         elif value is MISSING and ours == SPLIT_KEY:
             raise ValueError(f"{NO_FIELD} {theirs!r}, which input.split_by names")
         elif ours == LABEL and isinstance(value, list | dict) and not takes_lists:
             raise ValueError(f"its label {theirs!r} is not a single value; for several, set input.label_type: multi")
+        elif ours == LABEL and TOKEN_SEPARATOR in (joined := _join_strings(value)):  # quicker to read back than JSON
+            row[ours] = joined
         elif value is not MISSING and value == value:  # NaN is how pandas writes a missing value
             row[ours] = value if ours.startswith(KEPT) else as_text(value)
     return row
@@ -139,6 +141,14 @@ def _is_too_deep(raw: str) -> bool:
         if depth > MAX_DEPTH:
             return True
     return False
+
+
+def _join_strings(value: Any) -> str:
+    """A list of strings with `TOKEN_SEPARATOR` between them; for any other value, nothing."""
+    try:
+        return TOKEN_SEPARATOR.join(value) if type(value) is list else ""
+    except TypeError:
+        return ""
 
 
 def _spell(raw: str, path: str) -> str:
