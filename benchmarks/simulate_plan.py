@@ -67,7 +67,7 @@ class Simulation:
         with (
             patch("malmoi.pipeline.job.plan.list_input", return_value=self.files),
             patch.object(Job, "run_pipeline", lambda job, *arguments: self.stand_in(job, *arguments)),
-            patch("malmoi.pipeline.job.deduplicating.check_equal"),  # copies of receipts do not add up
+            patch("malmoi.pipeline.job.comparing.check_equal"),  # copies of receipts do not add up
             patch("malmoi.pipeline.job.tokenizing.check_equal"),
             patch("malmoi.pipeline.job.writing.check_equal"),
             start_job(plan := make_plan(config, True), runner_for(config, None), False, None) as job,

@@ -68,6 +68,17 @@ JOBS = {
             "output": OUTPUT,
         },
     ),
+    "pretraining": (
+        corpus(),
+        {
+            "input": {"splits": {"test": 0.1}, "weights": {"text/0.txt": 2.5}},
+            "clean": {"deduplicate": True, "near_duplicates": 0.5, "decontaminate": 3},
+            "tokenizer": {"kind": "bpe"},
+            "vocabulary": {"max_size": 400},
+            "sequence": {"max_length": 32, "overflow": "pack"},
+            "output": {**OUTPUT, "shuffle_seed": 1},
+        },
+    ),
     "packed": (corpus(), {"sequence": {"max_length": 32, "overflow": "pack"}, "output": {**OUTPUT, "shuffle_seed": 1}}),
 }
 

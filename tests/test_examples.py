@@ -8,7 +8,7 @@ from malmoi.transforms.errors import UserError
 from support import SHARED, build, hub, need_java, shared, write_files
 
 FILES = ("worked.json", "awkward.json", "wider.json")
-AREAS = {"core", "tokenizers", "tasks", "input", "faults", "corpora", "korean", "models"}
+AREAS = {"core", "tokenizers", "tasks", "input", "faults", "corpora", "korean", "models", "pretraining"}
 CASES = [
     case
     for name in FILES

@@ -54,6 +54,7 @@ class Trial:
     megabytes_per_second: float | None = None
     tokens: list[str] = field(default_factory=list)
     error: str | None = None
+    bytes_per_token: float | None = None
 
 
 @dataclass(frozen=True)
@@ -176,6 +177,7 @@ def _try(
         {f"p{percent}": int(length) for percent, length in zip(_PERCENTILES, lengths, strict=True)},
         round(size / seconds / 1e6, 2),
         shown,
+        bytes_per_token=round(size / (int(text_sizes(encoded).sum()) or 1), 2),
     )
 
 

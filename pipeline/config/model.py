@@ -82,6 +82,7 @@ class Config(Settings):
         )
         defaults = tokenizer.entry.defaults.get("clean", {}) if target.clean else {}
         clean = clean.updated(**{key: value for key, value in defaults.items() if not clean.is_given(key)})
+        clean = clean.updated(mask=sorted({*clean.mask, *self.clean.mask}))  # which hold for all that is stored
         lineage = {key: getattr(self.vocabulary, key) for key in ("reuse", "extend")}
         vocabulary = (target.vocabulary or self.vocabulary).model_copy(update=lineage)
         own = Side((TARGET,), clean, tokenizer, vocabulary, TARGET_FOLDER * target.has_own_vocabulary)
@@ -116,6 +117,16 @@ class Config(Settings):
     def compares_records(self) -> bool:
         """Whether records are compared, to drop duplicates or to count the evaluation records that train has too."""
         return self.clean.deduplicate or len(self.input.split_names) > 1
+
+    @property
+    def matches_keys(self) -> bool:
+        """Whether records are also compared by parts of their text, for near duplicates or contamination."""
+        return any(step.lists_keys for step in self.clean.steps)
+
+    @property
+    def drops_matches(self) -> bool:
+        """Whether comparing the records leaves some out."""
+        return any(step.compares_records for step in self.clean.steps)
 
     @property
     def functions(self) -> list[Function]:

@@ -45,6 +45,8 @@ def resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str]
     for name, source in section_of(inputs, "splits").items():
         is_share = isinstance(source, str) and _SHARE.fullmatch(source)
         inputs["splits"][name] = float(source) if is_share else resolve(source, is_pattern=True)
+    if weights := section_of(inputs, "weights"):
+        inputs["weights"] = {resolve(str(pattern), is_pattern=True): weight for pattern, weight in weights.items()}
     if "cache" in layer:
         layer["cache"] = _SWITCHES.get(str(layer["cache"]), resolve(layer["cache"]))
     sections = [

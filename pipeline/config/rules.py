@@ -1,6 +1,7 @@
 """The rules that span a config's sections."""
 
 from collections.abc import Iterable, Iterator
+from math import inf
 from typing import TYPE_CHECKING
 
 from malmoi.transforms.batches.columns import (
@@ -31,6 +32,8 @@ def check_config(config: "Config") -> None:
     for side in config.sides:
         _check_side(config, side)
     _check_target(config)
+    if (config.clean.min_chars or 0) > (config.clean.max_chars or inf):
+        raise ValueError("clean.min_chars is above max_chars, so no record would be left")
     pad_value = config.sequence.pad_value or 0
     if config.vocabulary.extend and (isinstance(pad_value, str) or pad_value > 0):
         raise ValueError("with vocabulary.extend a new token could take sequence.pad_value; use 0 or less")
@@ -65,6 +68,8 @@ def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], st
         yield "sequence", ["pair_truncation"], "without input.text_pair"
     if not config.input.is_pair or config.sequence.overflow != "window":
         yield "sequence", ["max_question_length"], "without pairs in windows"
+    if len(config.input.split_names) == 1:
+        yield "clean", ["decontaminate"], "without another split to compare train with"
     if not config.input.label_columns:
         yield "gates", ["max_unlabelled_rate"], "without input.label"
     if config.sequence.overflow == "pack":

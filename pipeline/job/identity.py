@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from malmoi.transforms.plumbing import library_versions
-from malmoi.transforms.reading import Scan, place_columns, split_suffix
+from malmoi.transforms.reading import Scan, place_columns, split_suffix, weight_of
 
 from ..config import Config
 from ..versions import FORMAT_VERSION
@@ -33,7 +33,8 @@ def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> di
         "format": (FORMAT_VERSION, RESULTS_REVISION),
         "libraries": deciding_libraries(config),
         "task": config.chosen_task.name,
-        "input": config.input.model_dump(exclude={"paths", "splits"}) | {"shares": config.input.shares},
+        "input": config.input.model_dump(exclude={"paths", "splits", "weights"})
+        | {"shares": config.input.shares, "is_weighted": bool(config.input.weights)},
         "clean": config.clean.model_dump(mode="json", exclude={"deduplicate"}),
         "tokenizer": config.tokenizer.without_location(),
         "target": [
@@ -52,6 +53,12 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
             scan.file.members,
             [split_suffix(path)[1] for path in scan.file.group],
             place_columns(config.input, scan.file.path),
+            weight_of(config.input, scan.file.path),
+            {
+                pattern.removeprefix(scan.file.path): each
+                for pattern, each in config.input.weights.items()
+                if pattern.startswith(f"{scan.file.path}/")
+            },
         )
         for scan in scans
     ]

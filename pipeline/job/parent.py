@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
@@ -73,10 +73,7 @@ class Parent:
         if not manifest.parent:
             return None
         sizes = {"": manifest.parent_vocabulary_size, TARGET_FOLDER: manifest.parent_target_vocabulary_size}
-        earlier = {
-            folder: replace(each, tokens=each.tokens[: sizes[folder]], counts=each.counts[: sizes[folder]])
-            for folder, each in self.vocabularies.items()
-        }
+        earlier = {folder: each.first(sizes[folder]) for folder, each in self.vocabularies.items()}
         return Parent(self.folder, manifest.model_copy(update={"version": manifest.parent}), earlier)
 
     @cached_property

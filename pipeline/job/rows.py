@@ -30,6 +30,7 @@ from malmoi.transforms.sequences import SequenceSettings, add_special_tokens_mas
 from ..versions import USUAL_NUMBERS, Sample
 from .examples import count_tokens, is_unlabelled, pick_examples
 from .identity import digest
+from .mixing import rows_of_copies, tally_sources
 from .receipts import ARRANGED, SAMPLE_ROWS, ArrangedChunks, Tally
 from .tokens import ChunkTokens
 
@@ -70,19 +71,27 @@ def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, f
         side = config.sides[-1]
         own = tokens.workspace.vocabulary(side.folder)
         encoded = config.chosen_task.make_targets(encoded, row_format.target, own, side.tokenizer.entry.is_pretrained)
-    unasked = {} if config.output.offsets else {OFFSET_MAPPING.name: None}
-    parts = (
-        with_columns(rows, unasked) for rows in config.chosen_task.make_rows(encoded, row_format.sequence, vocabulary)
-    )
+    unasked, further = {} if config.output.offsets else {OFFSET_MAPPING.name: None}, Ledger()
 
+    def arrange(records: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+        for rows in config.chosen_task.make_rows(records, row_format.sequence, vocabulary):
+            yield with_columns(rows, unasked)
+
+    parts = (
+        rows_of_copies(tally_sources(encoded, config.input), arrange, further)
+        if config.input.weights
+        else arrange(encoded)
+    )
     first = next(parts)  # it carries the whole chunk's ledger and rejects
     tally = Tally.of(first)
     tally.examples.update(examples)
     receipt = ArrangedChunks(tally, _write_rejects(first, folder), dict(_samples(first)), _taken_numbers(encoded))
-    ARRANGED.write(tokens.workspace, chunk.order, receipt)
     Metrics.counter("malmoi", "records_rejected").inc(len(rejects_of(first)))
     yield first
     yield from parts
+    for split, counts in further.counts.items():
+        tally.counts[split].update(counts)
+    ARRANGED.write(tokens.workspace, chunk.order, receipt)
 
 
 def _with_final_columns(batch: pa.RecordBatch, before: dict[str, int], row_format: RowFormat) -> pa.RecordBatch:

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from malmoi.transforms.errors import MalmoiError
 from malmoi.transforms.processes import close_processes
 from malmoi.transforms.reading import Scan
 from malmoi.transforms.vocabulary import LATEST
@@ -63,7 +64,11 @@ def run(
         nullcontext(config) if data is None else as_input(config, data) as config,
         nullcontext(progress) if progress else notebook_progress() as progress,
     ):
-        return _run_on_latest(config, runner, force, progress)
+        try:
+            return _run_on_latest(config, runner, force, progress)
+        except MalmoiError as error:  # it may quote the input
+            error.args = (config.clean.masked(str(error)),)
+            raise
 
 
 def _run_on_latest(config: Config, runner: Runner, force: bool, progress: Progress | None) -> Result:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches import CHUNK_BYTES, Ledger, deserialize, serialize
-from malmoi.transforms.reading import Chunk, InputSettings, place_columns
+from malmoi.transforms.reading import Chunk, InputSettings, place_columns, weight_of
 
 from .identity import describe_tokenizing, digest
 from .plan import Plan
@@ -55,7 +55,8 @@ class TokenCache:
 
     def _path(self, chunk: Chunk) -> str:
         pieces = [
-            (piece.sha256, piece.parser, piece.layout, place_columns(self.input, piece.source.path))
+            (piece.sha256, piece.parser, piece.layout, place_columns(self.input, path), weight_of(self.input, path))
             for piece in chunk.pieces
+            for path in [piece.source.path]
         ]
         return storage.join(self.folder, f"{digest([self.settings_hash, chunk.split, pieces])[:32]}.tokens")

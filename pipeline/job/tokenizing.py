@@ -18,8 +18,8 @@ from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config, Side
 from ..versions import VOCABULARY, SplitCounts
+from .comparing import InTrain, compare_stored, compares_at_end, drop_matches, find_in_train, store_fingerprints
 from .decisions import sequence_settings
-from .deduplicating import InTrain, compare_stored, deduplicate, find_in_train, store_fingerprints
 from .exchange import WorkList, merge_receipts
 from .failing import fail
 from .gates import failed_gates
@@ -64,9 +64,9 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
     job.run_pipeline("tokenize", partial(tokenize_graph, job, plan, items, size), TOKENIZED, len(chunks))
 
     receipt = TOKENIZED.total(workspace, len(chunks))
-    job.warn(reading_warnings(scans, receipt.tally))
-    tally = DEDUPLICATED.total(workspace, len(chunks)) if config.clean.deduplicate else receipt.tally
-    in_train = find_in_train(workspace, tally) if config.compares_records else InTrain()
+    job.warn(map(config.clean.masked, reading_warnings(scans, receipt.tally)))
+    tally = DEDUPLICATED.total(workspace, len(chunks)) if config.drops_matches else receipt.tally
+    in_train = find_in_train(config, workspace, receipt.tally, tally)
     _check_fields_exist(receipt)
     _check_reading(plan, plan.version_id(scans), tally)
     vocabularies = {side.folder: _read_vocabulary(side, workspace, tally) for side in config.vocabulary_sides}
@@ -77,13 +77,13 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
 def tokenize_graph(job: Job, plan: Plan, chunks: WorkItems, size: int, pipeline: beam.Pipeline) -> None:
     """`size` is how many bytes the chunks have. The steps form one line, since Dask runs only a graph's last leaf."""
     config, workspace, tokens = plan.config, job.workspace, ChunkTokens.of(plan, job.workspace)
-    grouping, only_compares = job.grouping(size), config.compares_records and not config.clean.deduplicate
+    grouping, only_compares = job.grouping(size), compares_at_end(config)
     measures, measures_later = config.measures_lengths, lengths_await_vocabulary(config)
 
     flow = pipeline | Start(chunks) | Step(_tokenize_chunk, tokens, job.force)
-    if config.clean.deduplicate:
-        flow = deduplicate(flow, tokens, chunks, grouping)
-    elif only_compares:
+    if config.drops_matches:
+        flow = drop_matches(flow, tokens, chunks, job.grouping(2 * size) if config.matches_keys else grouping)
+    if only_compares:
         flow |= Step(store_fingerprints, workspace, grouping)
     if measures and not measures_later:
         flow |= Step(measure_lengths, tokens, not config.counts_tokens)
@@ -100,7 +100,7 @@ def tokenize_graph(job: Job, plan: Plan, chunks: WorkItems, size: int, pipeline:
         )
     if only_compares:
         flow = compare_stored(flow, tokens, len(chunks), grouping)
-    is_written: dict[Any, bool] = {TOKENIZED: True, DEDUPLICATED: config.clean.deduplicate, MEASURED: measures}
+    is_written: dict[Any, bool] = {TOKENIZED: True, DEDUPLICATED: config.drops_matches, MEASURED: measures}
     merge_receipts(flow, [kind for kind in is_written if is_written[kind]], workspace, len(chunks))
 
 
@@ -123,7 +123,12 @@ class _MakeVocabulary(beam.PTransform):
             batches
             | CountTokens(side.vocabulary.fit_on, counting)
             | BuildVocabulary(
-                side.vocabulary, side.tokenizer, self.config.needs_special_tokens, parent, path("shortlists")
+                side.vocabulary,
+                side.tokenizer,
+                self.config.needs_special_tokens,
+                parent,
+                path("shortlists"),
+                side.clean.placeholders,
             )
             | Step(_store_vocabulary, self.workspace, side.folder, output=Any)
         )

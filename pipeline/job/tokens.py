@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches import Ledger, on_fields, text_fields, with_columns
-from malmoi.transforms.batches.arrays import Array, to_numpy
-from malmoi.transforms.batches.columns import CLEANED_FINGERPRINT, FINGERPRINT, TEXT
-from malmoi.transforms.cleaning import clean_text, drop_duplicates
+from malmoi.transforms.batches import Ledger, filter_out, on_fields, text_fields, with_columns
+from malmoi.transforms.batches.arrays import Array, to_numpy, unnest
+from malmoi.transforms.batches.columns import BAND_KEYS, CLEANED_FINGERPRINT, FINGERPRINT, NGRAM_KEYS, ROW, TEXT
+from malmoi.transforms.cleaning import DECONTAMINATE, NEAR_DUPLICATES, Verdict, clean_text, drop_duplicates
 from malmoi.transforms.errors import MalmoiError
 from malmoi.transforms.reading import Chunk, read_chunk
 from malmoi.transforms.tokenizing import encode
@@ -22,6 +22,8 @@ from .plan import Plan
 from .receipts import Tally
 from .token_cache import TokenCache
 from .workspace import Workspace
+
+DUPLICATES, VERDICTS = "duplicates", "verdicts"
 
 
 @dataclass(frozen=True)
@@ -56,37 +58,55 @@ class ChunkTokens:
             batch = on_fields(batch, side.fields, encode, self.workspace.vocabulary(side.folder), keep_tokens)
         return batch
 
-    def mark_duplicates(self, chunk_order: int, rows: Array) -> None:
-        """Note the rows of a chunk that `load` is to leave out."""
-        storage.write(self._duplicates_path(chunk_order), rows.astype("<i4").tobytes())
+    def mark(self, kind: str, chunk_order: int, rows: Array) -> None:
+        """Note some rows of a chunk for `load`: `duplicates`, or `verdicts` as row << 3 | verdict."""
+        storage.write(self.workspace.path(kind, str(chunk_order)), rows.astype("<i8").tobytes())
 
-    def load(self, chunk: Chunk, in_train: Sequence[int] = ()) -> pa.RecordBatch:
-        """A chunk's tokens, without its duplicates, and with offsets only if they are wanted.
-
-        The rows `in_train` are noted for the report.
-        """
+    def load_cached(self, chunk: Chunk) -> pa.RecordBatch:
+        """A chunk's batch as `make` gave it."""
         if (batch := self.cache.load(chunk)) is None:
             raise MalmoiError(f"a token file in {self.cache.folder} was removed or damaged during the run; run again")
+        return batch
+
+    def load(self, chunk: Chunk, in_train: Sequence[int] = (), to_compare: bool = False) -> pa.RecordBatch:
+        """A chunk's tokens, without the records that comparing has ruled out, and with offsets only if they are wanted.
+
+        The rows `in_train` are noted for the report. With `to_compare`, the fingerprints stay.
+        """
+        batch, config = self.load_cached(chunk), self.config
         if in_train:
             ledger = Ledger.of(batch)
             ledger.add_excerpts(batch, IN_TRAIN, np.isin(np.arange(len(batch)), in_train))
             batch = ledger.attach(batch)
-        offsets = [] if self.config.needs_offsets else [field.offsets for field in self.config.input.text_fields]
-        batch = with_columns(batch, dict.fromkeys([FINGERPRINT, CLEANED_FINGERPRINT, *offsets]))
-        if not (self.config.clean.deduplicate and storage.exists(path := self._duplicates_path(chunk.order))):
+        unwanted = [BAND_KEYS, NGRAM_KEYS, *(() if to_compare else (FINGERPRINT, CLEANED_FINGERPRINT))]
+        unwanted += [] if config.needs_offsets else [field.offsets for field in config.input.text_fields]
+        batch = with_columns(batch, dict.fromkeys(unwanted))
+        if not config.drops_matches:
             return batch
-        is_duplicate = np.zeros(len(batch), bool)
-        is_duplicate[np.frombuffer(storage.read(path), "<i4")] = True
-        return drop_duplicates(batch, is_duplicate)
 
-    def _duplicates_path(self, chunk_order: int) -> str:
-        return self.workspace.path("duplicates", str(chunk_order))
+        verdicts, noted = np.zeros(len(batch), np.uint8), self._marked(VERDICTS, chunk, config.matches_keys)
+        np.bitwise_or.at(verdicts, noted >> 3, (noted & 7).astype(np.uint8))
+        is_duplicate = np.isin(np.arange(len(batch)), self._marked(DUPLICATES, chunk, config.clean.deduplicate))
+        batch = drop_duplicates(with_columns(batch, {ROW: np.arange(len(batch), dtype=np.int32)}), is_duplicate)
+        for verdict, step in ((Verdict.NEAR_DUPLICATE, NEAR_DUPLICATES), (Verdict.CONTAMINATED, DECONTAMINATE)):
+            batch = filter_out(batch, verdicts[to_numpy(batch[ROW])] & int(verdict) > 0, step)
+        if config.clean.near_duplicates:
+            ledger = Ledger.of(batch)
+            ledger.tally(batch, "records_near_train", verdicts[to_numpy(batch[ROW])] & int(Verdict.NEAR_TRAIN) > 0)
+            batch = ledger.attach(batch)
+        return batch if to_compare else with_columns(batch, {ROW: None})
+
+    def _marked(self, kind: str, chunk: Chunk, is_sought: bool) -> Array:
+        path = self.workspace.path(kind, str(chunk.order))
+        return np.frombuffer(storage.read(path) if is_sought and storage.exists(path) else b"", "<i8")
 
 
 def tally_tokens(batch: pa.RecordBatch) -> Tally:
     """A tokenized batch's tally, with its `records` and the tokens that a vocabulary would count, by field."""
     ledger = Ledger.of(batch)
     ledger.tally(batch, "records")
+    for name in {BAND_KEYS, NGRAM_KEYS}.intersection(batch.schema.names):
+        ledger.tally(batch, "keys", np.diff(unnest(batch[name])[0]))
     for field, name in zip(text_fields(batch, "tokens"), counted_columns(batch), strict=True):
         ledger.tally(batch, f"counted {field.name}", np.diff(to_numpy(batch[name].offsets)))
     return Tally.of(ledger.attach(batch))

@@ -38,6 +38,8 @@ def result_warnings(
             yield f"the split {split} has no rows"
         if each.records_in_train:
             yield f"{each.records_in_train:,} of the {each.records_kept:,} records of {split} are in train too"
+        if each.records_near_train > each.records_in_train:
+            yield f"{each.records_near_train:,} records of {split} have a near copy in train"
 
 
 def unguarded_warnings(config: Config, manifest: Manifest, drift: Drift | None) -> Iterator[str]:

@@ -9,9 +9,10 @@ import apache_beam as beam
 from apache_beam.metrics import Metrics
 
 from malmoi.transforms import Pack, Pad, WriteShards
-from malmoi.transforms.cleaning import CLEANING_STEPS, DEDUPLICATE
+from malmoi.transforms.batches.columns import TRAIN
+from malmoi.transforms.cleaning import CLEANING_STEPS, DEDUPLICATE, QUALITY
 from malmoi.transforms.plumbing import Start, Step, WorkItems
-from malmoi.transforms.reading import label_warnings
+from malmoi.transforms.reading import WEIGHTS, label_warnings
 from malmoi.transforms.vocabulary import Vocabulary
 from malmoi.transforms.writing.ptransforms import Shard, ShuffleNumbered
 
@@ -20,6 +21,7 @@ from ..versions import VOCABULARY, SplitCounts
 from . import decisions
 from .exchange import WorkList, merge_receipts
 from .job import Job
+from .mixing import SOURCES, name_sources
 from .plan import Plan
 from .receipts import ARRANGED, WRITTEN, ArrangedChunks, check_equal
 from .rows import NumberedChunk, RowFormat, make_rows
@@ -27,6 +29,8 @@ from .tokenizing import Tokenized
 from .tokens import ChunkTokens
 from .warnings import result_warnings
 from .workspace import Workspace
+
+_FILTERS = (WEIGHTS, *(step.name for step in CLEANING_STEPS))
 
 
 @dataclass(frozen=True)
@@ -62,10 +66,15 @@ class Written:
         values: dict[str, Any] = {name: count for name, count in counts.items() if name in SplitCounts.model_fields}
         values |= {
             "rows": sum(shard.rows for shard in self.shards if shard.split == split),
-            "filtered": {step.name: filtered[step.name] for step in CLEANING_STEPS if filtered[step.name]},
+            "filtered": {name: filtered[name] for name in _FILTERS if filtered[name]},
             "duplicates": filtered[DEDUPLICATE],
             "records_in_train": self.in_train[split],
         }
+        values[QUALITY] = dict(
+            sorted(self.receipt.tally.histogram(split, QUALITY).items(), key=lambda each: (-each[1], each[0]))
+        )
+        if self.config.input.weights and split == TRAIN:
+            values[SOURCES] = name_sources(self.config.input, self.receipt.tally.histogram(split, SOURCES))
         if self.row_format.parent_vocabulary_size:
             values["tokens_unknown_to_parent"] = counts["new_tokens"] + counts["oov_tokens"]
         if audit := self.config.chosen_task.audit:

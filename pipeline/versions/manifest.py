@@ -52,11 +52,16 @@ class SplitCounts(_Stored):
     truncated_rows: int = 0
     duplicates: int = 0
     records_in_train: int = 0
+    records_near_train: int = 0
     empty_records: int = 0
     unlabelled_records: int = 0
     tokens_unknown_to_parent: int = 0
     filtered: dict[str, int] = {}
     """How many records each cleaning step left out."""
+    quality: dict[str, int] = {}
+    """How many of those each rule of `clean.quality` left out."""
+    sources: dict[str, int] = {}
+    """The tokens of each pattern of `input.weights`, with their copies."""
     answers: dict[str, int] | None = None
 
     @model_validator(mode="after")

@@ -13,7 +13,7 @@ from malmoi.pipeline.cli import execute
 from malmoi.pipeline.cli.comparing import compare_tokenizers as compare
 from support import RAGGED, ROOT, build, shared, write_files
 
-KINDS = ["word", "morph", "syllable", "jaso", "wordpiece"]
+KINDS = ["word", "morph", "syllable", "jaso", "wordpiece", "bpe", "unigram"]
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -34,7 +34,8 @@ def compared(folder, files, size=1000, **config):
 def test_finer_tokenizers_have_longer_rows_and_fewer_unknown_tokens():
     reviews = {"paths": shared("corpora/nsmc/train_sample.txt"), "format": "tsv", "text": "document"}
     comparison = compare(load_config({"input": reviews}), 2000)
-    word, morph, syllable, jaso, wordpiece = comparison.tokenizers
+    word, morph, syllable, jaso, wordpiece, bpe, _ = comparison.tokenizers
+    assert word.bytes_per_token > bpe.bytes_per_token > jaso.bytes_per_token and bpe.oov_rate == 0
     assert (comparison.records, comparison.held_out) == (2000, pytest.approx(200, abs=30))
     assert word.oov_rate > 0.4 > morph.oov_rate > syllable.oov_rate > jaso.oov_rate
     assert word.lengths["p90"] < morph.lengths["p90"] < syllable.lengths["p90"] < jaso.lengths["p90"]
@@ -73,7 +74,7 @@ def test_the_sample_is_spread_over_the_files(tmp_path, sizes, records):
 
 def test_one_record_leaves_nothing_to_hold_out(tmp_path):
     _, trials = compared(tmp_path, {"a.txt": "하나\n"})
-    assert [(trial.oov_rate, trial.error) for trial in trials.values()] == [(None, None)] * 5
+    assert [(trial.oov_rate, trial.error) for trial in trials.values()] == [(None, None)] * len(KINDS)
 
 
 def test_pairs_and_a_pretrained_tokenizer(tmp_path):

@@ -3,10 +3,21 @@
 `columns` names and explains its columns. `arrays` and `strings` have the array work that all transforms share.
 """
 
+from .characters import CharacterTable
 from .hashing import KeyIndex
 from .ledger import EXCERPTS, Ledger, LineWarning, Source, filter_out, with_provenance
 from .metadata import Upstream, on_fields, row_fields, text_fields, without_ledger
-from .rejects import REJECTS, Reject, add_rejects, list_rejects, reject_rows, rejects_of, rejects_table, warn_of_rejects
+from .rejects import (
+    REJECTS,
+    Reject,
+    add_rejects,
+    list_rejects,
+    reject_rows,
+    rejects_of,
+    rejects_table,
+    rewrite_rejects,
+    warn_of_rejects,
+)
 from .rows import (
     CHUNK_BYTES,
     deserialize,
@@ -26,6 +37,7 @@ __all__ = [
     "CHUNK_BYTES",
     "EXCERPTS",
     "REJECTS",
+    "CharacterTable",
     "KeyIndex",
     "Ledger",
     "LineWarning",
@@ -44,6 +56,7 @@ __all__ = [
     "reject_rows",
     "rejects_of",
     "rejects_table",
+    "rewrite_rejects",
     "row_fields",
     "rows_by_split",
     "schema_from_hex",

@@ -99,12 +99,12 @@ class Ledger(Metadata):
                 self.excerpts.setdefault(name, []).append(excerpt)
 
 
-def filter_out(batch: pa.RecordBatch, unwanted: Array, step: str) -> pa.RecordBatch:
+def filter_out(batch: pa.RecordBatch, unwanted: Array, step: str, with_excerpts: bool = True) -> pa.RecordBatch:
     """Leave records out, and count them under the name of the cleaning step that does so."""
     if not unwanted.any():
         return batch
     ledger = Ledger.of(batch)
-    ledger.add_excerpts(batch, step, unwanted)
+    ledger.add_excerpts(batch, step, unwanted & with_excerpts)
     for split, rows in rows_by_split(batch):
         if count := int(np.count_nonzero(unwanted & rows)):
             ledger.add(split, "records_filtered", count)

@@ -4,7 +4,7 @@ They travel in the metadata as a compressed table, apart from the ledger, so tha
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from .arrays import to_numpy
 from .columns import FILE, LINE
 from .ledger import Ledger
 from .metadata import read_metadata, with_metadata
-from .rows import deserialize, select_rows, serialize
+from .rows import deserialize, select_rows, serialize, with_columns
 
 REJECTS = pa.schema({"file": pa.int32(), "line": pa.int64(), "reason": pa.string(), "raw": pa.string()})
 _log = logging.getLogger(__name__)
@@ -62,6 +62,16 @@ def reject_rows(batch: pa.RecordBatch, reasons: Mapping[int, str], raws: Iterabl
     return add_rejects(
         ledger.attach(select_rows(batch, ~bad)), pa.record_batch(list(columns), REJECTS.names).cast(REJECTS)
     )
+
+
+def rewrite_rejects(batch: pa.RecordBatch, change: Callable[[str], str]) -> pa.RecordBatch:
+    """The batch with each reject's reason and raw text changed."""
+    if not len(rejects := rejects_of(batch)):
+        return batch
+    texts = {
+        name: pa.array((change(each.as_py()) for each in rejects[name]), pa.string()) for name in ("reason", "raw")
+    }
+    return with_metadata(batch, _KEY, bytes(serialize(with_columns(rejects, texts), "zstd")))
 
 
 def list_rejects(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .arrays import Array, bounds_of, nest, ranges, spans_to_arrow, to_numpy, unnest
 from .strings import dictionary_encode
@@ -25,6 +26,12 @@ class Tokens:
     @classmethod
     def of_strings(cls, bounds: Array, strings: pa.StringArray, spans: Array | None = None) -> "Tokens":
         return cls(bounds, *dictionary_encode(strings), spans)
+
+    @classmethod
+    def whole(cls, texts: pa.StringArray) -> "Tokens":
+        """Each text as one token, with its span."""
+        spans = np.stack([np.zeros(len(texts), np.int32), to_numpy(pc.utf8_length(texts))], axis=1)
+        return cls.of_strings(np.arange(len(texts) + 1), texts, spans)
 
     @classmethod
     def of_column(cls, tokens: pa.ListArray) -> "Tokens":

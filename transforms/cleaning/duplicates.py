@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ..batches import Ledger, filter_out, optional_column, text_fields, with_columns
 from ..batches.arrays import Array, partition_of, run_starts, to_numpy
-from ..batches.columns import CLEANED_FINGERPRINT, FINGERPRINT, PARTITION, SPLIT, TARGET, TOKEN_SEPARATOR, TRAIN
+from ..batches.columns import CLEANED_FINGERPRINT, FINGERPRINT, PARTITION, ROW, SPLIT, TARGET, TOKEN_SEPARATOR, TRAIN
 from ..errors import UserError
 
 DEDUPLICATE = "deduplicate"
@@ -50,7 +50,7 @@ def list_fingerprints(batch: pa.RecordBatch, partitions: int) -> pa.RecordBatch:
     place = {
         "split": pa.repeat(TRAIN, len(batch)) if splits is None else splits,
         "chunk": np.full(len(batch), Ledger.of(batch).order, np.int32),
-        "row": np.arange(len(batch), dtype=np.int32),
+        "row": batch[ROW] if ROW in batch.schema.names else np.arange(len(batch), dtype=np.int32),
         PARTITION: partition_of(_halves(hashes.get(CLEANED_FINGERPRINT, batch[FINGERPRINT]))[:, 0], partitions),
     }
     return pa.record_batch(hashes | place)

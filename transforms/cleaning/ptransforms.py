@@ -34,6 +34,9 @@ class CleanText(beam.PTransform):
     fingerprints: bool = False
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        for step in self.settings.steps:
+            if step.lists_keys:
+                raise UserError(f"clean.{step.name} is the job's work, and not CleanText's; use `malmoi run`")
         try:
             settings = self.settings.with_files_loaded()
         except UserError as error:  # a call with such a file must keep working, as it did when the file was never read

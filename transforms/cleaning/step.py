@@ -30,6 +30,8 @@ class CleaningStep(Generic[S]):
     """A slow step asks for smaller chunks, so that a small corpus too is spread over workers."""
     compares_records = False
     """Whether it needs the records of all batches."""
+    lists_keys = False
+    """Whether it does so through the keys of `matching`."""
     multiplies_records = False
     """Whether it may make several records of one."""
     changes_ids = False

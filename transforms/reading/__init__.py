@@ -15,6 +15,7 @@ from .pieces import Chunk, Scan
 from .records import read_chunk, read_start
 from .scanning import bundle_files, hash_file, list_contents, plan_chunks, sample_file, scan_file
 from .settings import InputSettings
+from .weights import WEIGHTS, weight_of, weighted_pattern
 
 __all__ = [
     "DEFAULT_FORMAT",
@@ -22,6 +23,7 @@ __all__ = [
     "LABEL_NAMES",
     "NO_FIELD",
     "TEXT_NAMES",
+    "WEIGHTS",
     "Chunk",
     "Content",
     "CorpusSettings",
@@ -51,5 +53,7 @@ __all__ = [
     "settle_kept",
     "split_suffix",
     "take_census",
+    "weight_of",
+    "weighted_pattern",
     "wordiness",
 ]

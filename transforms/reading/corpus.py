@@ -31,6 +31,7 @@ class CorpusSettings(Settings):
     paths: Names = ()
     splits: dict[str, Share | Names] = Field(default={})
     split_by: str | None = None
+    weights: dict[str, Annotated[float, Field(ge=0, le=100)]] = Field(default={})
     format: str | None = None
     text: Annotated[str | tuple[str, ...], BeforeValidator(_chosen)] = Field(
         default="text", description="the column to tokenize"

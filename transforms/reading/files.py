@@ -18,6 +18,7 @@ from .formats import DEFAULT_FORMAT, FORMATS
 from .input_file import InputFile, extension_of, is_archive
 from .listing import Skip, list_folder, list_matches
 from .stream import HashingReader
+from .weights import check_weights
 
 _ARCHIVE = "archive"
 _UNREADABLE = {
@@ -52,6 +53,7 @@ def find_files(settings: CorpusSettings, excluded: tuple[str, ...] = ()) -> list
                 file.path, name, file.size, file.modified, split, kind, () if "" in globs else tuple(sorted(globs))
             )
         )
+    check_weights(settings, files)
     if not any(file.format == _ARCHIVE for file in files):
         refuse_ignored_settings(settings, files)
     return FORMATS[settings.format].group_files(files) if settings.format else files

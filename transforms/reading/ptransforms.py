@@ -9,6 +9,7 @@ import apache_beam as beam
 import pyarrow as pa
 
 from ..batches import CHUNK_BYTES, Ledger, list_rejects, warn_of_rejects
+from ..errors import UserError
 from ..plumbing import Barrier, Start, Step
 from .files import find_files
 from .input_file import InputFile
@@ -34,6 +35,8 @@ class ReadCorpus(beam.PTransform):
     spool: str | None = None
 
     def expand(self, pipeline: Any) -> beam.PCollection:
+        if self.settings.weights:
+            raise UserError("input.weights is the job's work, and not ReadCorpus's; use `malmoi run`")
         return (
             pipeline
             | Start(bundle_files(find_files(self.settings), CHUNK_BYTES))

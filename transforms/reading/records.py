@@ -29,6 +29,7 @@ from .pieces import Chunk, Piece, Scan, Scanner
 from .scanning import scan_with
 from .several_labels import read_several_labels
 from .splits import assign_splits
+from .weights import add_copies
 
 _SAMPLE_PIECE_BYTES = 1 << 17
 
@@ -66,7 +67,8 @@ def read_chunk(chunk: Chunk, settings: CorpusSettings) -> pa.RecordBatch:
     for name in ("records_read", "records_rejected"):
         ledger.add(chunk.split, name, len(rejects))
     upstream = Upstream(fields=[field.name for field in settings.text_fields], task=settings.task.name)
-    return add_rejects(upstream.attach(ledger.attach(batch)), rejects)
+    batch = add_rejects(upstream.attach(ledger.attach(batch)), rejects)
+    return add_copies(batch, settings) if settings.weights else batch
 
 
 def read_start(file: InputFile, settings: CorpusSettings, wants_more: Callable[[pa.RecordBatch], bool]) -> None:

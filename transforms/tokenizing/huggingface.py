@@ -1,6 +1,7 @@
 """Writing Hugging Face's tokenizer files, with which transformers loads a version."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic_core import to_json
@@ -56,6 +57,13 @@ def word_level_files(vocabulary: Vocabulary, clean: CleanSettings, separators: s
         **{role: tokens[index] for role, index in roles.items()},
     }
     return {TOKENIZER_JSON: to_json(description), CONFIG_JSON: to_json(config, indent=2)}
+
+
+def added_tokens(vocabulary: Vocabulary, names: Iterable[str], special: bool = False) -> list[dict[str, Any]]:
+    """The entries of tokenizer.json for those of these tokens that have an id, which the library then keeps whole."""
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False) | {"special": special}
+    ids = {name: vocabulary.tokens.index(name).as_py() for name in names}
+    return [{"id": index, "content": name, **flags} for name, index in ids.items() if index >= 0]
 
 
 def bert_tokenizer_json(pieces: list[str], config: dict[str, Any], prefix: str = "##") -> bytes:

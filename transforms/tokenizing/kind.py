@@ -33,6 +33,8 @@ class TokenizerKind(Generic[S]):
     """Whether it cuts words into pieces. Rows then get special tokens, and given tokens are taken as words."""
     is_pretrained = False
     """Whether it brings its `own_vocabulary`, so that nothing is counted."""
+    sets_placeholders_apart = True
+    """Whether each placeholder of `clean.mask` is made one token for it, as it would cut one up."""
     location_keys: tuple[str, ...] = ()
     """The keys that only say where its files lie. What the files hold decides the tokens."""
 

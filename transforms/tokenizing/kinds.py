@@ -3,12 +3,14 @@
 from typing import Any
 
 from ..vocabulary import Vocabulary
+from .bpe import Bpe
 from .custom import Custom
 from .jaso import Jaso
 from .kind import TokenizerKind
 from .morph import Morph
 from .pretrained import Pretrained
 from .syllable import Syllable
+from .unigram import Unigram
 from .word import Word
 from .wordpiece import WordPiece
 
@@ -18,6 +20,8 @@ _KINDS: list[TokenizerKind[Any]] = [
     Syllable(),
     Jaso(),
     WordPiece(),
+    Bpe(),
+    Unigram(),
     Pretrained(),
     Custom(),
 ]

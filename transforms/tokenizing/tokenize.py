@@ -1,6 +1,6 @@
 """Tokenizing a batch's texts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ from ..batches import Ledger, Tokens, Upstream, optional_column, reject_rows, te
 from ..batches.arrays import to_numpy
 from ..batches.columns import TOKEN_SEPARATOR, TextField
 from ..cleaning import CleanSettings, filter_tokenized, original_offsets, token_filters, unwanted_tokens
+from .placeholders import split_around
 from .settings import TokenizerSettings
 from .splitting import split_at, split_words
 
@@ -50,7 +51,12 @@ def _tokenize_field(
     if is_split is not None and is_split.true_count and kind.is_subword:
         spaced = pc.replace_substring(texts, TOKEN_SEPARATOR, " ")
         texts, is_split = pc.if_else(is_split.fill_null(False), spaced, texts), None
-    tokens = _split(texts, is_split, settings, offsets)
+    placeholders = tuple(each for clean in filters for each in clean.placeholders) * kind.sets_placeholders_apart
+
+    def split(some: pa.StringArray) -> Tokens:
+        return split_around(some, placeholders, lambda parts: _split_repeats_once(parts, settings, offsets))
+
+    tokens = _split(texts, is_split, split, offsets)
     wanted = np.ones(len(tokens.dictionary), bool)
     for clean in filter(token_filters, filters):
         wanted &= ~unwanted_tokens(tokens.dictionary, kind.forms(tokens.dictionary, settings), clean)
@@ -65,20 +71,22 @@ def _tokenize_field(
     return reject_rows(batch, failures, (texts[row].as_py() for row in failures))
 
 
-def _split(texts: pa.StringArray, is_split: pa.Array | None, settings: TokenizerSettings, offsets: bool) -> Tokens:
+def _split(
+    texts: pa.StringArray, is_split: pa.Array | None, split: Callable[[pa.StringArray], Tokens], offsets: bool
+) -> Tokens:
     """Tokenize the texts, but leave those that were given as lists of tokens as they are."""
-    if not len(texts):  # spares loading the tokenizer
-        return split_words(texts, offsets)
     if is_split is None or not is_split.true_count:
-        return _split_repeats_once(texts, settings, offsets)
+        return split(texts)
     given = to_numpy(is_split.fill_null(False))
-    first = settings.entry.split(texts.filter(pa.array(~given)), settings, offsets)
+    first = split(texts.filter(pa.array(~given)))
     second = split_at(texts.filter(pa.array(given)), TOKEN_SEPARATOR, offsets)
     return Tokens.interleave([first, second], given)
 
 
 def _split_repeats_once(texts: pa.StringArray, settings: TokenizerSettings, offsets: bool) -> Tokens:
     """Tokenize a run of equal texts once. The questions on one context stand together, and each repeats it."""
+    if not len(texts):  # spares loading the tokenizer
+        return split_words(texts, offsets)
     is_new = np.append(True, to_numpy(pc.not_equal(texts[1:], texts[:-1])))
     if is_new.mean() > 0.8:
         return settings.entry.split(texts, settings, offsets)

@@ -17,6 +17,7 @@ _SPACES = r"\s\x1c-\x1f"
 class Word(TokenizerKind[Settings]):
     name = "word"
     settings = Settings
+    sets_placeholders_apart = False
 
     def split(self, texts: pa.StringArray, settings: Settings, offsets: bool) -> Tokens:
         return split_words(texts, offsets)

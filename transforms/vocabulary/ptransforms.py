@@ -45,7 +45,8 @@ class BuildVocabulary(beam.PTransform):
 
     The output of `CountTokens` -> one `Vocabulary`. `tokenizer` defaults to the settings of the `Tokenize` before it.
     `special_tokens` reserves [CLS], [SEP] and [MASK]. A `parent`, which is a `Vocabulary` or its path, is extended.
-    Given a `staging` folder, the candidates wait there in files and not in one worker's memory.
+    Given a `staging` folder, the candidates wait there in files and not in one worker's memory. Trained
+    pieces include the `placeholders`, which are those of `CleanSettings`.
     """
 
     settings: VocabularySettings = field(default_factory=VocabularySettings)
@@ -53,10 +54,13 @@ class BuildVocabulary(beam.PTransform):
     special_tokens: bool = False
     parent: Vocabulary | str | None = None
     staging: str | None = None
+    placeholders: tuple[str, ...] = ()
 
     def expand(self, counts: beam.PCollection) -> beam.PCollection:
         parent = self.parent or _find_parent(self.settings)
-        builder = _Builder(VocabularyRules(self.settings, self.special_tokens), self.tokenizer, parent)
+        builder = _Builder(
+            VocabularyRules(self.settings, self.special_tokens, placeholders=self.placeholders), self.tokenizer, parent
+        )
         replace(builder, parent=None).check()
         shortlists = counts | Step(builder.shortlist, self.staging, output=Any)
         return shortlists | Gather() | Step(builder.build_vocabulary, output=Any)

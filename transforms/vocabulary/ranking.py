@@ -72,7 +72,13 @@ def build_vocabulary(shortlists: list[Shortlist], rules: VocabularyRules) -> Voc
     frequencies[scheme.reserved] = 0
     spectrum = sum((each.spectrum for each in shortlists), Counter[int]())
     census = Census(spectrum=dict(sorted(spectrum.items())), left_out=candidates - len(chosen))
-    return Vocabulary(tokens, frequencies, scheme, census)
+    details = None
+    if "detail" in counts.schema.names:
+        inherited = rules.parent.details if rules.parent else None
+        details = np.append(
+            np.zeros(len(rules.head)) if inherited is None else inherited, to_numpy(counts["detail"])[chosen]
+        )
+    return Vocabulary(tokens, frequencies, scheme, census, details)
 
 
 def _candidates(counts: pa.RecordBatch, rules: VocabularyRules) -> tuple[pa.RecordBatch, int]:

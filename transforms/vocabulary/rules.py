@@ -30,7 +30,7 @@ class Trainer(Protocol):
         """Count the characters of all the words, including the words that the sample leaves out."""
 
     def train(self, counts: pa.RecordBatch, characters: Counter[str], rules: "VocabularyRules") -> pa.RecordBatch:
-        """Learn the pieces. Returns the columns `token` and `count`, in the order of the pieces' ids."""
+        """Learn the pieces. Gives `token`, `count` and any `detail`, in the order of the pieces' ids."""
 
     def mark(self, scheme: Scheme) -> Scheme:
         """Add to the scheme what lookup needs to cut words into these pieces."""
@@ -44,6 +44,8 @@ class VocabularyRules:
     special_tokens: bool = False
     parent: Vocabulary | None = None
     trainer: Trainer | None = None
+    placeholders: tuple[str, ...] = ()
+    """The tokens that a trainer must make pieces of their own."""
 
     def check(self) -> None:
         """Refuse settings with which no vocabulary can be built."""

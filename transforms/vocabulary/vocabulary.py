@@ -1,10 +1,10 @@
 """The vocabulary: tokens by id, and what the reserved ids mean."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from ..batches.arrays import Array, to_numpy
 
@@ -50,6 +50,8 @@ class Scheme(BaseModel):
     """The templates for one text and for a pair. Empty in a vocabulary without special tokens."""
     wordpiece_prefix: str | None = None
     """The prefix of a piece inside a word. Set only if whole words must be cut into pieces before lookup."""
+    model: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """The kind of tokenizer whose pieces these are, if it needs their `details`."""
 
 
 class Census(BaseModel):
@@ -77,9 +79,16 @@ class Vocabulary:
     counts: Array
     scheme: Scheme
     census: Census = field(default_factory=Census)
+    details: Array | None = None
+    """A number for each id: for BPE the length of the first of the two pieces that it merges, for Unigram its score."""
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    def first(self, size: int | None) -> "Vocabulary":
+        """The vocabulary as it was with only so many ids."""
+        details = None if self.details is None else self.details[:size]
+        return replace(self, tokens=self.tokens[:size], counts=self.counts[:size], details=details)
 
     def spell(self, ids: list[int]) -> list[str]:
         """The tokens that have these ids."""
@@ -88,6 +97,7 @@ class Vocabulary:
     def to_parquet(self) -> bytes:
         """Serialize as Parquet: the columns id, token and count, with the scheme and census as metadata."""
         columns = {"id": pa.array(range(len(self)), pa.int32()), "token": self.tokens, "count": self.counts}
+        columns |= {} if self.details is None else {"detail": self.details}
         metadata = {_SCHEME: self.scheme.model_dump_json(), _CENSUS: self.census.model_dump_json()}
         sink = pa.BufferOutputStream()
         pq.write_table(pa.table(columns, metadata=metadata), sink, compression="zstd", use_dictionary=False)
@@ -101,4 +111,5 @@ class Vocabulary:
             to_numpy(table["count"].combine_chunks()),
             Scheme.model_validate_json(table.schema.metadata[_SCHEME]),
             Census.model_validate_json(table.schema.metadata[_CENSUS]),
+            to_numpy(table["detail"].combine_chunks()) if "detail" in table.column_names else None,
         )

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..batches import Ledger, optional_column, rows_by_split, with_columns
 from ..batches.arrays import Array, mix, partition_of, to_numpy
-from ..batches.columns import PARTITION, PLACE, RECORD, WINDOW
+from ..batches.columns import COPY, PARTITION, PLACE, RECORD, WINDOW
 
 
 def count_records(rows: pa.RecordBatch) -> Counter[str]:
@@ -30,6 +30,8 @@ def draw_places(rows: pa.RecordBatch, seed: int, partitions: int) -> pa.RecordBa
     Partitions are ranges of the hash, so the order does not depend on their number.
     """
     salt = mix(np.array([seed], np.uint64) + 0x9E3779B97F4A7C15)
+    if (copies := optional_column(rows, COPY)) is not None:
+        salt = salt + mix(to_numpy(copies).astype(np.uint64))
     places = mix((to_numpy(rows[RECORD]) << 24 | _windows(rows)).view(np.uint64) ^ salt)
     return with_columns(rows, {PLACE: places, PARTITION: partition_of(places, partitions)})
 

@@ -10,7 +10,7 @@ from ...config import load_config
 from ..comparing import Trial, compare_tokenizers
 from ..console import print_json, print_table, say
 
-_HEADER = ("tokenizer", "vocabulary", "OOV", "p50", "p90", "p99", "MB/s", "the sentence")
+_HEADER = ("tokenizer", "vocabulary", "OOV", "p50", "p90", "p99", "bytes/token", "MB/s", "the sentence")
 
 
 def compare_command(arguments: Namespace) -> None:
@@ -35,6 +35,7 @@ def _row(trial: Trial) -> list[object]:
         trial.vocabulary_size,
         "-" if trial.oov_rate is None else f"{trial.oov_rate:.2%}",
         *trial.lengths.values(),
+        f"{trial.bytes_per_token:.2f}",
         f"{trial.megabytes_per_second:.1f}",
         " ".join(token if token.strip() else "_" for token in trial.tokens),
     ]

@@ -31,6 +31,11 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
         if each.filtered:
             steps = ", ".join(f"{count:,} by {step}" for step, count in each.filtered.items())
             say(f"filtered from {split}: {steps}", stream)
+        if each.quality:
+            say(f"quality of {split}: {', '.join(f'{count:,} {rule}' for rule, count in each.quality.items())}", stream)
+        if total := sum(each.sources.values()):
+            shares = ", ".join(f"{count / total:.1%} {name}" for name, count in each.sources.items())
+            say(f"tokens of {split}: {shares}", stream)
         if audit := manifest.settings.chosen_task.audit:
             counts = ", ".join(f"{getattr(each, audit.name)[name]:,} {words}" for name, words in audit.counts.items())
             say(f"{audit.name} of {split}: {counts}", stream)

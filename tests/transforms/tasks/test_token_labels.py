@@ -17,6 +17,8 @@ TOKENIZERS = {
     "syllable": {"kind": "syllable"},
     "jaso": {"kind": "jaso"},
     "wordpiece": {"kind": "wordpiece"},
+    "bpe": {"kind": "bpe"},
+    "unigram": {"kind": "unigram"},
     "custom": {"kind": "custom", "function": "shlex:split"},
     "gpt2": {"kind": "pretrained", "source": "openai-community/gpt2"},
 }

@@ -7,8 +7,7 @@ from transformers import AutoTokenizer, BertTokenizer
 from malmoi.transforms import CleanSettings, TokenizerSettings
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.processes import close_processes
-from malmoi.transforms.tokenizing import encode
-from malmoi.transforms.tokenizing.wordpiece import training
+from malmoi.transforms.tokenizing import encode, sampling
 from support import RAGGED, build, need_java, write_files
 from texts import (
     FULL_CORPUS,
@@ -65,13 +64,13 @@ def test_held_out_text_takes_as_many_tokens_as_with_the_librarys_training(monkey
 
     assert ratio() == pytest.approx(1, abs=0.02)
     if not FULL_CORPUS:  # which is above the bounds as they are
-        monkeypatch.setattr(training, "MAX_WORDS", 30_000)
-        monkeypatch.setattr(training, "MAX_REPEATS", 100_000)
+        monkeypatch.setattr(sampling, "MAX_WORDS", 30_000)
+        monkeypatch.setattr(sampling, "MAX_REPEATS", 100_000)
         assert ratio() == pytest.approx(1, abs=0.02)
 
 
 def test_the_sample_does_not_depend_on_the_partitions(monkeypatch):
-    monkeypatch.setattr(training, "MAX_WORDS", 500)
+    monkeypatch.setattr(sampling, "MAX_WORDS", 500)
     first, second = (train(kowiki()[:300], max_size=2500, partitions=partitions) for partitions in (1, 7))
     assert first.to_parquet() == second.to_parquet()
 

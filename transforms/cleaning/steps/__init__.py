@@ -3,25 +3,40 @@
 from typing import Any
 
 from ..step import CleaningStep
+from .decontaminate import Decontaminate
 from .deduplicate import Deduplication
 from .drop_matching import DropMatching
 from .functions import Functions
+from .lengths import MaxChars, MinChars
+from .mask import Mask
+from .min_hangul_rate import MinHangulRate
 from .min_token_length import MinTokenLength
 from .min_tokens import MinTokens
+from .near_duplicates import NearDuplicates
 from .normalize import Normalize
+from .quality import Quality
 from .replace import Replace
 from .sentences import SplitSentences
 from .stopwords import Stopwords
+from .strip_html import StripHtml
 from .strip_punctuation import StripPunctuation
 
 CLEANING_STEPS: list[CleaningStep[Any]] = [
+    StripHtml(),
     SplitSentences(),
     Normalize(),
+    Mask(),
     Replace(),
     Functions(),
     DropMatching(),
+    MinChars(),
+    MaxChars(),
+    MinHangulRate(),
+    Quality(),
     Deduplication(),
+    NearDuplicates(),
     StripPunctuation(),
+    Decontaminate(),
     Stopwords(),
     MinTokenLength(),
     MinTokens(),

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from ...batches import Ledger, with_columns
+from ...batches import Ledger, optional_column, with_columns
+from ...batches.arrays import bounds_of, nest, ranges, unnest
 from ...batches.columns import TEXT
 from ...settings import Settings
 from ..step import CleaningStep
@@ -44,8 +45,16 @@ class SplitSentences(CleaningStep[SentenceSettings]):
                 sentences.append(sentence)
         ledger = Ledger.of(batch)
         ledger.tally(batch, "records_read", np.bincount(np.array(rows, int), minlength=len(batch)) - 1)
-        repeated = batch.drop_columns(TEXT.text).take(pa.array(rows, pa.int64()))
-        columns = {TEXT.text: pa.array(sentences, pa.string()), TEXT.start: pa.array(starts, pa.int32())}
+        records = np.array(rows, np.int64)
+        repeated = with_columns(batch, {TEXT.text: None, TEXT.origins: None}).take(records)
+        columns = {TEXT.text: pa.array(sentences, pa.string()), TEXT.start: np.array(starts, np.int32)}
+        if (origins := optional_column(batch, TEXT.origins)) is not None:  # they count from the record's start
+            bounds, spans = unnest(origins)
+            sizes = np.array(list(map(len, sentences)), np.int64) * (np.diff(bounds)[records] > 0)
+            columns[TEXT.origins] = nest(
+                bounds_of(sizes), spans.take(ranges(bounds[records] + columns[TEXT.start], sizes))
+            )
+            columns[TEXT.start] *= sizes == 0
         return ledger.attach(with_columns(repeated, columns))
 
 

@@ -12,9 +12,9 @@ from ...batches import optional_column, text_fields, with_columns
 from ...batches.arrays import to_numpy
 from ...batches.columns import TOKEN_SEPARATOR
 from ...batches.strings import from_utf8, rewrite, utf8
-from ...settings import Settings
 from ..normalizing import unusual_rows
 from ..step import TextRewrite
+from .mask import MaskSettings
 
 _ASCII_PUNCTUATION = string.punctuation.replace("'", "").encode()
 _ASCII_TO_SPACE = bytes.maketrans(_ASCII_PUNCTUATION, b" " * len(_ASCII_PUNCTUATION))
@@ -22,7 +22,7 @@ _NOT_A_LETTER = re.compile(r"[^\w\x00-\x7f]")
 _SIGN_WITH_SPACES = re.compile(r"(?:(?<! ) ++)?([^\w\s']|_) *")
 
 
-class StripPunctuationSettings(Settings):
+class StripPunctuationSettings(MaskSettings):
     strip_punctuation: bool = False
 
 
@@ -39,7 +39,12 @@ class StripPunctuation(TextRewrite[StripPunctuationSettings]):
 
     def rewrite(self, texts: pa.StringArray, settings: StripPunctuationSettings) -> pa.StringArray:
         bounds, data = utf8(texts)
-        texts = from_utf8(bounds, data.tobytes().translate(_ASCII_TO_SPACE))
+        stripped = np.frombuffer(bytearray(data.tobytes().translate(_ASCII_TO_SPACE)), np.uint8)
+        for match in (
+            re.finditer("|".join(map(re.escape, settings.placeholders)).encode(), data.data) if settings.mask else ()
+        ):
+            stripped[slice(*match.span())] = data[slice(*match.span())]
+        texts = from_utf8(bounds, stripped)
         return rewrite(texts, unusual_rows(texts), partial(_NOT_A_LETTER.sub, _space_if_punctuation))
 
 

@@ -58,14 +58,9 @@ def _tokenize_segments(
     segments: pa.StringArray, is_special: Array, starts_row: Array, tokenizer: LoadedTokenizer
 ) -> Tokens:
     """Each distinct segment is worked on once, as most are the template's."""
-
-    def whole(texts: pa.StringArray, offsets: bool) -> Tokens:
-        spans = np.stack([np.zeros(len(texts), np.int32), to_numpy(pc.utf8_length(texts))], axis=1)
-        return Tokens.of_strings(np.arange(len(texts) + 1), texts, spans)
-
     choices = np.where(is_special, 0, np.where(starts_row, 1, 2))
     parts = []
-    for choice, split in enumerate((whole, tokenizer.split, tokenizer.behind_special.split)):
+    for choice, split in enumerate((None, tokenizer.split, tokenizer.behind_special.split)):
         indices, distinct = dictionary_encode(segments.filter(choices == choice))
-        parts.append(split(distinct, True).take(indices))
+        parts.append((split(distinct, True) if split else Tokens.whole(distinct)).take(indices))
     return Tokens.interleave(parts, choices)

@@ -38,6 +38,7 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
     }
     defaults = {"clean": {"normalize": "none"}}
     is_subword = is_pretrained = True
+    sets_placeholders_apart = False
     location_keys = ("source", "revision", "chat_template")
 
     def check(self, settings: PretrainedSettings) -> None:

@@ -2,5 +2,6 @@
 
 from .library import encode_texts
 from .runs import RunSplitter, fast_splitter, split_runs
+from .unigram import METASPACE, WORD_MARK
 
-__all__ = ["RunSplitter", "encode_texts", "fast_splitter", "split_runs"]
+__all__ = ["METASPACE", "WORD_MARK", "RunSplitter", "encode_texts", "fast_splitter", "split_runs"]

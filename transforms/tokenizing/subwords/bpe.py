@@ -8,10 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from ...batches import KeyIndex
+from ...batches import CharacterTable, KeyIndex
 from ...batches.arrays import Array, bounds_of, to_numpy
 from ...batches.strings import code_points, utf8
-from .characters import CharacterTable
 
 _LONGEST_WORD = 96
 _LETTER, _NUMBER, _OTHER, _SPACE, _DIGIT = 0, 1, 2, 3, 4

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer, models
 
+from ...batches import CharacterTable
 from ...batches.arrays import Array, bounds_of, ordinals, ranges
 from ...batches.strings import code_points
 from ..trie import Trie
-from .characters import CharacterTable
 
 WORD_MARK = "▁"
 _LONGEST_WORD, _UNKNOWN_PENALTY = 120, 10.0
@@ -23,7 +23,7 @@ _LOCAL_NORMALIZERS = (
     {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "},
     {"type": "Strip", "strip_left": False, "strip_right": True},
 )
-_METASPACE = {"type": "Metaspace", "replacement": WORD_MARK, "prepend_scheme": "always", "split": True}
+METASPACE = {"type": "Metaspace", "replacement": WORD_MARK, "prepend_scheme": "always", "split": True}
 
 
 class Unigram:
@@ -34,7 +34,7 @@ class Unigram:
         return (
             isinstance(library.model, models.Unigram)
             and all(each["type"] == "Precompiled" or each in _LOCAL_NORMALIZERS for each in normalizers)
-            and steps in ([_METASPACE], [{"type": "WhitespaceSplit"}, _METASPACE])
+            and steps in ([METASPACE], [{"type": "WhitespaceSplit"}, METASPACE])
         )
 
     def __init__(self, library: Tokenizer, pieces: pa.StringArray, steps: list[dict[str, Any]]) -> None:

@@ -6,7 +6,15 @@ from pydantic_core import to_json
 
 from ...cleaning import CleanSettings
 from ...vocabulary import Vocabulary
-from ..huggingface import BERT_INPUTS, BERT_SPECIALS, CONFIG_JSON, TOKENIZER_JSON, VOCAB_TXT, bert_tokenizer_json
+from ..huggingface import (
+    BERT_INPUTS,
+    BERT_SPECIALS,
+    CONFIG_JSON,
+    TOKENIZER_JSON,
+    VOCAB_TXT,
+    added_tokens,
+    bert_tokenizer_json,
+)
 from .settings import WordPieceSettings
 
 
@@ -27,5 +35,6 @@ def wordpiece_files(vocabulary: Vocabulary, tokenizer: WordPieceSettings, clean:
     description = json.loads(bert)
     if clean.normalize != "none":  # the library's NFKC would not spare chat jamo, so NFC is the nearest it has
         description["normalizer"] = {"type": "Sequence", "normalizers": [{"type": "NFC"}, description["normalizer"]]}
+    description["added_tokens"] += added_tokens(vocabulary, clean.placeholders)
     vocab = "".join(f"{piece}\n" for piece in pieces).encode()
     return {TOKENIZER_JSON: to_json(description), CONFIG_JSON: to_json(config, indent=2), VOCAB_TXT: vocab}

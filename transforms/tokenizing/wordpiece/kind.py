@@ -7,39 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches import CHUNK_BYTES, Tokens
+from ...batches import Tokens
 from ...batches.arrays import Array
 from ...cleaning import CleanSettings
 from ...vocabulary import Trainer, Vocabulary
-from ..kind import TokenizerKind
-from ..morph import Morph, MorphSettings
+from ..sampling import LONGEST_WORD
+from ..trained import Trained
 from ..trie import Trie
 from .export import wordpiece_files
-from .pieces import LONGEST_WORD, PieceMatcher, character_spans, cut_at_morphemes, split_into_words
+from .pieces import PieceMatcher, character_spans, cut_at_morphemes, split_into_words
 from .settings import WordPieceSettings
 from .training import WordPieceTrainer
 
-_MORPH = Morph()
 
-
-class WordPiece(TokenizerKind[WordPieceSettings]):
+class WordPiece(Trained[WordPieceSettings]):
     name = "wordpiece"
     settings = WordPieceSettings
-    ignored = {"clean": ("stopwords", "min_token_length"), "vocabulary": ("oov", "oov_buckets")}
-    is_subword = True
-
-    def check(self, settings: WordPieceSettings) -> None:
-        if settings.changed(["analyzer"]) and not settings.morphemes:
-            raise ValueError("analyzer is used by wordpiece only with morphemes: true")
-
-    def check_installed(self, settings: WordPieceSettings) -> None:
-        _MORPH.check_installed(_for_analyzer(settings))
-
-    def libraries(self, settings: WordPieceSettings) -> tuple[str, ...]:
-        return ("tokenizers", *(_MORPH.libraries(_for_analyzer(settings)) if settings.morphemes else ()))
-
-    def chunk_bytes(self, settings: WordPieceSettings) -> int:
-        return _MORPH.chunk_bytes(_for_analyzer(settings)) if settings.morphemes else CHUNK_BYTES
 
     def split(self, texts: pa.StringArray, settings: WordPieceSettings, offsets: bool) -> Tokens:
         return split_into_words(texts, settings.bert_rules)
@@ -48,13 +31,12 @@ class WordPiece(TokenizerKind[WordPieceSettings]):
         self, texts: pa.StringArray, tokens: Tokens, wanted: Array, settings: WordPieceSettings
     ) -> tuple[Array, Array]:
         """Give the span of each character rather than each token, since the pieces are not known yet."""
-        return character_spans(texts, settings.bert_rules, wanted[tokens.indices])
+        return character_spans(texts, settings.bert_rules, True if wanted.all() else wanted[tokens.indices])
 
     def tokens_to_count(self, texts: pa.StringArray, settings: WordPieceSettings) -> Tokens | None:
         if not settings.morphemes:
             return None
-        morphemes = _MORPH.split(texts, _for_analyzer(settings), offsets=True)
-        return cut_at_morphemes(texts, morphemes, settings.bert_rules)
+        return cut_at_morphemes(texts, self.find_morphemes(texts, settings), settings.bert_rules)
 
     def trainer(self, settings: WordPieceSettings) -> Trainer:
         return WordPieceTrainer(settings)
@@ -70,10 +52,6 @@ class WordPiece(TokenizerKind[WordPieceSettings]):
 
     def export(self, vocabulary: Vocabulary, settings: WordPieceSettings, clean: CleanSettings) -> dict[str, bytes]:
         return wordpiece_files(vocabulary, settings, clean)
-
-
-def _for_analyzer(settings: WordPieceSettings) -> MorphSettings:
-    return MorphSettings(analyzer=settings.analyzer)
 
 
 @lru_cache(maxsize=16)

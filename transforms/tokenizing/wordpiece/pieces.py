@@ -13,7 +13,6 @@ from ..splitting import split_at
 from ..trie import UNKNOWN, Trie
 from .bert import BertRules, split_bert_words
 
-LONGEST_WORD = 100
 INSIDE_WORD = " "
 """Put before a morpheme that does not start its word, so that training learns it with the prefix, such as `##`."""
 
@@ -25,7 +24,7 @@ def split_into_words(texts: pa.StringArray, rules: BertRules) -> Tokens:
     return runs.refine(Tokens.of_strings(words.bounds, words.strings()))
 
 
-def character_spans(texts: pa.StringArray, rules: BertRules, kept: Array) -> tuple[Array, Array]:
+def character_spans(texts: pa.StringArray, rules: BertRules, kept: Array | bool) -> tuple[Array, Array]:
     """Find the span of each character of the `kept` words. Returns the rows' bounds and the spans.
 
     `PieceMatcher.split_words` later joins these into the spans of the pieces.

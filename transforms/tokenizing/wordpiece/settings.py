@@ -4,20 +4,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...settings import Integer, IsVerbatim, Names
-from ..morph import AnalyzerSettings
+from ...settings import Integer, IsVerbatim
+from ..trained import TrainedSettings
 from .bert import BertRules
 
 
-class WordPieceSettings(AnalyzerSettings):
+class WordPieceSettings(TrainedSettings):
     limit_alphabet: Annotated[Integer, Field(ge=1)] | None = None
     wordpieces_prefix: Annotated[str, Field(pattern=r"^\S+$"), IsVerbatim()] = "##"
-    special_tokens: Names = ()
     lowercase: bool = False
     strip_accents: bool = False
     handle_chinese_chars: bool = True
     clean_text: bool = True
-    morphemes: bool = False
 
     @property
     def bert_rules(self) -> BertRules:

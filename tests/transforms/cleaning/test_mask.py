@@ -1,0 +1,89 @@
+import json
+
+import pyarrow.parquet as pq
+import pytest
+
+from malmoi.pipeline import Dataset
+from malmoi.transforms.errors import MalmoiError
+from support import RAGGED, build
+from texts import tokens_of
+
+ALL = ["rrn", "phone", "email", "card"]
+FOUND = {
+    "[RRN]": ["900101-1234567", "900101 - 2234567", "0512313234567", "900101-1******"],
+    "[PHONE]": [
+        *("010-1234-5678", "01012345678", "010.1234.5678", "010 123 4567", "02-123-4567", "(02) 123-4567"),
+        *("031)123-4567", "+82-10-1234-5678", "+821012345678", "０１０－１２３４－５６７８", "070-1234-5678"),
+    ],
+    "[EMAIL]": ["a.b+c@mail.example.co.kr", "01012345678@example.com"],
+    "[CARD]": ["1234-5678-9012-3456", "4111 1111 1111 1111", "4111111111111111", "3782-822463-10005"],
+}
+SPARED = [
+    *("2024-03-15", "2024.03.15.", "20240315", "02-03-2024", "978-89-6077-733-0", "9788960777330", "979-11-5839-179-9"),
+    *(
+        "1,234,567,890원",
+        "1001011000000원",
+        "1000000000000000",
+        "2021 2022 2023 2024",
+        "0.01012345678",
+        "192.168.010.001",
+    ),
+    *("1588-1600년", "@handle", "a@b"),
+]
+
+
+@pytest.mark.parametrize(("placeholder", "text"), [(name, text) for name, texts in FOUND.items() for text in texts])
+def test_found_also_with_a_particle(placeholder, text):
+    assert tokens_of([f"번호는{text}로, {text}."], {"mask": ALL}) == [[f"번호는{placeholder}로,", f"{placeholder}."]]
+
+
+@pytest.mark.parametrize("text", SPARED)
+def test_dates_isbns_and_amounts_are_spared(text):
+    assert tokens_of([f"그 {text} 끝"], {"mask": ALL}) == [["그", *text.split(), "끝"]]
+
+
+@pytest.mark.parametrize("kind", ["morph", "syllable", "jaso", "wordpiece", "bpe", "unigram"])
+def test_a_placeholder_is_one_token(tmp_path, kind):
+    from transformers import AutoTokenizer
+
+    text, clean = "Tel 010-1234-5678로 a@b.kr", {"mask": ALL, "lowercase": True}
+    clean |= {"strip_punctuation": kind == "morph"}
+    built = build(
+        tmp_path, {"a.txt": text}, clean=clean, tokenizer={"kind": kind}, output={"offsets": True}, sequence=RAGGED
+    )
+    [row] = built.table().to_pylist()
+    spans = {
+        built.vocabulary[index]: text[slice(*span)]
+        for index, span in zip(row["input_ids"], row["offset_mapping"], strict=True)
+    }
+    assert (spans["[PHONE]"], spans["[EMAIL]"]) == ("010-1234-5678", "a@b.kr")
+    assert Dataset.open(built.path).encoder().encode(text)["input_ids"] == row["input_ids"]
+    if (built.path / "tokenizer.json").exists():
+        assert AutoTokenizer.from_pretrained(built.path)("tel [PHONE]로 [EMAIL]")["input_ids"] == row["input_ids"]
+
+
+def test_what_is_masked_is_nowhere_in_the_version_the_cache_or_the_messages(tmp_path, caplog):
+    secret = "연락은010-8642-9753 zyxw@example.com"
+    records = [{"text": text, "copy": secret, "meta": {"in": [secret]}} for text in (secret, secret, f"광고 {secret}")]
+    lines = [*map(json.dumps, records), json.dumps({"other": secret}), '{"text": "' + secret]
+    files = {"a.jsonl": "\n".join(lines), "b.jsonl": lines[0]}
+    config = {
+        "input": {"splits": {"train": "a.jsonl", "test": "b.jsonl"}, "keep": ["copy", "meta"]},
+        "clean": {"mask": ALL, "deduplicate": True, "drop_matching": "광고"},
+        "output": {"tokens": True, "formats": ["parquet", "tfrecord"]},
+    }
+    built = build(tmp_path, files, gates={"max_rejected_rate": None}, **config)
+    assert built.column("copy") == ["연락은[PHONE] [EMAIL]"] and len(built.rejects) == 2
+    messages = []
+    for more, changes in ((files, config), ({"c.csv": f"{secret},x\n"}, {"clean": {"mask": ALL}})):
+        with pytest.raises(MalmoiError) as caught:
+            build(tmp_path, more, **changes)
+        messages.append(str(caught.value))
+    stored = [
+        str(pq.read_table(path).to_pydict()).encode() if path.suffix == ".parquet" else path.read_bytes()
+        for path in (tmp_path / "datasets").rglob("*")
+        if path.is_file()
+    ]
+    assert list(tmp_path.glob("datasets/.malmoi/cache/*")) and list(tmp_path.glob("datasets/.malmoi/failed/*"))
+    for content in (*stored, *map(str.encode, [*messages, caplog.text])):
+        assert b"8642-" not in content and b"zyxw" not in content
