@@ -76,7 +76,8 @@ def check(documents: list[str], language: str, python: str, folder: Path) -> Non
         f"{language}: {len(documents):,} documents, {sum(map(len, map(str.encode, documents))) / 1e6:.1f} MB. "
         f"malmoi keeps {len(we_keep):,} and datatrove {len(they_keep):,}; they agree on "
         f"{1 - len(we_keep ^ they_keep) / len(documents):.1%}. With near duplicates, malmoi takes {ours.seconds:.1f} s "
-        f"and {ours.peak_bytes / 1e9:.2f} GB, and datatrove {theirs.seconds:.1f} s and {theirs.peak_bytes / 1e9:.2f} GB."
+        f"and {ours.peak_bytes / 1e9:.2f} GB, "
+        f"and datatrove {theirs.seconds:.1f} s and {theirs.peak_bytes / 1e9:.2f} GB."
     )
 
 

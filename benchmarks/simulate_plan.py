@@ -76,7 +76,7 @@ class Simulation:
             tokenized = tokenizing.tokenize(job, plan, scans)
             written = writing.write(job, plan, tokenized, job.workspace.folder)
             describing.make_manifest(job, plan, scans, written)
-            describing.make_statistics(written)
+            describing.make_statistics(written, plan.config.tokenizer)
         self.planned = len(tokenized.chunks)
 
     def stand_in(self, job: Job, stage: str, graph: Graph, progress: exchange.Receipts[Any], items: int) -> None:

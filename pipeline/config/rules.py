@@ -84,10 +84,8 @@ def _check_side(config: "Config", side: Side) -> None:
         splits = ", ".join(config.input.split_names)
         raise ValueError(f"vocabulary.fit_on names the split {unknown[0]}, but the splits are: {splits}")
     if side.vocabulary.oov == "last" and config.needs_special_tokens:
-        raise ValueError(
-            "with special tokens [UNK] is id 1, so vocabulary.oov cannot be last; use first, "
-            "or set sequence.add_special_tokens: false"
-        )
+        other = "" if config.chosen_task.needs_special_tokens else ", or set sequence.add_special_tokens: false"
+        raise ValueError(f"with special tokens [UNK] is id 1, so vocabulary.oov cannot be last; use first{other}")
 
 
 def _check_target(config: "Config") -> None:

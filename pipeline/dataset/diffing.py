@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from malmoi.transforms.cleaning import CLEANING_STEPS
-from malmoi.transforms.tokenizing import TOKENIZER_JSON
+from malmoi.transforms.tokenizing import CHAT_TEMPLATE, TOKENIZER_JSON
 
 from ..config import SECTIONS
 from ..versions import DamagedError, Drift, Manifest, Statistics
@@ -101,9 +101,11 @@ def _obstacles(a: Manifest, b: Manifest, settings: dict[str, Any], tokens: dict[
     tokenizers = _changes(a.settings.tokenizer.without_location(), b.settings.tokenizer.without_location())
     for key in [*(key for key in settings if key in _CHANGE_IDS), *(f"tokenizer.{key}" for key in tokenizers)]:
         yield f"{key} differs, so the same text gets other ids"
-    files = [[file.sha256 for file in each.files if file.path == TOKENIZER_JSON] for each in (a, b)]
-    if a.settings.tokenizer.entry.is_pretrained and files[0] != files[1]:
+    old, new = ({file.path: file.sha256 for file in each.files} for each in (a, b))
+    if a.settings.tokenizer.entry.is_pretrained and old.get(TOKENIZER_JSON) != new.get(TOKENIZER_JSON):
         yield "the pretrained tokenizers differ"
+    if old.get(CHAT_TEMPLATE) != new.get(CHAT_TEMPLATE):
+        yield "the chat templates differ"
     if (a.settings.sequence.padding == "pre") != (b.settings.sequence.padding == "pre"):
         yield "rows are padded at the other end"
     if a.pad_value != b.pad_value:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from malmoi.transforms.reading import Scan
+from malmoi.transforms.tokenizing import TARGET_COUNTS
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
@@ -12,6 +13,7 @@ from .gates import is_meant_unlabelled
 from .receipts import Tally
 
 _MOST_WARNINGS = 10
+_MANY_UNKNOWN = 0.05
 _SHRUNK, _GROWN, _FEWEST_COMPARED = 0.5, 3, 10
 _SHARP_DRIFT, _SHARP_TOKEN_DRIFT, _FEWEST_FOR_TOKENS = 0.25, 0.8, 100
 
@@ -31,6 +33,12 @@ def result_warnings(
     problems = Counter(tokens=total.tokens, oov_tokens=total.oov_tokens)
     problems.update(tally.problems)
     yield from config.tokenizer.entry.warnings(problems, config.tokenizer)
+    targets = sum(
+        (Counter(getattr(each, TARGET_COUNTS.removesuffix("."), {})) for each in splits.values()), Counter[str]()
+    )
+    unknown, tokenizer = targets["oov_tokens"] / (targets["tokens"] or 1), config.sides[-1].tokenizer
+    if tokenizer.entry.is_pretrained and unknown > _MANY_UNKNOWN:
+        yield f"{unknown:.1%} of the targets' tokens are unknown to {tokenizer.source}; it may not suit this text"
     if config.vocabulary.extend and vocabulary.census.left_out and len(vocabulary) == config.vocabulary.max_size:
         yield f"the vocabulary is full: {vocabulary.census.left_out:,} new tokens got no id; raise its max_size"
     for split, each in splits.items():

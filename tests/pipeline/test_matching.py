@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from malmoi.pipeline import Dataset, load_config, run
 from malmoi.transforms.cleaning import Verdict, judge_keys
 from malmoi.transforms.errors import UserError
-from support import RAGGED, build
+from support import RAGGED, ROOT, build
 from texts import kowiki
 
 TEXTS = {"output": {"tokens": True}, "sequence": RAGGED}
@@ -142,3 +143,11 @@ def test_weights_repeat_and_thin_out_train_alone(tmp_path):
     assert np.sum(packed.column("attention_mask")) == 3 * times.total()
     with pytest.raises(UserError, match="names no file"):
         build(tmp_path, files, input=source | {"weights": {"absent/*": 2}})
+
+
+def test_the_ready_config_makes_packed_rows_without_personal_data(tmp_path):
+    config = load_config(ROOT / "run_configs/pretraining.yaml", {"output": {"path": tmp_path}})
+    dataset = Dataset.open(run(config).path)
+    assert {"near_duplicates", "quality"} <= dataset.manifest.splits["train"].filtered.keys()
+    text = dataset.encoder().decode(dataset.table()["input_ids"].combine_chunks().flatten().to_pylist(), False)
+    assert "[PHONE]" in text and "010-" not in text and "<doc" not in text

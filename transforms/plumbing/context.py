@@ -1,6 +1,7 @@
 """What a job tells its workers beside the work: storage options, library versions, and where to report failure."""
 
 import json
+import logging
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,6 +21,11 @@ _PASSING = ".passing"
 # Runs, known by their failure file: those that were stopped, and one entry for each step now at work.
 _stopped: set[str] = set()
 _running: list[str | None] = []
+
+# Beam would log our errors with a traceback, before the driver has masked what they quote.
+logging.getLogger("apache_beam.runners.common").addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], MalmoiError))
+)
 
 
 @dataclass(frozen=True)

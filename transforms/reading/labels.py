@@ -175,6 +175,8 @@ def label_warnings(labels: Labels, census: LabelCensus, settings: CorpusSettings
     if labels.names is not None:
         is_single = labels.type == "class" and not settings.task.labels_words
         yield from _class_warnings(labels.names) if is_single and labels.names and not is_chosen else ()
+        if settings.task.labels_words and not is_chosen and labels.names and all(map(str.isdecimal, labels.names)):
+            yield "the tags are numbers, so each word counts as an entity; list the tags' names in input.label_names"
         return
     if not is_chosen and (twins := _same_number(census.values)):
         yield (

@@ -1,7 +1,9 @@
 """Several labels for a record: from a list, from names between commas, or from columns of 0 and 1."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 
 import pyarrow as pa
 
@@ -11,6 +13,8 @@ from .columns import label_cells
 from .corpus import CorpusSettings
 
 _ANSWERS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0", "false", ""), False)
+
+_FLAG = re.compile(r"(?P<set>1|1\.0|True)|0|0\.0|False")
 
 
 def read_several_labels(columns: dict[str, pa.Array], settings: CorpusSettings) -> dict[int, str]:
@@ -29,9 +33,12 @@ def read_several_labels(columns: dict[str, pa.Array], settings: CorpusSettings) 
             raise ValueError("its labels are not a list of names")
         if (items := parse_list(cell)) is None:
             items = re.split("[,;|]", cell.strip().removeprefix("[").removesuffix("]"))
-        return list(
-            dict.fromkeys(to_class_names([each for each in items if str(each).strip()], settings.label_names, known))
-        )
+        items = [each for each in items if str(each).strip()]
+        if len(flags := [_FLAG.fullmatch(str(each).strip()) for each in items]) > len(set(map(str, items))) and all(
+            flags
+        ):
+            return _read_vector([bool(flag and flag["set"]) for flag in flags], settings.label_names or ())
+        return list(dict.fromkeys(to_class_names(items, settings.label_names, known)))
 
     lists, reasons = [], {}
     for index, row in enumerate(zip(*cells, strict=True)):
@@ -42,6 +49,15 @@ def read_several_labels(columns: dict[str, pa.Array], settings: CorpusSettings) 
             lists.append(None)
     columns[LABEL] = pa.array(lists, pa.list_(pa.string()))
     return reasons
+
+
+def _read_vector(flags: list[bool], names: Sequence[str]) -> list[str]:
+    """The classes of a list of 0 and 1 with a repeat. Of two classes, [0, 1] could as well be their numbers."""
+    if len(flags) < 3:
+        raise ValueError("its labels look like a 0 or 1 for each of two classes; give each class a column")
+    if len(flags) != len(names):
+        raise ValueError(f"its labels are a 0 or 1 for each of {len(flags)} classes; list them in input.label_names")
+    return list(compress(names, flags))
 
 
 def _is_set(name: str, cell: str | None) -> bool:

@@ -14,6 +14,8 @@ from .trained import TrainedSettings
 
 _NEVER = -1000.0
 """The score of a reserved token, so that text which spells one is cut like any other."""
+_RESERVED_LETTERS = "[PAD][UNK][CLS][SEP][MASK]"
+"""These are always known, since any token outscores unknown letters."""
 _WORD = re.compile(r" ?[^\s▁\0]+")
 
 
@@ -25,7 +27,7 @@ class Unigram(Spaced):
 
     def learn(self, sample: Sample, characters: Counter[str], size: int, least_count: int) -> dict[str, float]:
         """SentencePiece trains, as it takes counts and gives the same pieces each time, and tokenizers does neither."""
-        alphabet = sorted({WORD_MARK, *characters} - {" "})
+        alphabet = sorted({WORD_MARK, *characters, *_RESERVED_LETTERS} - {" "})
         if size <= len(alphabet):
             raise UserError(
                 f"the alphabet alone takes {len(alphabet)} ids, and vocabulary.max_size leaves {size}; raise it"

@@ -55,6 +55,8 @@ def choose_columns(sample: Sample) -> Choice:
     if "text" not in sample.settings and any(_are_sentences(columns.get(name or "", [])) for name in chosen):
         choice.settings["join"] = " "
     if "target" in choice.settings:
+        if loose(chosen[0] or "") == "instruction" and (given := _named(columns, "input")):  # as Alpaca has it
+            choice.settings["text"] = [chosen[0], given]
         return choice
 
     rest = {name: values for name, values in columns.items() if name not in chosen}
@@ -81,7 +83,9 @@ def _choose_word_labels(texts: list[Any], columns: Columns, contents: dict[str, 
         and 2 * sum(map(eq, words, map(_count_items, values))) > len(words)
     ]
     named = [name for word in ("ner", "upos", "tag", "label") for name in fitting if word in loose(name)]
-    return {"token_labels": [*named, *fitting[::-1]][0]} if fitting else {}
+    tokens = [str(token) for text in texts if isinstance(text, list) for token in text]
+    by_character = {"join": ""} if " " in tokens and max(map(len, tokens)) == 1 else {}
+    return {"token_labels": [*named, *fitting[::-1]][0], **by_character} if fitting else {}
 
 
 def _choose_labels(columns: Columns, contents: dict[str, Content], has_names: bool) -> dict[str, Any]:

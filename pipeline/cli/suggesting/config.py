@@ -137,7 +137,7 @@ def _notes(settings: dict[str, Any], sample: Sample, choice: Choice) -> list[str
 
 def _check_alike(file: InputFile, sample: Sample, first: InputFile, model: Sample, settings: dict[str, Any]) -> None:
     """Refuse a file that cannot be read with the settings chosen for the `first` file, whose sample is `model`."""
-    names = {loose(settings[key]) for key in ("text", "text_pair", "target", "messages") if settings.get(key)}
+    names = set(map(loose, _columns_in(settings, ("text", "text_pair", "target", "messages"))))
     if not any(
         (each.columns is None, each.settings.get("records")) == (model.columns is None, model.settings.get("records"))
         and names.issubset(map(loose, each.columns or ()))
@@ -147,6 +147,11 @@ def _check_alike(file: InputFile, sample: Sample, first: InputFile, model: Sampl
             f"{file.path} is not laid out like {first.path}, and a config has one layout; "
             "name one kind, as in 'corpus/**/*.json'"
         )
+
+
+def _columns_in(settings: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
+    values = filter(None, map(settings.get, keys))
+    return [name for value in values for name in ([value] if isinstance(value, str) else value)]
 
 
 def _place_in_config(key: str) -> tuple[bool, bool]:
@@ -166,8 +171,7 @@ def _hint_lines(sample: Sample, settings: dict[str, Any], choice: Choice) -> lis
     """Settings that the user may want, as comments."""
     if needed := implied_task(settings).suggested_keep:
         return [f"  # keep: [{', '.join(needed)}]  # what evaluation needs"]
-    used = [*(settings.get(key) for key in _COLUMN_KEYS), *settings.get("keep", ())]
-    used += settings["label"] if isinstance(settings.get("label"), list) else []
+    used = _columns_in(settings, _COLUMN_KEYS)
     rest = {name: values for name, values in (sample.columns or {}).items() if name not in used}
     lines = []
     if _may_have_label(settings) and (label := with_few_values(rest)):

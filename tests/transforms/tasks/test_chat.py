@@ -199,3 +199,16 @@ def test_text_that_spells_a_special_token_draws_a_warning(tmp_path):
 
     assert "1 texts spell a special token, such as '<|im_start|>'" in warnings()[0]
     assert warnings(split_special_tokens=True) == []
+
+
+def test_a_tool_call_is_learned_and_an_answer_of_weight_0_is_not(tmp_path, reference, command):
+    template = (
+        "{% for m in messages %}<|im_start|>{{ m.role }} {{ m.content }}"
+        "{% for call in m.tool_calls %}<tool_call>{{ call | tojson }}</tool_call>{% endfor %}<|im_end|>{% endfor %}"
+    )
+    asked, answer = {"role": "user", "content": "q"}, {"role": "assistant", "content": "a"}
+    records = [[asked, answer | {"weight": 0}, asked, answer | {"tool_calls": [{"name": "f"}]}, asked]]
+    built = chat(tmp_path, records, template=template)
+    learned = reference.decode([label for label in built.column("labels")[0] if label > 0])
+    assert learned == ' a<tool_call>{"name": "f"}</tool_call><|im_end|>'
+    assert "the chat templates differ" in command("diff", built.path, chat(tmp_path, records).path)["reasons"]

@@ -140,3 +140,9 @@ def test_a_small_encoder_decoder_learns_from_the_chatbot_corpus(tmp_path):
     learnt, unrelated = loss(test).item(), loss(test | {"input_ids": np.roll(test["input_ids"], 500, 0)}).item()
     print(learnt, unrelated)
     assert learnt < np.log(size) / 2 and learnt < unrelated - 0.05
+
+
+def test_a_target_that_the_tokenizer_does_not_know_draws_a_warning(tmp_path):
+    tokenizer = {"kind": "pretrained", "source": hub("google/flan-t5-small")}
+    built = build(tmp_path, PAIRS, input={"text": "en", "target": "text"}, tokenizer=tokenizer)
+    assert "of the targets' tokens are unknown" in built.manifest["warnings"][-1]

@@ -59,3 +59,11 @@ def test_class_ids_stay_and_numbers_may_index_the_names(tmp_path):
 def test_too_many_classes_are_refused(tmp_path):
     with pytest.raises(UserError, match="more than 1,000 classes"):
         build(tmp_path, {"a.tsv": "text\ty\n" + "".join(f"비\tc{n}\n" for n in range(1001))}, input=MULTI)
+
+
+def test_a_list_of_0_and_1_is_a_vector_and_needs_the_names(tmp_path):
+    files = {"a.tsv": "text\ty\n비\t[0, 1, 0]\n눈\t[1.0, 0.0, 1.0]\n해\t[0, 0, 0]\n달\t[2]\n"}
+    named = build(tmp_path, files, input=MULTI | {"label_names": ["x", "y", "z"]})
+    assert named.column("labels") == [[0, 1, 0], [1, 0, 1], [0, 0, 0], [0, 0, 1]]
+    rejects = build(tmp_path, files, input=MULTI, gates={"max_rejected_rate": None}).rejects
+    assert ["list them in input.label_names" in each["reason"] for each in rejects] == [True] * 3

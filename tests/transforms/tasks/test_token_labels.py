@@ -90,6 +90,10 @@ def test_any_tokenizer_through_normalizing_truncation_windows_and_padding(tmp_pa
         sequence=sequence,
         output={"offsets": True},
     )
+    gold = [
+        [(start, start + len(text[start:end].rstrip()), label) for start, end, label in each]
+        for text, each in zip(texts, gold, strict=True)
+    ]
     assert assert_audit_names_the_missed(built, texts, gold)["exact"] > 0
     for number, row in enumerate(built.table().to_pylist() if by == "word" else ()):
         record = row.get("overflow_to_sample_mapping", number)
@@ -202,3 +206,11 @@ def test_the_treebank_equals_an_alignment_by_transformers_word_ids(tmp_path, mod
         ]
         for block, row in zip(blocks, words, strict=True)
     ]
+
+
+def test_a_span_is_trimmed_and_numbers_keep_their_value(tmp_path):
+    records = [{"text": "in  Seoul now", "y": [[3, 10, "LC"]]}]
+    built = build(tmp_path, jsonl(records), input={"spans": "y", "label_names": NAMES}, sequence=RAGGED)
+    assert built.column("labels") == [[0, 1, 0]] and built.counts()["entities"]["exact"] == 1
+    built = build(tmp_path, jsonl([{"text": "a b", "y": [5, 1]}]), input={"token_labels": "y"}, sequence=RAGGED)
+    assert built.column("labels") == [[5, 1]] and "input.label_names" in built.manifest["warnings"][-1]

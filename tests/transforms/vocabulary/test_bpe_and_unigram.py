@@ -44,7 +44,10 @@ def test_no_piece_crosses_a_morpheme(tmp_path, kind):
     files = {
         "a.txt": "".join(f"학교에서 {name}{end} 만났다\n" for name in ("친구", "동생", "선생") for end in "을과") * 9
     }
-    assert Dataset.open(trained(tmp_path, kind, files, morphemes=True).path).encoder().tokenize(" 학교에서")[1:] != []
+    encoder = Dataset.open(trained(tmp_path, kind, files, morphemes=True).path).encoder()
+    ids = encoder.encode("학교에서")["input_ids"]
+    ends = {encoder.decode(ids[:count]) for count in range(len(ids))}
+    assert "학교" in ends and encoder.decode(ids) == "학교에서"
     assert len(Dataset.open(trained(tmp_path, "bpe", files).path).encoder().tokenize("학교에서")) == 1
 
 

@@ -24,6 +24,7 @@ SPECIAL, LEARNED = 1, 2
 _MARK = "\ufdd0{}\ufdd1"  # noncharacters, which Unicode sets aside for such use
 _MARKS = re.compile(_MARK.format(r"(\d+)"))
 _GENERATION = re.compile(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")
+_EXCHANGE = json.dumps([{"role": "user"}, {"role": ASSISTANT}])
 _TRIALS = ("a", "Aa 가 <&> \"'\\ 1.\n\n\tz" * 2000)
 
 
@@ -55,7 +56,7 @@ class ChatTemplate:
             names = {**variables, "tools": None, "documents": None, "raise_exception": _raise}
             self._template = environment.from_string(source, names)
             self._sought, self._compared = _constants(environment.parse(source))
-            self._cut(json.dumps([{"role": "user"}, {"role": ASSISTANT}]), ["Hello", "안녕"], False)
+            self._cut(_EXCHANGE, ["Hello", "안녕"], False)
         except (TemplateError, ValueError) as error:
             raise UserError(
                 f"the chat template cannot be used: {error}; give another in tokenizer.chat_template"
@@ -108,12 +109,14 @@ class ChatTemplate:
         )
 
     def _cut(self, frame: str, contents: list[str], is_prompt: bool) -> Pieces:
-        roles, outline = [each["role"] for each in json.loads(frame)], self._outline(frame, is_prompt)
+        messages, outline = json.loads(frame), self._outline(frame, is_prompt)
         cores = [content.rstrip() for content in contents]
         marked = [core + _MARK.format(index) + contents[index][len(core) :] for index, core in enumerate(cores)]
         parts = _MARKS.split(self._render(frame, marked, is_prompt))
         order = list(map(int, outline[1::2]))
-        answers = {index for index, role in enumerate(roles) if role == ASSISTANT}
+        answers = {
+            index for index, each in enumerate(messages) if each["role"] == ASSISTANT and each.get("weight") != 0
+        }
         is_once = parts[1::2] == outline[1::2] and len(set(order)) == len(order) and answers.issubset(order)
         if not is_once or "".join(parts[::2]) != self._render(frame, contents, is_prompt):
             raise ValueError("the turns cannot be told apart in what the chat template renders")
@@ -128,7 +131,8 @@ class ChatTemplate:
             start = len(part) if message is None else _shared(part, own)
             if message is not None and part.endswith(core := cores[message].lstrip()):
                 start = min(start, len(part) - len(core))
-            for text, flag in self._own_pieces(part[:start], last in answers):
+            learned = self._ending(part[:start], messages[last]) if last is not None and last in answers else 0
+            for text, flag in self._own_pieces(part[:start], learned):
                 pieces.texts.append(text)
                 flags.append(flag)
             if message is not None:
@@ -138,10 +142,18 @@ class ChatTemplate:
             last = message
         return pieces._replace(flags=bytes(flags))
 
-    def _own_pieces(self, text: str, follows_answer: bool) -> Iterator[tuple[str, int]]:
-        """Cut the template's own text at its special tokens. An answer's end of turn is learned with it."""
-        end = match.end() if follows_answer and (match := self._end_of_turn.match(text)) else 0
-        for stretch, flag in ((text[:end], LEARNED), (text[end:], 0)):
+    def _ending(self, text: str, answer: Mapping[str, Any]) -> int:
+        """How much of the template's text behind an answer is learned: any tool calls, and the end of turn."""
+        if not answer.get("tool_calls"):
+            return match.end() if (match := self._end_of_turn.match(text)) else 0
+        usual = self._end_of_turn.match(self._outline(_EXCHANGE, False)[-1])
+        if not usual or (token := usual[0].strip()) not in text:
+            raise ValueError("the end of its tool call cannot be found in what the chat template renders")
+        return text.rindex(token) + len(token)
+
+    def _own_pieces(self, text: str, learned: int) -> Iterator[tuple[str, int]]:
+        """Cut the template's own text at its special tokens. So many of its first characters are `learned`."""
+        for stretch, flag in ((text[:learned], LEARNED), (text[learned:], 0)):
             for index, piece in enumerate(self._specials.split(stretch)):
                 if piece:
                     yield piece, flag | SPECIAL * (index % 2)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...batches import Tokens
-from ...batches.arrays import bounds_of, nest, ranges, spans_to_arrow, to_numpy, unnest
+from ...batches.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, to_numpy, unnest
 from ...batches.columns import LABEL, TEXT, TOKEN_SEPARATOR, WORDS
 from ...tokenizing import respell, split_words
 from ..cells import parse_list, to_class_names
@@ -53,7 +53,8 @@ def _columns(words: Tokens) -> tuple[pa.Array, pa.Array]:
 
 def read_tags(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> dict[int, str]:
     """Turn the label cells into lists with a tag for each word. Returns the rows to reject, each with the reason."""
-    counts = np.diff(unnest(columns[WORD_SPANS])[0]).tolist()
+    bounds, flags = unnest(columns[IS_BLANK])
+    counts, is_blank = np.diff(bounds).tolist(), to_numpy(flags)
     cells = columns[LABEL].to_pylist() if LABEL in columns else [None] * len(counts)
     names, known = keys["label_names"], set(keys["label_names"] or ())
     rows: list[list[str] | None] = []
@@ -63,7 +64,7 @@ def read_tags(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> dict[int
             if cell is None:
                 tags = None
             elif keys["spans"]:
-                tags = _tags_of_spans(cell, count, known)
+                tags = _tags_of_spans(cell, is_blank[bounds[row] : bounds[row + 1]], known)
             else:
                 listed = parse_list(cell)
                 tags = to_class_names(cell.split() if listed is None else listed, names, known) or None
@@ -76,7 +77,9 @@ def read_tags(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> dict[int
     return reasons
 
 
-def _tags_of_spans(cell: str, length: int, known: set[str]) -> list[str]:
+def _tags_of_spans(cell: str, is_blank: Array, known: set[str]) -> list[str]:
+    """A tag for each character. White space at a span's ends is left out, as no token would start on it."""
+    length = len(is_blank)
     spans = parse_list(cell) if cell.strip() else []
     if spans is None:
         raise ValueError("its spans are not a list")
@@ -86,6 +89,8 @@ def _tags_of_spans(cell: str, length: int, known: set[str]) -> list[str]:
             raise ValueError(f"its span {start} to {end} is empty or lies outside the text of {length} characters")
         if start < done:
             raise ValueError(f"its span {start} to {end} overlaps another")
+        if len(filled := start + np.flatnonzero(~is_blank[start:end])):
+            start, end = int(filled[0]), int(filled[-1]) + 1
         begin, inside = (f"{label}-{place}" if f"{label}-B" in known else f"{place}-{label}" for place in "BI")
         tags[start:end], done = [begin, *[inside] * (end - start - 1)], end
     if known and (strays := set(tags) - known):

@@ -9,7 +9,7 @@ import numpy as np
 from ...batches.arrays import Array
 
 _OUTSIDE = ("O", "o", "0", "-", "_", "")
-_IN_FRONT, _BEHIND = re.compile(r"([BIESLU])[-_](.+)"), re.compile(r"(.+)[-_]([BIESLU])")
+_IN_FRONT, _BEHIND = re.compile(r"([BIMESLU])[-_](.+)"), re.compile(r"(.+)[-_]([BIMESLU])")
 
 
 class Entities(NamedTuple):

@@ -1,5 +1,6 @@
 """The table's entry for token labels."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -63,7 +64,12 @@ class TokenLabels(Task):
         return read_tags(columns, input_keys)
 
     def more_labels(self, seen: list[str]) -> list[str]:
-        """Each B's I, so that the classes are the same with `label_all_tokens`, and with longer entities."""
+        """Each B's I, so that the classes are the same with `label_all_tokens`, and with longer entities.
+
+        Tags that are numbers get the numbers between them, and so keep their value.
+        """
+        if seen and all(map(re.compile(r"\d{1,3}").fullmatch, seen)):
+            return list(map(str, range(max(map(int, seen)))))
         return list(map(continuing, seen))
 
     def make_rows(

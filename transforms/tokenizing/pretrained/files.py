@@ -123,6 +123,11 @@ def _hub_reader(repository: str, revision: str | None) -> Callable[[str], bytes 
             if is_absent or (is_optional and isinstance(error, LocalEntryNotFoundError) and _is_offline()):
                 return None
             cause = str(error).strip().partition("\n")[0]
+            if name == CHAT_TEMPLATE:
+                raise UserError(
+                    f"the hub gave no chat template for {repository} ({cause}); "
+                    "check the network, or name a Jinja file in tokenizer.chat_template"
+                ) from None
             raise UserError(
                 f"tokenizer.source: {repository} is no file or folder, and the Hugging Face hub did not give it "
                 f"({cause}); check the name, the revision and the network"
