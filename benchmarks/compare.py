@@ -25,6 +25,8 @@ def main() -> int:
     options = parse_options()
     with tempfile.TemporaryDirectory(prefix="malmoi-benchmark-") as scratch:
         inputs = Inputs(options.corpus, options.squad, options.questions, Path(scratch))
+        if options.large:
+            inputs.corpus = sorted(inputs.copies(8))
         jobs = Jobs(inputs, options.python, options.tokenizers_1)
         results = Results(describe(options, inputs))
         try:
@@ -49,6 +51,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("corpus", nargs="+", type=existing_file, help="UTF-8 text, a record a line; .gz is unpacked beforehand")
     add("--jobs", type=names, help=f"of {','.join(JOBS)}; default all that the input allows, but scale and growth")
+    add("--large", action="store_true", help="eight times the corpus, with varied words")
     add("--repeats", type=positive, default=3)
     add("--peer-repeats", type=positive, help="fewer repeats for hgtk, mecab-script and train-datasets")
     add("--only-malmoi", action="store_true", help="leave out the peers")
@@ -56,7 +59,7 @@ def parse_options() -> argparse.Namespace:
     add("--squad", type=existing_file, help="a file in SQuAD's layout, such as XQuAD, for the job qa")
     add("--questions", type=positive, default=50_000, help="how many questions to repeat it to (default %(default)s)")
     add("--python", type=interpreter, default=sys.executable, help="the interpreter that runs malmoi")
-    add("--tokenizers-1", type=interpreter, metavar="PYTHON", help="one that has tokenizers 1.0, numpy and pyarrow")
+    add("--tokenizers-1", type=interpreter, metavar="PYTHON", help="one with tokenizers 1.0, gigatoken and pyarrow")
     add("--memory-cap", type=float, default=8, metavar="GB", help="kill a run past this (default %(default)s)")
     add("--json", type=Path, metavar="FILE", help="every single figure, written after each run")
     options = parser.parse_args()
@@ -108,7 +111,7 @@ def describe(options: argparse.Namespace, inputs: Inputs) -> dict[str, str]:
     if not options.only_malmoi:
         setting["Peers"] = versions(sys.executable, "polars datasets transformers tokenizers hgtk mecab-ko pyarrow")
         if options.tokenizers_1:
-            setting["tokenizers-1"] = versions(options.tokenizers_1, "tokenizers pyarrow numpy")
+            setting["tokenizers-1"] = versions(options.tokenizers_1, "tokenizers gigatoken pyarrow numpy")
     return setting
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from inputs import Inputs
-from peers.common import LENGTH, QA_LENGTH, QA_STRIDE, VOCABULARY_SIZE
+from peers.common import LENGTH, PACKED_LENGTH, QA_LENGTH, QA_STRIDE, VOCABULARY_SIZE
 
 MBERT, T5, SMOL = (
     "google-bert/bert-base-multilingual-cased",
     "google/flan-t5-small",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
 )
+GPT2, XLMR = "openai-community/gpt2", "FacebookAI/xlm-roberta-base"
 OUTPUT = "{output}"
 """In a command, stands for the run's own empty folder."""
 
@@ -48,15 +49,26 @@ class Jobs:
         ]
 
     def mbert(self) -> list[Contender]:
-        tokenizer = ["--tokenizer", self.inputs.tokenizer(MBERT)]
-        contenders = [
+        return [
             self._malmoi("malmoi", self._pretrained(MBERT)),
-            self._peer("datasets", "pretrained_datasets", tokenizer, check="ids"),
+            self._peer("datasets", "pretrained_datasets", ["--tokenizer", self.inputs.tokenizer(MBERT)], check="ids"),
+            *self._bare_loop("tokenizers-1", "pretrained_tokenizers_1", MBERT),
         ]
-        if self.tokenizers_1:
-            bare = self._peer("tokenizers-1", "pretrained_tokenizers_1", tokenizer, check="ids")
-            contenders.append(replace(bare, command=[self.tokenizers_1, *bare.command[1:]]))
-        return contenders
+
+    def xlmr(self) -> list[Contender]:
+        return [
+            self._malmoi("malmoi", self._pretrained(XLMR)),
+            *self._bare_loop("tokenizers-1", "pretrained_tokenizers_1", XLMR),
+        ]
+
+    def gpt2(self) -> list[Contender]:
+        packed = {"sequence.max_length": PACKED_LENGTH, "sequence.overflow": "pack"}
+        return [
+            self._malmoi("malmoi", self._pretrained(GPT2) | packed),
+            *self._bare_loop("gigatoken", "packed_gigatoken", GPT2),
+            self._malmoi("malmoi-smollm2", self._pretrained(SMOL) | packed),
+            self._malmoi("malmoi-bpe", {"tokenizer.kind": "bpe", "sequence.add_special_tokens": False} | packed),
+        ]
 
     def jaso(self) -> list[Contender]:
         return [
@@ -149,6 +161,11 @@ class Jobs:
 
     def _pretrained(self, model: str) -> dict[str, Any]:
         return {"tokenizer.kind": "pretrained", "tokenizer.source": self.inputs.tokenizer(model)}
+
+    def _bare_loop(self, name: str, script: str, model: str) -> list[Contender]:
+        """A peer that runs in the interpreter with the newer libraries, if there is one."""
+        peer = self._peer(name, script, ["--tokenizer", self.inputs.tokenizer(model)], check="ids")
+        return [replace(peer, command=[self.tokenizers_1, *peer.command[1:]])] if self.tokenizers_1 else []
 
     def _task(self, name: str, model: str, settings: dict[str, Any]) -> list[Contender]:
         files = self.inputs.task_records(name)

@@ -8,7 +8,10 @@ if __name__ == "__main__":
     arguments = common.arguments()
     tokenizer = Tokenizer.from_file(arguments.tokenizer)
     tokenizer.truncation = Truncation(max_length=common.LENGTH)
-    compiled = tokenizer.compile()
+    compiled, is_bert = tokenizer.compile(), "xlm" not in arguments.tokenizer
     for index, block in enumerate(common.blocks(arguments.files)):
         rows = [encoding.ids for encoding in compiled.encode_batch(block)]
-        common.write_shard(arguments.output, index, common.pad_rows(rows, token_types=True))
+        columns = common.pad_rows(rows, token_types=is_bert)
+        if not is_bert:
+            columns["input_ids"] += 1 - columns["attention_mask"]  # XLM-R pads with 1
+        common.write_shard(arguments.output, index, columns)

@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ from malmoi.transforms.tokenizing import TokenizerSettings, encode
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
+from .shortcut import Shortcut
 
 Text = str | Sequence[Any]
 """A string, or its tokens. For a chat, a list of messages."""
@@ -56,6 +58,9 @@ class Encoder:
         self._vocabulary, self._target_vocabulary, self._label_names = vocabulary, target_vocabulary, label_names
         self._padding, self._needs_offsets = Padding.of(config.sequence, vocabulary), config.needs_offsets
         self._columns = shard_columns(self._task.columns)
+        self._shortcut = (
+            Shortcut(config, self._tokenizer, vocabulary, self._finish) if Shortcut.applies(config) else None
+        )
 
     def tokenize(self, text: Text) -> list[str]:
         """All of the text's tokens, known or not, with no special tokens."""
@@ -66,6 +71,10 @@ class Encoder:
 
     def encode(self, text: Text, pair: Text | None = None) -> dict[str, Any]:
         """Encode one text as one row. Where a text can make several (windows, packing, sentences), values list them."""
+        if self._shortcut and isinstance(text, str) and pair is None:
+            with suppress(UnicodeEncodeError):  # the usual way explains it
+                if row := self._shortcut.encode(text):
+                    return row
         is_list = self._input.join is None and isinstance(text, list | tuple)
         if is_list and any(isinstance(each, str) and len(each.split()) > 1 for each in text):
             warnings.warn("encode takes a list as the tokens of one text; for many, use encode_batch", stacklevel=2)
@@ -86,22 +95,7 @@ class Encoder:
         if len(set(map(len, given))) > 1:
             raise UserError("texts and pairs must have the same length")
 
-        batch = encode(self._tokenize(given, self._needs_offsets), self._vocabulary, self._output.tokens)
-        if self._output.special_tokens_mask:
-            batch = add_special_tokens_mask(batch)
-        rows, length = self._make_rows(batch), self._sequence.limit or 1
-        if self._sequence.overflow == "pack" and self._task.packs_whole:
-            rows = pack_whole(rows, length, self._columns)
-        elif self._sequence.overflow == "pack":
-            rows = to_rows(to_stream(rows, self._columns), length)
-        rows = pad(
-            rows if self._output.offsets else with_columns(rows, {OFFSET_MAPPING.name: None}),
-            self._padding,
-            self._columns,
-        )
-        if self._output.one_hot:
-            rows = add_one_hot(rows, self._padding.embedding_size)
-        return dict(for_users(rows, self._columns).to_pydict())
+        return self._finish(encode(self._tokenize(given, self._needs_offsets), self._vocabulary, self._output.tokens))
 
     def encode_prompt(self, messages: Text) -> dict[str, list[int]]:
         """A conversation, or one message of the user's, with the start of the answer. It is not cut or padded."""
@@ -154,6 +148,24 @@ class Encoder:
         ]:
             raise UserError(f"{strays[0]} is no id of this vocabulary of {size:,}")
         return str(tokenizer.entry.join(vocabulary.spell([index for index in chosen if 0 <= index < size]), tokenizer))
+
+    def _finish(self, batch: pa.RecordBatch) -> dict[str, list[Any]]:
+        """The columns of the rows of these encoded records."""
+        if self._output.special_tokens_mask:
+            batch = add_special_tokens_mask(batch)
+        rows, length = self._make_rows(batch), self._sequence.limit or 1
+        if self._sequence.overflow == "pack" and self._task.packs_whole:
+            rows = pack_whole(rows, length, self._columns)
+        elif self._sequence.overflow == "pack":
+            rows = to_rows(to_stream(rows, self._columns), length)
+        rows = pad(
+            rows if self._output.offsets else with_columns(rows, {OFFSET_MAPPING.name: None}),
+            self._padding,
+            self._columns,
+        )
+        if self._output.one_hot:
+            rows = add_one_hot(rows, self._padding.embedding_size)
+        return dict(for_users(rows, self._columns).to_pydict())
 
     def _make_rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         parts = self._task.make_rows_to_serve(batch, self._sequence, self._vocabulary)

@@ -148,6 +148,6 @@ def test_weights_repeat_and_thin_out_train_alone(tmp_path):
 def test_the_ready_config_makes_packed_rows_without_personal_data(tmp_path):
     config = load_config(ROOT / "run_configs/pretraining.yaml", {"output": {"path": tmp_path}})
     dataset = Dataset.open(run(config).path)
-    assert {"near_duplicates", "quality"} <= dataset.manifest.splits["train"].filtered.keys()
+    assert {"near_duplicates", "min_chars"} <= dataset.manifest.splits["train"].filtered.keys()
     text = dataset.encoder().decode(dataset.table()["input_ids"].combine_chunks().flatten().to_pylist(), False)
     assert "[PHONE]" in text and "010-" not in text and "<doc" not in text

@@ -4,6 +4,7 @@ from .alignment import original_offsets
 from .clean import clean_text, clean_to_serve, filter_tokenized, token_filters, unwanted_tokens
 from .duplicates import DEDUPLICATE, drop_duplicates, list_fingerprints, match_fingerprints
 from .matching import Verdict, judge_keys, list_keys
+from .normalizing import normalize_text
 from .personal_data import PLACEHOLDERS
 from .settings import CleanSettings
 from .steps import CLEANING_STEPS
@@ -28,6 +29,7 @@ __all__ = [
     "list_fingerprints",
     "list_keys",
     "match_fingerprints",
+    "normalize_text",
     "original_offsets",
     "token_filters",
     "unwanted_tokens",

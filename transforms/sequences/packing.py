@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..batches import Ledger, without_ledger
-from ..batches.arrays import Array, bounds_of, nest, ordinals, rows_of, to_numpy, unnest
-from ..batches.columns import DOCUMENT_IDS, POSITION_IDS, RECORD, SPLIT, STARTS_DOCUMENT, Column
+from ..batches.arrays import Array, bounds_of, nest, ordinals, to_numpy, unnest
+from ..batches.columns import DOCUMENT_IDS, POSITION_IDS, RECORD, STARTS_DOCUMENT, Column
 
 
 def to_stream(documents: pa.RecordBatch, columns: Iterable[Column]) -> pa.RecordBatch:
@@ -20,9 +20,9 @@ def to_stream(documents: pa.RecordBatch, columns: Iterable[Column]) -> pa.Record
     lengths, ledger = np.diff(unnest(documents["input_ids"])[0]), Ledger.of(documents)
     names = [column.name for column in columns if column.is_per_token and column.name in documents.schema.names]
     stream = {name: unnest(documents[name])[1] for name in names}
-    stream[STARTS_DOCUMENT] = pa.array(ordinals(lengths) == 0)
-    if SPLIT in documents.schema.names:
-        stream[SPLIT] = documents[SPLIT].dictionary_encode().take(rows_of(lengths))
+    starts = np.zeros(lengths.sum(), bool)
+    starts[bounds_of(lengths)[:-1][lengths > 0]] = True
+    stream[STARTS_DOCUMENT] = pa.array(starts)
     batch = pa.record_batch(stream, metadata=without_ledger(documents).schema.metadata)
     return Ledger(order=ledger.order, part=ledger.part).attach(batch)
 
@@ -31,7 +31,7 @@ def to_rows(stream: pa.RecordBatch, length: int, first_row: int = 0) -> pa.Recor
     """Cut a stream of tokens into rows of `length`, and add `document_ids`, which count from 0 in each row."""
     bounds = np.append(np.arange(0, len(stream), length), len(stream))
     documents = np.cumsum(to_numpy(stream[STARTS_DOCUMENT]), dtype=np.int32)
-    rows = {name: nest(bounds, stream[name]) for name in stream.schema.names if name not in (STARTS_DOCUMENT, SPLIT)}
+    rows = {name: nest(bounds, stream[name]) for name in stream.schema.names if name != STARTS_DOCUMENT}
     rows[DOCUMENT_IDS.name] = nest(bounds, documents - np.repeat(documents[bounds[:-1]], np.diff(bounds)))
     return pa.record_batch(rows | {RECORD: first_row + np.arange(len(bounds) - 1)}, metadata=stream.schema.metadata)
 

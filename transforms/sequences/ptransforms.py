@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import apache_beam as beam
+import numpy as np
 import pyarrow as pa
 
-from ..batches import Ledger, rejects_of, warn_of_rejects, with_columns
-from ..batches.columns import SPLIT
+from ..batches import Ledger, rejects_of, rows_by_split, select_rows, warn_of_rejects, with_columns
+from ..batches.columns import SPLIT, TRAIN
 from ..errors import UserError
 from ..plumbing import Barrier, Slice, Staged, Step, by_split, read_slices, slice_files, stage
 from ..tasks import columns_of, task_of_records
@@ -63,8 +64,7 @@ class Pack(beam.PTransform):
             )
         return (
             documents
-            | Step(_to_stream)
-            | Step(stage, self.folder, output=Any)
+            | Step(_stage_streams, self.folder, output=Any)
             | Barrier(_plan_packing, self.length)
             | Step(_pack, self.length)
         )
@@ -108,8 +108,10 @@ def _pad(
     return add_one_hot(padded, padding.embedding_size) if one_hot else padded
 
 
-def _to_stream(documents: pa.RecordBatch) -> pa.RecordBatch:
-    return to_stream(documents, columns_of(documents))
+def _stage_streams(documents: pa.RecordBatch, folder: str) -> Iterator[Staged]:
+    for split, mask in list(rows_by_split(documents)) or [(TRAIN, np.empty(0, bool))]:
+        for staged in stage(to_stream(select_rows(documents, mask), columns_of(documents)), folder):
+            yield staged._replace(split=split)
 
 
 _Work = tuple[str, int, list[Slice]]

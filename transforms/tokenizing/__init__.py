@@ -1,7 +1,7 @@
 """Turning text into tokens, and tokens into ids, by any kind of tokenizer."""
 
 from .characters import respell
-from .encode import TARGET_COUNTS, encode
+from .encode import TARGET_COUNTS, encode, encode_text
 from .huggingface import TOKENIZER_JSON, token_name
 from .kinds import TOKENIZER_KINDS
 from .pretrained import CHAT_TEMPLATE, LoadedTokenizer, fetch_chat_template, load_pretrained
@@ -17,6 +17,7 @@ __all__ = [
     "LoadedTokenizer",
     "TokenizerSettings",
     "encode",
+    "encode_text",
     "fetch_chat_template",
     "load_pretrained",
     "respell",

@@ -12,6 +12,7 @@ from ..batches.arrays import Array, nest, spans_to_numpy, to_numpy, unnest
 from ..batches.columns import TARGET, TRAIN, TextField
 from ..vocabulary import Vocabulary, look_up
 from .kinds import kind_of_vocabulary
+from .settings import TokenizerSettings
 
 TARGET_COUNTS = "targets."
 """Starts the names under which a ledger counts the target's tokens."""
@@ -39,6 +40,16 @@ def encode(batch: pa.RecordBatch, vocabulary: Vocabulary, keep_tokens: bool = Fa
         }
         batch = with_columns(batch, columns)
     return Upstream.note(ledger.attach(batch), embedding_size=len(vocabulary))
+
+
+def encode_text(text: str, settings: TokenizerSettings, vocabulary: Vocabulary) -> list[int] | None:
+    """One clean text's ids, with nothing counted; None if the tokenizer fails on it."""
+    tokens = settings.entry.split(pa.array([text], pa.string()), settings, False)
+    if settings.entry.failures(tokens):
+        return None
+    tokens = kind.to_pieces(tokens, vocabulary) if (kind := kind_of_vocabulary(vocabulary)) else tokens
+    ids, is_known = look_up(tokens.dictionary, vocabulary, settings.entry.gives_special_tokens(settings))
+    return list(ids[(tokens.keep(is_known) if vocabulary.scheme.drops_unknown else tokens).indices].tolist())
 
 
 def _tally(ledger: Ledger, batch: pa.RecordBatch, field: TextField, tokens: Tokens, is_known: Array) -> None:

@@ -43,6 +43,8 @@ def _white_space(data: Array) -> Array:
     controls = np.flatnonzero(data < 32)
     is_space[controls] = _ASCII_SPACES[data[controls]]
     leads = np.flatnonzero((data == 0xC2) | (data - 0xE1 < 3))
+    if not len(leads):
+        return is_space
     pairs = data[leads].astype(np.int32) << 8 | data[leads + 1]
     triples = pairs << 8 | data.take(leads + 2, mode="clip")
     for starts, size in ((leads[np.isin(pairs, _WIDE_PAIRS)], 2), (leads[np.isin(triples, _WIDE_TRIPLES)], 3)):

@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from ..batches.arrays import Array, to_numpy
 from .vocabulary import Vocabulary
 
+_FEW = 500
+
 
 def look_up(tokens: pa.StringArray, vocabulary: Vocabulary, with_special: bool = False) -> tuple[Array, Array]:
     """Return each token's id, and whether it is known. An unknown token gets the unknown id, or its bucket's.
@@ -16,12 +18,14 @@ def look_up(tokens: pa.StringArray, vocabulary: Vocabulary, with_special: bool =
     A token that spells a reserved one is unknown, unless they come `with_special` ones.
     """
     scheme = vocabulary.scheme
-    ids = _find(tokens, vocabulary.tokens)
+    ids = _find(tokens, vocabulary)
     is_bucket = (ids >= scheme.first_bucket) & (ids < scheme.first_bucket + scheme.buckets)
     reserved = [
         each for each in scheme.reserved if not with_special or scheme.separator_id != each == scheme.unknown_id
     ]
-    is_known = (ids >= 0) & ~is_bucket & ~np.isin(ids, reserved)
+    is_reserved = np.zeros(len(vocabulary) + 1, bool)
+    is_reserved[[*reserved, -1]] = True  # the last stands for no id
+    is_known = ~(is_bucket | is_reserved[ids])
     ids = np.where(is_known, ids, scheme.unknown_id or 0).astype(np.int32)
     if scheme.buckets:
         unknown = tokens.filter(pa.array(~is_known)).cast(pa.binary()).to_pylist()
@@ -29,11 +33,14 @@ def look_up(tokens: pa.StringArray, vocabulary: Vocabulary, with_special: bool =
     return ids, is_known
 
 
-def _find(tokens: pa.StringArray, known: pa.StringArray) -> Array:
-    """Return each token's index in `known`, or -1.
+def _find(tokens: pa.StringArray, vocabulary: Vocabulary) -> Array:
+    """Return each token's id, or -1.
 
     Arrow builds a hash table of one argument at every call, so it is given the smaller array where possible.
     """
+    if len(tokens) <= _FEW:
+        return np.array([vocabulary.ids.get(token, -1) for token in tokens.to_pylist()], np.int64)
+    known = vocabulary.tokens
     if len(tokens) < len(known) and len(pc.unique(tokens)) == len(tokens):
         places = to_numpy(pc.index_in(known, tokens).fill_null(-1))
         ids = np.full(len(tokens) + 1, -1)

@@ -1,6 +1,7 @@
 """The vocabulary: tokens by id, and what the reserved ids mean."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -84,6 +85,11 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """Each token's id, for looking up a few at a time."""
+        return {token: index for index, token in enumerate(self.tokens.to_pylist())}
 
     def first(self, size: int | None) -> "Vocabulary":
         """The vocabulary as it was with only so many ids."""

@@ -1,0 +1,45 @@
+"""Time one `encoder.encode` of a short text, beside one call of transformers' mBERT tokenizer."""
+
+import argparse
+import statistics
+import tempfile
+import timeit
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from transformers import AutoTokenizer
+
+from jobs import MBERT
+from malmoi.pipeline import Dataset, run
+from peers.common import LENGTH
+
+TEXT = "배우들의 연기가 좋았고 이야기도 끝까지 재미있었다"
+JOBS: dict[str, dict[str, Any]] = {
+    "word, 1,000 ids": {"vocabulary": {"max_size": 1_000}},
+    "word, 200,000 ids": {"vocabulary": {"max_size": 200_000}},
+    "morph": {"tokenizer": {"kind": "morph"}},
+    "mBERT": {"tokenizer": {"kind": "pretrained", "source": MBERT}},
+}
+
+
+def microseconds(call: Callable[[], Any]) -> float:
+    return statistics.median(timeit.repeat(call, number=200, repeat=5)) / 200 * 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", help="UTF-8 text with at least 200,000 distinct words")
+    corpus = parser.parse_args().corpus
+    peer = partial(AutoTokenizer.from_pretrained(MBERT), TEXT, max_length=LENGTH, padding="max_length", truncation=True)
+    for name, config in JOBS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            encoder = Dataset.open(
+                run(config | {"input": {"paths": corpus}, "output": {"path": folder}}).path
+            ).encoder()
+            ours, theirs = microseconds(partial(encoder.encode, TEXT)), microseconds(peer)
+        print(f"{name}: {ours:.0f} µs, and transformers {theirs:.0f} µs: {ours / theirs:.1f} times")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+import pytest
+
+from malmoi.pipeline import Dataset
+from malmoi.transforms.errors import UserError
+from support import RAGGED, ROOT, build
+from texts import random_texts
+
+SAMPLE = (ROOT / "run_configs/sample/korean.txt").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"clean": {"normalize": "NFKC", "lowercase": True}, "vocabulary": {"oov": "drop"}},
+        {"sequence": {"max_length": 5, "padding": "pre", "truncating": "pre", "pad_value": -1}},
+        {"tokenizer": {"kind": "morph"}, "vocabulary": {"oov_buckets": 3}, "sequence": RAGGED},
+        {"tokenizer": {"kind": "wordpiece"}, "sequence": {"max_length": 9}, "output": {"special_tokens_mask": True}},
+        {"tokenizer": {"kind": "bpe"}},
+    ],
+)
+def test_one_text_gets_the_row_that_it_has_in_a_batch(tmp_path, config):
+    encoder = Dataset.open(build(tmp_path, {"a.txt": SAMPLE}, **config).path).encoder()
+    texts = ["", "[PAD] [SEP]", *SAMPLE.split("\n"), *random_texts(3)[:200]]
+    columns = encoder.encode_batch(texts)
+    for index, text in enumerate(texts):
+        row = encoder.encode(text)
+        assert row == {name: rows[index] for name, rows in columns.items()}
+        row["attention_mask"].append(7)  # a caller's change must not reach the next row
+    with pytest.raises(UserError, match="valid Unicode"):
+        encoder.encode("\ud800")
