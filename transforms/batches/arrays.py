@@ -3,6 +3,7 @@
 A ragged array is held as flat `values` and `bounds`, where row r is `values[bounds[r]:bounds[r + 1]]`.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -89,6 +90,16 @@ def take_values(values: pa.Array, positions: Array) -> pa.Array:
     if values.type == SPAN:
         return spans_to_arrow(spans_to_numpy(values).take(positions, axis=0))
     return values.take(positions)
+
+
+def take_rows(bounds: Array, values: Array, rows: Array) -> tuple[Array, Array]:
+    """The bounds and values of these rows. Arrow copies each row as bytes, which spares an index for each value."""
+    size = values.itemsize * math.prod(values.shape[1:])
+    buffers = [None, pa.py_buffer(bounds.astype(np.int64) * size), pa.py_buffer(np.ascontiguousarray(values).ravel())]
+    _, edges, data = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers).take(rows).buffers()
+    edges = np.frombuffer(edges, np.int64, len(rows) + 1)
+    taken = np.frombuffer(data, values.dtype, edges[-1] // values.itemsize)
+    return edges // size, taken.reshape(-1, *values.shape[1:])
 
 
 def row_bytes(column: pa.Array) -> Array:

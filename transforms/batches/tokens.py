@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import Array, bounds_of, nest, ranges, spans_to_arrow, to_numpy, unnest
+from .arrays import Array, bounds_of, nest, spans_to_arrow, take_rows, to_numpy, unnest
 from .strings import dictionary_encode
 
 
@@ -81,10 +81,9 @@ class Tokens:
 
     def take(self, rows: Array) -> "Tokens":
         """Select these rows, in this order. A row may be repeated."""
-        lengths = self.lengths[rows]
-        positions = ranges(self.bounds[rows], lengths)
-        spans = None if self.spans is None else self.spans.take(positions, axis=0)
-        return Tokens(bounds_of(lengths), self.indices[positions], self.dictionary, spans)
+        bounds, indices = take_rows(self.bounds, self.indices, rows)
+        spans = None if self.spans is None else take_rows(self.bounds, self.spans, rows)[1]
+        return Tokens(bounds, indices, self.dictionary, spans)
 
     def refine(self, parts: "Tokens") -> "Tokens":
         """Replace each token by its parts. `parts` has one row for each entry of the dictionary."""

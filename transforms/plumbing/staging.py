@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from .. import storage
 from ..batches import Ledger, Upstream, deserialize, rows_by_split, select_rows, serialize, with_columns, without_ledger
-from ..batches.arrays import bounds_of, row_bytes, to_numpy, unnest
-from ..batches.columns import KEPT, SPLIT, TOKENS, TRAIN
+from ..batches.arrays import bounds_of, nest, row_bytes, to_numpy, unnest
+from ..batches.columns import DOCUMENT_IDS, INPUT_IDS, KEPT, SPLIT, TOKENS, TRAIN
+
+_NARROW = "_narrow."
 
 
 class Staged(NamedTuple):
@@ -46,8 +48,9 @@ def stage(batch: pa.RecordBatch, folder: str) -> Iterator[Staged]:
         # Batches that a user made all have order 0, and sort by their content so that every run agrees.
         content = 0 if ledger.order else zlib.crc32(serialize(rows))
         path = storage.join(folder, f"{content:08x}-{uuid.uuid4().hex}.arrow")  # a retry never touches a named file
-        with storage.create(path) as stream, pa.ipc.new_stream(stream, rows.schema) as writer:
-            writer.write_batch(rows)
+        narrow = _narrowed(rows)
+        with storage.create(path) as stream, pa.ipc.new_stream(stream, narrow.schema) as writer:
+            writer.write_batch(narrow)
         ids = unnest(rows["input_ids"])[1] if pa.types.is_nested(rows["input_ids"].type) else rows["input_ids"]
         embedding_size = Upstream.of(batch).embedding_size or int(to_numpy(ids.drop_null()).max(initial=0)) + 1
         unbounded = [name for name in rows.schema.names if name.startswith(KEPT) or name == TOKENS.name]
@@ -77,4 +80,34 @@ def slice_files(files: Sequence[Staged], edges: Sequence[int]) -> Iterator[list[
 
 def read_slices(slices: Iterable[Slice]) -> Iterator[pa.RecordBatch]:
     for path, start, stop in slices:
-        yield deserialize(storage.read_buffer(path))[start:stop]
+        rows = deserialize(storage.read_buffer(path))[start:stop]
+        names = [name.removeprefix(_NARROW) for name in rows.schema.names]
+        columns = [
+            _with_values(column, np.int32) if name.startswith(_NARROW) else column
+            for name, column in zip(rows.schema.names, rows.columns, strict=True)
+        ]
+        yield pa.record_batch(columns, names, metadata=rows.schema.metadata)
+
+
+def _narrowed(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """Ids in 16 bits where they fit, since writing the files is a large part of a quick job."""
+    columns = {}
+    for name, column in zip(rows.schema.names, rows.columns, strict=True):
+        fits = name in (INPUT_IDS.name, DOCUMENT_IDS.name) and str(column.type) in ("int32", "list<item: int32>")
+        values = unnest(column)[1] if fits and pa.types.is_list(column.type) else column
+        if (
+            fits
+            and not column.null_count + values.null_count
+            and to_numpy(values).view(np.uint32).max(initial=0) < 2**16
+        ):
+            name, column = _NARROW + name, _with_values(column, np.uint16)
+        columns[name] = column
+    return pa.record_batch(columns, metadata=rows.schema.metadata)
+
+
+def _with_values(column: pa.Array, kind: type) -> pa.Array:
+    """Numbers, or lists of them, as another type."""
+    if not pa.types.is_list(column.type):
+        return pa.array(to_numpy(column).astype(kind))
+    bounds, values = unnest(column)
+    return nest(bounds, to_numpy(values).astype(kind))
