@@ -176,7 +176,9 @@ def _check_reading(plan: Plan, version: str, tally: Tally) -> None:
         fail(plan, version, failures, splits, tally)
     if is_empty:
         paths = ", ".join(path for patterns in config.input.files.values() for path in patterns[:3])
-        raise UserError(f"no records are left of {paths}; check that the files hold text, and the filters under clean")
+        steps = sorted({name for split in splits for name in tally.histogram(split, "filtered")})
+        cure = f"loosen what left them out: {', '.join(steps)}" if steps else "check that the files hold text"
+        raise UserError(f"no records are left of {paths}; {cure}")
 
 
 def _check_fields_exist(receipt: TokenizedChunks) -> None:

@@ -16,7 +16,7 @@ class Coverage:
     """The distribution of token counts, which tells how much text a vocabulary of any size would cover.
 
     `distinct[i]` tokens were each seen `counts[i]` times, and the counts descend. `fixed` is the number of ids that a
-    vocabulary has at any size: the reserved ones, the buckets and WordPiece's alphabet.
+    vocabulary has at any size: the reserved ones, the buckets and a trained kind's alphabet.
     """
 
     counts: Array
@@ -28,8 +28,9 @@ class Coverage:
         """Take the counts from a vocabulary. Returns None if nothing was counted, as for a pretrained tokenizer."""
         scheme, spectrum = vocabulary.scheme, vocabulary.census.spectrum
         fixed = len(scheme.reserved) + scheme.buckets
-        if spectrum and scheme.wordpiece_prefix:  # the census counts whole words, so use the pieces' counts
-            letters = pc.utf8_length(pc.replace_substring(vocabulary.tokens, scheme.wordpiece_prefix, ""))
+        if spectrum and (scheme.wordpiece_prefix or scheme.model):  # the census counts words, so use the pieces' counts
+            prefix, pieces = scheme.wordpiece_prefix, vocabulary.tokens
+            letters = pc.utf8_length(pc.replace_substring(pieces, prefix, "") if prefix else pieces)
             is_learnt = (to_numpy(letters) > 1) & ~np.isin(np.arange(len(vocabulary)), scheme.reserved)
             counts, distinct = np.unique(vocabulary.counts[is_learnt & (vocabulary.counts > 0)], return_counts=True)
             spectrum, fixed = dict(zip(counts, distinct, strict=True)), int((~is_learnt).sum())

@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from malmoi.transforms.settings import IsPath
+from malmoi.transforms.tokenizing import readable
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..printable import printable
@@ -81,6 +82,7 @@ def _render_report(
     target_vocabulary: Vocabulary,
 ) -> bytes:
     histograms = {split: statistics.histograms.get(split, {}) for split in manifest.splits}
+    vocabularies = vocabulary, target_vocabulary
     in_windows = manifest.settings.sequence.overflow == "window"
     return _render(
         "page.html.jinja",
@@ -98,9 +100,10 @@ def _render_report(
         padding=_padding(manifest, statistics),
         lengths=Lengths.of((each.get("lengths", {}) for each in histograms.values()), in_windows),
         coverage=Coverage.of(vocabulary),
+        commonest=lambda counts: [(readable([token], vocabulary)[0], count) for token, count in counts.most_common(12)],
         labels=dict(_labels(manifest, statistics)),
         samples={
-            split: [_sample(show_row(row, manifest, vocabulary, target_vocabulary), vocabulary) for row in rows]
+            split: [_sample(show_row(row, manifest, *vocabularies).readable(*vocabularies), vocabulary) for row in rows]
             for split, rows in statistics.samples.items()
             if rows
         },

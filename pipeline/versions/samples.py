@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from malmoi.transforms.tokenizing import readable
 from malmoi.transforms.vocabulary import Vocabulary
 
 from .manifest import Manifest, Sample
@@ -14,6 +15,10 @@ class ShownRow(NamedTuple):
     trained: list[str | None] | None
     """Where labels go by token: for each that the model is trained on, its tag or an empty caption."""
     target: list[str] | None
+
+    def readable(self, vocabulary: Vocabulary, target_vocabulary: Vocabulary) -> "ShownRow":
+        target = self.target and readable(self.target, target_vocabulary)
+        return self._replace(tokens=readable(self.tokens, vocabulary), target=target)
 
 
 def show_row(row: Sample, manifest: Manifest, vocabulary: Vocabulary, target_vocabulary: Vocabulary) -> ShownRow:

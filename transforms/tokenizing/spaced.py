@@ -69,7 +69,8 @@ class Spaced(Trained[TrainedSettings]):
     def to_pieces(self, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
         words, characters = tokens.dictionary, tokens.spans
         is_whole = to_numpy(pc.is_in(words, pa.array(PLACEHOLDERS)))
-        is_whole = is_whole & to_numpy(pc.is_in(words, vocabulary.tokens)) if is_whole.any() else is_whole
+        if is_whole.any():  # without masking, a piece of the same spelling may have been learnt, and has a detail
+            is_whole = is_whole & to_numpy(pc.is_in(words, vocabulary.tokens.filter(vocabulary.details == 0)))
         parts = _splitter(self, vocabulary).split_runs(words.filter(~is_whole), characters is not None)
         if is_whole.any():
             parts = Tokens.interleave([parts, Tokens.whole(words.filter(is_whole))], is_whole)

@@ -32,8 +32,9 @@ def inspect_command(arguments: Namespace) -> None:
     say(f"columns: {', '.join(manifest.columns)}")
     for warning in manifest.warnings:
         say(f"warning: {warning}")
-    for split, shown in samples.items():
+    for split, spelt in samples.items():
         say()
+        shown = [row.readable(*vocabularies) for row in spelt]
         if any(row.trained or row.target is not None for row in shown):
             say(f"first rows of {split}; the model is trained on what stands in ⟦ ⟧")
             for row in shown:

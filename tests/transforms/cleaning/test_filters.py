@@ -19,8 +19,9 @@ from texts import tokenized, tokens_of
         ("가<script>if (a<b) x()</script><style>p {}</style><!-- <p>숨김 -->나", "가나"),
         ("<신과함께> 1 < 2 > 0 <a@b.kr> <td>가</td><td>나</td>", "<신과함께> 1 < 2 > 0 <a@b.kr> 가 나"),
         ("<script>" * 20_000 + "<!--" * 20_000 + "끝", "<!--" * 20_000 + "끝"),
+        ("<The Host> List<String> a<b 또는 c>d <img alt=그림 title='해'>", "<The Host> List<String> a<b 또는 c>d"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_strip_html(html, text):
     assert tokens_of([html], {"strip_html": True}) == [text.split()]

@@ -64,11 +64,16 @@ def test_a_placeholder_is_one_token(tmp_path, kind):
 
 def test_what_is_masked_is_nowhere_in_the_version_the_cache_or_the_messages(tmp_path, caplog):
     secret = "연락은010-8642-9753 zyxw@example.com"
-    records = [{"text": text, "copy": secret, "meta": {"in": [secret]}} for text in (secret, secret, f"광고 {secret}")]
-    lines = [*map(json.dumps, records), json.dumps({"other": secret}), '{"text": "' + secret]
+    others = {"copy": secret, "meta": {"in": [secret]}, "number": 9001011864297, "y": secret}
+    records = [{"text": text, **others} for text in (secret, secret, f"광고 {secret}")]
+    lines = [
+        *map(json.dumps, records),
+        json.dumps({"other": f"{secret} 010-<b>8642-</b>9753 zyxw&#64;example.com"}),
+        '{"text": "' + secret,
+    ]
     files = {"a.jsonl": "\n".join(lines), "b.jsonl": lines[0]}
     config = {
-        "input": {"splits": {"train": "a.jsonl", "test": "b.jsonl"}, "keep": ["copy", "meta"]},
+        "input": {"splits": {"train": "a.jsonl", "test": "b.jsonl"}, "keep": ["copy", "meta", "number"], "label": "y"},
         "clean": {"mask": ALL, "deduplicate": True, "drop_matching": "광고"},
         "output": {"tokens": True, "formats": ["parquet", "tfrecord"]},
     }
@@ -86,4 +91,4 @@ def test_what_is_masked_is_nowhere_in_the_version_the_cache_or_the_messages(tmp_
     ]
     assert list(tmp_path.glob("datasets/.malmoi/cache/*")) and list(tmp_path.glob("datasets/.malmoi/failed/*"))
     for content in (*stored, *map(str.encode, [*messages, caplog.text])):
-        assert b"8642-" not in content and b"zyxw" not in content
+        assert b"8642-" not in content and b"zyxw" not in content and b"1864297" not in content

@@ -87,3 +87,16 @@ def test_held_out_text_takes_about_the_tokens_of_the_librarys_own_training(tmp_p
     ours, theirs = built.counts("test")["tokens"], sum(map(len, library.encode_batch_fast(test)))
     print(f"{kind}: {ours:,} tokens against {theirs:,}")
     assert ours <= 1.02 * theirs
+
+
+def test_a_placeholder_is_plain_text_without_masking(tmp_path):
+    lines = ["[PHONE] a", "b [PHONE]", *(f"{letter}[PHONE]" for letter in "cdefghijklmnop")]
+    built = trained(tmp_path, "unigram", {"a.txt": "\n".join(lines * 9)}, 60)
+    library = Tokenizer.from_file(str(built.path / "tokenizer.json"))
+    assert "[PHONE]" in built.vocabulary
+    assert built.column("input_ids")[0] == library.encode(lines[0], add_special_tokens=False).ids
+
+
+def test_the_report_shows_bytes_as_their_characters(tmp_path):
+    report = (trained(tmp_path, "bpe").path / "report.html").read_text("utf-8")
+    assert "Ġ" not in report and "The 261 letters and reserved ids" in report

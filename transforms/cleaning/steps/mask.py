@@ -1,5 +1,6 @@
 """`clean.mask`: personal data becomes a placeholder, in the texts and in all else that is stored of a record."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from pydantic import BeforeValidator
 
 from ...batches import Ledger, rewrite_rejects, with_columns
 from ...batches.arrays import Array, to_numpy
-from ...batches.columns import KEPT, MESSAGES, SPELLING
+from ...batches.columns import KEPT, LABEL, MESSAGES, SPELLING
 from ...batches.strings import rewrite
 from ...settings import Settings
 from ..personal_data import MAY_HOLD, Kind, mask_text, pattern_of, placeholder, replacement, scrub
@@ -44,7 +45,7 @@ class Mask(CleaningStep[MaskSettings]):
 
     def apply(self, batch: pa.RecordBatch, settings: MaskSettings, offsets: bool) -> pa.RecordBatch:
         batch = substitute(batch, pattern_of(settings.mask), replacement, offsets, _may_hold)
-        names = [name for name in batch.schema.names if name.startswith((KEPT, SPELLING)) or name == MESSAGES]
+        names = [name for name in batch.schema.names if name.startswith((KEPT, SPELLING)) or name in (MESSAGES, LABEL)]
         batch = with_columns(batch, {name: _mask_column(batch[name], settings.masked) for name in names})
         ledger, hide = Ledger.of(batch), partial(scrub, kinds=settings.mask)
         ledger.warnings = [each._replace(message=hide(each.message)) for each in ledger.warnings]
@@ -61,8 +62,10 @@ def _mask_column(column: pa.Array, mask: Callable[[str], str]) -> pa.Array:
             return {key: within(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(within, value))
+        if isinstance(value, int) and mask(str(value)) != str(value):
+            return None  # a column of numbers cannot hold a placeholder
         return mask(value) if isinstance(value, str) else value
 
     if pa.types.is_string(column.type):
         return rewrite(column, np.flatnonzero(_may_hold(column)), mask)
-    return pa.array(within(column.to_pylist()), column.type) if "string" in str(column.type) else column
+    return pa.array(within(column.to_pylist()), column.type) if re.search("string|int64", str(column.type)) else column

@@ -11,11 +11,13 @@ from ...settings import Settings
 from ..step import CleaningStep
 from ..substituting import substitute
 
-# One pass finds them all, so that `&lt;b&gt;` becomes text and not a tag. A tag's name is ASCII: <신과함께> is a title.
+# One pass finds them all, so that `&lt;b&gt;` becomes text and not a tag. A tag is ASCII but for its
+# values, and its name is in one case: <신과함께> and <The Host> are titles.
 _MARKUP = re.compile(
     r"""<(?P<code>script|style)\b[^<>]*>(?:(?!<(?P=code)\b).)*?</(?P=code)\s*>
     | <!--(?:(?!<!--).)*?--> | <[!?][a-z][^<>]*>
-    | </?(?P<tag>[a-z][-a-z0-9:]*)(?:\s(?:[^<>"']|"[^"<]*"|'[^'<]*'|["'])*+|/)?>
+    | </?(?P<tag>(?-i:[a-z][-a-zA-Z0-9:]*|[A-Z][-A-Z0-9:]*))
+      (?:\s(?:(?<==)[^<>\s"']+|[^<>"'\x80-\U0010ffff]|"[^"<]*"|'[^'<]*'|["'])*+|/)?>
     | &(?:\#[0-9]{1,7}|\#x[0-9a-f]{1,6}|[a-z][a-z0-9]{1,30});""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL | re.ASCII,
 )

@@ -31,6 +31,7 @@ from ...tokenizing import (
     TokenizerSettings,
     fetch_chat_template,
     load_pretrained,
+    readable,
     token_name,
 )
 from ...vocabulary import Vocabulary
@@ -178,5 +179,5 @@ def _reject_unlearned(batch: pa.RecordBatch, settings: SequenceSettings, vocabul
     reasons = {
         row: cut if whole[row] else "has no message of the assistant's" for row in np.flatnonzero(kept == 0).tolist()
     }
-    raws = (" ".join(vocabulary.spell(batch[TEXT.input_ids][row].as_py())) for row in reasons)
+    raws = (" ".join(readable(vocabulary.spell(batch[TEXT.input_ids][row].as_py()), vocabulary)) for row in reasons)
     return reject_rows(batch, reasons, raws)

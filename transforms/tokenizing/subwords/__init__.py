@@ -1,7 +1,8 @@
 """Byte-level BPE and Unigram as array work, with the ids and offsets of the tokenizers library."""
 
+from .bpe import byte_alphabet
 from .library import encode_texts
 from .runs import RunSplitter, fast_splitter, split_runs
 from .unigram import METASPACE, WORD_MARK
 
-__all__ = ["METASPACE", "WORD_MARK", "RunSplitter", "encode_texts", "fast_splitter", "split_runs"]
+__all__ = ["METASPACE", "WORD_MARK", "RunSplitter", "byte_alphabet", "encode_texts", "fast_splitter", "split_runs"]
