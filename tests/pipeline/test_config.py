@@ -72,7 +72,7 @@ def test_no_length_means_no_padding_unless_asked():
     [
         ("vocabluary.max_size=3", "did you mean vocabulary"),
         ("tokenizer.analyzer=okt", "analyzer belongs to kind morph"),
-        ("tokenizer.kind=bpe", "tokenizer.kind: should be 'word'"),
+        ("tokenizer.kind=bytes", "tokenizer.kind: should be 'word'"),
         ("tokenizer.kind=pretrained tokenizer.source=a/b vocabulary.max_size=9", "max_size does not apply"),
         ("sequence.max_length=0", "sequence.max_length"),
         ("sequence.max_length=true", "sequence.max_length"),

@@ -65,7 +65,7 @@ class LoseOne(beam.DoFn):
 @pytest.mark.parametrize(
     "step",
     [
-        *("tokenize_chunk", "list_fingerprints", "load_deduplicated", "count_batch", "shortlist"),
+        *("tokenize_chunk", "list_fingerprints", "load_remaining", "count_batch", "shortlist"),
         *("make_rows", "draw_places", "stage", "write_shard"),
     ],
 )

@@ -130,7 +130,8 @@ def _remembered(values: list[str], narrowest: LabelType | None, limit: int) -> l
 def decide_labels(census: LabelCensus, settings: CorpusSettings, inherited: Labels | None = None) -> Labels:
     """The type and the classes. Classes that are `inherited` keep their ids, and new ones follow."""
     if not census.narrowest and not inherited and settings.label_names is None:
-        raise UserError(f"no record has a value for its labels in {settings.label_columns[0]!r}; check that name")
+        key = "input.label" if settings.label else "the task's labels"
+        raise UserError(f"no record has a value in {settings.label_columns[0]!r}, for {key}; check that name")
     if settings.has_several_labels or settings.task.labels_words:
         return _decide_listed(census, settings, inherited)
     if (kind := _decide_type(census, settings, inherited)) != "class":
