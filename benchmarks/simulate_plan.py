@@ -7,7 +7,6 @@ built but not run, and copies of those receipts stand in for the workers.
 import argparse
 import hashlib
 import json
-import resource
 import shutil
 import tempfile
 from functools import cache, partial
@@ -40,7 +39,8 @@ def main() -> None:
         simulation = Simulation(Workspace(f"{folder}/sample", ""), options.chunks)
         simulation.run_sample(config)
         simulation.run_driver(config)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    # getrusage would give the peak of the process that started this one, if that is higher.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
     print(json.dumps({"chunks": simulation.planned, "graph_bytes": simulation.graphs, "driver_bytes": peak}))
 
 

@@ -63,7 +63,7 @@ def test_trainer_takes_steps_on_each_tasks_shards(tmp_path):
     need(find_spec("torch"), "PyTorch is not installed")
     printed = run_page("docs/models.md", tmp_path)
     assert re.findall(r"(\w+): loss \d", printed) == ["token_labels", "chat", "several_labels"]
-    assert "⟦Thank Ġyou . <|im_end|>⟧" in printed and "target: the cat is sleeping by the window" in printed
+    assert "⟦Thank ␣you . <|im_end|>⟧" in printed and "target: the cat is sleeping by the window" in printed
     for name in ("token_labels", "seq2seq", "chat"):
         assert 'class="trained"' in next(tmp_path.glob(f"datasets/{name}/*/report.html")).read_text("utf-8")
 

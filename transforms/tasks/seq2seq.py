@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from ..batches import Ledger, Upstream, with_columns
+from ..batches import Ledger, Upstream, row_fields, with_columns
 from ..batches.arrays import Array, bounds_of, nest, ranges, to_numpy, unnest
-from ..batches.columns import IGNORED, TARGET, Column, TextField
+from ..batches.columns import IGNORED, TARGET, TOKEN_TYPE_IDS, Column, TextField
 from ..errors import UserError
 from ..sequences import SequenceSettings, template_of
 from ..settings import Settings
@@ -73,7 +73,8 @@ class Seq2Seq(Task):
         if TARGET.input_ids in batch.schema.names:  # in a user's own pipeline, it shares the text's settings
             is_pretrained = not vocabulary.census.spectrum
             batch = self.make_targets(batch, settings, vocabulary, is_pretrained)
-        return super().make_rows(batch, settings, vocabulary)
+        unused = {} if len(row_fields(batch, "input_ids")) > 1 else {TOKEN_TYPE_IDS.name: None}  # `generate` refuses it
+        return (with_columns(rows, unused) for rows in super().make_rows(batch, settings, vocabulary))
 
 
 def _framed(values: Array, lengths: Array, before: list[int], after: list[int]) -> pa.ListArray:

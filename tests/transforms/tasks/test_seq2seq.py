@@ -88,17 +88,21 @@ def test_the_parallel_corpus_gives_the_ids_and_the_loss_of_transformers(tmp_path
     tokenizer = {"kind": "pretrained", "source": hub(T5)}
     built = build(tmp_path, input=source, tokenizer=tokenizer, sequence={"max_length": 32}, target={"max_length": 24})
     korean, english = ((folder / f"jhe-koen-dev.{each}").read_text("utf-8-sig").splitlines() for each in ("ko", "en"))
+    # T5's own class drops a no-break space at a text's end, which its tokenizer.json keeps.
+    plain = [text for text in english if not text.endswith("\xa0")]
+    by_class = transformers.AutoTokenizer.from_pretrained(T5)(text_target=plain)["input_ids"]
     reference, options = (
-        transformers.AutoTokenizer.from_pretrained(T5),
+        transformers.PreTrainedTokenizerFast.from_pretrained(T5),
         {"truncation": True, "padding": "max_length", "return_tensors": "pt"},
     )
+    assert by_class == reference(text_target=plain)["input_ids"] and len(english) - len(plain) < 9
     theirs, targets = (
         dict(reference(korean, max_length=32, **options)),
         reference(text_target=english, max_length=24, **options),
     )
     theirs["labels"] = targets["input_ids"].masked_fill(targets["attention_mask"] == 0, -100)
     ours = next(Dataset.open(built.path).batches("train", len(korean), format="numpy"))
-    assert {name: ours[name].tolist() for name in ours} == {name: theirs[name].tolist() for name in theirs}
+    assert ours.keys() == theirs.keys() and all((ours[name] == theirs[name].numpy()).all() for name in ours)
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(T5).eval()
     with torch.no_grad():
         losses = [
