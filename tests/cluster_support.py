@@ -71,7 +71,7 @@ JOBS = {
     "pretraining": (
         corpus(),
         {
-            "input": {"splits": {"test": 0.1}, "weights": {"text/0.txt": 2.5}},
+            "input": {"splits": {"train": "text", "test": 0.1}, "weights": {"text/0.txt": 2.5}},
             "clean": {"deduplicate": True, "near_duplicates": 0.5, "decontaminate": 3},
             "tokenizer": {"kind": "bpe"},
             "vocabulary": {"max_size": 400},
