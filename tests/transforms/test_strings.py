@@ -1,9 +1,19 @@
+import random
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from malmoi.transforms.batches.arrays import partition_of
-from malmoi.transforms.batches.strings import code_points, from_code_points, from_utf8, hash_tokens, rewrite, utf8
+from malmoi.transforms.batches.strings import (
+    code_points,
+    dictionary_encode,
+    from_code_points,
+    from_utf8,
+    hash_tokens,
+    rewrite,
+    utf8,
+)
 from texts import random_texts
 
 
@@ -27,3 +37,16 @@ def test_a_hash_depends_on_the_token_alone():
 def test_like_tokens_spread_evenly():
     tokens = pa.array([f"제{number}장" for number in range(16_000)])
     assert np.bincount(partition_of(hash_tokens(tokens), 16)).max() < 1150
+
+
+@pytest.mark.parametrize("count", [0, 100, 60_000, 200_000])
+@pytest.mark.parametrize("letters", ["ab\0", "a\0\x0f\x10", "가나다라마바사아자차카타파하a😀"])
+def test_distinct_tokens_are_numbered_in_the_order_first_seen(letters, count):
+    rng = random.Random(count)
+    longest = 20 if letters.isascii() else 7
+    words = ["".join(rng.choices(letters, k=rng.randint(0, longest))) for _ in range(30_000)]
+    words += [word + rng.choice(letters) for word in words]
+    tokens = rng.choices(words, k=count)
+    indices, distinct = dictionary_encode(pa.array(["앞", *tokens, "뒤"])[1:-1])
+    assert distinct.to_pylist() == list(dict.fromkeys(tokens))
+    assert distinct.take(indices).to_pylist() == tokens

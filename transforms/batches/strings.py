@@ -6,9 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import Array, bounds_of, mix, to_numpy
+from .arrays import Array, bounds_of, mix, run_starts, to_numpy
 
 _WORD_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
+_KEY_BYTES = 16
+_KEY_MASKS = (np.tri(_KEY_BYTES + 1, _KEY_BYTES, -1, np.uint8) * 0xFF).view(np.uint64)
+"""For each length, the two words that keep so many bytes of a key."""
+_TOKENS_FOR_NUMPY = range(50_000, 2_000_000)
+_SAMPLED_TOKENS = 2_000
 
 
 def utf8(strings: pa.Array) -> tuple[Array, Array]:
@@ -71,6 +76,50 @@ def hash_tokens(tokens: pa.StringArray) -> Array:
 
 
 def dictionary_encode(tokens: pa.StringArray) -> tuple[Array, pa.StringArray]:
-    """Return each token's index among the distinct tokens, and those distinct tokens."""
-    encoded = tokens.dictionary_encode()
-    return to_numpy(encoded.indices), encoded.dictionary
+    """Return each token's index among the distinct tokens, and those distinct tokens, in the order first seen."""
+    if len(tokens) not in _TOKENS_FOR_NUMPY or not _are_short_and_varied(tokens):
+        encoded = tokens.dictionary_encode()
+        return to_numpy(encoded.indices), encoded.dictionary
+    firsts = _first_places(tokens)
+    distinct = np.flatnonzero(firsts == np.arange(len(tokens), dtype=np.int32))
+    indices = np.empty(len(tokens), np.int32)
+    indices[distinct] = np.arange(len(distinct), dtype=np.int32)
+    return indices.take(firsts), tokens.take(distinct)
+
+
+def _are_short_and_varied(tokens: pa.StringArray) -> bool:
+    """Whether the tokens are like Korean words, on which Arrow's hash table outgrows the processor's cache."""
+    sample = tokens.take(np.arange(0, len(tokens), len(tokens) // _SAMPLED_TOKENS))
+    is_short = to_numpy(pc.binary_length(sample)) < _KEY_BYTES
+    return bool(is_short.mean() > 0.5 and len(pc.unique(sample)) > 0.6 * len(sample))
+
+
+def _first_places(tokens: pa.StringArray) -> Array:
+    """For each token, the place of the first one that equals it.
+
+    Each slot of a hash table goes to the first token that falls into it. The few tokens that then find another in
+    their slot, or are too long for a key, are left to Arrow.
+    """
+    bounds, data = utf8(tokens)
+    lengths = np.minimum(np.diff(bounds), _KEY_BYTES)
+    padded = np.concatenate([data, np.zeros(_KEY_BYTES, np.uint8)])
+    windows: Array = np.ndarray(len(data) + 1, f"V{_KEY_BYTES}", padded.data, strides=(1,))
+    keys = windows[bounds[:-1]].view(np.uint64).reshape(-1, 2)
+    keys &= _KEY_MASKS.take(lengths, axis=0)
+    keys.view(np.uint8)[:, -1] = lengths  # or a token would equal itself followed by NUL
+
+    bits = len(tokens).bit_length() + 1
+    hashes = keys[:, 0] * 0x9E3779B97F4A7C15
+    hashes ^= hashes >> 32
+    hashes += keys[:, 1]
+    hashes *= 0xBF58476D1CE4E5B9
+    slots = (hashes >> (64 - bits)).view(np.int64)
+    table = np.empty(1 << bits, np.int32)
+    table[slots[::-1].copy()] = np.arange(len(tokens) - 1, -1, -1, dtype=np.int32)  # the last write stays
+    firsts: Array = table.take(slots)
+
+    keys ^= keys.take(firsts, axis=0)
+    left = np.flatnonzero(((keys[:, 0] | keys[:, 1]) != 0) | (lengths == _KEY_BYTES))
+    indices = to_numpy(tokens.take(left).dictionary_encode().indices)
+    firsts[left] = left[run_starts(np.maximum.accumulate(indices))][indices]
+    return firsts
