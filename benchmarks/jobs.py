@@ -96,11 +96,10 @@ class Jobs:
         ]
 
     def function(self) -> list[Contender]:
-        own = {"clean.functions": f"{Path(__file__).resolve().parent}/own_function.py:squeeze"}
-        return [
-            self._malmoi("malmoi", own),
-            replace(self._malmoi("malmoi-1-worker", own, ("--workers", "1")), check="bytes"),
-        ]
+        return self._function("squeeze", self.inputs.corpus)
+
+    def slow_function(self) -> list[Contender]:
+        return self._function("spell_out", self.inputs.corpus[:2])
 
     def tfrecord(self) -> list[Contender]:
         return [self._malmoi("malmoi", {"output.formats": ["tfrecord"]}), self._malmoi("malmoi-parquet")]
@@ -158,6 +157,13 @@ class Jobs:
     def growth(self) -> list[Contender]:
         mixed = {"output.shuffle_seed": 1, "clean.deduplicate": True}
         return [self._malmoi(f"{times}-fold", mixed | {"input.paths": self.inputs.copies(times)}) for times in (8, 80)]
+
+    def _function(self, name: str, files: list[str]) -> list[Contender]:
+        own = {"clean.functions": f"{Path(__file__).resolve().parent}/own_function.py:{name}", "input.paths": files}
+        return [
+            self._malmoi("malmoi", own),
+            replace(self._malmoi("malmoi-1-worker", own, ("--workers", "1")), check="bytes"),
+        ]
 
     def _pretrained(self, model: str) -> dict[str, Any]:
         return {"tokenizer.kind": "pretrained", "tokenizer.source": self.inputs.tokenizer(model)}

@@ -1,4 +1,6 @@
-"""A user's function in pure Python, for the job `function`."""
+"""Users' functions in pure Python: a quick one for the job `function`, and a slow one for `slow_function`."""
+
+import hgtk
 
 
 def squeeze(text: str) -> str:
@@ -8,3 +10,8 @@ def squeeze(text: str) -> str:
         if (character.isalnum() or character.isspace()) and kept[-2:] != [character, character]:
             kept.append(character)
     return "".join(kept)
+
+
+def spell_out(text: str) -> str:
+    """Write each syllable as its letters."""
+    return str(hgtk.text.decompose(text))
