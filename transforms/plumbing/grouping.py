@@ -67,6 +67,7 @@ class GroupRows(beam.PTransform):
 def _cut(batch: pa.RecordBatch, starts: range) -> list[pa.RecordBatch]:
     """Cut a batch into a part for each of these partitions, with the rows of those up to the next."""
     part = (to_numpy(batch[PARTITION]) - starts.start) // starts.step
+    part = part.astype(np.min_scalar_type(len(starts)))  # NumPy sorts integers of up to 16 bits in linear time
     rows = without_ledger(batch if starts.step > 1 else batch.drop_columns(PARTITION))
     rows, bounds = rows.take(np.argsort(part, kind="stable")), bounds_of(np.bincount(part, minlength=len(starts)))
     return [rows[bounds[index] : bounds[index + 1]] for index in range(len(starts))]
