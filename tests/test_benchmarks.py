@@ -4,7 +4,11 @@ import random
 import subprocess
 import sys
 
+import pytest
+
 from support import ROOT
+
+pytestmark = pytest.mark.engines
 
 
 def compare(folder, job, *options):

@@ -13,6 +13,8 @@ from malmoi.pipeline.job.token_cache import TokenCache
 from malmoi.transforms import storage
 from support import ROOT, build
 
+pytestmark = pytest.mark.engines
+
 
 def test_receipts_that_workers_merge_give_the_same_version(tmp_path, monkeypatch):
     files = {
@@ -65,7 +67,6 @@ def test_a_rerun_unpacks_nothing_unless_the_content_changed(tmp_path, monkeypatc
     assert len(first) == len(second) and "눈이" in build(tmp_path, {"a.txt.gz": second}).vocabulary
 
 
-@pytest.mark.engines
 def test_a_plan_of_a_terabyte_has_small_graphs_and_a_small_driver():
     command = [sys.executable, ROOT / "benchmarks/simulate_plan.py", ROOT / "README.md"]
     figures = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

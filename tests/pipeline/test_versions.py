@@ -163,6 +163,7 @@ def test_an_extension_that_is_overtaken_starts_again_from_the_winner(tmp_path):
     assert len(list(tmp_path.glob("datasets/dataset/*/"))) == 3
 
 
+@pytest.mark.engines
 def test_runs_at_once_leave_whole_versions(tmp_path):
     write_files(tmp_path, MONDAY)
     command = [sys.executable, "-m", "malmoi.pipeline", "run", "--set", "input.paths=data", "--set"]

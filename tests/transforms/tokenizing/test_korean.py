@@ -8,6 +8,7 @@ from malmoi.transforms.processes import close_processes
 from support import build, need_java
 from texts import UNCHANGED, random_texts, tokenized, tokens_of
 
+KIWI = pytest.param("kiwi", marks=pytest.mark.engines)
 JAVA = [pytest.param(name, marks=pytest.mark.engines) for name in ("okt", "komoran", "kkma", "hannanum")]
 
 
@@ -19,7 +20,7 @@ def morph(request):
     close_processes()
 
 
-@pytest.mark.parametrize("morph", ["mecab", "kiwi", *JAVA], indirect=True)
+@pytest.mark.parametrize("morph", ["mecab", KIWI, *JAVA], indirect=True)
 def test_stems_are_dictionary_forms_that_point_at_their_letters(morph):
     text = "밥을 먹었고 학교에 갔다"
     if morph["analyzer"] == "okt":
@@ -34,7 +35,7 @@ def test_stems_are_dictionary_forms_that_point_at_their_letters(morph):
     assert [text[start:end] for start, end in row["offsets"]] == ["먹", "갔"]
 
 
-@pytest.mark.parametrize("morph", ["mecab", "kiwi", *JAVA[:2]], indirect=True)
+@pytest.mark.parametrize("morph", ["mecab", KIWI, *JAVA[:2]], indirect=True)
 def test_a_users_word_stays_whole(morph, tmp_path):
     files = {
         "a.txt": "나는 눈물의여왕전을 봤다",
@@ -62,6 +63,7 @@ def test_words_that_csv_or_a_tag_could_garble():
         tokens_of(["밥"], kind="morph", user_words=["밥\t명사"])
 
 
+@pytest.mark.engines
 def test_kiwi_gives_its_own_morphemes_and_survives_any_text():
     from kiwipiepy import Kiwi
 

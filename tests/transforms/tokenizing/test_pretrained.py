@@ -15,7 +15,11 @@ from support import MBERT, build, hub, write_files
 from texts import BMP, UNCHANGED, assert_as_reference, fit, kowiki, kowiki_batches, random_texts, tokenized
 
 UNCASED = "google-bert/bert-base-uncased"
-OTHERS = ["openai-community/gpt2", "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"]
+OTHERS = [
+    "openai-community/gpt2",
+    "FacebookAI/roberta-base",
+    pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.engines),
+]
 EDGES = ["", " ", "\0", "a" * 100, "a" * 101, "ㅋ" * 5000, "😀" * 50, " 앞  뒤 ", "a [MASK] b"]
 
 
