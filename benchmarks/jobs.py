@@ -41,8 +41,7 @@ class Jobs:
 
     def word(self) -> list[Contender]:
         return [
-            self._malmoi("malmoi"),
-            replace(self._malmoi("malmoi-1-worker", flags=("--workers", "1")), check="bytes"),
+            *self._all_workers_and_one(),
             self._peer("polars", "word_polars"),
             self._peer("polars-tuned", "word_polars_tuned", check="ids"),
             self._peer("datasets", "word_datasets", check="ids"),
@@ -159,10 +158,13 @@ class Jobs:
         return [self._malmoi(f"{times}-fold", mixed | {"input.paths": self.inputs.copies(times)}) for times in (8, 80)]
 
     def _function(self, name: str, files: list[str]) -> list[Contender]:
-        own = {"clean.functions": f"{Path(__file__).resolve().parent}/own_function.py:{name}", "input.paths": files}
+        function = f"{Path(__file__).resolve().parent}/own_function.py:{name}"
+        return self._all_workers_and_one({"clean.functions": function, "input.paths": files})
+
+    def _all_workers_and_one(self, changes: dict[str, Any] | None = None) -> list[Contender]:
         return [
-            self._malmoi("malmoi", own),
-            replace(self._malmoi("malmoi-1-worker", own, ("--workers", "1")), check="bytes"),
+            self._malmoi("malmoi", changes),
+            replace(self._malmoi("malmoi-1-worker", changes, ("--workers", "1")), check="bytes"),
         ]
 
     def _pretrained(self, model: str) -> dict[str, Any]:
