@@ -9,9 +9,11 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.runners.worker.statesampler import StateSampler
 
 from .context import worker_context
 
+_SAMPLING_MILLISECONDS = 5
 _label_by_cell = beam.pipeline.alter_label_if_ipython
 
 
@@ -43,6 +45,8 @@ def cache_views(options: PipelineOptions) -> None:
 def local_runner() -> FnApiRunner:
     """The runner behind `DirectRunner`, which by that name would download Prism."""
     logging.getLogger(FnApiRunner.__module__).addFilter(_is_not_about_workers)
+    # Each stage ends by waiting for the thread that times its steps, which by default sleeps for up to 200 ms.
+    StateSampler.__init__.__defaults__ = (_SAMPLING_MILLISECONDS,)
     return FnApiRunner()
 
 
