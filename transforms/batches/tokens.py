@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import Array, bounds_of, nest, spans_to_arrow, take_rows, to_numpy, unnest
+from .arrays import Array, bounds_of, distinct_indices, nest, spans_to_arrow, take_rows, to_numpy, unnest
 from .strings import dictionary_encode
 
 
@@ -26,6 +26,12 @@ class Tokens:
     @classmethod
     def of_strings(cls, bounds: Array, strings: pa.StringArray, spans: Array | None = None) -> "Tokens":
         return cls(bounds, *dictionary_encode(strings), spans)
+
+    @classmethod
+    def of_ids(cls, bounds: Array, ids: Array, pieces: pa.StringArray, spans: Array | None = None) -> "Tokens":
+        """Rows of ids among `pieces`. The dictionary holds only those that occur."""
+        used, indices = distinct_indices(ids)
+        return cls(bounds, indices.astype(_index_type(len(used)), copy=False), pieces.take(used), spans)
 
     @classmethod
     def whole(cls, texts: pa.StringArray) -> "Tokens":
@@ -60,7 +66,7 @@ class Tokens:
         return np.diff(self.bounds)
 
     def column(self) -> pa.ListArray:
-        indices = self.indices.astype(np.int16 if len(self.dictionary) < 2**15 else np.int32, copy=False)
+        indices = self.indices.astype(_index_type(len(self.dictionary)), copy=False)
         return nest(self.bounds, pa.DictionaryArray.from_arrays(indices, self.dictionary, safe=False))
 
     def offsets_column(self) -> pa.ListArray | None:
@@ -92,3 +98,7 @@ class Tokens:
         if self.spans is not None and split.spans is not None:
             spans = split.spans + np.repeat(self.spans[:, :1], split.lengths, axis=0)
         return Tokens(split.bounds[self.bounds], split.indices, parts.dictionary, spans)
+
+
+def _index_type(entries: int) -> type[np.signedinteger]:
+    return np.int16 if entries < 2**15 else np.int32

@@ -15,7 +15,6 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from ... import storage
 from ...batches import Tokens
-from ...batches.arrays import bounds_of, distinct_indices
 from ...batches.strings import code_points, distinct_code_points, utf8
 from ...errors import UserError
 from ..huggingface import CONFIG_JSON, TOKENIZER_JSON, VOCAB_TXT
@@ -69,10 +68,7 @@ class LoadedTokenizer:
                 split_quickly = self._split_quickly
             if split_quickly:
                 return split_quickly(texts, offsets)
-        pieces = self.pieces
-        lengths, ids, spans = encode_texts(self.library, texts, offsets)
-        used, indices = distinct_indices(ids)
-        return Tokens(bounds_of(lengths), indices, pieces.take(used), spans)
+        return encode_texts(self.library, self.pieces, texts, offsets)
 
     @cached_property
     def specials(self) -> dict[str, Any]:

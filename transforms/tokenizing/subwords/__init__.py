@@ -1,6 +1,6 @@
 """Byte-level BPE and Unigram as array work, with the ids and offsets of the tokenizers library."""
 
-from .bpe import byte_alphabet
+from .byte_level import byte_alphabet
 from .library import encode_texts
 from .runs import RunSplitter, fast_splitter, split_runs
 from .unigram import METASPACE, WORD_MARK

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from ...batches.arrays import Array
+from ...batches import Tokens
+from ...batches.arrays import bounds_of
 from ...errors import UserError
 
 MAX_UNCUT_BYTES = 4 << 20
@@ -27,8 +28,8 @@ class _Passage(NamedTuple):
     text: str
 
 
-def encode_texts(library: Tokenizer, texts: pa.StringArray, offsets: bool) -> tuple[Array, Array, Array | None]:
-    """Each text's number of tokens, all their ids, and with `offsets` their spans."""
+def encode_texts(library: Tokenizer, pieces: pa.StringArray, texts: pa.StringArray, offsets: bool) -> Tokens:
+    """Tokenize with the library. `pieces` are its tokens, by id."""
     encode = library.encode_batch if offsets else library.encode_batch_fast
     lengths = np.zeros(len(texts), np.int64)
     ids, spans = [np.empty(0, np.int32)], [np.empty((0, 2), np.int32)]
@@ -41,7 +42,7 @@ def encode_texts(library: Tokenizer, texts: pa.StringArray, offsets: bool) -> tu
             found = np.fromiter(chain.from_iterable(chain(*(each.offsets for each in encodings))), np.int32)
             starts = np.repeat(np.array([passage.start for passage in group], np.int32), sizes)
             spans.append(found.reshape(-1, 2) + starts[:, None])
-    return lengths, np.concatenate(ids), np.concatenate(spans) if offsets else None
+    return Tokens.of_ids(bounds_of(lengths), np.concatenate(ids), pieces, np.concatenate(spans) if offsets else None)
 
 
 def _groups(library: Tokenizer, texts: pa.StringArray, offsets: bool) -> Iterator[list[_Passage]]:

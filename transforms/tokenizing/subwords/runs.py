@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
 from ...batches import Tokens
-from ...batches.arrays import Array, bounds_of, distinct_indices, ranges, to_numpy
+from ...batches.arrays import Array, to_numpy
 from ...batches.strings import utf8
 from ..splitting import split_before
 from .bpe import ByteLevelBpe
@@ -26,8 +26,8 @@ _LONGEST_RUN_BYTES = 1 << 12
 class _Model(Protocol):
     gives_offsets: bool
 
-    def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Array, Array, Array | None]:
-        """Whether it took each run; each run's number of tokens, 0 if it did not; and their ids and spans."""
+    def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
+        """Whether it took each run, and the tokens of those that it took."""
 
 
 @dataclass(frozen=True)
@@ -47,21 +47,12 @@ class RunSplitter:
         return runs.refine(self.split_runs(runs.dictionary, offsets))
 
     def split_runs(self, runs: pa.StringArray, offsets: bool) -> Tokens:
-        is_short = np.diff(utf8(runs)[0]) <= _LONGEST_RUN_BYTES * (self.model.gives_offsets or not offsets)
-        is_taken, lengths = np.zeros(len(runs), bool), np.zeros(len(runs), np.int64)
-        is_taken[is_short], lengths[is_short], ids, spans = self.model.split(runs.filter(is_short), offsets)
-        if not is_taken.all():
-            own = np.flatnonzero(is_taken)
-            lengths[~is_taken], more_ids, more_spans = encode_texts(self.library, runs.filter(~is_taken), offsets)
-            order = np.concatenate([own, np.flatnonzero(~is_taken)])
-            starts = np.empty(len(runs), np.int64)
-            starts[order] = bounds_of(lengths[order])[:-1]
-            places = ranges(starts, lengths)
-            ids = np.concatenate([ids, more_ids])[places]
-            spans = None if spans is None or more_spans is None else np.concatenate([spans, more_spans])[places]
-        used, indices = distinct_indices(ids)
-        small = indices.astype(np.int16) if len(used) < 2**15 else indices
-        return Tokens(bounds_of(lengths), small, self.pieces.take(used), spans)
+        is_taken = np.diff(utf8(runs)[0]) <= _LONGEST_RUN_BYTES * (self.model.gives_offsets or not offsets)
+        is_taken[np.flatnonzero(is_taken)], tokens = self.model.split(runs.filter(is_taken), offsets)
+        if is_taken.all():
+            return tokens
+        others = encode_texts(self.library, self.pieces, runs.filter(~is_taken), offsets)
+        return Tokens.interleave([tokens, others], ~is_taken)
 
 
 def split_runs(texts: pa.StringArray, offsets: bool, uncut: Array | None = None) -> Tokens:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer, models
 
-from ...batches import CharacterTable
+from ...batches import CharacterTable, Tokens
 from ...batches.arrays import Array, bounds_of, ordinals, ranges
 from ...batches.strings import code_points
 from ..trie import Trie
@@ -46,10 +46,10 @@ class Unigram:
         normalizer, model = library.normalizer, json.loads(library.model.__getstate__())
         self._plain, self._keeps_space = CharacterTable(is_plain), len(steps) == 1
         self._scores = np.array([score for _, score in model["vocab"]])
-        self._trie = Trie(pieces[: len(self._scores)])
+        self._pieces, self._trie = pieces, Trie(pieces[: len(self._scores)])
         self._unknown = None if model["byte_fallback"] else model["unk_id"]
 
-    def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Array, Array, Array | None]:
+    def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
         """Takes the runs that are one word of plain characters, behind at most one space."""
         bounds, codes = code_points(runs)
         has_space = (np.append(codes, 0)[bounds[:-1]] == 32) & (np.diff(bounds) > 0)
@@ -63,14 +63,13 @@ class Unigram:
         words[edges[:-1]] = ord(WORD_MARK)
 
         starts, ids = self._best_pieces(words, edges)
-        counts = np.diff(np.searchsorted(starts, edges))
-        lengths, spans = np.zeros(len(runs), np.int64), None
-        lengths[is_taken] = counts
+        token_bounds, spans = np.searchsorted(starts, edges), None
         if offsets:  # the mark stands for the space where there is one and it is kept, and else for the first letter
+            counts = np.diff(token_bounds)
             own = np.stack([starts, np.append(starts, len(words))[1:]], axis=1) - np.repeat(edges[:-1], counts)[:, None]
             spaces = np.repeat(has_space, counts)[:, None]
             spans = np.where(spaces & self._keeps_space, own, spaces + np.maximum(own - 1, [0, 1])).astype(np.int32)
-        return is_taken, lengths, ids, spans
+        return is_taken, Tokens.of_ids(token_bounds, ids, self._pieces, spans)
 
     def _best_pieces(self, codes: Array, edges: Array) -> tuple[Array, Array]:
         """The start and id of each piece on each word's likeliest path. Of equal paths the longer last piece wins."""

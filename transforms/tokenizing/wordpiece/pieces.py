@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...batches import Tokens
-from ...batches.arrays import Array, bounds_of, distinct_indices, ordinals, ranges, run_starts, to_numpy
+from ...batches.arrays import Array, bounds_of, ordinals, ranges, run_starts, to_numpy
 from ...batches.strings import code_points, from_code_points
 from ..splitting import split_at
 from ..trie import UNKNOWN, Trie
@@ -87,5 +87,4 @@ class PieceMatcher:
         return replace(pieces, spans=np.stack([characters[last - sizes + 1, 0], characters[last, 1]], axis=1))
 
     def _tokens(self, bounds: Array, ids: Array, spans: Array | None) -> Tokens:
-        used, indices = distinct_indices(np.where(ids == UNKNOWN, self.unknown_id, ids))
-        return Tokens(bounds, indices, self.pieces.take(used), spans)
+        return Tokens.of_ids(bounds, np.where(ids == UNKNOWN, self.unknown_id, ids), self.pieces, spans)
