@@ -14,7 +14,7 @@ from malmoi.transforms.cleaning import CLEANING_STEPS, DEDUPLICATE, QUALITY
 from malmoi.transforms.plumbing import Start, Step, WorkItems
 from malmoi.transforms.reading import WEIGHTS, label_warnings
 from malmoi.transforms.vocabulary import Vocabulary
-from malmoi.transforms.writing.ptransforms import Shard, ShuffleNumbered
+from malmoi.transforms.writing.ptransforms import PackAndWrite, Shard, ShuffleNumbered
 
 from ..config import Config
 from ..versions import VOCABULARY, SplitCounts
@@ -126,15 +126,18 @@ def write_graph(
     config, workspace, sequence = plan.config, job.workspace, row_format.sequence
 
     rows = pipeline | Start(items) | Step(make_rows, ChunkTokens.of(plan, workspace), row_format, folder)
-    if sequence.overflow == "pack":
-        rows |= Pack(sequence.limit or 1, workspace.path("documents"), config.chosen_task.packs_whole)
+    packs, packs_whole = sequence.overflow == "pack", config.chosen_task.packs_whole
+    packs_while_writing = packs and not packs_whole and config.output.shuffle_seed is None
+    if packs and not packs_while_writing:
+        rows |= Pack(sequence.limit or 1, workspace.path("documents"), packs_whole)
     if config.output.shuffle_seed is not None:
         rows |= ShuffleNumbered(config.output.shuffle_seed, job.grouping(size))
     output = config.output.without(["shuffle_seed", "tokens", "offsets", "special_tokens_mask", "provenance"]).updated(
         path=folder
     )
     pad = Pad(sequence, workspace.path(VOCABULARY), output.one_hot)
-    shards = rows | WriteShards(output, pad, workspace.path("rows"), tuple(config.input.split_names))
+    writer = PackAndWrite if packs_while_writing else WriteShards
+    shards = rows | writer(output, pad, workspace.path("rows"), tuple(config.input.split_names))
     merge_receipts(shards | Step(_note_written, workspace, output=Any), [ARRANGED], workspace, len(items))
 
 

@@ -12,9 +12,10 @@ import pyarrow as pa
 from .. import storage
 from ..batches import Ledger, Upstream, deserialize, rows_by_split, select_rows, serialize, with_columns, without_ledger
 from ..batches.arrays import bounds_of, nest, row_bytes, to_numpy, unnest
-from ..batches.columns import DOCUMENT_IDS, INPUT_IDS, KEPT, SPLIT, TOKENS, TRAIN
+from ..batches.columns import DOCUMENT_IDS, INPUT_IDS, KEPT, SPLIT, TOKEN_TYPE_IDS, TOKENS, TRAIN
 
 _NARROW = "_narrow."
+_IDS = (INPUT_IDS.name, TOKEN_TYPE_IDS.name, DOCUMENT_IDS.name)
 
 
 class Staged(NamedTuple):
@@ -90,17 +91,14 @@ def read_slices(slices: Iterable[Slice]) -> Iterator[pa.RecordBatch]:
 
 
 def _narrowed(rows: pa.RecordBatch) -> pa.RecordBatch:
-    """Ids in 16 bits where they fit, since writing the files is a large part of a quick job."""
+    """Ids in 8 or 16 bits where they fit, since writing the files is a large part of a quick job."""
     columns = {}
     for name, column in zip(rows.schema.names, rows.columns, strict=True):
-        fits = name in (INPUT_IDS.name, DOCUMENT_IDS.name) and str(column.type) in ("int32", "list<item: int32>")
-        values = unnest(column)[1] if fits and pa.types.is_list(column.type) else column
-        if (
-            fits
-            and not column.null_count + values.null_count
-            and to_numpy(values).view(np.uint32).max(initial=0) < 2**16
-        ):
-            name, column = _NARROW + name, _with_values(column, np.uint16)
+        if name in _IDS and str(column.type) in ("int32", "list<item: int32>"):
+            values = unnest(column)[1] if pa.types.is_list(column.type) else column
+            has_nulls = column.null_count + values.null_count
+            if not has_nulls and (most := to_numpy(values).view(np.uint32).max(initial=0)) < 2**16:
+                name, column = _NARROW + name, _with_values(column, np.uint8 if most < 2**8 else np.uint16)
         columns[name] = column
     return pa.record_batch(columns, metadata=rows.schema.metadata)
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..batches import Ledger, without_ledger
 from ..batches.arrays import Array, bounds_of, nest, ordinals, to_numpy, unnest
@@ -30,9 +31,10 @@ def to_stream(documents: pa.RecordBatch, columns: Iterable[Column]) -> pa.Record
 def to_rows(stream: pa.RecordBatch, length: int, first_row: int = 0) -> pa.RecordBatch:
     """Cut a stream of tokens into rows of `length`, and add `document_ids`, which count from 0 in each row."""
     bounds = np.append(np.arange(0, len(stream), length), len(stream))
-    documents = np.cumsum(to_numpy(stream[STARTS_DOCUMENT]), dtype=np.int32)
+    edges = np.union1d(bounds, to_numpy(pc.indices_nonzero(stream[STARTS_DOCUMENT])).astype(np.int64))
+    documents = ordinals(np.diff(np.searchsorted(edges, bounds))).astype(np.int32)
     rows = {name: nest(bounds, stream[name]) for name in stream.schema.names if name != STARTS_DOCUMENT}
-    rows[DOCUMENT_IDS.name] = nest(bounds, documents - np.repeat(documents[bounds[:-1]], np.diff(bounds)))
+    rows[DOCUMENT_IDS.name] = nest(bounds, np.repeat(documents, np.diff(edges)))
     return pa.record_batch(rows | {RECORD: first_row + np.arange(len(bounds) - 1)}, metadata=stream.schema.metadata)
 
 

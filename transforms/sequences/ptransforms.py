@@ -64,7 +64,7 @@ class Pack(beam.PTransform):
             )
         return (
             documents
-            | Step(_stage_streams, self.folder, output=Any)
+            | Step(stage_streams, self.folder, output=Any)
             | Barrier(_plan_packing, self.length)
             | Step(_pack, self.length)
         )
@@ -108,7 +108,8 @@ def _pad(
     return add_one_hot(padded, padding.embedding_size) if one_hot else padded
 
 
-def _stage_streams(documents: pa.RecordBatch, folder: str) -> Iterator[Staged]:
+def stage_streams(documents: pa.RecordBatch, folder: str) -> Iterator[Staged]:
+    """Write each split's documents as a stream of tokens."""
     for split, mask in list(rows_by_split(documents)) or [(TRAIN, np.empty(0, bool))]:
         for staged in stage(to_stream(select_rows(documents, mask), columns_of(documents)), folder):
             yield staged._replace(split=split)

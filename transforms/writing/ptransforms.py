@@ -15,7 +15,7 @@ from ..batches import Ledger, with_provenance
 from ..batches.columns import FILE, KEPT, OFFSET_MAPPING, SOURCE_FILE, SOURCE_LINE, SPECIAL_TOKENS_MASK, TEXT, TOKENS
 from ..errors import UserError
 from ..plumbing import Barrier, Gather, Grouping, GroupRows, KeyBatches, Keyed, Staged, Step, UpdateBatches, stage
-from ..sequences.ptransforms import Pad, padding_of
+from ..sequences.ptransforms import Pad, padding_of, stage_streams
 from ..vocabulary.ptransforms import as_argument
 from .settings import OutputSettings
 from .shards import Shard as Shard
@@ -79,10 +79,29 @@ class WriteShards(beam.PTransform):
         shards = (
             batches
             | Step(stage, staging, output=Any)
-            | Barrier(_plan_shards, settings, self.splits, bool(self.pad and self.pad.one_hot), *padding)
+            | Barrier(_plan_shards, settings, self.splits, bool(self.pad and self.pad.one_hot), 0, *padding)
             | Step(_write_shard, folder, settings, *padding, output=Any)
         )
         return shards if self.staging else shards | Gather() | Step(_remove_staging, staging, output=Any)
+
+
+@dataclass(eq=False)
+class PackAndWrite(beam.PTransform):
+    """Gives the shards of `Pack` and then `WriteShards`, unshuffled. The tokens wait in files once instead of twice."""
+
+    settings: OutputSettings
+    pad: Pad
+    staging: str
+    splits: tuple[str, ...]
+
+    def expand(self, documents: beam.PCollection) -> beam.PCollection:
+        padding, length = (self.pad.settings, as_argument(self.pad.vocabulary)), self.pad.settings.limit
+        return (
+            documents
+            | Step(stage_streams, self.staging, output=Any)
+            | Barrier(_plan_shards, self.settings, self.splits, self.pad.one_hot, length, *padding)
+            | Step(_write_shard, storage.absolute(self.settings.path), self.settings, *padding, output=Any)
+        )
 
 
 def _count_records(keyed: Keyed) -> tuple[int, int, int, dict[str, int]]:
@@ -125,17 +144,22 @@ def _add_asked_columns(rows: pa.RecordBatch, settings: OutputSettings) -> pa.Rec
 
 
 def _plan_shards(
-    staged: list[Staged], settings: OutputSettings, splits: tuple[str, ...], needs_one_hot: bool, *pad_arguments: Any
+    staged: list[Staged],
+    settings: OutputSettings,
+    splits: tuple[str, ...],
+    needs_one_hot: bool,
+    packed_length: int,
+    *pad_arguments: Any,
 ) -> list[ShardPlan]:
     padding = padding_of(*pad_arguments) if pad_arguments else None
     try:
-        return list(plan_shards(staged, settings, splits, padding))
+        return list(plan_shards(staged, settings, splits, padding, packed_length))
     except UserError as error:
         if needs_one_hot:
             raise
         # A call that asks only through the settings must keep working, as it did when they were not heeded.
         _log.warning("WriteShards writes no one-hot vectors: %s", error)
-        return list(plan_shards(staged, settings.updated(one_hot=False), splits, padding))
+        return list(plan_shards(staged, settings.updated(one_hot=False), splits, padding, packed_length))
 
 
 def _write_shard(plan: ShardPlan, folder: str, settings: OutputSettings, *padding: Any) -> Shard:

@@ -12,7 +12,7 @@ from .. import storage
 from ..batches import for_users, rebatch, schema_to_hex
 from ..batches.arrays import unnest
 from ..plumbing import Slice, Staged, by_split, read_slices, slice_files
-from ..sequences import Padding, add_one_hot, check_one_hot_size, pad
+from ..sequences import Padding, add_one_hot, check_one_hot_size, pad, to_rows
 from ..tasks import columns_of
 from .parquet import ParquetWriter
 from .settings import MAX_SHARDS, OutputSettings
@@ -41,6 +41,8 @@ class ShardPlan:
     rows_a_group: int
     one_hot_size: int
     """The size of the one-hot vectors, or 0 for none."""
+    packed_length: int = 0
+    """If set, the slices are of a stream of tokens, which is to be cut into rows of this length."""
 
 
 @dataclass(frozen=True)
@@ -58,29 +60,37 @@ class Shard:
 
 
 def plan_shards(
-    staged: list[Staged], settings: OutputSettings, splits: Iterable[str], padding: Padding | None
+    staged: list[Staged],
+    settings: OutputSettings,
+    splits: Iterable[str],
+    padding: Padding | None,
+    packed_length: int = 0,
 ) -> Iterator[ShardPlan]:
     """Divide each split into shards with equal numbers of rows. Those of `splits` get shards even with no rows.
 
-    Nothing here depends on how the rows were batched.
+    Nothing here depends on how the rows were batched. With `packed_length`, the files hold a stream of tokens.
     """
+    step = packed_length or 1
+
+    def count_rows(files: list[Staged]) -> int:
+        return -(-sum(file.rows for file in files) // step)
 
     def count_positions(files: list[Staged]) -> int:
-        width = padding.width if padding else None
-        return sum(file.rows * width if width else file.tokens for file in files)
+        return count_rows(files) * padding.width if padding and padding.width else sum(file.tokens for file in files)
 
     one_hot_size = _embedding_size(staged, padding) if settings.one_hot else 0
-    check_one_hot_size(count_positions(staged), one_hot_size)
     filled = by_split(staged)
+    check_one_hot_size(sum(map(count_positions, filled.values())), one_hot_size)
     no_rows = [next(iter(filled.values()))[0]._replace(rows=0, tokens=0)]
     for split in dict.fromkeys([*splits, *(file.split for file in sorted(staged) if file.rows)]) or filled:
         files = filled.get(split, no_rows)
-        rows, values = sum(file.rows for file in files), count_positions(files) * (one_hot_size or 1)
+        rows, values = count_rows(files), count_positions(files) * (one_hot_size or 1)
         count = settings.num_shards or max(1, min(_shards_by_size(values), rows))
         by_kept = _KEPT_BYTES_A_GROUP * rows // (sum(file.kept_bytes for file in files) or 1)
         rows_a_group = max(1, min(_VALUES_A_GROUP * rows // (values or 1), by_kept, _MOST_ROWS_A_GROUP))
-        for index, slices in enumerate(slice_files(files, [-(-rows * edge // count) for edge in range(count + 1)])):
-            yield ShardPlan(split, index, count, slices, rows_a_group, one_hot_size)
+        edges = [-(-rows * edge // count) * step for edge in range(count)] + [sum(file.rows for file in files)]
+        for index, slices in enumerate(slice_files(files, [min(edge, edges[-1]) for edge in edges])):
+            yield ShardPlan(split, index, count, slices, rows_a_group, one_hot_size, packed_length)
 
 
 def _embedding_size(staged: list[Staged], padding: Padding | None) -> int:
@@ -100,11 +110,14 @@ def write_shard(plan: ShardPlan, folder: str, settings: OutputSettings, padding:
     first = next(slices)
     columns = columns_of(first)
 
+    def as_rows(staged: pa.RecordBatch) -> pa.RecordBatch:
+        return to_rows(staged, plan.packed_length) if plan.packed_length else staged
+
     def finish(rows: pa.RecordBatch) -> pa.RecordBatch:
         rows = pad(rows, padding, columns) if padding else rows
         return for_users(add_one_hot(rows, plan.one_hot_size) if plan.one_hot_size else rows, columns)
 
-    schema = finish(first[:0]).schema
+    schema = finish(as_rows(first[:0])).schema
     rows = tokens = 0
     with ExitStack() as stack:
         sinks, writers = [], []
@@ -112,7 +125,7 @@ def write_shard(plan: ShardPlan, folder: str, settings: OutputSettings, padding:
             name = f"{kind}/{plan.split}-{plan.index:05}-of-{plan.of:05}.{kind}"
             sinks.append(stack.enter_context(storage.create_checksummed(folder, name)))
             writers.append(stack.enter_context(closing(_WRITERS[kind](sinks[-1], schema))))
-        for group in rebatch(chain([first], slices), plan.rows_a_group):
+        for group in map(as_rows, rebatch(chain([first], slices), plan.rows_a_group * (plan.packed_length or 1))):
             rows, tokens = rows + len(group), tokens + len(unnest(group["input_ids"])[1])
             finished = finish(group)
             for writer in writers:
