@@ -36,8 +36,9 @@ def rows_by_split(batch: pa.RecordBatch) -> Iterator[tuple[str, Array]]:
     if SPLIT not in batch.schema.names:
         yield TRAIN, np.ones(len(batch), bool)
         return
-    for split in sorted(pc.unique(batch[SPLIT]).to_pylist()):
-        yield split, to_numpy(pc.equal(batch[SPLIT], split))
+    splits = sorted(pc.unique(batch[SPLIT]).to_pylist())
+    for split in splits:
+        yield split, to_numpy(pc.equal(batch[SPLIT], split)) if len(splits) > 1 else np.ones(len(batch), bool)
 
 
 def select_rows(batch: pa.RecordBatch, mask: Array) -> pa.RecordBatch:

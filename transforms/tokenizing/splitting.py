@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from ..batches import Tokens
 from ..batches.arrays import Array, bounds_of, rows_of
-from ..batches.strings import from_utf8, utf8
+from ..batches.strings import dictionary_encode, from_utf8, utf8
 
 _ASCII_SPACES = np.array([chr(code).isspace() for code in range(33)])
 # Every other white space character is one of these lead bytes, and up to two bytes more.
@@ -64,7 +64,7 @@ def _split(bounds: Array, data: Array, is_gap: Array, offsets: bool) -> Tokens:
     starts = edges[runs]
     token_bounds = np.searchsorted(starts, bounds)
     spans = _spans(bounds, data, token_bounds, starts, edges[runs + 1]) if offsets else None
-    return Tokens.of_strings(token_bounds, from_utf8(edges, data).take(runs), spans)
+    return Tokens(token_bounds, *dictionary_encode(from_utf8(edges, data), runs), spans)
 
 
 def _spans(bounds: Array, data: Array, token_bounds: Array, starts: Array, ends: Array) -> Array:

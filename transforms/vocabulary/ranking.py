@@ -117,7 +117,7 @@ def _best_with_ties(counts: pa.RecordBatch, rows: Array, room: int | None) -> Ar
     if room is None or len(rows) <= room or not room:
         return rows[:room]
     frequencies, first = to_numpy(counts["count"])[rows], to_numpy(counts["first"])[rows]
-    least = np.partition(frequencies, -room)[-room]
+    least = np.sort(frequencies)[-room]  # np.partition is many times slower where most values are equal
     is_above, is_level = frequencies > least, frequencies == least
     last = room - int(is_above.sum()) - 1
     near: Array = rows[is_above | (is_level & (first <= np.partition(first[is_level], last)[last]))]

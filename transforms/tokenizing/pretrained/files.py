@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from ... import storage
@@ -80,7 +81,7 @@ def _collect(read: Callable[[str], bytes | None], source: str) -> dict[str, byte
         if vocab:
             tokenizer = _from_vocab(vocab.decode("utf-8-sig"), config)
         if tokenizer:
-            _complete(config, json.loads(tokenizer))
+            _complete(config, _special_tokens(tokenizer))
     except (ValueError, TypeError, AttributeError, KeyError) as error:  # JSON of some other shape
         raise UserError(f"tokenizer.source: {source} cannot be read: {error}") from None
     if not tokenizer:
@@ -94,9 +95,13 @@ def _collect(read: Callable[[str], bytes | None], source: str) -> dict[str, byte
     }
 
 
-def _complete(config: dict[str, Any], description: dict[str, Any]) -> None:
+@lru_cache(maxsize=2)  # a run reads its source and then its own copy, and the file can have tens of megabytes
+def _special_tokens(tokenizer: bytes) -> set[str]:
+    return {token["content"] for token in json.loads(tokenizer).get("added_tokens", []) if token["special"]}
+
+
+def _complete(config: dict[str, Any], specials: set[str]) -> None:
     """Name the special tokens and the class in the config. transformers cannot infer them in a dataset's folder."""
-    specials = {token["content"] for token in description.get("added_tokens", []) if token["special"]}
     for role, names in _USUAL_NAMES.items():
         if not config.get(role) and (found := [name for name in names if name in specials]):
             config[role] = found[0]
