@@ -78,6 +78,7 @@ def tokenize_graph(job: Job, plan: Plan, chunks: WorkItems, size: int, pipeline:
     """`size` is how many bytes the chunks have. The steps form one line, since Dask runs only a graph's last leaf."""
     config, workspace, tokens = plan.config, job.workspace, ChunkTokens.of(plan, job.workspace)
     grouping, only_compares = job.grouping(size), compares_at_end(config)
+    counting = job.grouping(size // 2)  # a chunk gives each of its tokens only once
     measures, measures_later = config.measures_lengths, lengths_await_vocabulary(config)
 
     flow = pipeline | Start(chunks) | Step(_tokenize_chunk, tokens, job.force)
@@ -90,7 +91,7 @@ def tokenize_graph(job: Job, plan: Plan, chunks: WorkItems, size: int, pipeline:
     for index, side in enumerate(side for side in config.vocabulary_sides if side.counts_tokens):
         if index:
             flow = flow | "before_target" >> Restart(chunks) | "load_target" >> Step(tokens.load)
-        flow |= f"{side.folder.rstrip('/')}Vocabulary" >> _MakeVocabulary(config, side, workspace, grouping)
+        flow |= f"{side.folder.rstrip('/')}Vocabulary" >> _MakeVocabulary(config, side, workspace, counting)
     if measures and measures_later:
         flow = (
             flow
