@@ -53,7 +53,7 @@ def parse_options() -> argparse.Namespace:
     add("--jobs", type=names, help=f"of {','.join(JOBS)}; default all that the input allows, but scale and growth")
     add("--large", action="store_true", help="eight times the corpus, with varied words")
     add("--repeats", type=positive, default=3)
-    add("--peer-repeats", type=positive, help="fewer repeats for hgtk, mecab-script and train-datasets")
+    add("--peer-repeats", type=positive, help="fewer repeats for hgtk, mecab-script, train-datasets, parquet-alone")
     add("--only-malmoi", action="store_true", help="leave out the peers")
     add("--skip", type=names, default=[], help="contenders to leave out, each NAME or JOB/NAME")
     add("--squad", type=existing_file, help="a file in SQuAD's layout, such as XQuAD, for the job qa")

@@ -45,6 +45,7 @@ class Jobs:
             self._peer("polars", "word_polars"),
             self._peer("polars-tuned", "word_polars_tuned", check="ids"),
             self._peer("datasets", "word_datasets", check="ids"),
+            self._writing_alone(),
         ]
 
     def mbert(self) -> list[Contender]:
@@ -52,27 +53,33 @@ class Jobs:
             self._malmoi("malmoi", self._pretrained(MBERT)),
             self._peer("datasets", "pretrained_datasets", ["--tokenizer", self.inputs.tokenizer(MBERT)], check="ids"),
             *self._bare_loop("tokenizers-1", "pretrained_tokenizers_1", MBERT),
+            self._writing_alone(),
         ]
 
     def xlmr(self) -> list[Contender]:
         return [
             self._malmoi("malmoi", self._pretrained(XLMR)),
             *self._bare_loop("tokenizers-1", "pretrained_tokenizers_1", XLMR),
+            self._writing_alone(),
         ]
 
     def gpt2(self) -> list[Contender]:
         packed = {"sequence.max_length": PACKED_LENGTH, "sequence.overflow": "pack"}
+        no_token_types = {"sequence.add_special_tokens": False}  # GPT-2 has none, and packing adds its separator anyway
         return [
             self._malmoi("malmoi", self._pretrained(GPT2) | packed),
             *self._bare_loop("gigatoken", "packed_gigatoken", GPT2),
+            self._writing_alone(),
+            replace(self._malmoi("malmoi-3-columns", self._pretrained(GPT2) | packed | no_token_types), check="ids"),
             self._malmoi("malmoi-smollm2", self._pretrained(SMOL) | packed),
-            self._malmoi("malmoi-bpe", {"tokenizer.kind": "bpe", "sequence.add_special_tokens": False} | packed),
+            self._malmoi("malmoi-bpe", {"tokenizer.kind": "bpe"} | packed | no_token_types),
         ]
 
     def jaso(self) -> list[Contender]:
         return [
             self._malmoi("malmoi", {"tokenizer.kind": "jaso"}),
             self._peer("hgtk", "jaso_hgtk", check="ids", is_slow=True),
+            self._writing_alone(),
         ]
 
     def syllable(self) -> list[Contender]:
@@ -92,6 +99,7 @@ class Jobs:
         return [
             self._malmoi("malmoi", {"tokenizer.kind": "wordpiece"}),
             self._peer("train-datasets", "wordpiece_datasets", is_slow=True),
+            self._writing_alone(),
         ]
 
     def function(self) -> list[Contender]:
@@ -140,7 +148,6 @@ class Jobs:
             self._malmoi("one-line", {"input.paths": self.inputs.one_line}),
             Contender("import-beam", [self.python, "-c", "import apache_beam"]),
             Contender("help", [self.python, "-m", "malmoi.pipeline", "--help"]),
-            self._peer("parquet-alone", "parquet_alone", times_itself=True),
         ]
 
     def scale(self) -> list[Contender]:
@@ -166,6 +173,9 @@ class Jobs:
             self._malmoi("malmoi", changes),
             replace(self._malmoi("malmoi-1-worker", changes, ("--workers", "1")), check="bytes"),
         ]
+
+    def _writing_alone(self) -> Contender:
+        return self._peer("parquet-alone", "parquet_alone", continues="malmoi", times_itself=True, is_slow=True)
 
     def _pretrained(self, model: str) -> dict[str, Any]:
         return {"tokenizer.kind": "pretrained", "tokenizer.source": self.inputs.tokenizer(model)}

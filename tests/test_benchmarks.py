@@ -25,21 +25,14 @@ def test_times_the_product_beside_a_peer_that_does_the_same_work(tmp_path):
     done, results = compare(tmp_path, "word", "--repeats", "1", "--skip", "datasets,polars,word/malmoi-1-worker")
 
     assert done.returncode == 0, done.stderr
-    assert list(results) == ["malmoi", "polars-tuned"]
+    assert list(results) == ["malmoi", "polars-tuned", "parquet-alone"]
     assert results["polars-tuned"]["output"] == "same ids"
-    (ours,), (theirs,) = (result["runs"] for result in results.values())
+    (ours,), (theirs,), (floor,) = (result["runs"] for result in results.values())
     assert ours["peak_bytes"] > 50e6
+    assert floor["seconds"] > 0
+    assert not floor["peak_bytes"]  # it times a part of itself
     assert f"| word | polars-tuned | {theirs['seconds']:.2f} |" in done.stdout
     assert f"| {theirs['seconds'] / ours['seconds']:.2f} |" in done.stdout
-
-
-def test_the_floor_of_writing_is_timed_without_its_start_up(tmp_path):
-    done, results = compare(tmp_path, "floors", "--repeats", "1", "--skip", "malmoi,one-line,import-beam,help")
-
-    assert done.returncode == 0, done.stderr
-    (run,) = results["parquet-alone"]["runs"]
-    assert run["seconds"] > 0
-    assert not run["peak_bytes"]
 
 
 def test_a_run_past_the_memory_cap_is_killed_and_gives_no_time(tmp_path):

@@ -1,16 +1,31 @@
-"""A floor: writing the word job's padded arrays on every core. Only the writing is timed."""
+"""A floor: writing the rows of malmoi's shards again, on every core. Only the writing is timed.
+
+It starts with a copy of malmoi's output, and holds a few row groups at a time.
+"""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from itertools import islice
 
-from . import common, word_polars_tuned
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from . import common
+
+GROUPS_AT_ONCE = 16 * common.CORES
+
+
+def write(index: int, rows: pa.Table) -> None:
+    pq.write_table(rows, common.shard_path(output, index), **common.PARQUET_OPTIONS)
+
 
 if __name__ == "__main__":
-    arguments = common.arguments()
-    _, ids = word_polars_tuned.encode(arguments.files)
-    blocks = [word_polars_tuned.padded_block(ids, start) for start in range(0, len(ids), common.BLOCK_ROWS)]
-    started = time.perf_counter()
+    output, seconds, written = common.arguments().output, 0.0, 0
+    shards = map(pq.ParquetFile, sorted(output.glob("dataset/*/parquet/*.parquet")))
+    groups = (shard.read_row_group(group) for shard in shards for group in range(shard.num_row_groups))
     with ThreadPoolExecutor(common.CORES) as pool:
-        list(pool.map(partial(common.write_shard, arguments.output), range(len(blocks)), blocks))
-    (arguments.output / "seconds").write_text(str(time.perf_counter() - started))
+        while held := list(islice(groups, GROUPS_AT_ONCE)):
+            started = time.perf_counter()
+            list(pool.map(write, range(written, written + len(held)), held))
+            seconds, written = seconds + time.perf_counter() - started, written + len(held)
+    (output / "seconds").write_text(str(seconds))

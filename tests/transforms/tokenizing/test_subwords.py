@@ -2,13 +2,16 @@
 
 import json
 import random
+from itertools import chain
 
+import numpy as np
 import pyarrow as pa
 import pytest
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 from malmoi.transforms.tokenizing.pretrained.files import fetch
 from malmoi.transforms.tokenizing.pretrained.tokenizer import LoadedTokenizer
-from malmoi.transforms.tokenizing.subwords import fast_splitter
+from malmoi.transforms.tokenizing.subwords import byte_alphabet, fast_splitter
 from support import hub
 from texts import FULL_CORPUS, kowiki_batches, random_texts
 
@@ -66,8 +69,33 @@ def test_random_unicode_and_awkward_text(tokenizer):
 
 
 def test_korean_wikipedia(tokenizer):
+    """Ids on all that is read, and offsets on the start of each batch, since the library gives those slowly."""
     for texts in kowiki_batches():
-        assert_as_library(tokenizer, texts)
+        assert_as_library(tokenizer, texts[:300])
+        expected = [each.ids for each in tokenizer.library.encode_batch_fast(texts, add_special_tokens=False)]
+        tokens = tokenizer.split(pa.array(texts), offsets=False)
+        ids = np.array(list(map(tokenizer.library.token_to_id, tokens.dictionary.to_pylist())))[tokens.indices]
+        assert tokens.lengths.tolist() == list(map(len, expected))
+        np.testing.assert_array_equal(ids, np.fromiter(chain.from_iterable(expected), np.int64))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_merges_within_and_across_characters(seed):
+    """Few merges leave many places that none can cross, and a missing byte leaves its runs to the library."""
+    draw, characters = random.Random(seed), "가각나é a1'"
+    pieces = sorted({byte_alphabet()[byte] for byte in characters.encode()})[seed % 2 :]
+    texts, merges = ["".join(draw.choices(characters, k=draw.randrange(20))) for _ in range(300)], []
+    spelt = "".join(byte_alphabet()[byte] for byte in "".join(texts).encode())
+    while len(merges) < 3 + 8 * seed:
+        left, right = draw.choices(pieces, k=2)
+        if left + right in spelt and left + right not in pieces:
+            merges.append((left, right))
+            pieces.append(left + right)
+    draw.shuffle(merges)
+    library = Tokenizer(models.BPE({piece: index for index, piece in enumerate(pieces)}, merges))
+    library.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer = LoadedTokenizer({"tokenizer.json": library.to_str().encode(), "tokenizer_config.json": b"{}"})
+    assert_as_library(tokenizer, texts)
 
 
 @pytest.mark.parametrize(
