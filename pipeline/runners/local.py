@@ -1,6 +1,7 @@
 """The runner on this machine."""
 
 import os
+from contextlib import AbstractContextManager
 from typing import Any
 
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -37,6 +38,9 @@ class Local(Runner):
 
     def beam_runner(self) -> Any:
         return beam_internals.local_runner()
+
+    def session(self) -> AbstractContextManager[None]:
+        return beam_internals.quick_stage_ends()
 
     def parse_options(self, **more: Any) -> PipelineOptions:
         options = super().parse_options(**more)

@@ -2,7 +2,8 @@
 
 import argparse
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,7 @@ from apache_beam.runners.worker.statesampler import StateSampler
 
 from .context import worker_context
 
-_SAMPLING_MILLISECONDS = 5
+_SAMPLING_MILLISECONDS, _BEAMS_SAMPLING = 5, StateSampler.__init__.__defaults__
 _label_by_cell = beam.pipeline.alter_label_if_ipython
 
 
@@ -45,14 +46,22 @@ def cache_views(options: PipelineOptions) -> None:
 def local_runner() -> FnApiRunner:
     """The runner behind `DirectRunner`, which by that name would download Prism."""
     logging.getLogger(FnApiRunner.__module__).addFilter(_is_not_about_workers)
-    # Each stage ends by waiting for the thread that times its steps, which by default sleeps for up to 200 ms.
-    StateSampler.__init__.__defaults__ = (_SAMPLING_MILLISECONDS,)
     return FnApiRunner()
 
 
 def _is_not_about_workers(record: logging.LogRecord) -> bool:
     """Beam warns that workers in memory do not run side by side, which holds only for steps that keep the GIL."""
     return "If direct_num_workers" not in str(record.msg)
+
+
+@contextmanager
+def quick_stage_ends() -> Iterator[None]:
+    """Each stage ends by waiting for the thread that times its steps, which by default sleeps for up to 200 ms."""
+    StateSampler.__init__.__defaults__ = (_SAMPLING_MILLISECONDS,)
+    try:
+        yield
+    finally:
+        StateSampler.__init__.__defaults__ = _BEAMS_SAMPLING
 
 
 def runs_on_dask(pipeline: beam.Pipeline) -> bool:

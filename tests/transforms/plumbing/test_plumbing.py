@@ -6,8 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.runners.worker.statesampler import DEFAULT_SAMPLING_PERIOD_MS, StateSampler
 
 from malmoi.transforms.errors import MalmoiError, UserError
+from malmoi.transforms.plumbing.beam_internals import quick_stage_ends
 from malmoi.transforms.plumbing.context import WorkerContext
 from malmoi.transforms.plumbing.grouping import Grouping, GroupRows
 from malmoi.transforms.plumbing.steps import Barrier, Start, Step
@@ -79,3 +81,9 @@ def test_a_passing_error_is_left_to_a_runner_that_retries(tmp_path):
         raise OSError("503")
     with context.task():
         assert (context.reported(), str(context.reported(passing=True))) == (None, "503")
+
+
+def test_beams_timing_thread_sleeps_briefly_during_a_local_run_only():
+    with quick_stage_ends():
+        assert StateSampler("stage", None).sampling_period_ms < 10
+    assert StateSampler("stage", None).sampling_period_ms == DEFAULT_SAMPLING_PERIOD_MS

@@ -4,8 +4,11 @@ import json
 import random
 from itertools import accumulate
 
+import apache_beam as beam
 import pytest
 
+from malmoi.pipeline.job import writing
+from malmoi.transforms import Pack, WriteShards
 from malmoi.transforms.sequences import ptransforms
 from support import MBERT, ROOT, build, hub, shared
 
@@ -120,8 +123,7 @@ def test_labelled_tokens_spell_the_answer_with_every_tokenizer(tmp_path, kind):
 
 
 @pytest.mark.parametrize(("length", "wrapped"), [(7, False), (64, True)])
-def test_packing_loses_no_token(tmp_path, monkeypatch, length, wrapped):
-    monkeypatch.setattr(ptransforms, "_TOKENS_A_TASK", 200)
+def test_packing_loses_no_token(tmp_path, length, wrapped):
     draw = random.Random(length)
     documents = {
         name: [[f"w{draw.randrange(50)}" for _ in range(draw.choice([1, 2, 6, 13, 150]))] for _ in range(30)]
@@ -145,3 +147,36 @@ def test_packing_loses_no_token(tmp_path, monkeypatch, length, wrapped):
             assert [vocabulary[index] for index in row["input_ids"]] == tokens + ["[PAD]"] * spare
             assert row["attention_mask"] == [1] * len(tokens) + [0] * spare
             assert row["document_ids"] == [0, *accumulate(token == "[SEP]" for token in tokens[:-1])] + [-1] * spare
+
+
+@pytest.mark.parametrize(
+    ("padding", "output"),
+    [
+        ("post", {"num_shards": 40, "one_hot": True}),
+        ("none", {"tokens": True, "offsets": True, "formats": ["parquet", "tfrecord"]}),
+    ],
+)
+def test_packing_while_writing_gives_the_bytes_of_packing_first(tmp_path, monkeypatch, padding, output):
+    @beam.ptransform_fn
+    def pack_first(documents, settings, pad, staging, splits):
+        return (
+            documents | Pack(pad.settings.limit, f"{staging}-documents") | WriteShards(settings, pad, staging, splits)
+        )
+
+    def shards(folder):
+        draw = random.Random(0)
+        text = "\n".join(" ".join(f"w{draw.randrange(50)}" for _ in range(draw.randint(1, 40))) for _ in range(30))
+        built = build(
+            folder,
+            {"train.txt": text, "validation.txt": "w1", "test.txt": ""},
+            input={"splits": {name: f"{name}.txt" for name in ("train", "validation", "test")}},
+            sequence={"max_length": 32, "overflow": "pack", "padding": padding},
+            output=output,
+        )
+        return built.digests()
+
+    together = shards(tmp_path / "together")
+    monkeypatch.setattr(writing, "PackAndWrite", pack_first)
+    monkeypatch.setattr(ptransforms, "_TOKENS_A_TASK", 200)
+    assert len(together) > 6
+    assert shards(tmp_path / "apart") == together
