@@ -2,6 +2,7 @@
 
 import json
 import random
+import unicodedata
 from itertools import chain
 
 import numpy as np
@@ -11,7 +12,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from malmoi.transforms.tokenizing.pretrained.files import fetch
 from malmoi.transforms.tokenizing.pretrained.tokenizer import LoadedTokenizer
-from malmoi.transforms.tokenizing.subwords import byte_alphabet, fast_splitter
+from malmoi.transforms.tokenizing.subwords import byte_alphabet, fast_splitter, split_runs
 from support import hub
 from texts import FULL_CORPUS, kowiki_batches, random_texts
 
@@ -23,7 +24,7 @@ MODELS = [
     pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.engines),
 ]
 BITS = [
-    *"''   \n\t\r\xa0\u3000▁1²٣.!aZ가漢é",
+    *"''   \n\t\r\xa0\u3000▁1²٣.!aZ가漢é\u0304\ua66f",
     "'s",
     "'re",
     "'ll",
@@ -66,6 +67,19 @@ def test_random_unicode_and_awkward_text(tokenizer):
     assert_as_library(tokenizer, [*random_texts(1, count), *awkward_texts(2, count), "가" * 5000, ""])
     for texts in ([], [""], [" "], ["\u0301"]):
         assert_as_library(tokenizer, texts)
+
+
+def test_a_mark_that_vanishes_between_spaces(tokenizer):
+    marks = "\u0304\u0345\u0483\u05b0\u05c1\ua66f\uaab0"
+    assert_as_library(tokenizer, [f"a{space}{mark}  b" for space in " \xa0\u3000" for mark in marks])
+
+
+def test_runs_end_only_in_characters_that_stand_alone():
+    characters = [chr(code) for code in range(0x20000) if not 0xD800 <= code < 0xE000]
+    runs = split_runs(pa.array([f"{character} a" for character in characters]), offsets=False)
+    ends = [character for character, count in zip(characters, runs.lengths, strict=True) if count > 1]
+    assert set("a.é가힣漢яλ") < set(ends)
+    assert {unicodedata.category(character) for character in ends}.isdisjoint(["Mn", "Mc", "Me", "Cc", "Cf", "Zs"])
 
 
 def test_korean_wikipedia(tokenizer):

@@ -21,6 +21,8 @@ from .library import encode_texts
 from .unigram import Unigram
 
 _LONGEST_RUN_BYTES = 1 << 12
+_STARTS_LETTER = np.isin(np.arange(256), [*range(0xC3, 0xCC), *range(0xCE, 0xD2), *range(0xD3, 0xD6)])
+"""The first bytes of the Latin, Greek and Cyrillic characters, but for those that start a combining mark too."""
 
 
 class _Model(Protocol):
@@ -58,15 +60,14 @@ class RunSplitter:
 def split_runs(texts: pa.StringArray, offsets: bool, uncut: Array | None = None) -> Tokens:
     """Cut before each space that follows ASCII, Hangul, Hanja, or a Latin, Greek or Cyrillic letter.
 
-    No normalizer that is taken turns one of those into white space, or joins it to the space. The texts of the mask
-    `uncut` stay whole.
+    No normalizer that is taken turns one of those into white space, or joins it to the space. A combining mark is not
+    safe: SentencePiece's normalizer drops one behind a no-break space. The texts of the mask `uncut` stay whole.
     """
     bounds, data = utf8(texts)
     spaces = np.flatnonzero(data == 32)
     last, second, third = (data.take(spaces - back, mode="clip") for back in (1, 2, 3))
-    is_cut = (last - 33 < 94) | (
-        (last >= 0x80) & ((second - 0xC3 <= 0xD7 - 0xC3) | ((second >= 0x80) & (third - 0xE4 <= 9)))
-    )
+    is_hangul_or_hanja = (second >= 0x80) & (third - 0xE4 <= 0xED - 0xE4) & ((third != 0xEA) | (second >= 0xB0))
+    is_cut = (last - 33 < 94) | ((last >= 0x80) & (_STARTS_LETTER.take(second) | is_hangul_or_hanja))
     if uncut is not None:
         is_cut &= ~uncut[np.searchsorted(bounds, spaces, "right") - 1]
     return split_before(texts, spaces[is_cut], offsets)
