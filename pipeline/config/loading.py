@@ -72,9 +72,12 @@ def _drop_superseded(earlier: Layer, later: Layer) -> None:
         TOKENIZER_KINDS.get(str(section_of(later, "tokenizer").get("kind"))),
         section_of(earlier, "tokenizer"),
     )
-    if not kind or kind.name == former.get("kind", TokenizerSettings.model_fields["kind"].default):
+    former_kind = former.get("kind", TokenizerSettings.model_fields["kind"].default)
+    if not kind or kind.name == former_kind:
         return
-    unfit = {"tokenizer": [key for key in former if key != "kind"], **kind.ignored}
+    own = set(kind.settings.model_fields)  # a key that only the new kind has was meant for it, whatever the order
+    own -= set(TOKENIZER_KINDS.get(str(former_kind), kind).settings.model_fields)
+    unfit = {"tokenizer": [key for key in former if key not in ("kind", *own)], **kind.ignored}
     dropped = [
         f"{section}.{key}"
         for section, keys in unfit.items()

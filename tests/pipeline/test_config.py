@@ -44,6 +44,13 @@ def test_dates_fill_paths():
     assert with_settings("output.path=/{date:%Y}").output.path == f"/{datetime.datetime.now(datetime.UTC).year}"
 
 
+def test_a_kinds_own_keys_may_come_before_it(caplog):
+    keys = ["tokenizer.split_special_tokens=false", "tokenizer.source=a/b", "tokenizer.kind=pretrained"]
+    config = load_config({"input": {"paths": "a.txt"}}, overrides=keys)
+    assert (config.tokenizer.split_special_tokens, config.tokenizer.source) == (False, "a/b")
+    assert not caplog.text
+
+
 def test_another_kind_drops_the_former_kinds_keys(caplog):
     base = {"input": {"paths": "a"}, "tokenizer": {"kind": "morph", "pos_tags": True}, "vocabulary": {"max_size": 9}}
     config = load_config(base, overrides=["tokenizer.kind=pretrained", "tokenizer.source=some/name"])
