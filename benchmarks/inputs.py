@@ -3,7 +3,6 @@
 import gzip
 import json
 import random
-import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -30,11 +29,15 @@ class Inputs:
 
     @cached_property
     def corpus(self) -> list[str]:
-        """Unpacked, and numbered so that malmoi, which sorts its files, reads them in the peers' order."""
+        """Unpacked, without the byte order marks and blank lines that some peers would misread.
+
+        The files are numbered so that malmoi, which sorts them, reads them in the peers' order.
+        """
         files = [self.folder / f"corpus-{index:05d}.txt" for index in range(len(self.corpus_files))]
         for source, target in zip(self.corpus_files, files, strict=True):
-            with gzip.open(source) if source.suffix == ".gz" else source.open("rb") as stream, target.open("wb") as out:
-                shutil.copyfileobj(stream, out)
+            opener = gzip.open if source.suffix == ".gz" else open
+            with opener(source, "rt", encoding="utf-8-sig") as stream, target.open("w", encoding="utf-8") as out:
+                out.writelines(line for line in stream if not line.isspace())
         return list(map(str, files))
 
     @cached_property

@@ -15,19 +15,19 @@ def compare(folder, job, *options):
     generator = random.Random(0)
     words = [f"낱말{number}" for number in range(300)]
     lines = (" ".join(generator.choices(words, k=generator.randint(1, 150))) for _ in range(200))
-    (folder / "corpus.txt.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    (folder / "corpus.txt.gz").write_bytes(gzip.compress("\r\n\r\n".join(lines).encode("utf-8-sig")))
     command = [sys.executable, ROOT / "benchmarks/compare.py", "corpus.txt.gz", "--jobs", job, "--json", "all.json"]
     done = subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True, timeout=120)
     return done, json.loads((folder / "all.json").read_text("utf-8"))["jobs"][job]
 
 
 def test_times_the_product_beside_a_peer_that_does_the_same_work(tmp_path):
-    done, results = compare(tmp_path, "word", "--repeats", "1", "--skip", "datasets,polars,word/malmoi-1-worker")
+    done, results = compare(tmp_path, "word", "--repeats", "1", "--skip", "datasets,word/malmoi-1-worker")
 
     assert done.returncode == 0, done.stderr
-    assert list(results) == ["malmoi", "polars-tuned", "parquet-alone"]
+    assert list(results) == ["malmoi", "polars", "polars-tuned", "parquet-alone"]
     assert results["polars-tuned"]["output"] == "same ids"
-    (ours,), (theirs,), (floor,) = (result["runs"] for result in results.values())
+    (ours,), _, (theirs,), (floor,) = (result["runs"] for result in results.values())
     assert ours["peak_bytes"] > 50e6
     assert floor["seconds"] > 0
     assert not floor["peak_bytes"]  # it times a part of itself
