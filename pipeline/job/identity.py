@@ -10,7 +10,7 @@ from malmoi.transforms.reading import Scan, place_columns, split_suffix, weight_
 from ..config import Config
 from ..versions import FORMAT_VERSION
 
-RESULTS_REVISION = 5
+RESULTS_REVISION = 6
 """Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
 
 

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 import pytest
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from malmoi.transforms.tokenizing.pretrained.files import fetch
 from malmoi.transforms.tokenizing.pretrained.tokenizer import LoadedTokenizer
@@ -42,6 +42,10 @@ BITS = [
 def awkward_texts(seed, count):
     draw = random.Random(seed)
     return ["".join(draw.choices(BITS, k=draw.randrange(12))) for _ in range(count)]
+
+
+def loaded(library):
+    return LoadedTokenizer({"tokenizer.json": library.to_str().encode(), "tokenizer_config.json": b"{}"})
 
 
 def assert_as_library(tokenizer, texts):
@@ -108,8 +112,23 @@ def test_random_merges_within_and_across_characters(seed):
     draw.shuffle(merges)
     library = Tokenizer(models.BPE({piece: index for index, piece in enumerate(pieces)}, merges))
     library.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer = LoadedTokenizer({"tokenizer.json": library.to_str().encode(), "tokenizer_config.json": b"{}"})
-    assert_as_library(tokenizer, texts)
+    assert_as_library(loaded(library), texts)
+
+
+def test_a_special_token_does_not_stand_in_for_a_missing_byte():
+    library = Tokenizer(models.BPE({"a": 0, "Â": 1}, []))
+    library.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    library.add_special_tokens(["§"])
+    assert_as_library(loaded(library), ["a§a", "a"])
+
+
+@pytest.mark.parametrize("spares_first_space", [False, True])
+@pytest.mark.parametrize("model", ["openai-community/gpt2", "google/flan-t5-small"])
+def test_trimmed_offsets(model, spares_first_space):
+    library = Tokenizer.from_buffer(fetch(hub(model), None)["tokenizer.json"])
+    trimmer = processors.RobertaProcessing(("</s>", 1), ("<s>", 0), add_prefix_space=spares_first_space)
+    library.post_processor = processors.Sequence([processors.Sequence([trimmer])])
+    assert_as_library(loaded(library), ["hello big world", " a Ġb Ġ", *awkward_texts(4, 300)])
 
 
 @pytest.mark.parametrize(

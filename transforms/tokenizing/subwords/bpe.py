@@ -1,6 +1,5 @@
 """Byte-level BPE with GPT-2's pre-tokenizer, for all runs at once."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -31,25 +30,23 @@ class ByteLevelBpe:
 
     def __init__(self, library: Tokenizer, pieces: pa.StringArray, steps: list[dict[str, Any]]) -> None:
         self._cuts_digits, self._adds_space = len(steps) > 1, steps[-1]["add_prefix_space"]
-        post = library.post_processor.__getstate__() if library.post_processor else b""
-        self.gives_offsets = b'"trim_offsets":true' not in post
-        self._merges = Merges(json.loads(library.model.__getstate__())["merges"], pieces)
+        self._merges = Merges(library.model, pieces)
         self._pieces, self._sizes = pieces, to_numpy(pc.utf8_length(pieces))
 
     def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
         """Takes the runs whose parts are short, and hold only bytes that the model knows."""
         parts = self._cut(runs, offsets)
         bounds, data = utf8(parts.dictionary)
-        is_left = np.diff(bounds) > LONGEST_WORD
+        is_unfit = np.diff(bounds) > LONGEST_WORD
         if self._merges.lacks_byte.any():
-            is_left[np.searchsorted(bounds, np.flatnonzero(self._merges.lacks_byte.take(data)), "right") - 1] = True
-        is_taken = parts.keep(~is_left).lengths == parts.lengths
+            is_unfit[np.searchsorted(bounds, np.flatnonzero(self._merges.lacks_byte.take(data)), "right") - 1] = True
+        is_taken = parts.keep(~is_unfit).lengths == parts.lengths
         if self._adds_space:
             is_taken &= to_numpy(pc.starts_with(runs, " "))
         if not is_taken.all():
             parts = parts.take(np.flatnonzero(is_taken))
 
-        id_at = self._merges.apply(data, bounds[:-1][~is_left], np.diff(bounds)[~is_left])
+        id_at = self._merges.apply(data, bounds[:-1][~is_unfit], np.diff(bounds)[~is_unfit])
         places = np.flatnonzero(id_at >= 0)
         ids, token_bounds = id_at.take(places), np.searchsorted(places, bounds)
         spans = self._spans(bounds, data, token_bounds, ids) if offsets else None

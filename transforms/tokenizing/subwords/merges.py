@@ -1,33 +1,40 @@
 """Applying a byte-level BPE's merges to many words at once."""
 
+import json
 from itertools import product
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from tokenizers import models
 
 from ...batches import KeyIndex
 from ...batches.arrays import Array, bounds_of, to_numpy
 from .byte_level import byte_alphabet
 
 LONGEST_WORD = 96
+"""In bytes. A place in the word must fit a symbol's seven bits for it."""
 
 # A symbol is one integer. From the highest bits down: the rank of its merge with the next, its place, and its id.
+# So a word's least symbol is its best merge, and of equal ones the leftmost.
 _RANK_SHIFT, _PLACE_SHIFT = 39, 32
-_PLACE_MASK, _ID_MASK = (1 << _RANK_SHIFT - _PLACE_SHIFT) - 1, (1 << _PLACE_SHIFT) - 1
-_NO_RANK = (1 << 63 - _RANK_SHIFT) - 1
+_PLACE_MASK, _ID_MASK = (1 << (_RANK_SHIFT - _PLACE_SHIFT)) - 1, (1 << _PLACE_SHIFT) - 1
+_NO_RANK = (1 << (63 - _RANK_SHIFT)) - 1
 _NO_MERGE = _NO_RANK << _RANK_SHIFT
 
 
 class Merges:
-    def __init__(self, pairs: list[list[str]], pieces: pa.StringArray) -> None:
-        """`pairs` are the merges, best first, and `pieces` the tokens by id."""
+    def __init__(self, model: models.BPE, pieces: pa.StringArray) -> None:
+        """`pieces` are the tokens by id. They include the added ones, which the model itself never gives."""
+        pairs = json.loads(model.__getstate__())["merges"]
         left, right = (pa.array([pair[side] for pair in pairs], pa.string()) for side in (0, 1))
-        spelt = left, right, pc.binary_join_element_wise(left, right, ""), pa.array(byte_alphabet())
+        spelt = left, right, pc.binary_join_element_wise(left, right, "")
         ids = to_numpy(pc.index_in(pa.concat_arrays(spelt), pieces).fill_null(-1)).astype(np.int64)
-        left_ids, right_ids, self._merged, of_byte = np.split(ids, np.arange(1, 4) * len(pairs))
+        left_ids, right_ids, self._merged = np.split(ids, 3)
         self._ranks = KeyIndex(left_ids << 32 | right_ids)
-        self.lacks_byte, self._of_byte = of_byte < 0, np.maximum(of_byte, 0)
+        of_byte = list(map(model.token_to_id, byte_alphabet()))
+        self.lacks_byte = np.array([each is None for each in of_byte])
+        self._of_byte = np.array([each or 0 for each in of_byte], np.int64)
         self._of_two_bytes = self._symbols(np.repeat(self._of_byte, 256), np.tile(self._of_byte, 256))
         seams = pc.binary_join_element_wise(pc.utf8_slice_codeunits(left, -1), pc.utf8_slice_codeunits(right, 0, 1), "")
         self._is_seam = to_numpy(pc.is_in(pa.array(map("".join, product(byte_alphabet(), repeat=2))), seams))
@@ -63,7 +70,7 @@ class Merges:
 
     def _merge(self, symbols: Array, best: Array) -> Array:
         """Merge each word's best symbol with the next. Gives the matrix, one row shorter, as a flat array."""
-        places, last, words = best >> _PLACE_SHIFT & _PLACE_MASK, len(symbols) - 2, len(best)
+        places, last, words = (best >> _PLACE_SHIFT) & _PLACE_MASK, len(symbols) - 2, len(best)
         flat = np.where(np.arange(last + 1)[:, None] < places, symbols[:-1], symbols[1:]).ravel()
         merged = places * words + np.arange(words)
         flat[merged] = self._merged.take(best >> _RANK_SHIFT) | _NO_MERGE

@@ -22,12 +22,10 @@ from .unigram import Unigram
 
 _LONGEST_RUN_BYTES = 1 << 12
 _STARTS_LETTER = np.isin(np.arange(256), [*range(0xC3, 0xCC), *range(0xCE, 0xD2), *range(0xD3, 0xD6)])
-"""The first bytes of the Latin, Greek and Cyrillic characters, but for those that start a combining mark too."""
+"""The first bytes of the Latin, Greek, Cyrillic and Armenian characters, but for any that a combining mark shares."""
 
 
 class _Model(Protocol):
-    gives_offsets: bool
-
     def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
         """Whether it took each run, and the tokens of those that it took."""
 
@@ -37,8 +35,14 @@ class RunSplitter:
     library: Tokenizer
     pieces: pa.StringArray
     model: _Model
+    trims_offsets: bool
+    """Whether the post-processor takes the spaces out of each token's span."""
+    spares_first_space: bool
+    """Whether it then leaves one in a text's first token, so that a run alone would get another span."""
 
     def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
+        if offsets and self.spares_first_space:
+            return encode_texts(self.library, self.pieces, texts, offsets)
         uncut = None
         if offsets and (normalizer := self.library.normalizer):
             # The library shifts all offsets of a text whose first character it drops.
@@ -49,8 +53,10 @@ class RunSplitter:
         return runs.refine(self.split_runs(runs.dictionary, offsets))
 
     def split_runs(self, runs: pa.StringArray, offsets: bool) -> Tokens:
-        is_taken = np.diff(utf8(runs)[0]) <= _LONGEST_RUN_BYTES * (self.model.gives_offsets or not offsets)
-        is_taken[np.flatnonzero(is_taken)], tokens = self.model.split(runs.filter(is_taken), offsets)
+        if offsets and self.trims_offsets:
+            return encode_texts(self.library, self.pieces, runs, offsets)
+        is_short, is_taken = np.diff(utf8(runs)[0]) <= _LONGEST_RUN_BYTES, np.zeros(len(runs), bool)
+        is_taken[is_short], tokens = self.model.split(runs.filter(is_short), offsets)
         if is_taken.all():
             return tokens
         others = encode_texts(self.library, self.pieces, runs.filter(~is_taken), offsets)
@@ -66,6 +72,7 @@ def split_runs(texts: pa.StringArray, offsets: bool, uncut: Array | None = None)
     bounds, data = utf8(texts)
     spaces = np.flatnonzero(data == 32)
     last, second, third = (data.take(spaces - back, mode="clip") for back in (1, 2, 3))
+    # U+4000 to U+D7FF, without U+A000 to U+ABFF, which holds combining marks.
     is_hangul_or_hanja = (second >= 0x80) & (third - 0xE4 <= 0xED - 0xE4) & ((third != 0xEA) | (second >= 0xB0))
     is_cut = (last - 33 < 94) | ((last >= 0x80) & (_STARTS_LETTER.take(second) | is_hangul_or_hanja))
     if uncut is not None:
@@ -81,13 +88,18 @@ def fast_splitter(library: Tokenizer, pieces: pa.StringArray) -> RunSplitter | N
         _steps(library.normalizer, "normalizers"),
         _steps(library.pre_tokenizer, "pretokenizers"),
     )
+    trimmers = [step for step in _steps(library.post_processor, "processors") if step.get("trim_offsets")]
+    trims, spares_first_space = bool(trimmers), any(step["add_prefix_space"] for step in trimmers)
     for model in (ByteLevelBpe, Unigram):
         if model.takes(library, normalizers, pre_tokenizers):
-            return RunSplitter(library, pieces, model(library, pieces, pre_tokenizers))
+            return RunSplitter(library, pieces, model(library, pieces, pre_tokenizers), trims, spares_first_space)
     return None
 
 
 def _steps(component: Any, key: str) -> list[dict[str, Any]]:
-    """A normalizer's or pre-tokenizer's steps, as tokenizer.json describes them."""
-    described = json.loads(component.__getstate__()) if component else {key: []}
-    return list(described.get(key, [described]))
+    """The steps of a normalizer, pre-tokenizer or post-processor, as tokenizer.json describes them."""
+
+    def flatten(step: dict[str, Any]) -> list[dict[str, Any]]:
+        return [each for inner in step[key] for each in flatten(inner)] if key in step else [step]
+
+    return flatten(json.loads(component.__getstate__())) if component else []

@@ -27,8 +27,6 @@ METASPACE = {"type": "Metaspace", "replacement": WORD_MARK, "prepend_scheme": "a
 
 
 class Unigram:
-    gives_offsets = True
-
     @staticmethod
     def takes(library: Tokenizer, normalizers: list[dict[str, Any]], steps: list[dict[str, Any]]) -> bool:
         return (
