@@ -75,58 +75,58 @@ def hash_tokens(tokens: pa.StringArray) -> Array:
     return mix(mix(first) + last + lengths.view(np.uint64))
 
 
-def dictionary_encode(strings: pa.StringArray, tokens: Array | None = None) -> tuple[Array, pa.StringArray]:
+def dictionary_encode(strings: pa.StringArray, places: Array | None = None) -> tuple[Array, pa.StringArray]:
     """Return each token's index among the distinct tokens, and those distinct tokens, in the order first seen.
 
-    `tokens` are the places of the strings that count, if not all do. That spares copying them out.
+    If only some of the strings are tokens, `places` says which. That spares copying them out.
     """
-    count = len(strings if tokens is None else tokens)
-    if count not in _TOKENS_FOR_NUMPY or not _are_short_and_varied(strings, tokens):
-        encoded = (strings if tokens is None else strings.take(tokens)).dictionary_encode()
+    count = len(strings if places is None else places)
+    if count not in _TOKENS_FOR_NUMPY or not _are_short_and_varied(strings, places):
+        encoded = (strings if places is None else strings.take(places)).dictionary_encode()
         return to_numpy(encoded.indices), encoded.dictionary
-    tokens = np.arange(count) if tokens is None else tokens
-    firsts = _first_places(strings, tokens)
+    places = np.arange(count) if places is None else places
+    firsts = _first_equals(strings, places)
     distinct = np.flatnonzero(firsts == np.arange(count, dtype=np.int32))
     indices = np.empty(count, np.int32)
     indices[distinct] = np.arange(len(distinct), dtype=np.int32)
-    return indices.take(firsts), strings.take(tokens.take(distinct))
+    return indices.take(firsts), strings.take(places.take(distinct))
 
 
-def _are_short_and_varied(strings: pa.StringArray, tokens: Array | None) -> bool:
+def _are_short_and_varied(strings: pa.StringArray, places: Array | None) -> bool:
     """Whether the tokens are like Korean words, on which Arrow's hash table outgrows the processor's cache."""
-    places = np.linspace(0, len(strings if tokens is None else tokens) - 1, _SAMPLED_TOKENS, dtype=np.int64)
-    sample = strings.take(places if tokens is None else tokens[places])
+    sampled = np.linspace(0, len(strings if places is None else places) - 1, _SAMPLED_TOKENS, dtype=np.int64)
+    sample = strings.take(sampled if places is None else places[sampled])
     is_short = to_numpy(pc.binary_length(sample)) < _KEY_BYTES
     return bool(is_short.mean() > 0.5 and len(pc.unique(sample)) > 0.6 * len(sample))
 
 
-def _first_places(strings: pa.StringArray, tokens: Array) -> Array:
-    """For each token, the place of the first one that equals it.
+def _first_equals(strings: pa.StringArray, places: Array) -> Array:
+    """For each token, the index among the tokens of the first one that equals it.
 
     Each slot of a hash table goes to the first token that falls into it. The few tokens that then find another in
     their slot, or are too long for a key, are left to Arrow.
     """
     bounds, data = utf8(strings)
-    starts = bounds.take(tokens)
-    lengths = np.minimum(bounds[1:].take(tokens) - starts, _KEY_BYTES)
+    starts = bounds.take(places)
+    lengths = np.minimum(bounds[1:].take(places) - starts, _KEY_BYTES)
     padded = np.concatenate([data, np.zeros(_KEY_BYTES, np.uint8)])
     windows: Array = np.ndarray(len(data) + 1, f"V{_KEY_BYTES}", padded.data, strides=(1,))
     keys = windows[starts].view(np.uint64).reshape(-1, 2)
     keys &= _KEY_MASKS.take(lengths, axis=0)
     keys.view(np.uint8)[:, -1] = lengths  # or a token would equal itself followed by NUL
 
-    bits = len(tokens).bit_length() + 1
+    bits = len(places).bit_length() + 1
     hashes = keys[:, 0] * 0x9E3779B97F4A7C15
     hashes ^= hashes >> 32
     hashes += keys[:, 1]
     hashes *= 0xBF58476D1CE4E5B9
     slots = (hashes >> (64 - bits)).view(np.int64)
     table = np.empty(1 << bits, np.int32)
-    table[slots[::-1].copy()] = np.arange(len(tokens) - 1, -1, -1, dtype=np.int32)  # the last write stays
+    table[slots[::-1].copy()] = np.arange(len(places) - 1, -1, -1, dtype=np.int32)  # the last write stays
     firsts: Array = table.take(slots)
 
     keys ^= keys.take(firsts, axis=0)
     left = np.flatnonzero(((keys[:, 0] | keys[:, 1]) != 0) | (lengths == _KEY_BYTES))
-    indices = to_numpy(strings.take(tokens.take(left)).dictionary_encode().indices)
+    indices = to_numpy(strings.take(places.take(left)).dictionary_encode().indices)
     firsts[left] = left[run_starts(np.maximum.accumulate(indices))][indices]
     return firsts

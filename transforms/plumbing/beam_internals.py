@@ -14,7 +14,8 @@ from apache_beam.runners.worker.statesampler import StateSampler
 
 from .context import worker_context
 
-_SAMPLING_MILLISECONDS, _BEAMS_SAMPLING = 5, StateSampler.__init__.__defaults__
+_SAMPLING_MILLISECONDS = 5
+_SAMPLER_DEFAULTS = StateSampler.__init__.__defaults__
 _label_by_cell = beam.pipeline.alter_label_if_ipython
 
 
@@ -61,7 +62,7 @@ def quick_stage_ends() -> Iterator[None]:
     try:
         yield
     finally:
-        StateSampler.__init__.__defaults__ = _BEAMS_SAMPLING
+        StateSampler.__init__.__defaults__ = _SAMPLER_DEFAULTS
 
 
 def runs_on_dask(pipeline: beam.Pipeline) -> bool:

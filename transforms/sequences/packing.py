@@ -31,6 +31,7 @@ def to_stream(documents: pa.RecordBatch, columns: Iterable[Column]) -> pa.Record
 def to_rows(stream: pa.RecordBatch, length: int, first_row: int = 0) -> pa.RecordBatch:
     """Cut a stream of tokens into rows of `length`, and add `document_ids`, which count from 0 in each row."""
     bounds = np.append(np.arange(0, len(stream), length), len(stream))
+    # Each stretch between two edges is one document's part of one row.
     edges = np.union1d(bounds, to_numpy(pc.indices_nonzero(stream[STARTS_DOCUMENT])).astype(np.int64))
     documents = ordinals(np.diff(np.searchsorted(edges, bounds))).astype(np.int32)
     rows = {name: nest(bounds, stream[name]) for name in stream.schema.names if name != STARTS_DOCUMENT}

@@ -23,6 +23,7 @@ from .shards import ShardPlan, plan_shards, write_shard
 from .shuffling import count_records, draw_places, number_records, sort_by_place
 
 _log = logging.getLogger(__name__)
+_UNPACKED = 0
 
 
 @dataclass(eq=False)
@@ -79,7 +80,7 @@ class WriteShards(beam.PTransform):
         shards = (
             batches
             | Step(stage, staging, output=Any)
-            | Barrier(_plan_shards, settings, self.splits, bool(self.pad and self.pad.one_hot), 0, *padding)
+            | Barrier(_plan_shards, settings, self.splits, bool(self.pad and self.pad.one_hot), _UNPACKED, *padding)
             | Step(_write_shard, folder, settings, *padding, output=Any)
         )
         return shards if self.staging else shards | Gather() | Step(_remove_staging, staging, output=Any)

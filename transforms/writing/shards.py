@@ -68,12 +68,13 @@ def plan_shards(
 ) -> Iterator[ShardPlan]:
     """Divide each split into shards with equal numbers of rows. Those of `splits` get shards even with no rows.
 
-    Nothing here depends on how the rows were batched. With `packed_length`, the files hold a stream of tokens.
+    Nothing here depends on how the rows were batched. With `packed_length`, the files hold a stream of tokens, and
+    their `rows` count those.
     """
-    step = packed_length or 1
+    staged_a_row = packed_length or 1
 
     def count_rows(files: list[Staged]) -> int:
-        return -(-sum(file.rows for file in files) // step)
+        return -(-sum(file.rows for file in files) // staged_a_row)
 
     def count_positions(files: list[Staged]) -> int:
         return count_rows(files) * padding.width if padding and padding.width else sum(file.tokens for file in files)
@@ -88,7 +89,7 @@ def plan_shards(
         count = settings.num_shards or max(1, min(_shards_by_size(values), rows))
         by_kept = _KEPT_BYTES_A_GROUP * rows // (sum(file.kept_bytes for file in files) or 1)
         rows_a_group = max(1, min(_VALUES_A_GROUP * rows // (values or 1), by_kept, _MOST_ROWS_A_GROUP))
-        edges = [-(-rows * edge // count) * step for edge in range(count)] + [sum(file.rows for file in files)]
+        edges = [-(-rows * edge // count) * staged_a_row for edge in range(count)] + [sum(file.rows for file in files)]
         for index, slices in enumerate(slice_files(files, [min(edge, edges[-1]) for edge in edges])):
             yield ShardPlan(split, index, count, slices, rows_a_group, one_hot_size, packed_length)
 
