@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 import pytest
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from malmoi.transforms.tokenizing.pretrained.files import fetch
 from malmoi.transforms.tokenizing.pretrained.tokenizer import LoadedTokenizer
@@ -129,6 +129,17 @@ def test_trimmed_offsets(model, spares_first_space):
     trimmer = processors.RobertaProcessing(("</s>", 1), ("<s>", 0), add_prefix_space=spares_first_space)
     library.post_processor = processors.Sequence([processors.Sequence([trimmer])])
     assert_as_library(loaded(library), ["hello big world", " a Ġb Ġ", *awkward_texts(4, 300)])
+
+
+def test_trimmed_offsets_of_word_pieces():
+    library = Tokenizer(models.WordPiece({"[UNK]": 0, "a": 1, "Ġa": 2}, unk_token="[UNK]"))
+    library.normalizer = normalizers.BertNormalizer(lowercase=False)
+    library.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    library.post_processor = processors.RobertaProcessing(("a", 1), ("a", 1))
+    tokenizer = loaded(library)
+    tokens = tokenizer.split(pa.array(["a Ġa"] * 1000), offsets=True)
+    expected = tokenizer.library.encode("a Ġa", add_special_tokens=False).offsets
+    assert list(map(tuple, tokens.offsets_column()[0].as_py())) == expected == [(0, 1), (3, 4)]
 
 
 @pytest.mark.parametrize(

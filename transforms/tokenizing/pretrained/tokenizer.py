@@ -18,7 +18,7 @@ from ...batches import Tokens
 from ...batches.strings import code_points, distinct_code_points, utf8
 from ...errors import UserError
 from ..huggingface import CONFIG_JSON, TOKENIZER_JSON, VOCAB_TXT
-from ..subwords import encode_texts, fast_splitter
+from ..subwords import encode_texts, fast_splitter, offset_trimmers
 from ..trie import Trie
 from ..wordpiece import BertRules, PieceMatcher
 from .files import fetch
@@ -137,6 +137,7 @@ class LoadedTokenizer:
             and isinstance(normalizer, normalizers.BertNormalizer)
             and isinstance(library.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
             and all(token.special and model.token_to_id(token.content) is not None for token in added)
+            and not offset_trimmers(library)
         ):
             return None
         strip_accents = normalizer.lowercase if normalizer.strip_accents is None else normalizer.strip_accents

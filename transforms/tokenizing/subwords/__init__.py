@@ -2,7 +2,16 @@
 
 from .byte_level import byte_alphabet
 from .library import encode_texts
-from .runs import RunSplitter, fast_splitter, split_runs
+from .runs import RunSplitter, fast_splitter, offset_trimmers, split_runs
 from .unigram import METASPACE, WORD_MARK
 
-__all__ = ["METASPACE", "WORD_MARK", "RunSplitter", "byte_alphabet", "encode_texts", "fast_splitter", "split_runs"]
+__all__ = [
+    "METASPACE",
+    "WORD_MARK",
+    "RunSplitter",
+    "byte_alphabet",
+    "encode_texts",
+    "fast_splitter",
+    "offset_trimmers",
+    "split_runs",
+]

@@ -88,12 +88,17 @@ def fast_splitter(library: Tokenizer, pieces: pa.StringArray) -> RunSplitter | N
         _steps(library.normalizer, "normalizers"),
         _steps(library.pre_tokenizer, "pretokenizers"),
     )
-    trimmers = [step for step in _steps(library.post_processor, "processors") if step.get("trim_offsets")]
+    trimmers = offset_trimmers(library)
     trims, spares_first_space = bool(trimmers), any(step["add_prefix_space"] for step in trimmers)
     for model in (ByteLevelBpe, Unigram):
         if model.takes(library, normalizers, pre_tokenizers):
             return RunSplitter(library, pieces, model(library, pieces, pre_tokenizers), trims, spares_first_space)
     return None
+
+
+def offset_trimmers(library: Tokenizer) -> list[dict[str, Any]]:
+    """The steps of the post-processor that take spaces, and the "Ġ" that spells one, out of each token's span."""
+    return [step for step in _steps(library.post_processor, "processors") if step.get("trim_offsets")]
 
 
 def _steps(component: Any, key: str) -> list[dict[str, Any]]:
