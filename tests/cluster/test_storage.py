@@ -37,14 +37,15 @@ def servers():
 def store(request, servers, tmp_path, monkeypatch):
     # The clients retry as often as ever, but do not wait in between.
     monkeypatch.setattr("gcsfs.retry.asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": lambda _: asyncio.sleep(0)}))
-    monkeypatch.setattr("botocore.retryhandler.delay_exponential", lambda *_, **__: 0)
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_, **__: 0)
     paths._connect.cache_clear()
     if request.param == "local":
         return SimpleNamespace(url=str(tmp_path), options={})
     store, numbers = servers[request.param[:2]], itertools.count()
     store.proxy.reset()
     if "503" in request.param:
-        store.proxy.refuses = lambda request: next(numbers) % 7 == 0
+        # The S3 client tries three times, and among several threads all three could be a seventh request.
+        store.proxy.refuses = lambda request: next(numbers) % 7 == 0 and store.proxy.refused.count(request) < 2
     storage.configure(store.options)
     return store
 
@@ -130,9 +131,10 @@ def test_names_are_never_taken_for_globs(folder):
 def test_a_job_gives_the_local_bytes_and_its_commands_work(folder, store, expected, command):
     for name, text in corpus().items():
         storage.write(f"{folder}/in/{os.path.basename(name)}", text.encode())
+    local = expected("word")  # first, as it may run a job, which would replace the store's options
     result = run(job(folder, store))
     digests = {file.path: file.sha256 for file in result.manifest.files}
-    assert digests.items() >= expected("word").items()
+    assert digests.items() >= local.items()
     assert command("verify", result.path)["ok"]
     assert len(Dataset.open(result.path).table()) == result.manifest.splits["train"].rows
     assert paths._connect.cache_info().misses <= 2  # one client with the run's options, and one with the test's
