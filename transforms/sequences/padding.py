@@ -139,7 +139,7 @@ def _pad_at_end(rows: pa.Array, width: int, column: Column) -> pa.FixedSizeListA
 
 def _spread(values: pa.Array, mask: Array, filler: pa.Array) -> pa.Array:
     """The values where the mask is true, and the one value of `filler` elsewhere."""
-    if len(values) == len(mask) and values.type == filler.type == pa.int32():
+    if len(values) == len(mask) and values.type == filler.type:
         return values
     if pa.types.is_string(filler.type):
         positions = np.full(len(mask), len(values))

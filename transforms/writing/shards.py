@@ -19,7 +19,7 @@ from .settings import MAX_SHARDS, OutputSettings
 from .tfrecord import TFRecordWriter
 
 _SMALL_SHARD, _LARGE_SHARD, _FEW_SHARDS = 1 << 22, 1 << 27, 16
-_VALUES_A_GROUP, _KEPT_BYTES_A_GROUP, _MOST_ROWS_A_GROUP = 1 << 20, 1 << 26, 1 << 14
+_VALUES_A_GROUP, _KEPT_BYTES_A_GROUP, _MOST_ROWS_A_GROUP = 1 << 20, 1 << 24, 1 << 14
 
 
 class _Writer(Protocol):
