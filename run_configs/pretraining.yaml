@@ -1,5 +1,6 @@
 # From WikiExtractor's output to packed rows, with a tokenizer that is trained on the way.
 name: pretraining
+task: causal_lm
 input:
   paths: sample/wiki        # the folder that holds AA/wiki_00 and so on
   document_separator: '^</?doc'

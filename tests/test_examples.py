@@ -4,11 +4,11 @@ import pytest
 import yaml
 
 from malmoi.pipeline.cli.suggesting import suggest
-from malmoi.transforms.errors import UserError
+from malmoi.transforms.errors import GateError, UserError
 from support import SHARED, build, hub, need_java, shared, write_files
 
-FILES = ("worked.json", "awkward.json", "wider.json")
-AREAS = {"core", "tokenizers", "tasks", "input", "faults", "corpora", "korean", "models", "pretraining"}
+FILES = ("worked.json", "awkward.json", "wider.json", "deeper.json")
+AREAS = {"core", "tokenizers", "tasks", "input", "faults", "corpora", "korean", "models", "pretraining", "training"}
 CASES = [
     case
     for name in FILES
@@ -26,7 +26,7 @@ def test_the_cases_are_there():
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['area']}: {case['name']}")
 def test_case(case, tmp_path, monkeypatch):
     tokenizer, split = case["config"].get("tokenizer", {}), case.get("split", "train")
-    if "source" in tokenizer and tokenizer["source"] not in case["files"]:
+    if "source" in tokenizer and not any(name.partition("/")[0] == tokenizer["source"] for name in case["files"]):
         hub(tokenizer["source"])
     if tokenizer.get("analyzer", "mecab") not in ("mecab", "kiwi"):
         need_java()
@@ -38,13 +38,13 @@ def test_case(case, tmp_path, monkeypatch):
         case = case | {"config": case["config"] | {"input": yaml.safe_load(suggest(case["init"]).config)["input"]}}
 
     if "error" in case:
-        with pytest.raises(UserError) as caught:
+        with pytest.raises((UserError, GateError)) as caught:
             build(tmp_path, files, **case["config"])
         assert all(part in str(caught.value) for part in case["error"])
         assert not list(tmp_path.glob("datasets/*/*/manifest.json"))
         return
     built = build(tmp_path, files, **case["config"])
-    assert {name: built.column(name, split) for name in case["columns"]} == case["columns"]
+    assert {name: built.column(name, split) for name in case.get("columns", {})} == case.get("columns", {})
     assert built.vocabulary == case.get("vocabulary", built.vocabulary)
     assert all(part in " ".join(built.manifest["warnings"]) for part in case.get("warning", ()))
     assert case.get("counts", {}).items() <= built.counts(split).items()

@@ -101,8 +101,22 @@ def assert_as_reference(reference, texts, vocabulary, **tokenizer):
     ids = pa.array(expected["input_ids"], pa.list_(pa.int32()))
     assert located["input_ids"].equals(ids), _first_difference(texts, located["input_ids"], ids)
     offsets = pa.array(expected["offset_mapping"], pa.list_(SPAN))
+    if tokenizer["kind"] == "pretrained":
+        pairs = zip(texts, expected["offset_mapping"], strict=True)
+        offsets = pa.array([_unshifted(reference, *each) for each in pairs], pa.list_(SPAN))
     assert located["offsets"].equals(offsets), _first_difference(texts, located["offsets"], offsets)
     assert encode(tokenized(texts, UNCHANGED, **tokenizer), vocabulary)["input_ids"].equals(located["input_ids"])
+
+
+def _unshifted(reference, text, offsets):
+    """The library's offsets are wrong behind a first character that it drops, so those are taken from the rest."""
+    normalizer, rest = reference.backend_tokenizer.normalizer, text
+    while normalizer and rest and not normalizer.normalize_str(rest[0]):
+        rest = rest[1:]
+    if rest == text:
+        return offsets
+    own = reference(rest, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True)
+    return [tuple(place + len(text) - len(rest) for place in span) for span in own["offset_mapping"]]
 
 
 def _first_difference(texts, *columns):

@@ -20,7 +20,7 @@ from malmoi.transforms.cleaning import CleanSettings, clean_text
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import InputFile, read_start
 from malmoi.transforms.sequences import text_sizes
-from malmoi.transforms.tokenizing import TOKENIZER_KINDS, TokenizerSettings, encode, tokenize
+from malmoi.transforms.tokenizing import TOKENIZER_KINDS, TokenizerSettings, encode, readable, tokenize
 from malmoi.transforms.vocabulary import (
     Vocabulary,
     VocabularyRules,
@@ -160,7 +160,7 @@ def _try(
     tokens = tokenize(sample, tokenizer, filters)
     seconds = time.perf_counter() - started
     vocabulary = _fit(tokens, tokenizer, settings)
-    shown = encode(example, vocabulary, keep_tokens=True)["tokens"].flatten().to_pylist()
+    shown = readable(encode(example, vocabulary, keep_tokens=True)["tokens"].flatten().to_pylist(), vocabulary)
     started = time.perf_counter()
     encoded = encode(tokens, vocabulary)
     seconds += time.perf_counter() - started

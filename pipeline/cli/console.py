@@ -16,10 +16,10 @@ def say(text: object = "", stream: TextIO | None = None) -> None:
     print(printable(text), file=stream or sys.stdout, flush=True)
 
 
-def say_marked(stretches: Iterable[tuple[str, bool]]) -> None:
+def say_marked(stretches: Iterable[tuple[str, bool]], between: str = " ") -> None:
     """Print a line in which some stretches are marked by brackets, and on a terminal in green."""
     mark = "\x1b[32m⟦{}⟧\x1b[0m" if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else "⟦{}⟧"
-    print(" ".join(mark.format(printable(text)) if is_marked else printable(text) for text, is_marked in stretches))
+    print(between.join(mark.format(printable(text)) if is_marked else printable(text) for text, is_marked in stretches))
 
 
 def print_json(value: Any) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
@@ -47,6 +48,8 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("inspect", "inspect", "Show a version's summary and its first rows as tokens.")
     sub.add_argument("dataset", help=_DATASET)
+    sub.add_argument("--rows", type=_rows, metavar="10:20", help="show these rows instead, whole and as text")
+    sub.add_argument("--split", help="the split of those rows (default: train)")
     sub = command("encode", "inspect", "Encode new text exactly as the dataset was.")
     sub.add_argument("dataset", help=_DATASET)
     sub.add_argument("text")
@@ -80,6 +83,16 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError("expected a whole number above 0")
     return int(text)
+
+
+def _rows(text: str) -> range:
+    """One row's number, or a slice such as `10:20` or `:5`."""
+    start, colon, stop = (part.strip() for part in text.partition(":"))
+    if (start or stop) and (start + stop).isdecimal():
+        first = int(start or 0)
+        if rows := range(first, int(stop) if stop else sys.maxsize if colon else first + 1):
+            return rows
+    raise argparse.ArgumentTypeError("expected a row's number, or START:STOP with the stop behind the start")
 
 
 def _split_runner_options(argv: list[str]) -> tuple[list[str], dict[str, Any]]:

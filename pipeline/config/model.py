@@ -48,11 +48,13 @@ class Config(Settings):
         """The config that a manifest holds. A key that its release did not have is at its default."""
         stored = {"about": {}, "target": {}, **stored}
         sections = {name: model.model_validate(stored[name]) for name, model in SECTIONS.items()}
-        return cls.model_construct(**{**stored, **sections})
+        config = cls.model_construct(**{**stored, **sections})
+        config.input.read_for(config.task)
+        return config
 
     @property
     def chosen_task(self) -> Task:
-        return TASKS[self.task] if self.task else self.input.task
+        return self.input.task
 
     @property
     def adds_special_tokens(self) -> bool:
@@ -103,11 +105,17 @@ class Config(Settings):
     def target_sequence(self) -> SequenceSettings:
         """The `sequence` section as it applies to a target."""
         sequence = self.sequence.without(["add_special_tokens"] if self.target.tokenizer else [])
-        return sequence.updated(max_length=self.target.max_length or sequence.max_length)
+        return sequence.updated(max_length=self.target.max_length) if self.target.max_length else sequence
+
+    @property
+    def has_open_length(self) -> bool:
+        """Whether no `max_length` is set where one could cut a record, so that the longest record decides it."""
+        may_cut = self.sequence.overflow == "truncate" or self.chosen_task.packs_whole
+        return may_cut and not self.sequence.is_given("max_length")
 
     @property
     def measures_lengths(self) -> bool:
-        return bool(self.sequence.percentile or self.target_sequence.percentile)
+        return bool(self.has_open_length or self.sequence.percentile or self.target_sequence.percentile)
 
     @property
     def needs_offsets(self) -> bool:
@@ -149,11 +157,8 @@ class Config(Settings):
             return list(map(undated, value)) if isinstance(value, list) else self._undated_paths.get(value, value)
 
         given, task = self.model_dump(mode="json", exclude_unset=True, exclude={"runner"}), self.chosen_task
-        for implied in (
-            self.tokenizer.entry.defaults,
-            task.required,
-            {"sequence": {"max_length": task.default_length}},
-        ):
+        length = {"max_length": task.default_length} if self.sequence.overflow == "window" else {}
+        for implied in (self.tokenizer.entry.defaults, task.required, {"sequence": length}):
             for section, values in implied.items():
                 given[section] = {
                     key: each for key, each in given[section].items() if (key, each) not in values.items()
@@ -191,7 +196,9 @@ class Config(Settings):
         stride = self.sequence.stride
         if length and not self.sequence.is_given("stride"):
             stride = self.chosen_task.default_stride(length)
-        return self.sequence.updated(max_length=length, add_special_tokens=self.adds_special_tokens, stride=stride)
+        sequence = self.sequence.updated(max_length=length, add_special_tokens=self.adds_special_tokens, stride=stride)
+        # A causal model's tokenizer pads in front only for generating.
+        return sequence.updated(padding=sequence.padding) if self.chosen_task.is_causal else sequence
 
     @field_validator("name")
     @classmethod
@@ -228,6 +235,7 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _check_across_sections(self) -> Self:
+        self.input.read_for(self.task)
         check_config(self)
         return self
 
@@ -241,13 +249,13 @@ def _fill_from_task(data: dict[str, Any]) -> None:
                 raise ValueError(f"the task {task.name} implies {section}.{key}: {str(value).lower()}; remove that key")
             data[section][key] = value
     if not task.reads_like(implied := implied_task(data["input"])):
-        keys = " or ".join(f"input.{key}" for key in task.settings.model_fields)
+        keys = " or ".join(f"input.{key}" for key in task.implying_keys)
         raise ValueError(
             f"task is {task.name}, but the input's keys are those of {implied.name}; remove task"
             + f", or set {keys}" * bool(keys)
         )
     may_inherit_length = data["vocabulary"].get("reuse") or data["vocabulary"].get("extend")
-    if task.default_length != Task.default_length and not may_inherit_length:
+    if task.required.get("sequence", {}).get("overflow") == "window" and not may_inherit_length:
         data["sequence"].setdefault("max_length", task.default_length)
 
 

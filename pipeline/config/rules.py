@@ -32,6 +32,8 @@ def check_config(config: "Config") -> None:
     for side in config.sides:
         _check_side(config, side)
     _check_target(config)
+    if task.is_causal and config.sequence.overflow == "pack" and config.sequence.padding == "pre":
+        raise ValueError(f"packed rows of the task {task.name} are padded at their end; set sequence.padding: post")
     if (config.clean.min_chars or 0) > (config.clean.max_chars or inf):
         raise ValueError("clean.min_chars is above max_chars, so no record would be left")
     pad_value = config.sequence.pad_value or 0
@@ -76,6 +78,8 @@ def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], st
         why = "with sequence.overflow: pack, where a row holds several records"
         yield "input", ["text_pair", "label", "keep"], why
         yield "output", ["provenance"], why
+    elif not task.is_causal:
+        yield "sequence", ["separator"], "without sequence.overflow: pack, or the task causal_lm"
 
 
 def _check_side(config: "Config", side: Side) -> None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches.arrays import Array, to_numpy
-from malmoi.transforms.batches.columns import INPUT_IDS, shard_columns
+from malmoi.transforms.batches.columns import INPUT_IDS
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.functions import CODE_FOLDER, functions_of, with_functions
 from malmoi.transforms.sequences import Padding, pad_to_longest
@@ -98,6 +98,7 @@ class Dataset:
             self.vocabulary,
             self.target_vocabulary,
             self.manifest.label_names or [],
+            self.manifest.row_columns,
         )
 
     def files(self, split: str = "train", format: Literal["parquet", "tfrecord"] = "parquet") -> list[str]:
@@ -163,7 +164,7 @@ class Dataset:
 
     def _pad_to_longest(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         config = self.manifest.settings
-        columns = [each for each in shard_columns(config.chosen_task.columns) if each.name not in config.input.keep]
+        columns = [each for each in self.manifest.row_columns if each.name not in config.input.keep]
         return pad_to_longest(batch, Padding.of(config.sequence, self.vocabulary), columns)
 
     def _read_checked(self, name: str) -> bytes:

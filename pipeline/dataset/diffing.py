@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from malmoi.transforms.cleaning import CLEANING_STEPS
-from malmoi.transforms.tokenizing import CHAT_TEMPLATE, TOKENIZER_JSON
+from malmoi.transforms.tokenizing import CHAT_TEMPLATE, as_text, is_same_tokenizer, read_stored
 
 from ..config import SECTIONS
 from ..versions import DamagedError, Drift, Manifest, Statistics
@@ -31,7 +31,11 @@ def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
     }
     settings = _changes(_resolved(a.manifest), _resolved(b.manifest))
     before, after = ({each.path: each.sha256 for each in version.manifest.inputs} for version in (a, b))
-    obstacles = [*_obstacles(a.manifest, b.manifest, settings, tokens), *_target_obstacles(a, b)]
+    obstacles = [
+        *_obstacles(a.manifest, b.manifest, settings, tokens),
+        *_tokenizer_obstacles(a, b),
+        *_target_obstacles(a, b),
+    ]
     target_growth = (b.manifest.target_vocabulary_size or 0) - (a.manifest.target_vocabulary_size or 0)
     growth = b.manifest.embedding_size - a.manifest.embedding_size
     return {
@@ -46,13 +50,20 @@ def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
         },
         "counts": _changes(_counts(a.manifest, b.manifest), _counts(b.manifest, a.manifest)),
         "drift": _drift(a, b),
-        "tokens": {name: {"count": len(each), "examples": each[:_EXAMPLES]} for name, each in tokens.items()},
+        "tokens": {
+            name: {"count": len(each), "examples": _examples(each, b if name == "added" else a)}
+            for name, each in tokens.items()
+        },
         "ids_stable": not obstacles,
         "compatible": not obstacles and max(growth, target_growth) <= 0,
         "reasons": obstacles
         + [f"B has {growth:,} more ids; grow the embedding to {b.manifest.embedding_size:,} rows"] * (growth > 0)
         + [f"B's target has {target_growth:,} more ids; grow the decoder"] * (target_growth > 0),
     }
+
+
+def _examples(tokens: list[str], version: Dataset) -> list[str]:
+    return [as_text([token], version.vocabulary) for token in tokens[:_EXAMPLES]]
 
 
 def _resolved(manifest: Manifest) -> dict[str, Any]:
@@ -89,7 +100,7 @@ def _drift(a: Dataset, b: Dataset) -> dict[str, Any] | None:
         drift = Drift.between((a.manifest, Statistics.read(a.path)), (b.manifest, Statistics.read(b.path)))
     except DamagedError:
         return None
-    return asdict(drift)
+    return asdict(drift.readable(b.vocabulary))
 
 
 def _obstacles(a: Manifest, b: Manifest, settings: dict[str, Any], tokens: dict[str, list[str]]) -> Iterator[str]:
@@ -101,11 +112,6 @@ def _obstacles(a: Manifest, b: Manifest, settings: dict[str, Any], tokens: dict[
     tokenizers = _changes(a.settings.tokenizer.without_location(), b.settings.tokenizer.without_location())
     for key in [*(key for key in settings if key in _CHANGE_IDS), *(f"tokenizer.{key}" for key in tokenizers)]:
         yield f"{key} differs, so the same text gets other ids"
-    old, new = ({file.path: file.sha256 for file in each.files} for each in (a, b))
-    if a.settings.tokenizer.entry.is_pretrained and old.get(TOKENIZER_JSON) != new.get(TOKENIZER_JSON):
-        yield "the pretrained tokenizers differ"
-    if old.get(CHAT_TEMPLATE) != new.get(CHAT_TEMPLATE):
-        yield "the chat templates differ"
     if (a.settings.sequence.padding == "pre") != (b.settings.sequence.padding == "pre"):
         yield "rows are padded at the other end"
     if a.pad_value != b.pad_value:
@@ -116,6 +122,18 @@ def _obstacles(a: Manifest, b: Manifest, settings: dict[str, Any], tokens: dict[
         names = b.label_names or []
         if a.label_type != b.label_type or (a.label_names or [])[: len(names)] != names:
             yield "the labels' type or classes differ"
+
+
+def _tokenizer_obstacles(a: Dataset, b: Dataset) -> Iterator[str]:
+    configs = [each.manifest.settings for each in (a, b)]
+    if all(config.tokenizer.entry.is_pretrained for config in configs):
+        old, new = read_stored(a.path), read_stored(b.path)
+        if not is_same_tokenizer(old, new):
+            yield "the pretrained tokenizers differ"
+        if any(config.chosen_task.has_prompt for config in configs) and old.get(CHAT_TEMPLATE) != new.get(
+            CHAT_TEMPLATE
+        ):
+            yield "the chat templates differ"
 
 
 def _target_obstacles(a: Dataset, b: Dataset) -> Iterator[str]:

@@ -21,7 +21,7 @@ from malmoi.transforms.batches.columns import (
     SPECIAL_TOKENS_MASK,
     TARGET,
     TOKEN_SEPARATOR,
-    shard_columns,
+    Column,
 )
 from malmoi.transforms.cleaning import clean_to_serve
 from malmoi.transforms.errors import UserError
@@ -49,7 +49,13 @@ class Encoder:
     """Made by `Dataset.encoder`. Steps that leave whole records out, such as `drop_matching`, do not apply."""
 
     def __init__(
-        self, folder: str, config: Config, vocabulary: Vocabulary, target_vocabulary: Vocabulary, label_names: list[str]
+        self,
+        folder: str,
+        config: Config,
+        vocabulary: Vocabulary,
+        target_vocabulary: Vocabulary,
+        label_names: list[str],
+        columns: list[Column],
     ) -> None:
         self._task, self._input = config.chosen_task, config.input
         self._fields = [field for field in config.input.text_fields if field != TARGET]
@@ -57,7 +63,7 @@ class Encoder:
         self._tokenizer, self._target_tokenizer = (config.sides[index].reading_from(folder) for index in (0, -1))
         self._vocabulary, self._target_vocabulary, self._label_names = vocabulary, target_vocabulary, label_names
         self._padding, self._needs_offsets = Padding.of(config.sequence, vocabulary), config.needs_offsets
-        self._columns = shard_columns(self._task.columns)
+        self._columns = columns
         self._shortcut = (
             Shortcut(config, self._tokenizer, vocabulary, self._finish) if Shortcut.applies(config) else None
         )
@@ -97,10 +103,11 @@ class Encoder:
 
         return self._finish(encode(self._tokenize(given, self._needs_offsets), self._vocabulary, self._output.tokens))
 
-    def encode_prompt(self, messages: Text) -> dict[str, list[int]]:
+    def encode_prompt(self, messages: Text, tools: Sequence[Any] | None = None) -> dict[str, list[int]]:
         """A conversation, or one message of the user's, with the start of the answer. It is not cut or padded."""
         conversation = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
-        records = self._clean_texts([[conversation if self._task.has_prompt else ""]], offsets=False)
+        further = {"tools": json.dumps(tools)} if tools else {}
+        records = self._clean_texts([[conversation if self._task.has_prompt else ""]], False, **further)
         tokens = _without_rejects(self._task.tokenize_prompt(records, self._tokenizer))
         ids = encode(tokens, self._vocabulary)[INPUT_IDS.name][0].as_py()
         return {INPUT_IDS.name: ids, ATTENTION_MASK.name: [1] * len(ids)}
@@ -175,11 +182,12 @@ class Encoder:
         records = self._clean_texts(given, offsets)
         return _without_rejects(self._task.tokenize(records, self._tokenizer, self._clean, offsets, False))
 
-    def _clean_texts(self, given: list[list[Text]], offsets: bool) -> pa.RecordBatch:
-        """Read and clean records, given a list of texts for each of their first fields."""
-        columns, keys = {}, vars(self._input)
+    def _clean_texts(self, given: list[list[Text]], offsets: bool, **further: str) -> pa.RecordBatch:
+        """Read and clean records, given the texts of each of their first fields, and a lone record's further cells."""
+        keys, optional = vars(self._input), self._task.optional_keys
+        columns = {optional[key]: pa.array([cell]) for key, cell in further.items() if key in optional}
         for field, texts in zip(self._fields, given, strict=False):
-            is_structured = field in self._task.structured_fields(keys)
+            is_structured = self._task.has_prompt
             try:
                 spell = json.dumps if is_structured else TOKEN_SEPARATOR.join
                 columns[field.text] = pa.array(
@@ -196,6 +204,7 @@ class Encoder:
         for field in self._fields[: len(given)] if self._input.join is not None else ():
             joined = pc.replace_substring(columns[field.text], TOKEN_SEPARATOR, self._input.join)
             columns[field.text] = pc.if_else(columns.pop(field.is_split), joined, columns[field.text])
+        self._task.finish_records(columns)
         batch = Upstream(fields=[field.name for field in self._fields]).attach(pa.record_batch(columns))
         return clean_to_serve(batch, self._clean, offsets)
 

@@ -1,19 +1,27 @@
 """What the driver decides from the receipts, once all chunks are tokenized, so that all their rows agree."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import pyarrow as pa
 
 from malmoi.transforms.batches.columns import KEPT
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import Labels, common_types, decide_labels
-from malmoi.transforms.sequences import MAX_LENGTH, Padding, SequenceSettings, check_room, template_of
+from malmoi.transforms.sequences import MAX_LENGTH, Padding, SequenceSettings, check_room
+from malmoi.transforms.tasks import TargetFrame, Task
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
 from ..versions import nearest_rank
 from .parent import Parent
 from .receipts import Tally, TokenizedChunks
+
+_LONGEST_UNASKED = 1024
+_WAYS_ON = {
+    "window": "sequence.overflow: window, to give a long record several rows",
+    "pack": "sequence.overflow: pack, to join records without labels into full rows",
+}
 
 
 def label_mapping(config: Config, receipt: TokenizedChunks, parent: Parent | None) -> Labels | None:
@@ -41,14 +49,20 @@ def kept_types(receipt: TokenizedChunks) -> dict[str, pa.DataType]:
 
 def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Tally) -> SequenceSettings:
     """The `sequence` section with `max_length` as a number or None, checked against the vocabulary."""
-    texts = config.input.row_texts
-    specials = template_of(config.sequence_for(MAX_LENGTH), vocabulary, texts).size
+    texts, task = config.input.row_texts, config.chosen_task
+    specials = task.count_special_tokens(config.sequence_for(MAX_LENGTH), vocabulary, texts)
     if percentile := config.sequence.percentile:
         shortest = texts + config.sequence.stride
-        length = specials + max(_length_at(percentile, config, measured), shortest)
-        if length > MAX_LENGTH:
-            raise UserError(f"sequence.max_length would be {length:,}, past the limit of {MAX_LENGTH:,}; give a number")
-    settings = config.sequence_for(length if percentile else config.sequence.limit)
+        length: int | None = specials + max(_length_at(percentile, config, measured), shortest)
+    elif config.has_open_length:
+        ways = ["sequence.max_length to a number at which to cut them, or to longest"]
+        ways += [way for overflow, way in _WAYS_ON.items() if overflow in task.overflows and not task.packs_whole]
+        length = _fitting_length(_lengths(measured, "lengths"), specials, task, vocabulary, "records", ways)
+    else:
+        length = config.sequence.limit
+    if (length or 0) > MAX_LENGTH:
+        raise UserError(f"sequence.max_length would be {length:,}, past the limit of {MAX_LENGTH:,}; give a number")
+    settings = config.sequence_for(length).with_sides_of(vocabulary)
     check_room(settings, specials, texts)
     Padding.of(settings, vocabulary)  # refuses the id of a real token
     return settings
@@ -57,13 +71,20 @@ def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Tally) -
 def target_settings(config: Config, vocabulary: Vocabulary, measured: Tally) -> SequenceSettings:
     """The same for a target, given its own vocabulary."""
     settings = config.target_sequence
+    specials = TargetFrame.of(settings, vocabulary, config.sides[-1].tokenizer.entry.is_pretrained).size
     if percentile := settings.percentile:
-        is_pretrained = config.sides[-1].tokenizer.entry.is_pretrained
-        specials = template_of(settings, vocabulary, 1).size if is_pretrained else 1
         return settings.updated(
             max_length=specials + max(_length_at(percentile, config, measured, "target_lengths"), 1)
         )
-    return settings
+    if settings.is_given("max_length"):
+        return settings
+    lengths, ways = (
+        _lengths(measured, "target_lengths"),
+        ["target.max_length to a number at which to cut them, or to longest"],
+    )
+    return settings.updated(
+        max_length=_fitting_length(lengths, specials, config.chosen_task, vocabulary, "targets", ways)
+    )
 
 
 def records_before(tally: Tally) -> list[dict[str, int]]:
@@ -78,5 +99,27 @@ def records_before(tally: Tally) -> list[dict[str, int]]:
 def _length_at(percentile: float, config: Config, measured: Tally, name: str = "lengths") -> int:
     """A percentile of the lengths in the `fit_on` splits. The longest is that of all splits, so that nothing is cut."""
     fitted = [split for split in config.vocabulary.fit_on if split in measured.histograms] if percentile < 100 else []
-    lengths = sum((measured.histogram(split, name) for split in fitted or measured.histograms), Counter[str]())
-    return nearest_rank(lengths, percentile)
+    return nearest_rank(_lengths(measured, name, fitted), percentile)
+
+
+def _lengths(measured: Tally, name: str, splits: Sequence[str] = ()) -> Counter[str]:
+    """The histogram of these splits, or of all."""
+    return sum((measured.histogram(split, name) for split in splits or measured.histograms), Counter[str]())
+
+
+def _fitting_length(
+    lengths: Counter[str], specials: int, task: Task, vocabulary: Vocabulary, what: str, ways: list[str]
+) -> int:
+    """The task's usual length, or the longest if that is more. Past the model's limit, refuse and name the ways on."""
+    own_limit = vocabulary.scheme.model_inputs.max_length
+    limit = own_limit or _LONGEST_UNASKED
+    median, p99, longest = (specials + nearest_rank(lengths, percentile) for percentile in (50, 99, 100))
+    if longest <= limit:
+        return max(longest, min(task.default_length, limit))
+    too_long = sum(count for length, count in lengths.items() if specials + int(length) > limit)
+    why = "the model's limit" if own_limit else "as far as an unset length grows"
+    raise UserError(
+        f"{too_long:,} of the {lengths.total():,} {what} have more than {limit:,} tokens, which is "
+        f"{why}: the median is {median:,}, p99 "
+        f"{p99:,} and the longest {longest:,}. Nothing is cut unasked, so set one of these:\n  " + "\n  ".join(ways)
+    )

@@ -7,7 +7,7 @@ from malmoi.transforms.batches import schema_from_hex
 from malmoi.transforms.plumbing import library_versions
 from malmoi.transforms.reading import Scan
 from malmoi.transforms.sequences import Padding
-from malmoi.transforms.tokenizing import TokenizerSettings
+from malmoi.transforms.tokenizing import TokenizerSettings, with_input_names
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import TARGET_FOLDER
@@ -71,14 +71,14 @@ def small_files(
     from .. import report  # a run that reuses its version need not load the chart library
 
     config = plan.config
+    exported = {
+        side.folder + name: data
+        for side in config.vocabulary_sides
+        for name, data in side.tokenizer.entry.export(vocabularies[side.folder], side.tokenizer, side.clean).items()
+    }
     return {
-        **plan.tokenizer_files,
+        **with_input_names(plan.tokenizer_files | exported, manifest.columns),
         **{path: data for function in config.functions for path, data in function.files.items()},
-        **{
-            side.folder + name: data
-            for side in config.vocabulary_sides
-            for name, data in side.tokenizer.entry.export(vocabularies[side.folder], side.tokenizer, side.clean).items()
-        },
         STATISTICS: statistics.model_dump_json().encode(),
         report.CARD: report.render_card(manifest),
         report.CROISSANT: report.render_croissant(manifest),

@@ -8,6 +8,7 @@ import pyarrow as pa
 from malmoi.transforms.batches import Ledger, row_fields, rows_by_split
 from malmoi.transforms.batches.arrays import Array, bounds_of, to_numpy, unnest
 from malmoi.transforms.batches.columns import FILE, LABELS, LINE
+from malmoi.transforms.tokenizing import as_text
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Gates
@@ -40,7 +41,9 @@ def pick_examples(
         "max_drift": ("is a sample of the new records", lambda: np.ones(len(tokens))),
     }
     return {
-        gate: _highest(tokens, score(), reason) for gate, (reason, score) in scores.items() if gates.changed([gate])
+        gate: _highest(tokens, score(), reason, vocabulary)
+        for gate, (reason, score) in scores.items()
+        if gates.changed([gate])
     }
 
 
@@ -56,7 +59,7 @@ def _count_unknown(tokens: pa.RecordBatch, encoded: pa.RecordBatch, vocabulary: 
     return np.asarray((count_tokens(tokens) if scheme.drops_unknown else total) - known)
 
 
-def _highest(batch: pa.RecordBatch, scores: Array, reason: str) -> list[Example]:
+def _highest(batch: pa.RecordBatch, scores: Array, reason: str, vocabulary: Vocabulary) -> list[Example]:
     ledger, examples = Ledger.of(batch), []
     for split, mask in rows_by_split(batch):
         rows = np.flatnonzero(mask & (scores > 0))
@@ -65,7 +68,6 @@ def _highest(batch: pa.RecordBatch, scores: Array, reason: str) -> list[Example]
                 batch[field.tokens][row].values[:_TOKENS_SHOWN].to_pylist() for field in row_fields(batch, "tokens")
             )
             path, line = ledger.locate(batch[FILE][row].as_py(), batch[LINE][row].as_py())
-            examples.append(
-                Example(split, path, line, reason.format(scores[row]), "\t".join(map(" ".join, texts))[:300])
-            )
+            shown = "\t".join(as_text(each, vocabulary) for each in texts)
+            examples.append(Example(split, path, line, reason.format(scores[row]), shown[:300]))
     return examples

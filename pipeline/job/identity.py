@@ -10,7 +10,7 @@ from malmoi.transforms.reading import Scan, place_columns, split_suffix, weight_
 from ..config import Config
 from ..versions import FORMAT_VERSION
 
-RESULTS_REVISION = 6
+RESULTS_REVISION = 7
 """Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
 
 
@@ -20,7 +20,7 @@ def digest(value: Any) -> str:
 
 def deciding_libraries(config: Config) -> dict[str, str]:
     """The versions of what can change this config's bytes. `unicode` is that of Python's character tables."""
-    names = ["malmoi", "pyarrow", "unicode"]
+    names = ["malmoi", "pyarrow", "unicode", *config.chosen_task.libraries]
     for side in config.sides:
         names += side.tokenizer.entry.libraries(side.tokenizer)
         names += (name for step in side.clean.steps for name in step.libraries)
@@ -66,7 +66,10 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         sequence = config.sequence_for(length).model_dump()
     else:  # a stride that is not given may follow from the measured length
         sequence = config.sequence.model_dump(exclude=set() if config.sequence.is_given("stride") else {"stride"})
+    follows_tokenizer = ("padding", "truncating") * config.tokenizer.entry.is_pretrained
     settings = [
+        config.has_open_length,
+        list(filter(config.sequence.is_given, follows_tokenizer)),
         config.clean.deduplicate,
         config.vocabulary.model_dump(exclude={"reuse", "extend"}),
         sequence,

@@ -6,30 +6,32 @@ import pyarrow as pa
 from malmoi.transforms.batches import Ledger, text_fields
 from malmoi.transforms.batches.arrays import row_bytes, unnest
 from malmoi.transforms.batches.columns import KEPT, TARGET
-from malmoi.transforms.sequences import fit, text_sizes
+from malmoi.transforms.sequences import fit
 
 from ..config import Config
-from .examples import count_tokens
 from .receipts import MEASURED, Tally
 from .tokens import ChunkTokens
 
 
 def lengths_await_vocabulary(config: Config) -> bool:
-    """Whether the vocabulary that the run builds decides how many ids a record has."""
-    is_trained = config.tokenizer.entry.trainer(config.tokenizer) is not None
-    return config.has_target or (config.counts_tokens and (is_trained or config.vocabulary.oov == "drop"))
+    """Whether a vocabulary that the run builds decides how many ids a record has."""
+    return _has_other_ids_than_tokens(config) and any(side.counts_tokens for side in config.sides)
 
 
-def measure_lengths(batch: pa.RecordBatch, tokens: ChunkTokens, has_vocabulary: bool) -> pa.RecordBatch:
+def _has_other_ids_than_tokens(config: Config) -> bool:
+    return any(side.tokenizer.entry.trainer(side.tokenizer) or side.vocabulary.oov == "drop" for side in config.sides)
+
+
+def measure_lengths(batch: pa.RecordBatch, tokens: ChunkTokens) -> pa.RecordBatch:
     """Report the lengths of the records and of any targets, without special tokens, and pass the batch on."""
     ledger = Ledger()
-    if has_vocabulary:
-        encoded = tokens.encode(batch)
-        ledger.tally_values(batch, "lengths", text_sizes(encoded).sum(axis=0))
-        if TARGET.input_ids in encoded.schema.names:
-            ledger.tally_values(batch, "target_lengths", np.diff(unnest(encoded[TARGET.input_ids])[0]))
-    else:
-        ledger.tally_values(batch, "lengths", count_tokens(batch))
+    measured, column = (
+        (tokens.encode(batch), "input_ids") if _has_other_ids_than_tokens(tokens.config) else (batch, "tokens")
+    )
+    sizes = {field: np.diff(unnest(measured[field.column(column)])[0]) for field in text_fields(measured, column)}
+    if TARGET in sizes:
+        ledger.tally_values(batch, "target_lengths", sizes.pop(TARGET))
+    ledger.tally_values(batch, "lengths", np.sum(list(sizes.values()), axis=0))
     MEASURED.write(tokens.workspace, Ledger.of(batch).order, Tally(histograms=ledger.histograms))
     return batch
 

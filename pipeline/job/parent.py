@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from typing import Any
 
+from malmoi.transforms import storage
 from malmoi.transforms.batches.columns import TARGET
 from malmoi.transforms.cleaning import CLEANING_STEPS
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import Labels
 from malmoi.transforms.sequences import Padding
 from malmoi.transforms.settings import IsFunction, Sections
-from malmoi.transforms.tokenizing import TOKENIZER_JSON
+from malmoi.transforms.tokenizing import is_same_tokenizer, read_stored
 from malmoi.transforms.vocabulary import LATEST, Vocabulary
 
 from ..config import SECTIONS, TARGET_FOLDER, Config, Side
@@ -40,6 +40,11 @@ _FIXED = {
 
 def given_inheritable_keys(config: Config) -> dict[str, list[str]]:
     return {section: list(filter(getattr(config, section).is_given, keys)) for section, keys in _INHERITED.items()}
+
+
+def _keeps_ids(of_parent: Any, of_child: Any) -> bool:
+    """Whether a child may have this value for a fixed key. Composing Hangul changes only text that was misread."""
+    return bool(of_parent == of_child or (of_parent, of_child) == ("none", "hangul"))
 
 
 @dataclass(frozen=True)
@@ -108,7 +113,7 @@ class Parent:
         given = given_inheritable_keys(child)
         for section, keys in _FIXED.items():
             for key in set(keys).intersection(given[section]):
-                if getattr(getattr(child, section), key) != (ours := self._setting(section, key)):
+                if not _keeps_ids(ours := self._setting(section, key), getattr(getattr(child, section), key)):
                     raise self._refusal(f"{section}.{key} is {ours} there, and a change would give text other ids")
         pad_value = self.manifest.pad_value
         if child.vocabulary.extend and pad_value >= len(self.vocabulary):
@@ -183,6 +188,8 @@ class Parent:
             yield "add_special_tokens"
         if child.sequence.overflow == "pack":
             yield "truncating"
+        if child.chosen_task.is_causal and self._setting("sequence", "padding") == "pre":
+            yield "padding"
         needs_length = child.sequence.overflow != "truncate" or any(map(child.sequence.is_given, _LENGTH))
         if needs_length and not self.manifest.max_length:
             yield from _LENGTH
@@ -192,16 +199,19 @@ class Parent:
         for name, value in theirs.tokenizer.without_location().items():
             if (own := settings.get(name)) != value and name not in _CODE:
                 raise self._refusal(f"it was made with another tokenizer, whose {name} is {own} and not {value}")
-        path = ours.folder + TOKENIZER_JSON
-        if path in files and sha256(files[path]).hexdigest() != self.manifest.file(path).sha256:
-            raise self._refusal("it was made with another tokenizer than tokenizer.source")
+        if ours.tokenizer.entry.is_pretrained:
+            fetched = {
+                name.removeprefix(ours.folder): data for name, data in files.items() if name.startswith(ours.folder)
+            }
+            if not is_same_tokenizer(read_stored(storage.join(self.folder, ours.folder)), fetched):
+                raise self._refusal("it was made with another tokenizer than tokenizer.source")
 
     def _check_same_target(self, child: Config) -> None:
         """A target's own sections are not inherited, and must be given alike."""
         ours, theirs = self.manifest.settings.sides[-1], child.sides[-1]
         for section, keys in _FIXED.items() if TARGET in ours.fields and TARGET in theirs.fields else ():
             for key in keys:
-                if (own := getattr(getattr(ours, section), key)) != getattr(getattr(theirs, section), key):
+                if not _keeps_ids(own := getattr(getattr(ours, section), key), getattr(getattr(theirs, section), key)):
                     raise self._refusal(f"target.{section}.{key} is {own} there, and a change would give other ids")
 
     def _refusal(self, why: str) -> UserError:

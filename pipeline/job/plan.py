@@ -91,7 +91,7 @@ class Plan:
             config = parent.settings_for(self.requested, self.tokenizer_files)
         else:
             config = self.requested.with_settings({"vocabulary": dict.fromkeys(("reuse", "extend", "max_new_tokens"))})
-        if not config.sequence.is_given("max_length"):
+        if not (config.sequence.is_given("max_length") or config.has_open_length):
             config = config.with_settings({"sequence": {"max_length": config.chosen_task.default_length}})
         check_sizes(config, parent)
         return replace(self, config=config, parent=parent)
@@ -124,12 +124,11 @@ def make_plan(config: Config, is_local: bool) -> Plan:
 
 def _fetch_tokenizer_files(config: Config) -> dict[str, bytes]:
     """By their paths in a version."""
-    files = {
+    return {
         side.folder + name: data
         for side in config.vocabulary_sides
         for name, data in side.tokenizer.entry.fetch_files(side.tokenizer).items()
     }
-    return files | config.chosen_task.fetch_files(config.tokenizer)
 
 
 def _parent_of(versions: Versions, damaged: str) -> Parent | None:

@@ -33,6 +33,7 @@ def publish(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manife
     manifest = make_manifest(job, plan, scans, written)
     statistics = make_statistics(written, job.workspace.tokenizer(plan.config.sides[0]))
     drift = _drift_from_latest(job, plan, manifest, statistics)
+    drift = drift and drift.readable(written.vocabularies[""])
     if failures := failed_gates(plan.config, manifest.splits, drift):
         fail(plan, manifest.version, failures, manifest.splits, written.receipt.tally, drift)
     job.warn(unguarded_warnings(plan.config, manifest, drift))

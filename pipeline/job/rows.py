@@ -14,7 +14,6 @@ from malmoi.transforms import storage
 from malmoi.transforms.batches import (
     Ledger,
     list_rejects,
-    optional_column,
     reject_rows,
     rejects_of,
     row_fields,
@@ -26,15 +25,17 @@ from malmoi.transforms.batches.arrays import bounds_of, rows_of, to_numpy, unnes
 from malmoi.transforms.batches.columns import KEPT, LABEL, LABELS, OFFSET_MAPPING, RECORD, SPLIT
 from malmoi.transforms.reading import Chunk, Labels, settle_kept
 from malmoi.transforms.sequences import SequenceSettings, add_special_tokens_mask
+from malmoi.transforms.vocabulary import Vocabulary
 
-from ..versions import USUAL_NUMBERS, Sample
+from ..config import Config
+from ..versions import USUAL_NUMBERS, Sample, short_sample
 from .examples import count_tokens, is_unlabelled, pick_examples
 from .identity import digest
 from .mixing import rows_of_copies, tally_sources
 from .receipts import ARRANGED, SAMPLE_ROWS, ArrangedChunks, Tally
 from .tokens import ChunkTokens
 
-_SAMPLE_TOKENS, _MOST_LABELS = 200, 1000
+_MOST_LABELS = 1000
 
 NumberedChunk = tuple[Chunk, dict[str, int]]
 """A chunk, and how many records of each split come before it."""
@@ -85,7 +86,9 @@ def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, f
     first = next(parts)  # it carries the whole chunk's ledger and rejects
     tally = Tally.of(first)
     tally.examples.update(examples)
-    receipt = ArrangedChunks(tally, _write_rejects(first, folder), dict(_samples(first)), _taken_numbers(encoded))
+    receipt = ArrangedChunks(
+        tally, _write_rejects(first, folder), dict(_samples(first, config, vocabulary)), _taken_numbers(encoded)
+    )
     Metrics.counter("malmoi", "records_rejected").inc(len(rejects_of(first)))
     yield first
     yield from parts
@@ -152,24 +155,13 @@ def _tally_labels(batch: pa.RecordBatch, is_class: bool) -> pa.RecordBatch:
     return ledger.attach(batch)
 
 
-def _samples(rows: pa.RecordBatch) -> Iterator[tuple[str, list[Sample]]]:
-    """The start of those rows that come from each split's first records."""
-
-    labels = optional_column(rows, LABELS.name)
-
-    def sample(row: int) -> Sample:
-        ids, label = rows["input_ids"][row].values[:_SAMPLE_TOKENS].to_pylist(), labels[row].as_py() if labels else None
-        if labels and pa.types.is_fixed_size_list(labels.type):
-            return Sample(input_ids=ids, labels=[index for index, value in enumerate(label or ()) if value == 1])
-        return (
-            Sample(input_ids=ids, labels=label[:_SAMPLE_TOKENS])
-            if isinstance(label, list)
-            else Sample(input_ids=ids, label=label)
-        )
+def _samples(rows: pa.RecordBatch, config: Config, vocabulary: Vocabulary) -> Iterator[tuple[str, list[Sample]]]:
+    """Those rows that come from each split's first records, shortened."""
 
     is_early = to_numpy(rows[RECORD]) < SAMPLE_ROWS
     for split, mask in rows_by_split(rows) if is_early.any() else ():
-        yield split, list(map(sample, np.flatnonzero(mask & is_early)[:SAMPLE_ROWS].tolist()))
+        chosen = np.flatnonzero(mask & is_early)[:SAMPLE_ROWS].tolist()
+        yield split, [short_sample(rows, row, config, vocabulary) for row in chosen]
 
 
 def _write_rejects(batch: pa.RecordBatch, folder: str) -> list[storage.StoredFile]:

@@ -69,6 +69,7 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
     in_train = find_in_train(config, workspace, receipt.tally, tally)
     _check_fields_exist(receipt)
     _check_reading(plan, plan.version_id(scans), tally)
+    _check_optional_columns_exist(config, receipt.tally)
     vocabularies = {side.folder: _read_vocabulary(side, workspace, tally) for side in config.vocabulary_sides}
     lengths = MEASURED.total(workspace, len(chunks)) if config.measures_lengths else Tally()
     return Tokenized(chunks, receipt, tally, lengths, in_train, vocabularies)
@@ -87,7 +88,7 @@ def tokenize_graph(job: Job, plan: Plan, chunks: WorkItems, size: int, pipeline:
     if only_compares:
         flow |= Step(store_fingerprints, workspace, grouping)
     if measures and not measures_later:
-        flow |= Step(measure_lengths, tokens, not config.counts_tokens)
+        flow |= Step(measure_lengths, tokens)
     for index, side in enumerate(side for side in config.vocabulary_sides if side.counts_tokens):
         if index:
             flow = flow | "before_target" >> Restart(chunks) | "load_target" >> Step(tokens.load)
@@ -97,7 +98,7 @@ def tokenize_graph(job: Job, plan: Plan, chunks: WorkItems, size: int, pipeline:
             flow
             | "after_vocabulary" >> Restart(chunks)
             | "load_to_measure" >> Step(tokens.load)
-            | Step(measure_lengths, tokens, True)
+            | Step(measure_lengths, tokens)
         )
     if only_compares:
         flow = compare_stored(flow, tokens, len(chunks), grouping)
@@ -144,10 +145,11 @@ def _hand_files_to_workers(plan: Plan, workspace: Workspace) -> None:
         name = side.folder + VOCABULARY
         if plan.parent and side.counts_tokens:
             storage.write(workspace.path(side.folder + _PARENT), plan.parent.vocabularies[side.folder].to_parquet())
+        elif side.tokenizer.entry.is_pretrained:
+            _store_vocabulary(side.tokenizer.entry.own_vocabulary(workspace.tokenizer(side)), workspace, side.folder)
         elif plan.parent:
             storage.write(workspace.path(name), storage.read(storage.join(plan.parent.folder, name)))
-        elif not side.counts_tokens:
-            _store_vocabulary(side.tokenizer.entry.own_vocabulary(workspace.tokenizer(side)), workspace, side.folder)
+    config.chosen_task.check_tokenizers(workspace.tokenizer(config.sides[0]), workspace.tokenizer(config.sides[-1]))
     if not config.counts_tokens and not config.sequence.percentile:
         sequence_settings(config, workspace.vocabulary(), Tally())  # refuses a wrong setting before the work
 
@@ -190,6 +192,13 @@ def _check_fields_exist(receipt: TokenizedChunks) -> None:
                 f"no record of {example.split} has the named field; set input.text, or input.records if the records "
                 f"are an array under a key\n  {example}"
             )
+
+
+def _check_optional_columns_exist(config: Config, tally: Tally) -> None:
+    """Any record may lack such a column. But if the config names one that all lack, the name is wrong."""
+    for key in config.input.changed(config.chosen_task.optional_keys):
+        if (name := getattr(config.input, key)) and not any(each[f"with {key}"] for each in tally.counts.values()):
+            raise UserError(f"no record has a value for {name!r}; check input.{key}")
 
 
 # The steps below run on workers.

@@ -10,11 +10,11 @@ import jinja2
 from markupsafe import Markup
 
 from malmoi.transforms.settings import IsPath
-from malmoi.transforms.tokenizing import readable
+from malmoi.transforms.tokenizing import as_text
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..printable import printable
-from ..versions import IN_TRAIN, Drift, Manifest, ShownRow, SplitCounts, Statistics, show_row
+from ..versions import IN_TRAIN, Drift, Manifest, ShownRow, SplitCounts, Statistics, Word, show_row
 from . import charts
 from .coverage import Coverage
 from .lengths import Lengths
@@ -100,10 +100,10 @@ def _render_report(
         padding=_padding(manifest, statistics),
         lengths=Lengths.of((each.get("lengths", {}) for each in histograms.values()), in_windows),
         coverage=Coverage.of(vocabulary),
-        commonest=lambda counts: [(readable([token], vocabulary)[0], count) for token, count in counts.most_common(12)],
+        commonest=lambda counts: [(as_text([token], vocabulary), count) for token, count in counts.most_common(12)],
         labels=dict(_labels(manifest, statistics)),
         samples={
-            split: [_sample(show_row(row, manifest, *vocabularies).readable(*vocabularies), vocabulary) for row in rows]
+            split: [_sample(show_row(row, manifest, *vocabularies), vocabulary) for row in rows]
             for split, rows in statistics.samples.items()
             if rows
         },
@@ -159,17 +159,16 @@ def _labels(manifest: Manifest, statistics: Statistics) -> Iterator[tuple[str, A
         yield split, classes
 
 
-def _sample(
-    row: ShownRow, vocabulary: Vocabulary
-) -> tuple[str, list[tuple[int, str, str, str | None]], list[str] | None]:
-    """A row's label; each token's id, spelling, style and tag; and any target."""
-    scheme, tokens = vocabulary.scheme, []
-    for place, (index, token) in enumerate(zip(row.input_ids, row.tokens, strict=True)):
-        tag = row.trained[place] if row.trained else None
-        is_unknown = index == scheme.unknown_id or 0 <= index - scheme.first_bucket < scheme.buckets
-        style = "unknown" if is_unknown else "special" if index in scheme.reserved else f"tint{place % 4}"
-        if row.trained:
-            style = "special" if tag is None else "trained"
-        tokens.append((index, token, style, tag))
+def _sample(row: ShownRow, vocabulary: Vocabulary) -> tuple[str, list[tuple[Word, str]], list[Word] | None]:
+    """A row's label, each word with its style, and any target."""
+    scheme, has_trained = vocabulary.scheme, any(word.trained is not None for word in row.words)
+
+    def style(place: int, word: Word) -> str:
+        if has_trained or not word.ids:
+            return "special" if word.trained is None else "trained"
+        if word.ids[0] == scheme.unknown_id or 0 <= word.ids[0] - scheme.first_bucket < scheme.buckets:
+            return "unknown"
+        return "special" if word.ids[0] in scheme.reserved else f"tint{place % 4}"
+
     label = "" if row.label is None else f"{row.label:g}" if isinstance(row.label, float) else str(row.label)
-    return label, tokens, row.target
+    return label, [(word, style(place, word)) for place, word in enumerate(row.words)], row.target

@@ -20,7 +20,7 @@ from .manifest import (
 from .missing import USUAL_NUMBERS, first_free_number
 from .pruning import find_prunable, prune
 from .publishing import ParentMovedError, building, check_latest_is, clear_after_kill, publish_version, roll_back
-from .samples import ShownRow, show_row
+from .samples import ShownRow, Word, short_sample, show_row, to_sample
 from .verifying import find_problems
 
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
     "SplitCounts",
     "Statistics",
     "Versions",
+    "Word",
     "building",
     "card_header",
     "check_latest_is",
@@ -57,6 +58,8 @@ __all__ = [
     "publish_version",
     "roll_back",
     "scratch_folder",
+    "short_sample",
     "show_row",
     "split_name",
+    "to_sample",
 ]

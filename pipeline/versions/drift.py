@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from malmoi.transforms.batches.columns import TRAIN
+from malmoi.transforms.tokenizing import as_text
+from malmoi.transforms.vocabulary import Vocabulary
 
 from .manifest import Manifest, SplitCounts, Statistics
 
@@ -63,6 +65,14 @@ class Drift:
             tokens_risen=[each for each in token_changes if each.after > each.before][:_CHANGES_SHOWN],
             tokens_fallen=[each for each in token_changes if each.after < each.before][:_CHANGES_SHOWN],
         )
+
+    def readable(self, vocabulary: Vocabulary) -> "Drift":
+        """The drift with its byte-level tokens as text."""
+        risen, fallen = (
+            [each._replace(name=as_text([each.name], vocabulary)) for each in changes]
+            for changes in (self.tokens_risen, self.tokens_fallen)
+        )
+        return replace(self, tokens_risen=risen, tokens_fallen=fallen)
 
 
 def distance(a: Counter[str], b: Counter[str]) -> float | None:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches import schema_from_hex
+from malmoi.transforms.batches.columns import SEQ_LENGTHS, Column, shard_columns
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import Labels
 from malmoi.transforms.storage import StoredFile
@@ -182,6 +183,12 @@ class Manifest(_Stored):
         """The shards' columns."""
         return schema_from_hex(self.arrow_schema)
 
+    @property
+    def row_columns(self) -> list[Column]:
+        """The columns that its rows can have. Release 0.2 packed chats with a mask, and without `seq_lengths`."""
+        columns = shard_columns(self.settings.chosen_task.columns)
+        return [each for each in columns if each != SEQ_LENGTHS or each.name in self.columns]
+
     def describe(self) -> str:
         """A few lines on the version, for a notebook or a prompt."""
         length = f"length {self.max_length:,}" if self.max_length else "any length"
@@ -209,6 +216,8 @@ class Sample(_Stored):
     label: int | float | None = None
     labels: list[int] | None = None
     """Where there are many: its classes, a label for each token, or the target's ids."""
+    folded: dict[int, int] = {}
+    """How many tokens of a long prompt are left out, by the place at which they stood."""
 
 
 class RecordSample(_Stored):

@@ -1,24 +1,69 @@
-"""A sample row as `inspect` and the report show it."""
+"""Sample rows: taking them from a batch, shortening them, and showing them as `inspect` and the report do."""
 
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from malmoi.transforms.tokenizing import readable
+import pyarrow as pa
+
+from malmoi.transforms.batches import optional_column
+from malmoi.transforms.batches.columns import INPUT_IDS, LABELS
+from malmoi.transforms.tokenizing import readable_runs
 from malmoi.transforms.vocabulary import Vocabulary
 
+from ..config import Config
 from .manifest import Manifest, Sample
+
+# In words: tokens, or runs of byte-level ones that spell whole characters.
+_SAMPLE_WORDS, _PROMPT_START, _PROMPT_END = 200, 12, 28
+_MOST_TOKENS_A_WORD = 4
+
+
+class Word(NamedTuple):
+    """A token, or a run of them that spells whole characters; or without ids, a note on what is folded away."""
+
+    text: str
+    ids: list[int]
+    trained: str | None = None
+    """If the model is trained on it: its tag, or an empty caption."""
 
 
 class ShownRow(NamedTuple):
-    input_ids: list[int]
-    tokens: list[str]
     label: str | float | None
-    trained: list[str | None] | None
-    """Where labels go by token: for each that the model is trained on, its tag or an empty caption."""
-    target: list[str] | None
+    words: list[Word]
+    target: list[Word] | None
 
-    def readable(self, vocabulary: Vocabulary, target_vocabulary: Vocabulary) -> "ShownRow":
-        target = self.target and readable(self.target, target_vocabulary)
-        return self._replace(tokens=readable(self.tokens, vocabulary), target=target)
+
+def to_sample(rows: pa.RecordBatch, row: int, config: Config, most: int | None = None) -> Sample:
+    """One row's ids and labels, or the first `most` of them."""
+    ids, labels = rows[INPUT_IDS.name][row].values[:most].to_pylist(), optional_column(rows, LABELS.name)
+    if labels is None or not pa.types.is_nested(labels.type):
+        return Sample(input_ids=ids, label=None if labels is None else labels[row].as_py())
+    if config.input.has_several_labels:
+        return Sample(input_ids=ids, labels=[index for index, value in enumerate(labels[row].as_py()) if value == 1])
+    return Sample(input_ids=ids, labels=labels[row].values[:most].to_pylist())
+
+
+def short_sample(rows: pa.RecordBatch, row: int, config: Config, vocabulary: Vocabulary) -> Sample:
+    """The start of a row. A chat's long prompts lose their middle, so that what is learned shows."""
+    task = config.chosen_task
+    whole = to_sample(rows, row, config, None if task.has_prompt else _SAMPLE_WORDS * _MOST_TOKENS_A_WORD)
+    runs, labels = readable_runs(vocabulary.spell(whole.input_ids), vocabulary), whole.labels or []
+    if task.has_prompt:
+        stretches = [(each, list(own)) for each, own in groupby(runs, lambda run: labels[run.stop - 1] >= 0)]
+        runs = [
+            run
+            for is_learned, own in stretches
+            for run in (own if is_learned else own[:_PROMPT_START] + own[_PROMPT_START:][-_PROMPT_END:])
+        ]
+    places = [place for run in runs[:_SAMPLE_WORDS] for place in range(run.start, run.stop)]
+    if task.is_causal or task.labels_words:
+        whole.labels = [labels[place] for place in places] if labels else None
+    whole.folded = {
+        at: after - before - 1 for at, (before, after) in enumerate(pairwise(places), 1) if after > before + 1
+    }
+    whole.input_ids = [whole.input_ids[place] for place in places]
+    return whole
 
 
 def show_row(row: Sample, manifest: Manifest, vocabulary: Vocabulary, target_vocabulary: Vocabulary) -> ShownRow:
@@ -26,7 +71,17 @@ def show_row(row: Sample, manifest: Manifest, vocabulary: Vocabulary, target_voc
     label = names[int(row.label)] if names and row.label is not None else row.label
     if config.input.has_several_labels:
         label = ", ".join(names[index] for index in labels)
-    target = target_vocabulary.spell(labels) if config.has_target else None
-    return ShownRow(
-        row.input_ids, vocabulary.spell(row.input_ids), label, config.chosen_task.mark_trained(labels, names), target
-    )
+    words = _words(row.input_ids, config.chosen_task.mark_trained(labels, names), row.folded, vocabulary)
+    target = list(_words(labels, [""] * len(labels), {}, target_vocabulary)) if config.has_target else None
+    return ShownRow(label, list(words), target)
+
+
+def _words(
+    ids: list[int], trained: list[str | None] | None, folded: dict[int, int], vocabulary: Vocabulary
+) -> Iterator[Word]:
+    for text, start, stop in readable_runs(vocabulary.spell(ids), vocabulary):
+        if start in folded:
+            yield Word(f"…{folded[start]:,} tokens…", [])
+        yield Word(
+            text, ids[start:stop], next((each for each in (trained or [])[start:stop] if each is not None), None)
+        )

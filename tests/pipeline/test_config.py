@@ -54,7 +54,7 @@ def test_a_kinds_own_keys_may_come_before_it(caplog):
 def test_another_kind_drops_the_former_kinds_keys(caplog):
     base = {"input": {"paths": "a"}, "tokenizer": {"kind": "morph", "pos_tags": True}, "vocabulary": {"max_size": 9}}
     config = load_config(base, overrides=["tokenizer.kind=pretrained", "tokenizer.source=some/name"])
-    assert (config.tokenizer.source, config.clean.normalize) == ("some/name", "none")
+    assert (config.tokenizer.source, config.clean.normalize) == ("some/name", "hangul")
     assert "tokenizer.pos_tags, vocabulary.max_size" in caplog.text
 
 

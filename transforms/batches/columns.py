@@ -61,13 +61,15 @@ PARTITION = "_partition"
 """Grouping: the partition that the row goes to."""
 PLACE = "_place"
 """Shuffling: the hash by which rows are sorted."""
+TARGET_IS_CUT = "_target_is_cut"
+"""Making rows: whether the record's target has lost tokens."""
 STARTS_DOCUMENT = "_starts_document"
 """Packing, where a batch has a row for each token: whether the token is its record's first."""
 
 TOKEN_SEPARATOR = "\x1f"
 """Joins the tokens of a text that was given as a list. Every step but the tokenizer takes it for white space."""
 MESSAGES = "_messages"
-"""A conversation's messages as JSON, without their contents. Those are the text, joined by `TOKEN_SEPARATOR`."""
+"""A conversation as JSON, without its messages' contents. Those are the text, joined by `TOKEN_SEPARATOR`."""
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,8 @@ OFFSET_MAPPING = Column(
     "offset_mapping", "Each token's start and end, in characters of the original text", filler=(0, 0), source="offsets"
 )
 DOCUMENT_IDS = Column("document_ids", "Which of the row's documents a token is from", filler=-1)
-POSITION_IDS = Column("position_ids", "A token's place in its document, where those are packed whole", filler=0)
+POSITION_IDS = Column("position_ids", "A token's place in its document", filler=0)
+SEQ_LENGTHS = Column("seq_lengths", "The lengths of the row's documents, of which any padding is the last")
 ONE_HOT = Column("one_hot", "One vector for each position")
 SOURCE_FILE = Column("source", "The record's file")
 SOURCE_LINE = Column("line", "The record's line")

@@ -19,20 +19,26 @@ from ..batches.strings import rewrite, utf8
 from ..settings import Settings
 
 _COMPATIBILITY_JAMO = re.compile("([\u3131-\u318e]+)")
+_DECOMPOSED_HANGUL = re.compile("[\u1100-\u1112][\u1161-\u1175][\u11a8-\u11c2]?|[가-힣][\u11a8-\u11c2]")
 
 
 class NormalizeSettings(Settings):
-    normalize: Literal["NFC", "NFKC", "none"] = "NFC"
+    normalize: Literal["NFC", "NFKC", "hangul", "none"] = "NFC"
     lowercase: bool = False
 
     @field_validator("normalize", mode="before")
     @classmethod
     def _accept_any_case(cls, form: Any) -> Any:
-        return "none" if form is None or str(form).lower() == "none" else str(form).upper()
+        return name if (name := str(form).lower()) in ("none", "hangul") else name.upper()
 
 
 def to_normal_form(text: str, form: str) -> str:
-    """As `unicodedata.normalize`, but NFKC spares chat jamo such as ㅋㅋㅠㅠ, which it would fuse into syllables."""
+    """As `unicodedata.normalize`, but NFKC spares chat jamo such as ㅋㅋㅠㅠ, which it would fuse into syllables.
+
+    The form `hangul` composes Hangul syllables, and changes nothing else.
+    """
+    if form == "hangul":
+        return _DECOMPOSED_HANGUL.sub(lambda jamo: unicodedata.normalize("NFC", jamo[0]), text)
     if form == "NFKC":
         parts = _COMPATIBILITY_JAMO.split(text)
         parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
@@ -48,7 +54,10 @@ def normalize_text(text: str, settings: NormalizeSettings) -> str:
 
 def normalize_texts(texts: pa.StringArray, settings: NormalizeSettings) -> pa.StringArray:
     """`normalize_text` of each."""
-    rows = unusual_rows(texts, latin_1_too=settings.lowercase or settings.normalize == "NFKC")
+    if settings.normalize == "hangul" and not settings.lowercase:
+        rows = _rows_with_jamo(texts)
+    else:
+        rows = unusual_rows(texts, latin_1_too=settings.lowercase or settings.normalize == "NFKC")
     texts = rewrite(texts, rows, partial(normalize_text, settings=settings))
     return pc.ascii_lower(texts) if settings.lowercase else texts
 
@@ -66,6 +75,13 @@ def unusual_rows(texts: pa.StringArray, latin_1_too: bool = True) -> Array:
     if not latin_1_too:
         unusual = unusual[_may_compose(data, unusual)]
     return np.unique(np.searchsorted(bounds, unusual, "right") - 1)
+
+
+def _rows_with_jamo(texts: pa.StringArray) -> Array:
+    """Rows with a conjoining vowel or final consonant, which lie among U+1140 to U+11FF."""
+    bounds, data = utf8(texts)
+    leads = np.flatnonzero(data == 0xE1)
+    return np.unique(np.searchsorted(bounds, leads[data[leads + 1] - 0x85 <= 2], "right") - 1)
 
 
 def _may_compose(data: Array, starts: Array) -> Array:

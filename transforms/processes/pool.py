@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Hashable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,11 @@ class Program:
             raise
         _put_idle(self, process)
         return results
+
+    def call_once(self, value: Any) -> Any:
+        """The function's result for one value, from a process that then ends."""
+        with closing(_Process(self)) as process:
+            return process.ask([value])[0]
 
 
 class _Process:

@@ -32,6 +32,12 @@ def label_cells(settings: CorpusSettings) -> dict[str, str]:
     return {f"_{LABEL}{index}" if index else LABEL: name for index, name in enumerate(settings.label_columns)}
 
 
+def optional_cells(settings: CorpusSettings) -> dict[str, str]:
+    """The columns that a file may lack, by their names in the batch: the labels', and any of the task's own."""
+    named = {ours: getattr(settings, key) for key, ours in settings.task.optional_keys.items()}
+    return label_cells(settings) | {ours: theirs for ours, theirs in named.items() if theirs}
+
+
 def list_flags(settings: CorpusSettings) -> dict[str, str]:
     """For each text that may be given as a list of tokens, the column that tells whether it was."""
     structured = settings.task.structured_fields(vars(settings))
@@ -40,7 +46,7 @@ def list_flags(settings: CorpusSettings) -> dict[str, str]:
 
 def named_columns(settings: CorpusSettings) -> dict[str, str]:
     """The columns that the settings name: each one's name in the batch -> its name in the settings."""
-    optional = {**label_cells(settings), SPLIT_KEY: settings.split_by}
+    optional = {**optional_cells(settings), SPLIT_KEY: settings.split_by}
     return {
         **{part.text: name for part, name in text_parts(settings).items()},
         **{ours: theirs for ours, theirs in optional.items() if theirs},

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ..batches.columns import PAIR, TARGET, TRAIN, TextField
 from ..settings import IsVerbatim, Names, Settings
-from ..tasks import Task, implied_task
+from ..tasks import TASKS, Task, implied_task
 
 LabelType = Literal["class", "int", "float", "multi"]
 Share = Annotated[float, Field(strict=True)]
@@ -45,6 +45,8 @@ class CorpusSettings(Settings):
     label_names: Annotated[Names | None, BeforeValidator(_spelt_out)] = None
     keep: Names = Field(default=(), description="copied to the output")
 
+    _task: str | None = None
+
     @property
     def files(self) -> dict[str, tuple[str, ...]]:
         """The patterns of each split that has files of its own."""
@@ -63,8 +65,12 @@ class CorpusSettings(Settings):
 
     @property
     def task(self) -> Task:
-        """The task that these keys imply."""
-        return implied_task(vars(self))
+        """The task that the records are read for: the one that a config names, or else the one that the keys imply."""
+        return TASKS[self._task] if self._task else implied_task(vars(self))
+
+    def read_for(self, task: str | None) -> None:
+        """Note the task that a config names."""
+        self._task = task
 
     @property
     def text_fields(self) -> dict[TextField, str | tuple[str, ...]]:

@@ -164,7 +164,9 @@ def refuse_ignored_settings(settings: CorpusSettings, files: list[InputFile]) ->
             f"input.{unused[0]} does not apply to {files[0].path}, which is read as {files[0].format}; "
             "set input.format if that is wrong, or remove the setting"
         )
-    others = [name for ours, name in wanted.items() if ours not in (TEXT.text, LABEL)]
+    others = [
+        name for ours, name in wanted.items() if ours not in (TEXT.text, LABEL, *settings.task.optional_keys.values())
+    ]
     for file in files:
         if others and not FORMATS[file.format].has_columns:
             keys_named = settings.changed(["text_pair", "target", "keep", "split_by", "text"])

@@ -1,6 +1,6 @@
 """Making one text of its parts: of several columns, or of a list."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,8 +24,14 @@ def join_texts(columns: dict[str, pa.Array], settings: CorpusSettings) -> None:
             pc.if_else(is_list, pc.replace_substring(text, TOKEN_SEPARATOR, in_list), text)
             for text, is_list in zip(texts, are_lists, strict=True)
         ]
-        columns[field.text] = pc.binary_join_element_wise(*spelt, between)
+        columns[field.text] = reduce(partial(_join_filled, between), spelt)
         if settings.join is None:
             is_split = columns[field.is_split] = reduce(pc.and_, are_lists)
             tokens = pc.binary_join_element_wise(*texts, TOKEN_SEPARATOR)
             columns[field.text] = pc.if_else(is_split, tokens, columns[field.text])
+
+
+def _join_filled(between: str, first: pa.StringArray, second: pa.StringArray) -> pa.StringArray:
+    """An empty part, as Alpaca's `input` often is, adds nothing."""
+    is_either_empty = pc.or_(pc.equal(first, ""), pc.equal(second, ""))
+    return pc.binary_join_element_wise(first, second, pc.if_else(is_either_empty, "", between))

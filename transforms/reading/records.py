@@ -61,6 +61,10 @@ def read_chunk(chunk: Chunk, settings: CorpusSettings) -> pa.RecordBatch:
         ledger.warnings.append(LineWarning(columns[FILE][0].as_py(), columns[LINE][0].as_py(), message))
     columns[SPLIT] = assign_splits(chunk.split, columns, settings)
     columns.pop(SPLIT_KEY, None)
+    for key, name in settings.task.optional_keys.items():
+        if name in columns:
+            ledger.add(chunk.split, f"with {key}", len(columns[name]) - columns[name].null_count)
+    settings.task.finish_records(columns)
 
     batch, rejects = pa.record_batch(columns), pa.concat_batches([rejects for _, rejects in parts])
     ledger.tally(batch, "records_read")

@@ -25,39 +25,23 @@ from ..batches.columns import (
     RECORD,
     SAMPLE_MAPPING,
     SPECIAL_TOKENS_MASK,
+    TARGET_IS_CUT,
     TOKEN_TYPE_IDS,
     TOKENS,
     WINDOW,
     Column,
 )
 from ..errors import UserError
+from ..tokenizing import as_text
 from ..vocabulary import Template, Vocabulary
 from .fitting import Windows, fit
 from .settings import SequenceSettings
+from .special_tokens import has_special_tokens
 
 MAX_TOKENS_A_RECORD = 1 << 30
 MAX_ROWS_A_RECORD = 1 << 24
 _TOKENS_A_PART = 1 << 21
 _BYTES_A_TOKEN = 16  # to weigh the columns that each row repeats against its tokens
-
-
-def has_special_tokens(settings: SequenceSettings, vocabulary: Vocabulary) -> bool:
-    if settings.add_special_tokens and not vocabulary.scheme.templates:
-        raise UserError("sequence.add_special_tokens needs a vocabulary that was built with special tokens")
-    return bool(vocabulary.scheme.templates) and settings.add_special_tokens is not False
-
-
-def template_of(settings: SequenceSettings, vocabulary: Vocabulary, texts: int) -> Template:
-    """The special tokens of a row with so many texts. For packing, it always ends in a separator."""
-    scheme = vocabulary.scheme
-    template = scheme.templates[texts - 1] if has_special_tokens(settings, vocabulary) else Template.bare(texts)
-    if settings.overflow != "pack" or template.gaps[-1]:
-        return template
-    if scheme.separator_id is None:
-        raise UserError("sequence.overflow: pack needs a separator, and this vocabulary has no [SEP] or end of text")
-    return Template(
-        gaps=[*template.gaps[:-1], [(scheme.separator_id, template.type_ids[-1])]], type_ids=template.type_ids
-    )
 
 
 def text_sizes(batch: pa.RecordBatch) -> Array:
@@ -127,13 +111,13 @@ class Arrangement:
     settings: SequenceSettings
     vocabulary: Vocabulary
     columns: Sequence[Column]
+    template: Template
     first_text_limit: int | None = None
 
     def __post_init__(self) -> None:
         if RECORD not in self.batch.schema.names:
             self.batch = with_columns(self.batch, {RECORD: np.arange(len(self.batch))})
         self._fields = row_fields(self.batch, "input_ids")
-        self.template = template_of(self.settings, self.vocabulary, len(self._fields))
         self.fit = fit(text_sizes(self.batch), self.settings, self.template.size, self.first_text_limit)
         self.ledger = Ledger.of(self.batch)
         self._count()
@@ -144,14 +128,17 @@ class Arrangement:
         gathered = [each for each in self.columns if each.source and fields[0].column(each.source) in names]
         pools = {column.name: self._pool(column) for column in gathered}
         sources = [field.column(column.source or "") for field in fields for column in gathered]
-        repeated = without_ledger(with_columns(self.batch, dict.fromkeys(sources)))
+        repeated = without_ledger(with_columns(self.batch, dict.fromkeys([*sources, TARGET_IS_CUT])))
+        has_type_ids = self.vocabulary.scheme.model_inputs.has_type_ids and (
+            len(fields) > 1 or has_special_tokens(self.settings, self.vocabulary)
+        )
         text_bounds = [unnest(self.batch[field.input_ids])[0] for field in fields]
 
         for part, (start, stop) in enumerate(pairwise(self._part_edges(repeated))):
             rows = Rows(self.fit.windows(start, stop), self.template, text_bounds)
             batch = repeated.take(rows.windows.records)
             columns = {name: rows.gather(pool) for name, pool in pools.items()}
-            if len(fields) > 1 or has_special_tokens(self.settings, self.vocabulary):
+            if has_type_ids:
                 columns[TOKEN_TYPE_IDS.name] = rows.fill(rows.type_ids)
             if self.settings.overflow == "window":
                 columns |= {SAMPLE_MAPPING.name: batch[RECORD], WINDOW: rows.windows.numbers.astype(np.int32)}
@@ -171,11 +158,14 @@ class Arrangement:
                 f"with {tokens[record]:,} tokens, and the limits are {MAX_ROWS_A_RECORD:,} and "
                 f"{MAX_TOKENS_A_RECORD:,}; lower sequence.stride, or for a pair set pair_truncation: only_second"
             )
+        target_is_cut = to_numpy(batch[TARGET_IS_CUT]) if TARGET_IS_CUT in batch.schema.names else np.zeros(1, bool)
+        if self.settings.overflow == "truncate" and ((fitted.kept < fitted.usable).any() or target_is_cut.any()):
+            self.settings.check_may_cut()
         self.ledger.tally(batch, "records_rejected", fitted.unfit)
         self.ledger.tally(batch, "records_kept", ~fitted.unfit)
         self.ledger.tally(batch, "rows", fitted.row_counts)
         self.ledger.tally(batch, "row_tokens", tokens)
-        self.ledger.tally(batch, "truncated_rows", fitted.truncated * fitted.row_counts)
+        self.ledger.tally(batch, "truncated_rows", (fitted.truncated | target_is_cut) * fitted.row_counts)
         self.ledger.tally_values(batch, "lengths", fitted.whole.sum(axis=0) + self.template.size)
 
     def _pool(self, column: Column) -> pa.Array:
@@ -215,7 +205,7 @@ class Arrangement:
         for record in np.flatnonzero(self.fit.unfit).tolist():
             sizes = " and ".join(map(str, self.fit.whole[:, record]))
             texts = [to_numpy(self.batch[field.input_ids][record].values).tolist() for field in self._fields]
-            raw = "\t".join(" ".join(self.vocabulary.spell(ids)) for ids in texts)
+            raw = "\t".join(as_text(self.vocabulary.spell(ids), self.vocabulary) for ids in texts)
             yield Reject(
                 *self._place(record), f"texts of {sizes} tokens do not fit max_length {settings.limit} ({rule})", raw
             )

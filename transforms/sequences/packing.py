@@ -11,9 +11,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batches import Ledger, without_ledger
-from ..batches.arrays import Array, bounds_of, nest, ordinals, to_numpy, unnest
-from ..batches.columns import DOCUMENT_IDS, POSITION_IDS, RECORD, STARTS_DOCUMENT, Column
+from ..batches import Ledger, with_columns, without_ledger
+from ..batches.arrays import Array, bounds_of, nest, ordinals, run_starts, to_numpy, unnest
+from ..batches.columns import (
+    ATTENTION_MASK,
+    DOCUMENT_IDS,
+    IGNORED,
+    LABELS,
+    POSITION_IDS,
+    RECORD,
+    SEQ_LENGTHS,
+    STARTS_DOCUMENT,
+    Column,
+)
 
 
 def to_stream(documents: pa.RecordBatch, columns: Iterable[Column]) -> pa.RecordBatch:
@@ -52,6 +62,30 @@ def pack_whole(documents: pa.RecordBatch, length: int, columns: Iterable[Column]
     rows[POSITION_IDS.name] = nest(bounds, ordinals(lengths).astype(np.int32))
     metadata = without_ledger(documents).schema.metadata
     return pa.record_batch(rows | {RECORD: first_row + np.arange(len(sizes))}, metadata=metadata)
+
+
+def keep_documents_apart(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """Give packed, padded rows the columns with which trainers let no document see or predict another.
+
+    transformers goes by `position_ids`, but only where there is no `attention_mask`, and TRL by `seq_lengths`.
+    """
+    bounds, documents = unnest(rows[DOCUMENT_IDS.name])
+    is_first = run_starts(to_numpy(documents))
+    is_first[bounds[:-1]] = True
+    firsts = np.flatnonzero(is_first)
+    lengths = np.diff(firsts, append=len(is_first)).astype(np.int32)
+    labels = np.where(is_first, np.int32(IGNORED), to_numpy(unnest(rows[LABELS.name])[1]))
+
+    def like_ids(values: Array) -> pa.Array:
+        return nest(bounds, values).cast(rows[DOCUMENT_IDS.name].type)
+
+    columns = {
+        LABELS.name: like_ids(labels),
+        POSITION_IDS.name: like_ids(ordinals(lengths).astype(np.int32)),
+        SEQ_LENGTHS.name: nest(np.searchsorted(firsts, bounds), lengths),
+        ATTENTION_MASK.name: None,
+    }
+    return with_columns(rows, columns)
 
 
 def _best_fit(lengths: Array, room: int) -> Array:

@@ -1,6 +1,6 @@
 """Padding ragged rows to one width, and adding `attention_mask` and one-hot vectors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from ..batches import Upstream, row_fields, with_columns
 from ..batches.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, unnest
-from ..batches.columns import ATTENTION_MASK, INPUT_IDS, ONE_HOT, TEXT, TOKENS, Column
+from ..batches.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, ONE_HOT, SEQ_LENGTHS, TEXT, TOKENS, Column
 from ..errors import UserError
 from ..vocabulary import Vocabulary
+from .packing import keep_documents_apart
 from .settings import SequenceSettings
 
 MAX_ONE_HOT_BYTES = 1 << 30
@@ -42,14 +43,14 @@ class Padding:
                 f"use {pad_id}, a negative number or after_vocabulary"
             )
         token = vocabulary.tokens[pad_id].as_py() if pad_id < size else "[PAD]"
-        return cls(settings, value, token, max(size, value + 1))
+        return cls(settings.with_sides_of(vocabulary), value, token, max(size, value + 1))
 
     @property
     def width(self) -> int | None:
         return None if self.settings.padding == "none" else self.settings.limit
 
 
-def pad(batch: pa.RecordBatch, padding: Padding, columns: Iterable[Column]) -> pa.RecordBatch:
+def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> pa.RecordBatch:
     """Pad those of `columns` that have a value for each token. Rows that are too long are cut, as Keras cuts them."""
     settings, width = padding.settings, padding.width
     if len(row_fields(batch, "input_ids")) > 1:
@@ -62,6 +63,7 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Iterable[Column]) -> p
         if settings.overflow != "truncate":
             needed = "Arrange and Pack" if settings.overflow == "pack" else "Arrange"
             raise UserError(f"Pad would cut tokens off; for overflow: {settings.overflow}, put {needed} before it")
+        settings.check_may_cut()
         kept = ranges(bounds[:-1] if settings.truncating == "post" else bounds[1:] - lengths, lengths)
 
     shift = width - lengths if width and settings.padding == "pre" else np.zeros_like(lengths)
@@ -87,7 +89,8 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Iterable[Column]) -> p
             padded[column.name] = pa.array(to_numpy(batch[column.name]) + shift)
     known_size = Upstream.of(batch).embedding_size
     embedding_size = padding.embedding_size or (known_size and max(known_size, padding.value + 1))
-    return Upstream.note(with_columns(batch, padded), embedding_size=embedding_size)
+    batch = Upstream.note(with_columns(batch, padded), embedding_size=embedding_size)
+    return keep_documents_apart(batch) if SEQ_LENGTHS in columns and DOCUMENT_IDS.name in padded else batch
 
 
 def pad_to_longest(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> pa.RecordBatch:

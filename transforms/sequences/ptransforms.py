@@ -95,7 +95,8 @@ def padding_of(settings: SequenceSettings, vocabulary: Vocabulary | str | None) 
 def _arrange(
     batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary | str
 ) -> Iterator[pa.RecordBatch]:
-    for rows in task_of_records(batch).make_rows(batch, settings, load_vocabulary(vocabulary)):
+    loaded = load_vocabulary(vocabulary)
+    for rows in task_of_records(batch).make_rows(batch, settings.with_sides_of(loaded), loaded):
         warn_of_rejects(rows, "Arrange", earlier=len(rejects_of(batch)))
         yield rows
 

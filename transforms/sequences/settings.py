@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ..settings import Integer, Settings
+from ..errors import UserError
+from ..settings import Integer, IsVerbatim, Settings
+from ..vocabulary import Vocabulary
 
 MAX_LENGTH = 1 << 24
 
@@ -23,6 +25,7 @@ class SequenceSettings(Settings):
     stride: Annotated[Integer, Field(ge=0)] = 0
     max_question_length: Annotated[Integer, Field(ge=1)] = 64
     label_all_tokens: bool = False
+    separator: Annotated[str | None, IsVerbatim()] = None
 
     @property
     def percentile(self) -> float | None:
@@ -37,6 +40,21 @@ class SequenceSettings(Settings):
         if isinstance(self.max_length, str):
             raise ValueError(f"max_length: {self.max_length} is measured by the job; give a transform a number or None")
         return self.max_length
+
+    def with_sides_of(self, vocabulary: Vocabulary) -> Self:
+        """The settings that pad and cut at the ends which a pretrained tokenizer names, unless they name their own."""
+        inputs = vocabulary.scheme.model_inputs
+        in_front = {"padding": inputs.pads_in_front, "truncating": inputs.cuts_in_front}
+        sides = {key: "pre" for key in in_front if in_front[key] and not self.is_given(key)}
+        return self.updated(**sides) if sides and self.overflow != "pack" else self
+
+    def check_may_cut(self) -> None:
+        """Refuse to cut a record at a length that nobody chose. Only the job can measure a better one."""
+        if not self.is_given("max_length"):
+            raise UserError(
+                f"a record has more than {self.max_length} tokens, and max_length is not set; set a length at which to "
+                "cut, or None for no limit, or with a length overflow: window or pack"
+            )
 
     @field_validator("max_length", mode="before")
     @classmethod

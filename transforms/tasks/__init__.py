@@ -2,11 +2,13 @@
 
 from .cells import parse_list, to_class_names
 from .question_answering import answers_by_column
+from .seq2seq import TargetFrame
 from .table import TASKS, columns_of, implied_task, task_of_records
 from .task import Task
 
 __all__ = [
     "TASKS",
+    "TargetFrame",
     "Task",
     "answers_by_column",
     "columns_of",

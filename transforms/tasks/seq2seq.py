@@ -1,7 +1,7 @@
 """`task: seq2seq`: a text, and the target that the model is to produce from it."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +9,11 @@ from pydantic import Field
 
 from ..batches import Ledger, Upstream, row_fields, with_columns
 from ..batches.arrays import Array, bounds_of, nest, ranges, to_numpy, unnest
-from ..batches.columns import IGNORED, TARGET, TOKEN_TYPE_IDS, Column, TextField
+from ..batches.columns import IGNORED, TARGET, TARGET_IS_CUT, TOKEN_TYPE_IDS, Column, TextField
 from ..errors import UserError
-from ..sequences import SequenceSettings, template_of
+from ..sequences import SequenceSettings, append_token, template_of
 from ..settings import Settings
-from ..tokenizing import TARGET_COUNTS
+from ..tokenizing import TARGET_COUNTS, TokenizerSettings, load_pretrained
 from ..vocabulary import Vocabulary
 from .task import Audit, Task
 
@@ -30,15 +30,47 @@ class TargetSettings(Settings):
     target: str | None = Field(default=None, description="the text that the model is to produce")
 
 
+class TargetFrame(NamedTuple):
+    """The special ids of a target's `labels`."""
+
+    before: list[int]
+    after: list[int]
+    added_end: int | None
+    """An end token for a tokenizer that gives none. It counts as the target's last token, which a cut one loses."""
+
+    @classmethod
+    def of(cls, settings: SequenceSettings, vocabulary: Vocabulary, is_pretrained: bool) -> "TargetFrame":
+        scheme = vocabulary.scheme
+        template = template_of(settings if is_pretrained else SequenceSettings(add_special_tokens=True), vocabulary, 1)
+        if settings.add_special_tokens is not False:
+            template = scheme.model_inputs.target_template or template
+        before, after = ([index for index, _ in gap] for gap in template.gaps)
+        if not after and scheme.separator_id is None:
+            raise UserError("a target must end in an end token, and its tokenizer has no eos_token or sep_token")
+        return cls(before * is_pretrained, after, None if after else scheme.separator_id)
+
+    @property
+    def size(self) -> int:
+        return len(self.before) + len(self.after) + (self.added_end is not None)
+
+
 class Seq2Seq(Task):
     name = "seq2seq"
     settings = TargetSettings
     ignored = {"input": ("label",), "clean": ("sentences",)}
-    own_keys = {"target": ("max_length", "clean", "tokenizer", "vocabulary")}
+    own_keys = {"target": ("max_length", "clean", "tokenizer", "vocabulary"), "tokenizer": ("tgt_lang",)}
     overflows = ("truncate",)
     needs_special_tokens = True
     columns = (_LABELS, _DECODER_INPUT_IDS)
     audit = _AUDIT
+
+    def check_tokenizers(self, text: TokenizerSettings, target: TokenizerSettings) -> None:
+        for tokenizer, key in ((text, "src_lang"), (target, "tgt_lang")):
+            if tokenizer.entry.is_pretrained and load_pretrained(tokenizer).config.get(key, "") is None:
+                raise UserError(
+                    f"{tokenizer.source} marks each text with the code of its language, and {key} is unknown; set "
+                    "tokenizer.src_lang and tokenizer.tgt_lang, such as ko_KR for mBART or kor_Hang for NLLB"
+                )
 
     def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str | tuple[str, ...]]:
         return super().text_fields(input_keys) | {TARGET: input_keys["target"]}
@@ -47,23 +79,22 @@ class Seq2Seq(Task):
         self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary, is_pretrained: bool
     ) -> pa.RecordBatch:
         """A pretrained model shifts its labels itself. Any other gets the decoder's input too."""
-        template = template_of(settings if is_pretrained else SequenceSettings(add_special_tokens=True), vocabulary, 1)
-        before, after = ([index for index, _ in gap] for gap in template.gaps)
-        frames = (
-            {_LABELS: (before, after)} if is_pretrained else {_LABELS: ([], after), _DECODER_INPUT_IDS: (before, [])}
-        )
-        specials = sum(map(len, frames[_LABELS]))
-        if settings.limit and settings.limit <= specials:
-            raise UserError(f"target.max_length is {settings.limit}, and {specials} go to special tokens; raise it")
+        frame, ledger = TargetFrame.of(settings, vocabulary, is_pretrained), Ledger.of(batch)
+        if settings.limit and settings.limit <= frame.size:
+            raise UserError(f"target.max_length is {settings.limit}, and {frame.size} go to special tokens; raise it")
+        ledger.tally(batch, _AUDIT.key("empty"), np.diff(unnest(batch[TARGET.input_ids])[0]) == 0)
+        if frame.added_end is not None:
+            batch = append_token(batch, TARGET, frame.added_end, vocabulary)
 
         bounds, ids = unnest(batch[TARGET.input_ids])
         whole = np.diff(bounds)
-        kept = np.minimum(whole, settings.limit - specials) if settings.limit else whole
-        ledger = Ledger.of(batch)
+        kept = np.minimum(whole, settings.limit - len(frame.before) - len(frame.after)) if settings.limit else whole
         ledger.tally(batch, _AUDIT.key("truncated"), kept < whole)
-        ledger.tally(batch, _AUDIT.key("empty"), whole == 0)
         values = to_numpy(ids)[ranges(bounds[:-1], kept)]
-        columns = {column.name: _framed(values, kept, *frame) for column, frame in frames.items()}
+        columns = {_LABELS.name: _framed(values, kept, frame.before, frame.after), TARGET_IS_CUT: kept < whole}
+        if not is_pretrained:
+            start = [index for index, _ in vocabulary.scheme.templates[0].gaps[0]]
+            columns[_DECODER_INPUT_IDS.name] = _framed(values, kept, start, [])
         batch = with_columns(batch, columns | dict.fromkeys([TARGET.input_ids, TARGET.tokens, TARGET.offsets]))
         return Upstream.note(ledger.attach(batch), target_length=None if settings.padding == "none" else settings.limit)
 

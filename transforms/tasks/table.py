@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from ..batches import Upstream
 from ..batches.columns import Column, shard_columns
+from .causal_lm import CausalLm
 from .chat import Chat
 from .question_answering import QuestionAnswering
 from .seq2seq import Seq2Seq
@@ -19,6 +20,7 @@ _TASKS: list[Task] = [
     Chat(),
     TokenLabels(),
     Seq2Seq(),
+    CausalLm(),
     Text(),
 ]
 TASKS = {task.name: task for task in _TASKS}

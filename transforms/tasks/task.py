@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from ..batches import Upstream
+from ..batches import Upstream, row_fields
 from ..batches.arrays import Array
 from ..batches.columns import PAIR, TEXT, Column, TextField, shard_columns
 from ..cleaning import CleanSettings
 from ..errors import UserError
-from ..sequences import Arrangement, SequenceSettings
+from ..sequences import Arrangement, SequenceSettings, template_of
 from ..settings import Sections, Settings
 from ..tokenizing import TokenizerSettings, tokenize
-from ..vocabulary import Vocabulary
+from ..vocabulary import Template, Vocabulary
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class Task:
 
     name: str
     settings: type[Settings] = Settings
-    """Its keys of the `input` section. Setting one implies the task."""
+    """Its keys of the `input` section."""
+    libraries: tuple[str, ...] = ()
+    """The packages whose versions can change its results."""
     required: ClassVar[Sections] = {}
     """The settings that it implies. A config may not give them other values."""
     ignored: ClassVar[Mapping[str, tuple[str, ...]]] = {}
@@ -49,6 +51,8 @@ class Task:
     """Whether `make_rows` needs them, even if the shards are not to have them."""
     needs_special_tokens = False
     """Whether a vocabulary that the run builds must have them, even if `input_ids` get none."""
+    is_causal = False
+    """Whether its model predicts each next token of the row. Trainers then take any padding to be at the end."""
     packs_whole = False
     """Whether packing leaves each record in one row."""
     has_prompt = False
@@ -58,14 +62,23 @@ class Task:
     default_length: int = SequenceSettings.model_fields["max_length"].default
     suggested_keep: tuple[str, ...] = ()
     """The input's columns that evaluation needs, which `init` points out."""
+    optional_keys: ClassVar[Mapping[str, str]] = {}
+    """Its keys that name a column which a record may lack, each with that column's name in a batch."""
+    optional_parts: tuple[str, ...] = ()
+    """The columns that a JSON record may lack, where they are later parts of a text."""
     record_columns: ClassVar[Mapping[str, pa.DataType]] = {}
     """The columns that `read_record` and `read_batch` add to a record."""
     columns: tuple[Column, ...] = ()
     """Its own columns of the shards."""
     audit: Audit | None = None
 
+    @property
+    def implying_keys(self) -> list[str]:
+        """The keys of `input` of which any one implies the task."""
+        return list(self.settings.model_fields)
+
     def is_implied_by(self, input_keys: Mapping[str, Any]) -> bool:
-        return any(input_keys.get(key) is not None for key in self.settings.model_fields)
+        return any(input_keys.get(key) is not None for key in self.implying_keys)
 
     def reads_like(self, implied: "Task") -> bool:
         """Whether a config may name this task where the input's keys imply that one."""
@@ -74,9 +87,8 @@ class Task:
     def check(self, input_keys: Mapping[str, Any], tokenizer: TokenizerSettings) -> None:
         """Raise ValueError if it cannot work with these settings."""
 
-    def fetch_files(self, tokenizer: TokenizerSettings) -> dict[str, bytes]:
-        """The files that it needs beside the tokenizer's, by name. They are stored with those."""
-        return {}
+    def check_tokenizers(self, text: TokenizerSettings, target: TokenizerSettings) -> None:
+        """Raise UserError if it cannot work with these tokenizers, whose files are now at hand."""
 
     # Reading
 
@@ -105,6 +117,9 @@ class Task:
         """Change and add to the columns that a format has read. Returns the rows to reject, each with the reason."""
         return {}
 
+    def finish_records(self, columns: dict[str, pa.Array]) -> None:
+        """Change the columns once each text's parts are joined, and each record's split is known."""
+
     def more_labels(self, seen: list[str]) -> list[str]:
         """The classes that its rows may need beside those that the input has."""
         return []
@@ -129,13 +144,17 @@ class Task:
 
     def mark_trained(self, labels: list[int], names: list[str]) -> list[str | None] | None:
         """For showing a row whose labels go by token: a caption, maybe empty, for each token that is trained on."""
-        return None
+        return [None if label < 0 else "" for label in labels] if self.is_causal else None
 
     def find_spans(self, batch: pa.RecordBatch, tags: Array, names: Sequence[str]) -> list[tuple[int, int, str]]:
         raise UserError(f"only token labels turn into spans, and this dataset's task is {self.name}")
 
     def tokenize_prompt(self, batch: pa.RecordBatch, tokenizer: TokenizerSettings) -> pa.RecordBatch:
         raise UserError(f"only a chat has a prompt, and this dataset's task is {self.name}; use encode")
+
+    def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary, texts: int) -> int:
+        """How many a whole record's row has beside the tokens of its texts."""
+        return template_of(settings, vocabulary, texts).size
 
     def default_stride(self, length: int) -> int:
         return 0
@@ -159,7 +178,9 @@ class Task:
         settings: SequenceSettings,
         vocabulary: Vocabulary,
         first_text_limit: int | None = None,
+        template: Template | None = None,
     ) -> Arrangement:
         """Lay out the records' rows, so that this task's columns go along with the ids."""
         noted = Upstream.note(batch, task=self.name)
-        return Arrangement(noted, settings, vocabulary, shard_columns(self.columns), first_text_limit)
+        template = template or template_of(settings, vocabulary, len(row_fields(batch, "input_ids")))
+        return Arrangement(noted, settings, vocabulary, shard_columns(self.columns), template, first_text_limit)

@@ -2,10 +2,10 @@
 
 from .characters import respell
 from .encode import TARGET_COUNTS, encode, encode_text
-from .huggingface import TOKENIZER_JSON, token_name
+from .huggingface import TOKENIZER_JSON, with_input_names
 from .kinds import TOKENIZER_KINDS
-from .pretrained import CHAT_TEMPLATE, LoadedTokenizer, fetch_chat_template, load_pretrained
-from .readable import readable
+from .pretrained import CHAT_TEMPLATE, TOOLS_TEMPLATE, LoadedTokenizer, is_same_tokenizer, load_pretrained, read_stored
+from .readable import as_text, find_token, readable, readable_runs
 from .settings import TokenizerSettings
 from .splitting import split_words
 from .tokenize import tokenize
@@ -15,15 +15,20 @@ __all__ = [
     "TARGET_COUNTS",
     "TOKENIZER_JSON",
     "TOKENIZER_KINDS",
+    "TOOLS_TEMPLATE",
     "LoadedTokenizer",
     "TokenizerSettings",
+    "as_text",
     "encode",
     "encode_text",
-    "fetch_chat_template",
+    "find_token",
+    "is_same_tokenizer",
     "load_pretrained",
+    "read_stored",
     "readable",
+    "readable_runs",
     "respell",
     "split_words",
-    "token_name",
     "tokenize",
+    "with_input_names",
 ]

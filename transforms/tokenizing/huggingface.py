@@ -1,7 +1,8 @@
 """Writing Hugging Face's tokenizer files, with which transformers loads a version."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 from pydantic_core import to_json
@@ -25,7 +26,7 @@ def word_level_files(vocabulary: Vocabulary, clean: CleanSettings, separators: s
     other_steps = clean.updated(normalize="none", lowercase=False).steps
     if any(step.changes_ids for step in other_steps):
         return {}
-    if clean.normalize == "NFKC" or scheme.buckets or scheme.drops_unknown:
+    if clean.normalize not in ("NFC", "none") or scheme.buckets or scheme.drops_unknown:
         return {}
     tokens, roles = vocabulary.tokens.to_pylist(), dict(zip(BERT_SPECIALS, scheme.reserved, strict=False))
     pattern, behavior = (f"[{separators}]+", "Removed") if separators else (r"[\s\S]", "Isolated")
@@ -83,11 +84,17 @@ def bert_tokenizer_json(pieces: list[str], config: dict[str, Any], prefix: str =
     sep, cls = ((config[role], ids[config[role]]) for role in ("sep_token", "cls_token"))
     tokenizer.post_processor = processors.BertProcessing(sep, cls)
     specials = [*(config[role] for role in BERT_SPECIALS), *config.get("additional_special_tokens", [])]
-    tokenizer.add_special_tokens([token for token in map(token_name, specials) if token in ids])
+    tokenizer.add_special_tokens([token for token in specials if token in ids])
     return str(tokenizer.to_str()).encode()
 
 
-def token_name(entry: Any) -> str | None:
-    """Read a special token from tokenizer_config.json, where it is a string or an object with a `content`."""
-    name: str | None = entry.get("content") if isinstance(entry, dict) else entry
-    return name
+def with_input_names(files: dict[str, bytes], columns: Container[str]) -> dict[str, bytes]:
+    """A version's files, in which the tokenizer asks for no input of the model that the rows lack.
+
+    `Trainer` pads with the tokenizer that it is given, and would add a mask that lets packed documents see each other.
+    """
+    config = json.loads(files.get(CONFIG_JSON, b"{}"))
+    names = [name for name in config.get("model_input_names", []) if name in columns]
+    if names == config.get("model_input_names", []):
+        return files
+    return files | {CONFIG_JSON: to_json(config | {"model_input_names": names}, indent=2)}

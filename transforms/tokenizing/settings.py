@@ -17,6 +17,9 @@ class _Choice(Settings):
 class TokenizerSettings(*as_bases(kind.settings for kind in TOKENIZER_KINDS.values()), _Choice):  # type: ignore[misc]
     """Which kind of tokenizer to use, and its settings. Each kind declares its own keys."""
 
+    def __hash__(self) -> int:
+        return hash(self.kind)  # some keys hold mappings, which have no hash
+
     @property
     def entry(self) -> TokenizerKind[Any]:
         """The chosen kind's entry in the table."""

@@ -5,10 +5,11 @@ from .lookup import look_up
 from .ranking import Shortlist, build_vocabulary, shortlist
 from .rules import Trainer, VocabularyRules
 from .settings import LATEST, VocabularySettings
-from .vocabulary import Scheme, Template, Vocabulary
+from .vocabulary import ModelInputs, Scheme, Template, Vocabulary
 
 __all__ = [
     "LATEST",
+    "ModelInputs",
     "Scheme",
     "Shortlist",
     "Template",

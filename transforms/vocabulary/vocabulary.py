@@ -35,6 +35,19 @@ class Template(BaseModel):
         return sum(map(len, self.gaps))
 
 
+class ModelInputs(BaseModel):
+    """What a pretrained tokenizer says of the rows that its model takes."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    max_length: int | None = None
+    pads_in_front: bool = False
+    cuts_in_front: bool = False
+    has_type_ids: bool = True
+    target_template: Template | None = None
+    """Set where a target has other special tokens than a text, such as its language's code."""
+
+
 class Scheme(BaseModel):
     """Which ids are reserved, and for what. Text never gets a reserved id, apart from `unknown_id` and the buckets."""
 
@@ -53,6 +66,11 @@ class Scheme(BaseModel):
     """The prefix of a piece inside a word. Set only if whole words must be cut into pieces before lookup."""
     model: str | None = Field(default=None, exclude_if=lambda name: name is None)
     """The kind of tokenizer whose pieces these are, if it needs their `details`."""
+    pretrained: ModelInputs | None = Field(default=None, exclude_if=lambda inputs: inputs is None)
+
+    @property
+    def model_inputs(self) -> ModelInputs:
+        return self.pretrained or ModelInputs()
 
 
 class Census(BaseModel):

@@ -37,5 +37,5 @@ def _row(trial: Trial) -> list[object]:
         *trial.lengths.values(),
         f"{trial.bytes_per_token:.2f}",
         f"{trial.megabytes_per_second:.1f}",
-        " ".join(token if token.strip() else "_" for token in trial.tokens),
+        " ".join(token.replace(" ", "_") if token.strip() else "_" for token in trial.tokens),
     ]

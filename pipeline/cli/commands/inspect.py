@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from malmoi.transforms.tokenizing import readable
+
 from ...dataset import Dataset
-from ...versions import ShownRow, Statistics, show_row
+from ...versions import Sample, ShownRow, Statistics, show_row
 from ..console import print_json, print_table, say, say_marked
+from .rows import print_rows
 from .summary import print_summary
 
 _TOKENS_SHOWN = 40
@@ -16,32 +19,33 @@ _TOKENS_SHOWN = 40
 
 def inspect_command(arguments: Namespace) -> None:
     dataset = Dataset.open(arguments.dataset)
-    manifest = dataset.manifest
-    statistics = Statistics.read(dataset.path)
-    vocabularies = dataset.vocabulary, dataset.target_vocabulary
-    samples = {
-        split: [show_row(row, manifest, *vocabularies) for row in rows] for split, rows in statistics.samples.items()
-    }
+    if arguments.rows or arguments.split:
+        print_rows(dataset, arguments.split or dataset.splits[0], arguments.rows or range(10), arguments.json)
+        return
+    manifest, samples = dataset.manifest, Statistics.read(dataset.path).samples
     if arguments.json:
         summary = manifest.model_dump(mode="json", exclude={"files", "inputs", "arrow_schema", "request"})
-        rows = {split: list(map(_as_json, each)) for split, each in samples.items()}
+        rows = {split: [_as_json(row, dataset) for row in each] for split, each in samples.items()}
         print_json({"path": dataset.path, **summary, "samples": rows})
         return
+
     say(f"{manifest.name}@{manifest.version}, built {manifest.created[:19].replace('T', ' ')} UTC: {dataset.path}")
     print_summary(manifest, sys.stdout)
     say(f"columns: {', '.join(manifest.columns)}")
     for warning in manifest.warnings:
         say(f"warning: {warning}")
-    for split, spelt in samples.items():
+    for split, stored in samples.items():
         say()
-        shown = [row.readable(*vocabularies) for row in spelt]
-        if any(row.trained or row.target is not None for row in shown):
+        shown = [show_row(row, manifest, dataset.vocabulary, dataset.target_vocabulary) for row in stored]
+        if manifest.settings.has_target or any(word.trained is not None for row in shown for word in row.words):
             say(f"first rows of {split}; the model is trained on what stands in ⟦ ⟧")
             for row in shown:
                 say_marked(_with_trained(row))
             continue
         skip = 0 if manifest.label_type else 1
-        cells = [["" if row.label is None else row.label, _join(row.tokens)][skip:] for row in shown]
+        cells = [
+            ["" if row.label is None else row.label, _join([word.text for word in row.words])][skip:] for row in shown
+        ]
         print_table(["label", f"first rows of {split}"][skip:], cells)
 
 
@@ -54,22 +58,38 @@ def encode_command(arguments: Namespace) -> None:
         return
     texts = {"text": arguments.text} | ({} if arguments.pair is None else {"pair": arguments.pair})
     for name, text in () if is_chat else texts.items():
-        say(f"{name}: {_join(encoder.tokenize(text), most=None)}")
+        say(f"{name}: {_join(readable(encoder.tokenize(text), dataset.vocabulary), most=None)}")
     for name, values in columns.items():
         say(f"{name}: {values}")
 
 
-def _as_json(row: ShownRow) -> dict[str, Any]:
-    return {name: value for name, value in row._asdict().items() if value is not None or name == "label"}
+def _as_json(row: Sample, dataset: Dataset) -> dict[str, Any]:
+    """`tokens` are the vocabulary's own, one for each id, and `readable` those that people can read."""
+    manifest, labels = dataset.manifest, row.labels or []
+    shown = show_row(row, manifest, dataset.vocabulary, dataset.target_vocabulary)
+    optional = {
+        "trained": manifest.settings.chosen_task.mark_trained(labels, manifest.label_names or []),
+        "target": None if shown.target is None else dataset.target_vocabulary.spell(labels),
+        "folded": row.folded or None,
+    }
+    return {
+        "input_ids": row.input_ids,
+        "tokens": dataset.vocabulary.spell(row.input_ids),
+        "readable": [word.text for word in shown.words],
+        "label": shown.label,
+        **{name: value for name, value in optional.items() if value is not None},
+    }
 
 
 def _with_trained(row: ShownRow) -> Iterator[tuple[str, bool]]:
     """A row's stretches of tokens, each with whether the model is trained on it."""
     if row.target is not None:
-        yield from ((f"{_join(row.tokens)} →", False), (_join(row.target), True))
+        yield f"{_join([word.text for word in row.words])} →", False
+        yield _join([word.text for word in row.target]), True
         return
-    for is_trained, run in groupby(zip(row.tokens, row.trained or (), strict=True), lambda each: each[1] is not None):
-        yield _join([f"{token}/{tag}" if tag else token for token, tag in run], most=None), is_trained
+    for (is_trained, is_note), words in groupby(row.words, lambda word: (word.trained is not None, not word.ids)):
+        texts = [f"{word.text}/{word.trained}" if word.trained else word.text for word in words]
+        yield texts[0] if is_note else _join(texts, most=None), is_trained
 
 
 def _join(tokens: list[str], most: int | None = _TOKENS_SHOWN) -> str:

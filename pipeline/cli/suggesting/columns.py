@@ -6,7 +6,7 @@ from operator import eq
 from typing import Any
 
 from malmoi.transforms.reading import LABEL_NAMES, TEXT_NAMES, Content, Sample, judge, loose, wordiness
-from malmoi.transforms.tasks import parse_list
+from malmoi.transforms.tasks import TASKS, implied_task, parse_list
 
 Columns = dict[str, list[Any]]
 
@@ -18,7 +18,7 @@ _PAIRS = [
     )
 ]
 _QUESTIONS_AND_ANSWERS = [["q", "a"], ["question", "answer"], ["질문", "답변"]]
-_MESSAGE_KEYS = ({"role", "content"}, {"from", "value"})
+_MESSAGE_KEYS = ({"role", "content"}, {"role", "tool_calls"}, {"role", "function_call"}, {"from", "value"})
 _SPAN_KEYS = ({"start", "end", "label"}, {"begin", "end", "label"})
 _SOURCES_AND_TARGETS = [
     pair.split()
@@ -39,11 +39,27 @@ class Choice:
     candidates: list[str] = field(default_factory=list)
     """The columns that could be the text."""
     notes: list[str] = field(default_factory=list)
+    task: str | None = None
+    """Set where the keys alone would imply another."""
 
 
 def choose_columns(sample: Sample) -> Choice:
+    choice, columns = _choose_columns(sample), sample.columns or {}
+    for task in TASKS.values():  # a system prompt or a history beside a text and its target would otherwise be lost
+        is_filled = any(
+            each not in (None, "", [], "[]")
+            for key in task.optional_keys
+            for each in columns.get(_named(columns, key) or "", ())
+        )
+        if is_filled and task is not (implied := implied_task(choice.settings)) and task.reads_like(implied):
+            choice.task = task.name
+    return choice
+
+
+def _choose_columns(sample: Sample) -> Choice:
     columns = sample.columns or {}
-    if messages := next((name for name, values in columns.items() if _are_objects(values, _MESSAGE_KEYS)), None):
+    conversations = [name for name, values in columns.items() if _are_objects(values, _MESSAGE_KEYS)]
+    if messages := next((name for name in conversations if loose(name) != "history"), None):
         return Choice({"messages": messages}, [messages])
     contents = {name: judge(values) for name, values in columns.items()}
     texts = {name: columns[name] for name in columns if contents[name] == Content.TEXT}

@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from malmoi.transforms.batches.columns import TRAIN
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import FORMATS, InputFile, InputSettings, Sample, find_files, judge, loose, sample_file
-from malmoi.transforms.tasks import implied_task
+from malmoi.transforms.tasks import TASKS, Task, implied_task
 
 from .columns import Choice, choose_columns, with_few_values
 from .files import dataset_name, lie_in_class_folders, list_by_pattern, paths_by_split, settings_across_files
+from .preview import most_words
 
 _COLUMN_KEYS = ("text", "text_pair", "target", "messages", "label", "label_type", "token_labels", "spans", "keep")
 
@@ -29,11 +30,19 @@ clean:
 tokenizer:
 {tokenizer}
 sequence:
-  max_length: {max_length}  # or longest, or a percentile such as p99
+{sequence}
 output:
   path: datasets
   formats: [parquet]  # tfrecord is the other
 """
+
+
+_OPEN_LENGTH = "  # max_length: {length}  # cuts longer records, as does p99; left out, it grows to the longest"
+_WINDOWS = """\
+  overflow: window  # a long record gets several rows; for pretraining use pack, and task: causal_lm
+  max_length: 512"""
+_NO_LIMIT = "  max_length: null  # some records are long, so rows keep their own length; a number cuts and pads them"
+_LONG_RECORD_WORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,7 @@ class Suggestion:
     """Its `input` section."""
     notes: list[str]
     """What the user should check."""
+    task: str | None = None
 
 
 def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
@@ -70,10 +80,12 @@ def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
     for file in others:
         _check_alike(file, _sample(file, encoding), first, sample, settings)
 
-    notes = [*choice.notes, *_notes(settings, sample, choice)]
+    task = TASKS[choice.task] if choice.task else implied_task(settings)
+    notes = [*choice.notes, *_notes(settings, task, sample, choice)]
     lines = [
         "# Save this in the folder where it was made, then: malmoi run FILE",
         f"name: {_scalar(dataset_name(files))}",
+        *[f"task: {choice.task}"] * bool(choice.task),
         "input:",
         "  splits:",
         *(f"    {split}: {_scalar(each[0] if len(each) == 1 else each)}" for split, each in splits.items()),
@@ -83,10 +95,21 @@ def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
         *["  # label: $folder  # if the folders are the classes"]
         * (_may_have_label(settings) and lie_in_class_folders(files)),
     ]
-    task = implied_task(settings)
+    section = settings | {"splits": splits}
     tokenizer = _CHAT_TOKENIZER if task.has_prompt else _TOKENIZER
-    config = "\n".join([*lines, _OTHER_SECTIONS.format(tokenizer=tokenizer, max_length=task.default_length)])
-    return Suggestion(config, settings | {"splits": splits}, notes)
+    config = "\n".join([*lines, _OTHER_SECTIONS.format(tokenizer=tokenizer, sequence=_sequence_lines(section, task))])
+    return Suggestion(config, section, notes, choice.task)
+
+
+def _sequence_lines(section: dict[str, Any], task: Task) -> str:
+    """Settings that cut nothing. Whole documents are taken to be long, whatever the first ones are."""
+    if "overflow" in task.required.get("sequence", {}):
+        return f"  max_length: {task.default_length}  # of each window"
+    is_measurable = section.get("text", "") is not None and not task.has_prompt
+    if "document_separator" not in section and not (is_measurable and most_words(section) > _LONG_RECORD_WORDS):
+        return _OPEN_LENGTH.format(length=task.default_length)
+    # A window of a labelled record may lack what its label is for.
+    return _WINDOWS if "window" in task.overflows and section.keys().isdisjoint(["label", "text_pair"]) else _NO_LIMIT
 
 
 def _sample(file: InputFile, encoding: str) -> Sample:
@@ -114,11 +137,11 @@ def _choose(file: InputFile, sample: Sample) -> tuple[Sample, Choice]:
     return sample, choice
 
 
-def _notes(settings: dict[str, Any], sample: Sample, choice: Choice) -> list[str]:
+def _notes(settings: dict[str, Any], task: Task, sample: Sample, choice: Choice) -> list[str]:
     notes = []
     if settings.get("text", "") is None:
         notes.append(f"input.text is left open, as several columns hold text; choose from {_scalar(choice.candidates)}")
-    if implied_task(settings).has_prompt:
+    if task.has_prompt:
         notes.append("tokenizer.source is left open; name the model that is to be tuned")
     if not sample.has_names:
         notes.append("the first row looks like data; if it is a header, put its names in input.columns")
@@ -171,7 +194,8 @@ def _hint_lines(sample: Sample, settings: dict[str, Any], choice: Choice) -> lis
     """Settings that the user may want, as comments."""
     if needed := implied_task(settings).suggested_keep:
         return [f"  # keep: [{', '.join(needed)}]  # what evaluation needs"]
-    used = _columns_in(settings, _COLUMN_KEYS)
+    task = TASKS[choice.task] if choice.task else implied_task(settings)
+    used = [*_columns_in(settings, _COLUMN_KEYS), *task.optional_keys]
     rest = {name: values for name, values in (sample.columns or {}).items() if name not in used}
     lines = []
     if _may_have_label(settings) and (label := with_few_values(rest)):

@@ -3,27 +3,23 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from malmoi.transforms.batches import Ledger, list_rejects
 from malmoi.transforms.batches.columns import KEPT, LABEL, TOKEN_SEPARATOR, TRAIN
-from malmoi.transforms.reading import InputSettings, find_files, read_start
+from malmoi.transforms.reading import InputFile, InputSettings, find_files, read_start
+from malmoi.transforms.tokenizing import split_words
 
 _RECORDS, _CHARACTERS = 3, 80
+_RECORDS_MEASURED, _MOST_BATCHES = 10_000, 100
 
 
-def preview(section: dict[str, Any]) -> Iterator[str]:
+def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
     """Lines that show the first records of train, and any warning or reject that comes with them."""
-    settings, batches = InputSettings(**section), []
-
-    def wants_more(batch: pa.RecordBatch) -> bool:
-        batches.append(batch)
-        return sum(map(len, batches)) < _RECORDS and len(batches) < 100
-
-    for file in (file for file in find_files(settings) if file.split == TRAIN):
-        if batches and not wants_more(batches.pop()):
-            break
-        read_start(file, settings, wants_more)
+    settings = InputSettings(**section)
+    settings.read_for(task)
+    batches = _first_batches(settings, [file for file in find_files(settings) if file.split == TRAIN], _RECORDS)
     names = [*(field.text for field in settings.text_fields), LABEL, *(KEPT + name for name in settings.keep)]
     records = [record for batch in batches for record in batch[:_RECORDS].to_pylist()][:_RECORDS]
     yield "The first records, as they will be read:" if records else "No record is read from the start of the input."
@@ -36,6 +32,30 @@ def preview(section: dict[str, Any]) -> Iterator[str]:
         if rejects := list(list_rejects(batch)):
             line, reason = rejects[0]["line"], rejects[0]["reason"]
             yield f"warning: {len(rejects):,} of the first records are rejected, as that of line {line}: {reason}"
+
+
+def most_words(section: dict[str, Any]) -> int:
+    """The number of words of the longest record, among the first of each split."""
+    settings, most = InputSettings(**section), 0
+    files = find_files(settings)
+    for split in settings.files:
+        for batch in _first_batches(settings, [file for file in files if file.split == split], _RECORDS_MEASURED):
+            words = sum(split_words(batch[field.text].fill_null(""), False).lengths for field in settings.text_fields)
+            most = max(most, np.max(words, initial=0))
+    return most
+
+
+def _first_batches(settings: InputSettings, files: list[InputFile], records: int) -> list[pa.RecordBatch]:
+    batches: list[pa.RecordBatch] = []
+
+    def wants_more(*read: pa.RecordBatch) -> bool:
+        batches.extend(read)
+        return sum(map(len, batches)) < records and len(batches) < _MOST_BATCHES
+
+    for file in files:
+        if wants_more():
+            read_start(file, settings, wants_more)
+    return batches
 
 
 def _shorten(value: Any) -> str:

@@ -1,15 +1,14 @@
-import json
 import shutil
 import unicodedata
 
 import pytest
 from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer, models
 from transformers import AutoTokenizer
 
 from malmoi.transforms.batches import Ledger
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizing import encode
-from malmoi.transforms.tokenizing.pretrained.tokenizer import load_tokenizer
+from malmoi.transforms.tokenizing import TokenizerSettings, encode, load_pretrained
 from malmoi.transforms.tokenizing.subwords import library as encoding
 from support import MBERT, build, hub, write_files
 from texts import BMP, UNCHANGED, assert_as_reference, fit, kowiki, kowiki_batches, random_texts, tokenized
@@ -49,7 +48,7 @@ def test_the_fast_path_equals_transformers(name):
     every_character = ["a".join(BMP[start : start + 8]) for start in range(0, len(BMP), 8)]
     batches = [EDGES, [""], random_texts(6, 3000), every_character, *kowiki_batches()]
     assert_same_special_tokens(*assert_as_transformers(hub(name), batches))
-    assert load_tokenizer(name)._split_quickly
+    assert load_pretrained(TokenizerSettings(kind="pretrained", source=name))._split_quickly
 
 
 @pytest.mark.parametrize("name", OTHERS)
@@ -110,9 +109,9 @@ def test_a_revision_follows_the_name():
         ({"notes.md": "x"}, ".", "found no"),
         ({"vocab.txt": "a\nb\n"}, "vocab.txt", r"lacks \[CLS\]"),
         ({"vocab.txt": b"\xff\xfe"}, "vocab.txt", "cannot be read"),
-        ({"tokenizer.json": "{}"}, "tokenizer.json", "not a tokenizer"),
+        ({"tokenizer.json": "{}"}, "tokenizer.json", "cannot be read"),
         ({"vocab.txt": "[UNK]\n[CLS]\n[SEP]", "tokenizer_config.json": "[]"}, ".", "cannot be read"),
-        ({"tokenizer.json": json.dumps({"model": {"type": "BPE", "vocab": {}, "merges": []}})}, ".", "no tokens"),
+        ({"tokenizer.json": Tokenizer(models.BPE()).to_str()}, ".", "no tokens"),
     ],
 )
 def test_a_bad_source_is_explained(tmp_path, files, source, message):

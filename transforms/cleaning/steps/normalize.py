@@ -3,9 +3,12 @@
 import pyarrow as pa
 
 from ...batches import optional_column, text_fields, with_columns
+from ...batches.columns import MESSAGES
 from ..alignment import trace_origins
 from ..normalizing import NormalizeSettings, normalize_texts
 from ..step import CleaningStep
+
+_ONLY_HANGUL = NormalizeSettings.model_construct(normalize="hangul")
 
 
 class Normalize(CleaningStep[NormalizeSettings]):
@@ -22,4 +25,6 @@ class Normalize(CleaningStep[NormalizeSettings]):
             origins = optional_column(batch, field.origins)
             origins = trace_origins(batch[field.text], normalized, origins, settings) if offsets else None
             batch = with_columns(batch, {field.text: normalized, field.origins: origins})
+        if settings.normalize != "none" and MESSAGES in batch.schema.names:  # reasoning, calls and tools, as JSON
+            batch = with_columns(batch, {MESSAGES: normalize_texts(batch[MESSAGES], _ONLY_HANGUL)})
         return batch

@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 
 from ...batches.columns import LABEL
 from ...errors import UserError
-from ..columns import label_cells, wanted_columns
+from ..columns import optional_cells, wanted_columns
 from ..format import SAMPLE_RECORDS, EncodingSettings, Format, Sample
 from ..input_file import InputFile, is_archive, split_suffix
 from ..names import find_columns
@@ -46,7 +46,7 @@ class Aligned(Format[EncodingSettings]):
         for ours, theirs in wanted_columns(settings).items():
             if ours == LABEL and not find_columns(suffixes, theirs):
                 scanner.scan.columns_without_label = tuple(suffixes)
-            elif ours not in label_cells(settings) and not find_columns(suffixes, theirs):
+            elif ours not in optional_cells(settings) and not find_columns(suffixes, theirs):
                 raise UserError(
                     f"{_stem(file.path)} has no file with the suffix {theirs!r}; set input.text, and any "
                     f"input.target or input.keep, to one of {', '.join(suffixes)}"

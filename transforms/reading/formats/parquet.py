@@ -13,7 +13,7 @@ from ...batches import deserialize, serialize
 from ...batches.arrays import nest, to_numpy, unnest
 from ...batches.columns import KEPT, LABEL, LINE, TOKEN_SEPARATOR
 from ...errors import UserError
-from ..columns import as_text, label_cells, list_flags, wanted_columns
+from ..columns import as_text, list_flags, optional_cells, wanted_columns
 from ..corpus import CorpusSettings
 from ..format import SAMPLE_RECORDS, Format, Sample
 from ..input_file import InputFile
@@ -113,7 +113,7 @@ def _wanted_fields(schema: pa.Schema, scanner: Scanner, settings: CorpusSettings
             paths[ours] = path
         elif ours == LABEL:
             scanner.scan.columns_without_label = tuple(schema.names)
-        elif ours not in label_cells(settings):
+        elif ours not in optional_cells(settings):
             raise missing_column(scanner.file.path, theirs, schema.names)
     return paths
 
@@ -142,7 +142,15 @@ def _spelt(column: pa.Array) -> pa.StringArray:
     """A column's values as JSON spells them, so that 1.0 stays a float. NaN, as pandas uses it, becomes null."""
     if not (pa.types.is_floating(column.type) or pa.types.is_nested(column.type)):
         return column.cast(pa.string())
-    return pa.array([as_text(value) if value == value else None for value in _python_values(column)], pa.string())
+    values = map(_without_null_fields, _python_values(column))
+    return pa.array([as_text(value) if value == value else None for value in values], pa.string())
+
+
+def _without_null_fields(value: object) -> object:
+    """Parquet gives each object the keys of all objects in its column, as nulls."""
+    if isinstance(value, dict):
+        return {key: _without_null_fields(each) for key, each in value.items() if each is not None}
+    return list(map(_without_null_fields, value)) if isinstance(value, list) else value
 
 
 def _by_size(batches: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:

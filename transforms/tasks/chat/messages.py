@@ -1,70 +1,221 @@
-"""Reading conversations. The messages' contents become the record's text, so that cleaning applies to them."""
+"""Reading conversations in OpenAI's, ShareGPT's and Alpaca's layouts.
+
+The messages' contents become the record's text, so that cleaning applies to them. All else is kept as JSON,
+which is called the *frame*.
+"""
 
 import json
-from functools import lru_cache
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches import with_columns
 from ...batches.columns import MESSAGES, TARGET, TEXT, TOKEN_SEPARATOR
 from ..cells import parse_list
 
-ASSISTANT = "assistant"
-_ROLES = {"human": "user", "gpt": ASSISTANT, "chatgpt": ASSISTANT, "bot": ASSISTANT, "model": ASSISTANT}
-_USUAL_ROLES = ("system", "user", ASSISTANT, "tool")
+Message = dict[str, Any]
+
+SYSTEM, USER, ASSISTANT, TOOL = "system", "user", "assistant", "tool"
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+MAX_MESSAGES = 20_000
+"""Many templates, and transformers' search for their generation blocks, take time with the square of the number."""
+
+CELLS = {"system": "_system", "tools": "_tools", "history": "_history"}
+"""The keys of `input` that name a further column, each with that column's name in a batch."""
+EARLIER = "_earlier_contents"
+"""The contents of the messages that those columns add, each with a separator behind it."""
+
+_CALL = "function_call"
+_ROLES = {
+    **{role: role for role in (SYSTEM, USER, ASSISTANT, TOOL, _CALL)},
+    "human": USER,
+    "observation": TOOL,
+    "function": TOOL,
+    "function_response": TOOL,
+    **dict.fromkeys(["gpt", "chatgpt", "bot", "model"], ASSISTANT),
+}
+_to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
-def read_messages(columns: dict[str, pa.Array]) -> dict[int, str]:
-    """Split each cell into the contents and all else. Returns the rows to reject, each with the reason."""
-    texts, frames, reasons = [], [], {}
-    for row, cell in enumerate(columns[TEXT.text].fill_null("").to_pylist()):
+class Conversation(NamedTuple):
+    """Messages and tools as transformers takes them."""
+
+    messages: list[Message]
+    tools: list[Any] | None = None
+
+    @classmethod
+    def of(cls, frame: str, contents: list[str]) -> "Conversation":
+        """Put a frame and its cleaned contents together again."""
+        parsed = json.loads(frame)
+        messages = [
+            {"role": each["role"], "content": content} | each
+            for each, content in zip(parsed["messages"], contents, strict=True)
+        ]
+        messages = [{key: value for key, value in each.items() if value is not None} for each in messages]
+        if prompt := parsed.get("system_prompt"):
+            messages.insert(0, {"role": SYSTEM, "content": prompt})
+        return cls(messages, parsed.get("tools"))
+
+
+def is_learned(message: Message) -> bool:
+    return message["role"] == ASSISTANT and message.get("weight") != 0 and message.get("train") is not False
+
+
+def function_of(call: Any) -> Any:
+    """The object with the name of a call or a tool, which OpenAI's layout wraps in another."""
+    return call.get("function") or call
+
+
+def read_conversations(columns: dict[str, pa.Array], system_prompt: str | None) -> dict[int, str]:
+    """Add each record's frame and earlier contents. Returns the rows to reject, each with the reason.
+
+    With a target, a record's own messages are its text and that target. Otherwise the text's cell lists them.
+    """
+    count, has_target = len(columns[TEXT.text]), TARGET.text in columns
+    own = [None] * count if has_target else columns[TEXT.text].fill_null("").to_pylist()
+    further = (columns[name].to_pylist() if name in columns else [None] * count for name in CELLS.values())
+    texts, earlier, frames, reasons = [], [], [], {}
+    for row, cells in enumerate(zip(own, *further, strict=True)):
         try:
-            text, frame = _split(parse_list(cell))
+            text, before, frame = _read_record(*cells, system_prompt=system_prompt)
         except ValueError as error:
-            reasons[row], text, frame = str(error), "", ""
+            reasons[row], text, before, frame = str(error), "", "", ""
         texts.append(text)
+        earlier.append(before)
         frames.append(frame)
-    columns |= {TEXT.text: pa.array(texts, pa.string()), MESSAGES: pa.array(frames, pa.string())}
+    columns |= {EARLIER: pa.array(earlier, pa.string()), MESSAGES: pa.array(frames, pa.string())}
+    if not has_target:
+        columns[TEXT.text] = pa.array(texts, pa.string())
     return reasons
 
 
-def as_conversations(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Make a user's message and its answer of each text and target."""
-    texts = (pc.replace_substring(batch[field.text], TOKEN_SEPARATOR, " ") for field in (TEXT, TARGET))
-    columns = {TEXT.text: pc.binary_join_element_wise(*texts, TOKEN_SEPARATOR)}
-    columns[MESSAGES] = pa.repeat(_frame(("user", ASSISTANT)), len(batch))
-    return with_columns(batch, columns | dict.fromkeys([TARGET.text, TARGET.is_split]))
+def join_contents(columns: dict[str, pa.Array]) -> None:
+    """Make the text of all the messages' contents."""
+    text = columns[TEXT.text]
+    if TARGET.text in columns:
+        both = (text, columns.pop(TARGET.text))
+        spaced = (pc.replace_substring(each.fill_null(""), TOKEN_SEPARATOR, " ") for each in both)
+        text = pc.binary_join_element_wise(*spaced, TOKEN_SEPARATOR)
+    columns[TEXT.text] = pc.binary_join_element_wise(columns.pop(EARLIER), text, "")
+    for name in (*CELLS.values(), TEXT.is_split, TARGET.is_split):
+        columns.pop(name, None)
 
 
-def _split(messages: list[Any] | None) -> tuple[str, str]:
-    if not messages:
+def _read_record(
+    cell: str | None, system: str | None, tools: str | None, history: str | None, *, system_prompt: str | None
+) -> tuple[str, str, str]:
+    """A record's own contents, its earlier ones, and its frame."""
+    listed = [{"role": role, "content": ""} for role in (USER, ASSISTANT)] if cell is None else parse_list(cell)
+    if not listed:
         raise ValueError("its messages are not a list of {role, content}, or of {from, value}")
-    roles, contents, others = [], [], {}
-    for index, message in enumerate(messages):
-        keys = ("role", "content") if type(message) is not dict or message.get("role") else ("from", "value")
-        role, content = map(message.get, keys) if type(message) is dict else (None, None)
-        if type(content) is list and all(type(part) is dict and type(part.get("text")) is str for part in content):
-            content = "".join(part["text"] for part in content)
-        if type(role) is not str or type(content) is not str:
-            raise ValueError(f"its message {index + 1} needs a role and a content that are text")
-        if TOKEN_SEPARATOR in content:
-            raise ValueError(f"its message {index + 1} holds the control character U+001F")
-        roles.append(role)
-        contents.append(content)
-        if len(message) > 2 and (
-            more := {key: each for key, each in message.items() if key not in keys and each is not None}
-        ):
-            others[index] = more
-    frame = _frame(tuple(roles))
-    if others:
-        frame = json.dumps([each | others.get(index, {}) for index, each in enumerate(json.loads(frame))], default=str)
-    return TOKEN_SEPARATOR.join(contents), frame
+    own, earlier = _read_messages(listed, "message"), _read_history(history)
+    if own[0]["role"] == SYSTEM:
+        if system and system.strip() not in ("", own[0]["content"].strip()):
+            raise ValueError("has a system message, and another in the column of input.system; keep one")
+        if earlier:
+            earlier.insert(0, own.pop(0))
+    elif system and system.strip():
+        earlier.insert(0, {"role": SYSTEM, "content": system})
+
+    messages = earlier + own
+    if len(messages) > MAX_MESSAGES:
+        raise ValueError(f"has {len(messages):,} messages, and the limit is {MAX_MESSAGES:,}; cut it up")
+    contents = [each.pop("content") if each["content"] is not None else "" for each in messages]
+    if TOKEN_SEPARATOR in "".join(contents):
+        raise ValueError("one of its messages holds the control character U+001F")
+    frame: dict[str, Any] = {"messages": messages}
+    if system_prompt and messages[0]["role"] not in (SYSTEM, "developer"):
+        frame["system_prompt"] = system_prompt
+    if offered := _read_tools(tools, is_sharegpt="role" not in _parsed(listed[0])):
+        frame["tools"] = offered
+    before = "".join(content + TOKEN_SEPARATOR for content in contents[: len(earlier)])
+    return TOKEN_SEPARATOR.join(contents[len(earlier) :]), before, _to_json(frame)
 
 
-@lru_cache(maxsize=1000)
-def _frame(roles: tuple[str, ...]) -> str:
-    plain = [role.strip().lower() for role in roles]
-    usual = (each if each in _USUAL_ROLES else _ROLES.get(each, role) for each, role in zip(plain, roles, strict=True))
-    return json.dumps([{"role": role} for role in usual])
+def _read_messages(listed: list[Any], what: str) -> list[Message]:
+    messages = []
+    for number, message in enumerate(listed, 1):
+        try:
+            messages.append(_read_message(_parsed(message)))
+        except ValueError as error:
+            raise ValueError(f"its {what} {number} {error}") from None
+    return messages
+
+
+def _read_message(given: Any) -> Message:
+    """A message in OpenAI's layout, with its calls' arguments as objects. Only an answer's content may be None."""
+    rest = {key: value for key, value in given.items() if value is not None} if type(given) is dict else {}
+    keys = ("role", "content") if rest.get("role") else ("from", "value")
+    role, content = rest.pop(keys[0], None), rest.pop(keys[1], None)
+    if type(role) is not str:
+        raise ValueError("needs a role and a content that are text")
+    role = _ROLES.get(role.strip().lower(), role)
+    if role == _CALL:
+        role, content, rest[_CALL] = ASSISTANT, "", content or ""
+    if type(content) is list and all(type(part) is dict and type(part.get("text")) is str for part in content):
+        content = "".join(part["text"] for part in content)
+    elif role == TOOL and not isinstance(content, str | None):
+        content = _to_json(content)
+
+    calls = _as_list(rest.pop("tool_calls", []))
+    if _CALL in rest:
+        calls += [{"type": "function", "function": each} for each in _as_list(rest.pop(_CALL)) or [None]]
+    if calls:
+        rest["tool_calls"] = list(map(_read_call, calls))
+    says_more = role == ASSISTANT and (calls or any(map(rest.get, REASONING_KEYS)))
+    if type(content) is not str and not (content is None and says_more):
+        raise ValueError("needs a role and a content that are text")
+    return {"role": role, "content": content, **rest}
+
+
+def _read_call(call: Any) -> Any:
+    function = function_of(call) if type(call) is dict else None
+    if type(function) is not dict or type(function.get("name")) is not str:
+        raise ValueError("has a tool call that is no object with a name")
+    if function is not call or "arguments" in function:
+        function["arguments"] = _parsed(function.get("arguments") or {})
+    if type(function.get("arguments", {})) is not dict:
+        raise ValueError(f"calls {function['name']!r} with arguments that are no JSON object")
+    return call
+
+
+def _read_history(cell: str | None) -> list[Message]:
+    """[user, assistant] pairs, or messages."""
+    if not (cell and cell.strip()):
+        return []
+    if (listed := parse_list(cell)) is None or any(
+        isinstance(each, list | tuple) and len(each) != 2 for each in listed
+    ):
+        raise ValueError("its history is not a list of [user, assistant] pairs")
+    messages = []
+    for each in listed:
+        is_pair = isinstance(each, list | tuple)
+        messages += [{"role": USER, "content": each[0]}, {"role": ASSISTANT, "content": each[1]}] if is_pair else [each]
+    return _read_messages(messages, "history's message")
+
+
+def _read_tools(cell: str | None, is_sharegpt: bool) -> list[Any]:
+    """ShareGPT lists bare functions, which get the wrapping that templates expect."""
+    if not (cell and cell.strip()):
+        return []
+    tools = _as_list(parse_list(cell) or cell)
+    if not all(type(each) is dict and type(function_of(each)) is dict for each in tools):
+        raise ValueError("its tools are not a list of objects")
+    return [
+        {"type": "function", "function": each} if is_sharegpt and "function" not in each else each for each in tools
+    ]
+
+
+def _as_list(value: Any) -> list[Any]:
+    """The items of a list, or one value alone; either may be JSON text."""
+    parsed = _parsed(value)
+    return list(map(_parsed, parsed)) if type(parsed) is list else [parsed] if parsed else []
+
+
+def _parsed(value: Any) -> Any:
+    """What JSON text spells; any other value as it is."""
+    if type(value) is str:
+        with suppress(ValueError, RecursionError):
+            return json.loads(value, strict=False)
+    return value

@@ -1,20 +1,23 @@
 """The table's entry for chat."""
 
+import datetime
+import json
+import threading
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from ... import storage
 from ...batches import Upstream, reject_rows, with_columns
 from ...batches.arrays import Array, bounds_of, nest, to_numpy, unnest
 from ...batches.columns import (
     IGNORED,
     MESSAGES,
     POSITION_IDS,
+    SEQ_LENGTHS,
     TARGET,
     TEXT,
     TOKEN_SEPARATOR,
@@ -24,21 +27,13 @@ from ...batches.columns import (
 from ...cleaning import CleanSettings, filter_tokenized
 from ...errors import UserError
 from ...sequences import SequenceSettings
-from ...settings import Settings
-from ...tokenizing import (
-    CHAT_TEMPLATE,
-    LoadedTokenizer,
-    TokenizerSettings,
-    fetch_chat_template,
-    load_pretrained,
-    readable,
-    token_name,
-)
+from ...settings import IsVerbatim, Settings
+from ...tokenizing import CHAT_TEMPLATE, TOOLS_TEMPLATE, LoadedTokenizer, TokenizerSettings, as_text, load_pretrained
 from ...vocabulary import Vocabulary
 from ..seq2seq import Seq2Seq
 from ..task import Audit, Task
-from .messages import as_conversations, read_messages
-from .template import ChatTemplate
+from .messages import CELLS, EARLIER, Conversation, join_contents, read_conversations
+from .rendering import Pieces, Renderer
 from .tokenizing import tokenize_pieces
 
 _IS_LEARNED = "_is_learned"
@@ -46,32 +41,48 @@ _IS_LEARNED = "_is_learned"
 _LABELS = Column("labels", "The ids of the assistant's turns, otherwise -100", filler=IGNORED, source="labels")
 _AUDIT = Audit(
     "turns",
-    "The model is trained on the assistant's messages, each with the token that ends it.",
+    "The model is trained on all that it must generate in a turn: reasoning, tool calls, the answer and its end.",
     {"whole": "answers whole", "cut": "cut short", "cut_off": "cut off", "learned_tokens": "tokens to learn"},
 )
+_loading = threading.Lock()
 
 
 class MessageSettings(Settings):
     messages: str | None = Field(default=None, description="a list of {role, content}, or of {from, value}")
+    system: str | None = "system"
+    tools: str | None = "tools"
+    history: str | None = "history"
+    system_prompt: Annotated[str | None, IsVerbatim()] = None
 
 
 class Chat(Task):
     name = "chat"
     settings = MessageSettings
+    libraries = ("transformers",)
     required = {"sequence": {"add_special_tokens": False}}
     ignored = {
         "input": ("text_pair", "label", "token_labels", "spans", "join"),
         "clean": ("sentences",),
         "tokenizer": ("split_special_tokens",),
+        "sequence": ("separator",),
         "output": ("offsets", "special_tokens_mask"),
     }
-    own_keys = {"tokenizer": ("chat_template",)}
+    own_keys = {
+        "input": (*CELLS, "system_prompt"),
+        "tokenizer": ("chat_template", "template_variables", "template_date"),
+    }
     overflows = ("truncate", "pack")
-    packs_whole = has_prompt = True
+    is_causal = packs_whole = has_prompt = True
     default_length = 1024
-    record_columns = {MESSAGES: pa.string()}
-    columns = (_LABELS, POSITION_IDS)
+    optional_keys = CELLS
+    optional_parts = ("input",)
+    record_columns = {MESSAGES: pa.string(), EARLIER: pa.string()}
+    columns = (_LABELS, POSITION_IDS, SEQ_LENGTHS)
     audit = _AUDIT
+
+    @property
+    def implying_keys(self) -> list[str]:
+        return ["messages"]
 
     def reads_like(self, implied: Task) -> bool:
         return implied is self or isinstance(implied, Seq2Seq)
@@ -82,21 +93,22 @@ class Chat(Task):
         if input_keys["messages"] and (input_keys["target"] or input_keys["text"] != "text"):
             raise ValueError("input.messages holds the whole conversation; remove input.text and input.target")
 
-    def fetch_files(self, tokenizer: TokenizerSettings) -> dict[str, bytes]:
-        if path := tokenizer.chat_template:
-            return {CHAT_TEMPLATE: storage.read_setting("tokenizer.chat_template", path).encode()}
-        if not (template := fetch_chat_template(tokenizer.source, tokenizer.revision)):
-            raise UserError(f"{tokenizer.source} has no chat template; name a Jinja file in tokenizer.chat_template")
-        return {CHAT_TEMPLATE: template}
+    def check_tokenizers(self, text: TokenizerSettings, target: TokenizerSettings) -> None:
+        _renderers(text)
 
     def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str | tuple[str, ...]]:
-        return {TEXT: input_keys["messages"]}
+        if input_keys["messages"]:
+            return {TEXT: input_keys["messages"]}
+        return {TEXT: input_keys["text"], TARGET: input_keys["target"]}
 
     def structured_fields(self, input_keys: Mapping[str, Any]) -> tuple[TextField, ...]:
-        return (TEXT,)
+        return (TEXT,) if input_keys["messages"] else ()
 
     def read_batch(self, columns: dict[str, pa.Array], input_keys: Mapping[str, Any]) -> dict[int, str]:
-        return read_messages(columns)
+        return read_conversations(columns, input_keys["system_prompt"])
+
+    def finish_records(self, columns: dict[str, pa.Array]) -> None:
+        join_contents(columns)
 
     def tokenize(
         self,
@@ -106,26 +118,10 @@ class Chat(Task):
         offsets: bool,
         for_counting: bool,
     ) -> pa.RecordBatch:
-        batch = as_conversations(batch) if TARGET.text in batch.schema.names else batch
-        return filter_tokenized(self._render(batch, tokenizer, is_prompt=False), [clean])
+        return filter_tokenized(_tokenize(batch, tokenizer, is_prompt=False), [clean])
 
     def tokenize_prompt(self, batch: pa.RecordBatch, tokenizer: TokenizerSettings) -> pa.RecordBatch:
-        return self._render(batch, tokenizer, is_prompt=True)
-
-    def _render(self, batch: pa.RecordBatch, settings: TokenizerSettings, is_prompt: bool) -> pa.RecordBatch:
-        tokenizer = load_pretrained(settings)
-        template = _load_template(tokenizer, self.fetch_files(settings)[CHAT_TEMPLATE])
-        texts, rendered, reasons = batch[TEXT.text].to_pylist(), [], {}
-        for row, (frame, text) in enumerate(zip(batch[MESSAGES].to_pylist(), texts, strict=True)):
-            try:
-                rendered.append(template.pieces(frame, text.split(TOKEN_SEPARATOR), is_prompt))
-            except ValueError as error:
-                reasons[row] = str(error)
-        batch = reject_rows(batch, reasons, (texts[row].replace(TOKEN_SEPARATOR, "\n") for row in reasons))
-        tokens, is_learned = tokenize_pieces(rendered, tokenizer)
-        columns = {TEXT.tokens: tokens.column(), _IS_LEARNED: nest(tokens.bounds, is_learned)}
-        batch = with_columns(batch, columns | dict.fromkeys([TEXT.text, TEXT.is_split, MESSAGES]))
-        return Upstream.note(batch, has_special_tokens=True)
+        return _tokenize(batch, tokenizer, is_prompt=True)
 
     def make_rows(
         self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
@@ -150,15 +146,38 @@ class Chat(Task):
         for rows, _ in arrangement.parts():
             yield rows
 
-    def mark_trained(self, labels: list[int], names: list[str]) -> list[str | None]:
-        return [None if label < 0 else "" for label in labels]
+
+def _tokenize(batch: pa.RecordBatch, settings: TokenizerSettings, is_prompt: bool) -> pa.RecordBatch:
+    renderers, texts, reasons = _renderers(settings), batch[TEXT.text].to_pylist(), {}
+
+    def render_all() -> Iterator[Pieces]:
+        for row, (frame, text) in enumerate(zip(batch[MESSAGES].to_pylist(), texts, strict=True)):
+            try:
+                conversation = Conversation.of(frame, text.split(TOKEN_SEPARATOR))
+                renderer = renderers[-1 if conversation.tools else 0]
+                yield renderer.render_prompt(conversation) if is_prompt else renderer.render(conversation)
+            except ValueError as error:
+                reasons[row] = str(error)
+
+    tokens, is_learned = tokenize_pieces(render_all(), load_pretrained(settings))
+    kept = reject_rows(batch, reasons, (texts[row].replace(TOKEN_SEPARATOR, "\n") for row in reasons))
+    columns = {TEXT.tokens: tokens.column(), _IS_LEARNED: nest(tokens.bounds, is_learned)}
+    return Upstream.note(with_columns(kept, columns | dict.fromkeys([TEXT.text, MESSAGES])), has_special_tokens=True)
+
+
+def _renderers(settings: TokenizerSettings) -> list[Renderer]:
+    """One for the tokenizer's template, and then one for any template that it has for tools."""
+    tokenizer = load_pretrained(settings)
+    if CHAT_TEMPLATE not in tokenizer.files:
+        raise UserError(f"{settings.source} has no chat template; name a Jinja file in tokenizer.chat_template")
+    with _loading:
+        return _load_renderers(tokenizer, json.dumps(settings.template_variables), settings.template_date)
 
 
 @lru_cache(maxsize=2)
-def _load_template(tokenizer: LoadedTokenizer, source: bytes) -> ChatTemplate:
-    names = {key: token_name(value) for key, value in tokenizer.config.items() if key.endswith("_token")}
-    variables = {key: name for key, name in names.items() if isinstance(name, str)}
-    return ChatTemplate(source.decode().replace("\r\n", "\n"), variables, tokenizer.special_pattern)
+def _load_renderers(tokenizer: LoadedTokenizer, variables: str, date: datetime.date) -> list[Renderer]:
+    sources = (tokenizer.files[name].decode() for name in (CHAT_TEMPLATE, TOOLS_TEMPLATE) if name in tokenizer.files)
+    return [Renderer(source, tokenizer, json.loads(variables), date) for source in sources]
 
 
 def _masks(batch: pa.RecordBatch, settings: SequenceSettings) -> tuple[Array, Array]:
@@ -179,5 +198,5 @@ def _reject_unlearned(batch: pa.RecordBatch, settings: SequenceSettings, vocabul
     reasons = {
         row: cut if whole[row] else "has no message of the assistant's" for row in np.flatnonzero(kept == 0).tolist()
     }
-    raws = (" ".join(readable(vocabulary.spell(batch[TEXT.input_ids][row].as_py()), vocabulary)) for row in reasons)
+    raws = (as_text(vocabulary.spell(batch[TEXT.input_ids][row].as_py()), vocabulary) for row in reasons)
     return reject_rows(batch, reasons, raws)

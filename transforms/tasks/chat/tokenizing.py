@@ -1,6 +1,6 @@
 """Tokenizing rendered conversations, so that only the template's own special tokens get their ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -9,17 +9,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...batches import Tokens
-from ...batches.arrays import Array, bounds_of, ordinals, to_numpy
+from ...batches.arrays import Array, bounds_of, ordinals, rows_of, to_numpy
 from ...batches.strings import dictionary_encode, from_utf8, utf8
 from ...tokenizing import LoadedTokenizer
-from .template import LEARNED, SPECIAL
+from .rendering import LEARNED, SPECIAL, Pieces
+
+_CHARACTERS_AT_ONCE = 1 << 21
 
 
-def tokenize_pieces(rendered: Sequence[tuple[list[str], bytes]], tokenizer: LoadedTokenizer) -> tuple[Tokens, Array]:
-    """Each conversation's tokens, and for each token whether it touches a piece that is learned.
+def tokenize_pieces(rendered: Iterable[Pieces], tokenizer: LoadedTokenizer) -> tuple[Tokens, Array]:
+    """Each conversation's tokens, and for each token whether it touches a piece that is learned."""
+    parts, flags = zip(*(_tokenize_group(group, tokenizer) for group in _groups(rendered)), strict=True)
+    choices = rows_of(np.array([len(part.lengths) for part in parts]))
+    return Tokens.interleave(parts, choices), np.concatenate(flags)
 
-    A segment is a special token, or all the text between two. The tokenizer gets each such text whole.
-    """
+
+def _groups(rendered: Iterable[Pieces]) -> Iterator[list[Pieces]]:
+    """A few conversations at a time, since a template's own text can be many times the input's. At least one group."""
+    group, size = [], 0
+    for pieces in rendered:
+        group.append(pieces)
+        if (size := size + sum(map(len, pieces.texts))) >= _CHARACTERS_AT_ONCE:
+            yield group
+            group, size = [], 0
+    yield group
+
+
+def _tokenize_group(rendered: Sequence[Pieces], tokenizer: LoadedTokenizer) -> tuple[Tokens, Array]:
+    """A segment is a special token, or all the text between two. The tokenizer gets each such text whole."""
     pieces = pa.array(chain.from_iterable(texts for texts, _ in rendered), pa.string())
     flags = np.frombuffer(b"".join(flags for _, flags in rendered), np.uint8)
     counts = np.array([len(flags) for _, flags in rendered], np.int64)

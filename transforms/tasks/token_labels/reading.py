@@ -1,5 +1,6 @@
 """Reading a record's words, as spans of its text, and a tag for each. With spans, each character is a word."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..cells import parse_list, to_class_names
 
 WORD_SPANS, IS_BLANK = "_word_spans", "_word_is_blank"
 """Each word's start and end in the text, and whether it is only white space."""
+_SPAN_TEXT_KEYS = ("text", "form", "word", "mention", "surface")
 
 
 def read_words(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> None:
@@ -24,15 +26,21 @@ def read_words(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> None:
     given = texts
     if WORDS in columns:
         given, is_given = columns.pop(WORDS), np.ones(len(texts), bool)
-    if keys["spans"]:  # they count the characters of the text as it will be joined
-        texts = pc.if_else(is_given, pc.replace_substring(given, TOKEN_SEPARATOR, " " if join is None else join), texts)
-        is_given = np.zeros(len(texts), bool)
+    if keys["spans"]:
+        texts, is_given = _joined_texts(columns, join), np.zeros(len(texts), bool)
     rest = texts.filter(~is_given)
     found = respell(rest, str, True).tokens() if keys["spans"] or join == "" else split_words(rest, True)
     parts = _columns(found), _columns(_given_words(given.filter(is_given), 1 if join is None else len(join)))
     order = np.argsort(np.argsort(is_given, kind="stable"))
     for name, pair in zip((WORD_SPANS, IS_BLANK), zip(*parts, strict=True), strict=True):
         columns[name] = pa.concat_arrays(pair).take(order)
+
+
+def _joined_texts(columns: dict[str, pa.Array], join: str | None) -> pa.StringArray:
+    """The texts whose characters spans count: those that were given as lists, as they will be joined."""
+    texts = columns[TEXT.text].fill_null("")
+    joined = pc.replace_substring(texts, TOKEN_SEPARATOR, " " if join is None else join)
+    return pc.if_else(columns[TEXT.is_split].fill_null(False), joined, texts) if TEXT.is_split in columns else texts
 
 
 def _given_words(texts: pa.StringArray, gap: int) -> Tokens:
@@ -57,6 +65,7 @@ def read_tags(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> dict[int
     counts, is_blank = np.diff(bounds).tolist(), to_numpy(flags)
     cells = columns[LABEL].to_pylist() if LABEL in columns else [None] * len(counts)
     names, known = keys["label_names"], set(keys["label_names"] or ())
+    texts = _joined_texts(columns, keys["join"]) if keys["spans"] else columns[TEXT.text]
     rows: list[list[str] | None] = []
     reasons = {}
     for row, (cell, count) in enumerate(zip(cells, counts, strict=True)):
@@ -64,7 +73,7 @@ def read_tags(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> dict[int
             if cell is None:
                 tags = None
             elif keys["spans"]:
-                tags = _tags_of_spans(cell, is_blank[bounds[row] : bounds[row + 1]], known)
+                tags = _tags_of_spans(cell, texts[row].as_py(), is_blank[bounds[row] : bounds[row + 1]], known)
             else:
                 listed = parse_list(cell)
                 tags = to_class_names(cell.split() if listed is None else listed, names, known) or None
@@ -77,14 +86,14 @@ def read_tags(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> dict[int
     return reasons
 
 
-def _tags_of_spans(cell: str, is_blank: Array, known: set[str]) -> list[str]:
+def _tags_of_spans(cell: str, text: str, is_blank: Array, known: set[str]) -> list[str]:
     """A tag for each character. White space at a span's ends is left out, as no token would start on it."""
     length = len(is_blank)
     spans = parse_list(cell) if cell.strip() else []
     if spans is None:
         raise ValueError("its spans are not a list")
     tags, done = ["O"] * length, 0
-    for start, end, label in sorted(map(_as_span, spans)):
+    for start, end, label in sorted(_as_span(span, text) for span in spans):
         if not 0 <= start < end <= length:
             raise ValueError(f"its span {start} to {end} is empty or lies outside the text of {length} characters")
         if start < done:
@@ -98,7 +107,7 @@ def _tags_of_spans(cell: str, is_blank: Array, known: set[str]) -> list[str]:
     return tags
 
 
-def _as_span(span: Any) -> tuple[int, int, str]:
+def _as_span(span: Any, text: str) -> tuple[int, int, str]:
     """Also as doccano and spaCy write it, [start, end, label], and with the national corpus's `begin`."""
     parts: Sequence[Any] = span if isinstance(span, list) else ()
     if isinstance(span, dict):
@@ -110,4 +119,15 @@ def _as_span(span: Any) -> tuple[int, int, str]:
         or parts[2] == ""
     ):
         raise ValueError("each of its spans needs a whole start and end, and a label")
-    return parts[0], parts[1], str(parts[2])
+    start, end, label = parts
+    for stated in (span.get(key) for key in _SPAN_TEXT_KEYS) if isinstance(span, dict) else ():
+        if isinstance(stated, str) and _plain(stated) != _plain(text[start:end]):
+            raise ValueError(
+                f"its span {start} to {end} says {stated!r}, where the text has {text[start:end]!r}; offsets must "
+                "count characters, not bytes or UTF-16 units, with the end exclusive"
+            )
+    return start, end, str(label)
+
+
+def _plain(text: str) -> list[str]:
+    return unicodedata.normalize("NFC", text).split()

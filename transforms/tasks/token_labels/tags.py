@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...batches.arrays import Array
+from ...batches.arrays import Array, run_starts
 
 _OUTSIDE = ("O", "o", "0", "-", "_", "")
 _IN_FRONT, _BEHIND = re.compile(r"([BIMESLU])[-_](.+)"), re.compile(r"(.+)[-_]([BIMESLU])")
@@ -46,6 +46,10 @@ def find_entities(tags: Array, records: Array, names: Sequence[str]) -> Entities
     """The entities in these indices of `names`, as conlleval finds them: an I with nothing to continue starts one."""
     parsed, numbers = list(map(parse_tag, names)), {kind: number for number, kind in enumerate(kinds_of(names))}
     kinds = np.array([-1 if kind is None else numbers[kind] for _, kind in parsed], np.int64)[tags]
+    if "I" in names:  # it has no kind of its own, and continues the entity before it
+        continues = (tags == list(names).index("I")) & ~run_starts(records)
+        before = kinds[np.maximum.accumulate(np.where(continues, 0, np.arange(len(tags))))]
+        kinds = np.where(before >= 0, before, kinds)
     opens, closes = (np.array([place in each for place, _ in parsed], bool)[tags] for each in ("BSU", "ELSU"))
     is_edge = np.ones(len(tags) + 1, bool)
     is_edge[1:-1] = opens[1:] | closes[:-1] | (kinds[1:] != kinds[:-1]) | (records[1:] != records[:-1])

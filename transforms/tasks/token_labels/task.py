@@ -66,11 +66,11 @@ class TokenLabels(Task):
     def more_labels(self, seen: list[str]) -> list[str]:
         """Each B's I, so that the classes are the same with `label_all_tokens`, and with longer entities.
 
-        Tags that are numbers get the numbers between them, and so keep their value.
+        A bare I serves for all. Tags that are numbers get the numbers between them, and so keep their value.
         """
         if seen and all(map(re.compile(r"\d{1,3}").fullmatch, seen)):
             return list(map(str, range(max(map(int, seen)))))
-        return list(map(continuing, seen))
+        return [] if "I" in seen else list(map(continuing, seen))
 
     def make_rows(
         self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
@@ -107,7 +107,7 @@ def _tag_tokens(word_tags: Array, aligned: Alignment, names: list[str], all_toke
     tags = np.full(len(own), IGNORED, np.int32)
     if all_tokens:
         ids = {name: index for index, name in enumerate(names)}
-        later = np.array([ids.get(continuing(name), index) for name, index in ids.items()], np.int32)
+        later = np.array([ids.get(continuing(name), ids.get("I", index)) for name, index in ids.items()], np.int32)
         tags[own >= 0] = later[own[own >= 0]]
     tags[aligned.firsts] = own[aligned.firsts]
     return tags

@@ -1,35 +1,38 @@
-"""Fetching a pretrained tokenizer, and the form in which it is stored: tokenizer.json and tokenizer_config.json."""
+"""A pretrained tokenizer's files: resolving a source into them once, and reading those that are stored."""
 
-import json
+import hashlib
+import os
 import posixpath
 import re
-from collections.abc import Callable
-from functools import lru_cache
+import tempfile
+import zipfile
+from codecs import BOM_UTF8
+from contextlib import suppress
+from importlib.metadata import version
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 from ... import storage
 from ...errors import UserError
-from ..huggingface import (
-    BERT_INPUTS,
-    BERT_SPECIALS,
-    CONFIG_JSON,
-    TOKENIZER_JSON,
-    VOCAB_TXT,
-    bert_tokenizer_json,
-    token_name,
-)
+from ...processes import Program
+from ..huggingface import CONFIG_JSON, TOKENIZER_JSON, VOCAB_TXT
+from . import auto_tokenizer
 
-CHAT_TEMPLATE = "chat_template.jinja"
-_USUAL_NAMES = {
-    "pad_token": ["[PAD]", "<pad>", "<|pad|>"],
-    "unk_token": ["[UNK]", "<unk>"],
-    "cls_token": ["[CLS]"],
-    "sep_token": ["[SEP]"],
-    "mask_token": ["[MASK]", "<mask>"],
-    "bos_token": ["<s>", "<|begin_of_text|>", "<bos>"],
-    "eos_token": ["</s>", "<|endoftext|>", "<|end_of_text|>", "<eos>"],
-}
+CHAT_TEMPLATE, TOOLS_TEMPLATE = "chat_template.jinja", "additional_chat_templates/tool_use.jinja"
+"""A few models have a second template, for conversations with tools."""
+
+_VOCABULARIES = (
+    *(TOKENIZER_JSON, VOCAB_TXT, "vocab.json", "tekken.json"),
+    *("tokenizer.model", "spiece.model", "spm.model", "sentencepiece.model", "sentencepiece.bpe.model"),
+)
+_BESIDE_A_VOCABULARY = (
+    *(CONFIG_JSON, "special_tokens_map.json", "added_tokens.json", "merges.txt"),
+    *(CHAT_TEMPLATE, TOOLS_TEMPLATE, "config.json", "generation_config.json"),
+)
 _HUB_NAME = re.compile(r"\w[-\w.]*(/\w[-\w.]*)?(@[-\w./]+)?")
+_HUB_SECONDS = 10
+_AUTO_TOKENIZER = Program("transformers", auto_tokenizer.__file__, ())
 
 
 def is_hub_name(source: str, base: str = ".") -> bool:
@@ -39,126 +42,92 @@ def is_hub_name(source: str, base: str = ".") -> bool:
         return False
     if storage.is_remote(path):  # beside a config at a URL; a config loads with no connection
         return True
-    return not any(
-        storage.exists(each) for each in (path, storage.join(path, TOKENIZER_JSON), storage.join(path, VOCAB_TXT))
-    )
+    return not any(map(storage.exists, (path, *(storage.join(path, name) for name in _VOCABULARIES))))
 
 
-def fetch(source: str, revision: str | None) -> dict[str, bytes]:
-    """The tokenizer's files by name. A vocab.txt is made into a tokenizer.json."""
-    return _collect(_reader(source, revision), source)
+def read_stored(folder: str) -> dict[str, bytes]:
+    """The tokenizer's files in a version, or in a run's work folder."""
+    return _read_present(folder, (TOKENIZER_JSON, CONFIG_JSON, CHAT_TEMPLATE, TOOLS_TEMPLATE))
 
 
-def fetch_chat_template(source: str, revision: str | None) -> bytes | None:
-    """The tokenizer's own chat template, from its file or its config. The hub is asked for no more than is needed."""
-    read = _reader(source, revision)
-    template = json.loads(read(CONFIG_JSON) or b"{}").get("chat_template")
-    if isinstance(template, list):
-        template = next((each.get("template") for each in template if each.get("name") == "default"), None)
-    stored = None if template and is_hub_name(source) else read(CHAT_TEMPLATE)
-    return stored or (template.encode() if template else None)
-
-
-def _reader(source: str, revision: str | None) -> Callable[[str], bytes | None]:
-    """A function that reads one of the source's files, if it is there."""
+def resolve(source: str, revision: str | None, languages: dict[str, str]) -> dict[str, bytes]:
+    """The files of the tokenizer that `AutoTokenizer` makes of a source. They are cached by the source's content."""
     if is_hub_name(source):
         name, _, suffix = source.partition("@")
-        return _hub_reader(name, revision or suffix or None)
+        commit, is_offline = _find_commit(name, revision := revision or suffix or None)
+        options = {"revision": commit or revision, "local_files_only": is_offline}
+        request = {"source": name, "options": options, "languages": languages}
+        # Offline, transformers passes over any file that was never downloaded, so that result is not kept.
+        return _cached(source, request, commit and (name, commit, languages), keeps=not is_offline)
+
+    files = _read_source(source)
+    with tempfile.TemporaryDirectory() as folder:  # a copy holds none of the source's code, and is local
+        for name, data in files.items():
+            storage.write(storage.join(folder, name), data)
+        request = {"source": folder, "options": {}, "languages": languages}
+        return _cached(source, request, ({name: _hash(data) for name, data in files.items()}, languages))
+
+
+def _read_source(source: str) -> dict[str, bytes]:
+    """The files of a folder's tokenizer; or one file, with the configs that lie beside it."""
     path = storage.absolute(source)
-    if not storage.exists(path):
-        return lambda name: _read_if_there(storage.join(path, name))
-    paths = {name: storage.join(posixpath.dirname(path), name) for name in (CONFIG_JSON, CHAT_TEMPLATE)}
-    paths[TOKENIZER_JSON if path.lower().endswith(".json") else VOCAB_TXT] = path
-    return lambda name: _read_if_there(paths[name]) if name in paths else None
-
-
-def _collect(read: Callable[[str], bytes | None], source: str) -> dict[str, bytes]:
-    """The two files in their stored form."""
-    tokenizer = read(TOKENIZER_JSON)
-    vocab = None if tokenizer else read(VOCAB_TXT)
-    try:
-        config = json.loads(read(CONFIG_JSON) or b"{}")
-        if vocab:
-            tokenizer = _from_vocab(vocab.decode("utf-8-sig"), config)
-        if tokenizer:
-            _complete(config, _special_tokens(tokenizer))
-    except (ValueError, TypeError, AttributeError, KeyError) as error:  # JSON of some other shape
-        raise UserError(f"tokenizer.source: {source} cannot be read: {error}") from None
-    if not tokenizer:
+    if storage.exists(path):
+        name = TOKENIZER_JSON if path.lower().endswith(".json") else VOCAB_TXT
+        files = _read_present(posixpath.dirname(path), _BESIDE_A_VOCABULARY) | {name: storage.read(path)}
+    else:
+        files = _read_present(path, (*_VOCABULARIES, *_BESIDE_A_VOCABULARY))
+    if files.keys().isdisjoint([*_VOCABULARIES, CONFIG_JSON]):
         raise UserError(
             f"tokenizer.source: found no {TOKENIZER_JSON} or {VOCAB_TXT} in {source}; check the path, or save the "
             "tokenizer with transformers' save_pretrained and name that folder"
         )
-    return {
-        TOKENIZER_JSON: tokenizer,
-        CONFIG_JSON: json.dumps(config, ensure_ascii=False, indent=2, sort_keys=True).encode(),
-    }
+    return {name: data.removeprefix(BOM_UTF8) for name, data in files.items()}
 
 
-@lru_cache(maxsize=2)  # a run reads its source and then its own copy, and the file can have tens of megabytes
-def _special_tokens(tokenizer: bytes) -> set[str]:
-    return {token["content"] for token in json.loads(tokenizer).get("added_tokens", []) if token["special"]}
+def _read_present(folder: str, names: tuple[str, ...]) -> dict[str, bytes]:
+    paths = {name: storage.join(folder, name) for name in names}
+    return {name: storage.read(path) for name, path in paths.items() if storage.exists(path)}
 
 
-def _complete(config: dict[str, Any], specials: set[str]) -> None:
-    """Name the special tokens and the class in the config. transformers cannot infer them in a dataset's folder."""
-    for role, names in _USUAL_NAMES.items():
-        if not config.get(role) and (found := [name for name in names if name in specials]):
-            config[role] = found[0]
-    if "tokenizer_class" not in config:
-        config["tokenizer_class"] = "PreTrainedTokenizerFast"
-        if "[SEP]" in specials:
-            config.setdefault("model_input_names", BERT_INPUTS)
+def _find_commit(name: str, revision: str | None) -> tuple[str | None, bool]:
+    """The commit that a hub model is at, if that can be told, and whether the hub is offline or out of reach."""
+    from huggingface_hub import model_info, resolve_revision
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RevisionResolutionError
+
+    try:
+        return model_info(name, revision=revision, timeout=_HUB_SECONDS).sha, False
+    except (HfHubHTTPError, HFValidationError):  # loading it will tell why
+        return None, False
+    except Exception:  # the client raises the errors of its HTTP library
+        with suppress(RevisionResolutionError):
+            return resolve_revision(name, revision=revision, local_files_only=True).resolved, True
+        return None, True
 
 
-def _read_if_there(path: str) -> bytes | None:
-    return storage.read(path) if storage.exists(path) else None
-
-
-def _hub_reader(repository: str, revision: str | None) -> Callable[[str], bytes | None]:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
-
-    def read(name: str) -> bytes | None:
-        try:
-            return storage.read(hf_hub_download(repository, name, revision=revision))
-        except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
-            is_absent = isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError)
-            is_optional = name in (CONFIG_JSON, CHAT_TEMPLATE)
-            if is_absent or (is_optional and isinstance(error, LocalEntryNotFoundError) and _is_offline()):
-                return None
-            cause = str(error).strip().partition("\n")[0]
-            if name == CHAT_TEMPLATE:
-                raise UserError(
-                    f"the hub gave no chat template for {repository} ({cause}); "
-                    "check the network, or name a Jinja file in tokenizer.chat_template"
-                ) from None
-            raise UserError(
-                f"tokenizer.source: {repository} is no file or folder, and the Hugging Face hub did not give it "
-                f"({cause}); check the name, the revision and the network"
-            ) from None
-
-    return read
-
-
-def _is_offline() -> bool:
+def _cached(source: str, request: dict[str, Any], content: object, keeps: bool = True) -> dict[str, bytes]:
+    """Ask transformers, unless the hub's cache folder has its answer for this `content`. Without one, always ask."""
     from huggingface_hub import constants
 
-    return bool(constants.HF_HUB_OFFLINE)
+    deciding = content, version("transformers"), version("tokenizers"), Path(auto_tokenizer.__file__).read_text("utf-8")
+    path = os.path.join(constants.HF_ASSETS_CACHE, "malmoi", f"{_hash(repr(deciding).encode())[:32]}.zip")
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+    files: dict[str, bytes] | str = _AUTO_TOKENIZER.call_once(request)
+    if isinstance(files, str):
+        raise UserError(f"tokenizer.source: {source} {files}")
+    if content and keeps:
+        with suppress(OSError):  # the home folder of a nightly job may be read-only
+            storage.write(path, _zipped(files))
+    return files
 
 
-def _from_vocab(text: str, config: dict[str, Any]) -> bytes:
-    """Make a tokenizer.json of a vocab.txt, and complete the config.
+def _zipped(files: dict[str, bytes]) -> bytes:
+    with zipfile.ZipFile(stream := BytesIO(), "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return stream.getvalue()
 
-    Unless the config says otherwise, a vocabulary with capitals is cased, and one with Hangul syllables keeps accents.
-    """
-    pieces = text.replace("\r\n", "\n").rstrip("\n").split("\n")
-    specials = {role: token_name(config.get(role)) or name for role, name in BERT_SPECIALS.items()}
-    if missing := {specials[role] for role in ("unk_token", "cls_token", "sep_token")}.difference(pieces):
-        raise ValueError(f"a BERT vocabulary has one piece a line, and this one lacks {', '.join(sorted(missing))}")
-    if "do_lower_case" not in config:
-        words = "".join(piece for piece in pieces if not re.fullmatch(r"\[.+\]|<.+>", piece))
-        config["do_lower_case"] = not re.search("[A-Z]", words)
-        config.setdefault("strip_accents", False if re.search("[가-힣]", words) else None)
-    config.setdefault("tokenizer_class", "BertTokenizer")
-    return bert_tokenizer_json(pieces, config | specials)
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

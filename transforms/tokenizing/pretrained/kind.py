@@ -1,32 +1,51 @@
 """The table's entry for pretrained tokenizers."""
 
+import datetime
+import os
 import posixpath
+import threading
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
+from pydantic import Field, JsonValue
 
+from ... import storage
 from ...batches import Tokens
 from ...batches.arrays import Array
 from ...batches.strings import utf8
 from ...settings import IsPath, Settings
 from ...vocabulary import Vocabulary, VocabularySettings
+from ..huggingface import TOKENIZER_JSON, VOCAB_TXT
 from ..kind import TokenizerKind
-from .files import fetch, is_hub_name
-from .tokenizer import LoadedTokenizer, load_tokenizer
+from .files import CHAT_TEMPLATE, TOOLS_TEMPLATE, is_hub_name, read_stored, resolve
+from .tokenizer import LoadedTokenizer
 from .vocabulary import pretrained_vocabulary
 
 _MANY_UNKNOWN = 0.05
 _DROPPED, _SPELT, _CHARACTERS_NAMED = "dropped:", "spelt:", 10
+_loading = threading.Lock()
 
 
 class PretrainedSettings(Settings):
     source: Annotated[str | None, IsPath(unless=is_hub_name)] = None
     revision: str | None = None
-    chat_template: Annotated[str | None, IsPath()] = None
     split_special_tokens: bool = True
+    src_lang: str | None = None
+    tgt_lang: str | None = None
+    chat_template: Annotated[str | None, IsPath()] = None
+    template_variables: dict[str, JsonValue] = Field(default={})
+    template_date: datetime.date = datetime.date(2026, 1, 1)
+
+    _stored_in: str | None = None
+    """The folder that holds the files which the source was resolved into, if it has been."""
+
+    @property
+    def languages(self) -> dict[str, str]:
+        return {key: code for key in ("src_lang", "tgt_lang") if (code := getattr(self, key))}
 
 
 class Pretrained(TokenizerKind[PretrainedSettings]):
@@ -36,7 +55,7 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
         "clean": ("stopwords", "min_token_length"),
         "vocabulary": tuple(key for key in VocabularySettings.model_fields if key != "reuse"),
     }
-    defaults = {"clean": {"normalize": "none"}}
+    defaults = {"clean": {"normalize": "hangul"}}
     is_subword = is_pretrained = True
     sets_placeholders_apart = False
     location_keys = ("source", "revision", "chat_template")
@@ -52,10 +71,16 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
         return f"{super().describe(settings)} ({posixpath.basename(settings.source or '')})"
 
     def fetch_files(self, settings: PretrainedSettings) -> dict[str, bytes]:
-        return fetch(settings.source or "", settings.revision)
+        files = resolve(settings.source or "", settings.revision, settings.languages)
+        if settings.chat_template:
+            files.pop(TOOLS_TEMPLATE, None)
+            files[CHAT_TEMPLATE] = storage.read_setting("tokenizer.chat_template", settings.chat_template).encode()
+        return files
 
     def reading_from(self, folder: str, settings: PretrainedSettings) -> PretrainedSettings:
-        return settings.updated(source=folder, chat_template=None)
+        located = settings.model_copy()
+        located._stored_in = folder
+        return located
 
     def split(self, texts: pa.StringArray, settings: PretrainedSettings, offsets: bool) -> Tokens:
         return load_pretrained(settings).split(texts, offsets)
@@ -72,7 +97,7 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
 
     def warnings(self, counts: Counter[str], settings: PretrainedSettings) -> Iterator[str]:
         if texts := counts["decomposed_hangul"]:
-            yield f"{texts:,} texts hold decomposed Hangul, which the tokenizer may not know; set clean.normalize: NFC"
+            yield f"{texts:,} texts hold decomposed Hangul, unknown to most tokenizers; set clean.normalize: hangul"
         spelt = Counter({name.removeprefix(_SPELT): count for name, count in counts.items() if name.startswith(_SPELT)})
         if spelt and not settings.is_given("split_special_tokens"):
             yield (
@@ -98,7 +123,27 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
 
 
 def load_pretrained(settings: PretrainedSettings) -> LoadedTokenizer:
-    return load_tokenizer(settings.source or "", settings.revision, settings.split_special_tokens)
+    """Load a tokenizer once a process, however many threads ask, and again if its local files have changed."""
+    place, languages = settings._stored_in or settings.source or "", tuple(settings.languages.items())
+    candidates = [place, storage.join(place, TOKENIZER_JSON), storage.join(place, VOCAB_TXT)]
+    stamps = tuple(file for path in candidates if os.path.isfile(path) for file in storage.match(path))
+    with _loading:
+        return _load(
+            place, bool(settings._stored_in), settings.revision, languages, settings.split_special_tokens, stamps
+        )
+
+
+@lru_cache(maxsize=3)
+def _load(
+    place: str,
+    is_stored: bool,
+    revision: str | None,
+    languages: tuple[tuple[str, str], ...],
+    splits_specials: bool,
+    stamps: tuple[storage.FileInfo, ...],
+) -> LoadedTokenizer:
+    files = read_stored(place) if is_stored else resolve(place, revision, dict(languages))
+    return LoadedTokenizer(files, splits_specials)
 
 
 def _has_decomposed_hangul(texts: pa.StringArray) -> Array:

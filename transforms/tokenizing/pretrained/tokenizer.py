@@ -1,30 +1,31 @@
 """A pretrained tokenizer: the usual kinds as array work, and any other through the tokenizers library."""
 
 import json
-import os
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable
-from functools import cached_property, lru_cache, partial
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-from ... import storage
 from ...batches import Tokens
+from ...batches.arrays import to_numpy
 from ...batches.strings import code_points, distinct_code_points, utf8
 from ...errors import UserError
-from ..huggingface import CONFIG_JSON, TOKENIZER_JSON, VOCAB_TXT
+from ..huggingface import CONFIG_JSON, TOKENIZER_JSON
 from ..subwords import encode_texts, fast_splitter, offset_trimmers
 from ..trie import Trie
 from ..wordpiece import BertRules, PieceMatcher
-from .files import fetch
 
 _FEW_BYTES = 2_000
 """Up to this, the library is quicker than array work."""
+_PROBE = "Café au LAIT, 2024년 3월에 學校에 갔다ㅋㅋ!\nIt's ﬁne."
 _loading = threading.Lock()
 
 
@@ -35,15 +36,12 @@ class LoadedTokenizer:
     """
 
     def __init__(self, files: dict[str, bytes], splits_specials: bool = True) -> None:
-        self._files, self._splits_specials = files, splits_specials
+        self.files, self._splits_specials = files, splits_specials
         self.config: dict[str, Any] = json.loads(files[CONFIG_JSON])
         try:
             self.library = Tokenizer.from_buffer(files[TOKENIZER_JSON])
         except Exception as error:  # the library raises nothing narrower
             raise UserError(f"tokenizer.source is not a tokenizer that the tokenizers library reads: {error}") from None
-        if not self.library.get_vocab_size(with_added_tokens=False):
-            raise UserError("tokenizer.source has no tokens; save the tokenizer after it is trained")
-        self.padding = self.library.padding or {}
         self.library.no_padding()
         self.library.no_truncation()
         self.library.encode_special_tokens = splits_specials
@@ -63,6 +61,26 @@ class LoadedTokenizer:
         return pa.array([*vocabulary, *(f"[no token {index}]" for index in skipped)], pa.string()).take(places)
 
     def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
+        if not (offsets and self.library.normalizer):
+            return self._split(texts, offsets)
+        # The library shifts all offsets of a text whose first character its normalizer drops.
+        rest = self._without_dropped_starts(texts)
+        tokens, skipped = self._split(rest, offsets), to_numpy(pc.utf8_length(texts)) - to_numpy(pc.utf8_length(rest))
+        assert tokens.spans is not None
+        return replace(tokens, spans=tokens.spans + np.repeat(skipped, tokens.lengths)[:, None])
+
+    def _without_dropped_starts(self, texts: pa.StringArray) -> pa.StringArray:
+        normalize = self.library.normalizer.normalize_str
+
+        def dropped(characters: Iterable[str]) -> str:
+            return "".join(each for each in characters if each and normalize(f"{each}a") == normalize("a"))
+
+        starts = pc.utf8_slice_codeunits(texts, 0, 1)
+        affected = texts.filter(pc.is_in(starts, pa.array(list(dropped(starts.unique().to_pylist())), pa.string())))
+        characters = dropped(map(chr, distinct_code_points(code_points(affected)[1]).tolist()))
+        return pc.utf8_ltrim(texts, characters) if characters else texts
+
+    def _split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
         if texts.nbytes > _FEW_BYTES and (self._splits_specials or not self.spelt_specials(texts)):
             with _loading:
                 split_quickly = self._split_quickly
@@ -74,6 +92,13 @@ class LoadedTokenizer:
     def specials(self) -> dict[str, Any]:
         """The special tokens, each with the library's `AddedToken`."""
         return {each.content: each for each in self.library.get_added_tokens_decoder().values() if each.special}
+
+    @cached_property
+    def special_tokens_by_role(self) -> dict[str, str]:
+        """Those that have a name such as `eos_token`. Earlier releases stored some as objects."""
+        named = {role: each for role, each in self.config.items() if role.endswith("_token")}
+        spelt = {role: each.get("content") if isinstance(each, dict) else each for role, each in named.items()}
+        return {role: token for role, token in spelt.items() if isinstance(token, str)}
 
     @cached_property
     def special_pattern(self) -> str:
@@ -91,9 +116,9 @@ class LoadedTokenizer:
     @cached_property
     def behind_special(self) -> "LoadedTokenizer":
         """The tokenizer for text that follows a special token. Some mark only the very first word with a space."""
-        changed = re.sub(rb'("prepend_scheme":\s*)"first"', rb'\1"never"', self._files[TOKENIZER_JSON])
+        changed = re.sub(rb'("prepend_scheme":\s*)"first"', rb'\1"never"', self.files[TOKENIZER_JSON])
         return (
-            self if changed == self._files[TOKENIZER_JSON] else LoadedTokenizer(self._files | {TOKENIZER_JSON: changed})
+            self if changed == self.files[TOKENIZER_JSON] else LoadedTokenizer(self.files | {TOKENIZER_JSON: changed})
         )
 
     def dropped_characters(self, texts: pa.StringArray) -> Counter[str]:
@@ -146,23 +171,22 @@ class LoadedTokenizer:
         return partial(PieceMatcher(self.pieces, library.token_to_id(model.unk_token), trie).split_texts, rules=rules)
 
     def _follow_config(self) -> None:
-        """Where the two files disagree about BERT's normalizer, transformers goes by the config."""
+        """Earlier releases stored files that may disagree about BERT's normalizer, and went by the config."""
         if isinstance(normalizer := self.library.normalizer, normalizers.BertNormalizer):
             normalizer.lowercase = self.config.get("do_lower_case", normalizer.lowercase)
             normalizer.strip_accents = self.config.get("strip_accents", normalizer.strip_accents)
             normalizer.handle_chinese_chars = self.config.get("tokenize_chinese_chars", normalizer.handle_chinese_chars)
 
 
-def load_tokenizer(source: str, revision: str | None = None, splits_specials: bool = True) -> LoadedTokenizer:
-    """Load a tokenizer once a process, however many threads ask, and again if its local files have changed."""
-    candidates = [source, storage.join(source, TOKENIZER_JSON), storage.join(source, VOCAB_TXT)]
-    files = tuple(file for path in candidates if os.path.isfile(path) for file in storage.match(path))
-    with _loading:
-        return _load(source, revision, splits_specials, files)
+def is_same_tokenizer(a: dict[str, bytes], b: dict[str, bytes]) -> bool:
+    """Whether two sets of stored files have the same ids and cut text alike. Their bytes vary with transformers."""
+    if a[TOKENIZER_JSON] == b[TOKENIZER_JSON]:
+        return True
 
+    def behaviour(files: dict[str, bytes]) -> tuple[dict[str, int], list[int]]:
+        library = LoadedTokenizer(files).library
+        ids = library.get_vocab()
+        ids.pop("[PAD]", None)  # which is added to a tokenizer that has no token to pad with
+        return ids, library.encode(_PROBE).ids
 
-@lru_cache(maxsize=3)
-def _load(
-    source: str, revision: str | None, splits_specials: bool, files: tuple[storage.FileInfo, ...]
-) -> LoadedTokenizer:
-    return LoadedTokenizer(fetch(source, revision), splits_specials)
+    return behaviour(a) == behaviour(b)

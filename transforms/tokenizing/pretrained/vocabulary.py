@@ -2,32 +2,44 @@
 
 import numpy as np
 
-from ...vocabulary import Scheme, Template, Vocabulary
-from ..huggingface import token_name
+from ...vocabulary import ModelInputs, Scheme, Template, Vocabulary
 from .tokenizer import LoadedTokenizer
+
+_NO_LIMIT = 10**9
+"""transformers gives a huge `model_max_length` where it knows none."""
 
 
 def pretrained_vocabulary(tokenizer: LoadedTokenizer) -> Vocabulary:
-    """The tokenizer's vocabulary, with counts of 0. One that has no padding token pads with its end of text."""
-    library = tokenizer.library
+    """The tokenizer's vocabulary, with counts of 0."""
+    library, roles = tokenizer.library, tokenizer.special_tokens_by_role
     specials = {index for index, token in library.get_added_tokens_decoder().items() if token.special}
 
-    def find(role: str, *names: str | None) -> int | None:
-        ids = map(library.token_to_id, filter(None, [*names, token_name(tokenizer.config.get(role))]))
-        return next((index for index in ids if index is not None), None)
+    def find(*names: str | None) -> int | None:
+        return next((index for index in map(library.token_to_id, filter(None, names)) if index is not None), None)
 
-    unknown, end = find("unk_token", getattr(library.model, "unk_token", None)), find("eos_token")
-    separator = end if end is not None else find("sep_token")
-    pads = [find("pad_token", tokenizer.padding.get("pad_token")), separator, len(tokenizer.pieces)]
+    unknown = find(getattr(library.model, "unk_token", None), roles.get("unk_token"))
     scheme = Scheme(
-        pad_id=next(index for index in pads if index is not None),
+        pad_id=library.token_to_id(roles["pad_token"]),
         unknown_id=unknown,
         drops_unknown=unknown is None,
         reserved=sorted(specials | ({unknown} if unknown is not None else set())),
-        separator_id=separator,
+        separator_id=find(roles.get("eos_token"), roles.get("sep_token")),
         templates=[_template(tokenizer, 1), _template(tokenizer, 2)],
+        pretrained=_model_inputs(tokenizer),
     )
     return Vocabulary(tokenizer.pieces, np.zeros(len(tokenizer.pieces), np.int64), scheme)
+
+
+def _model_inputs(tokenizer: LoadedTokenizer) -> ModelInputs:
+    config = tokenizer.config
+    limit, target = config.get("model_max_length") or _NO_LIMIT, config["target_special_ids"]
+    return ModelInputs(
+        max_length=int(limit) if limit < _NO_LIMIT else None,
+        pads_in_front=config["padding_side"] == "left",
+        cuts_in_front=config["truncation_side"] == "left",
+        has_type_ids="token_type_ids" in config["model_input_names"],
+        target_template=target and Template(gaps=[[(index, 0) for index in gap] for gap in target], type_ids=[0]),
+    )
 
 
 def _template(tokenizer: LoadedTokenizer, texts: int) -> Template:

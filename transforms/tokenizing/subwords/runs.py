@@ -9,11 +9,10 @@ from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
 from ...batches import Tokens
-from ...batches.arrays import Array, to_numpy
+from ...batches.arrays import Array
 from ...batches.strings import utf8
 from ..splitting import split_before
 from .bpe import ByteLevelBpe
@@ -43,13 +42,7 @@ class RunSplitter:
     def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
         if offsets and self.spares_first_space:
             return encode_texts(self.library, self.pieces, texts, offsets)
-        uncut = None
-        if offsets and (normalizer := self.library.normalizer):
-            # The library shifts all offsets of a text whose first character it drops.
-            firsts = pc.utf8_slice_codeunits(texts, 0, 1).dictionary_encode()
-            is_dropped = [not normalizer.normalize_str(each) for each in firsts.dictionary.to_pylist()]
-            uncut = np.array(is_dropped, bool)[to_numpy(firsts.indices)]
-        runs = split_runs(texts, offsets, uncut)
+        runs = split_runs(texts, offsets)
         return runs.refine(self.split_runs(runs.dictionary, offsets))
 
     def split_runs(self, runs: pa.StringArray, offsets: bool) -> Tokens:
@@ -63,20 +56,18 @@ class RunSplitter:
         return Tokens.interleave([tokens, others], ~is_taken)
 
 
-def split_runs(texts: pa.StringArray, offsets: bool, uncut: Array | None = None) -> Tokens:
+def split_runs(texts: pa.StringArray, offsets: bool) -> Tokens:
     """Cut before each space that follows ASCII, Hangul, Hanja, or a Latin, Greek or Cyrillic letter.
 
     No normalizer that is taken turns one of those into white space, or joins it to the space. A combining mark is not
-    safe: SentencePiece's normalizer drops one behind a no-break space. The texts of the mask `uncut` stay whole.
+    safe: SentencePiece's normalizer drops one behind a no-break space.
     """
-    bounds, data = utf8(texts)
+    data = utf8(texts)[1]
     spaces = np.flatnonzero(data == 32)
     last, second, third = (data.take(spaces - back, mode="clip") for back in (1, 2, 3))
     # U+4000 to U+D7FF, without U+A000 to U+ABFF, which holds combining marks.
     is_hangul_or_hanja = (second >= 0x80) & (third - 0xE4 <= 0xED - 0xE4) & ((third != 0xEA) | (second >= 0xB0))
     is_cut = (last - 33 < 94) | ((last >= 0x80) & (_STARTS_LETTER.take(second) | is_hangul_or_hanja))
-    if uncut is not None:
-        is_cut &= ~uncut[np.searchsorted(bounds, spaces, "right") - 1]
     return split_before(texts, spaces[is_cut], offsets)
 
 

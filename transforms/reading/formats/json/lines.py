@@ -31,6 +31,7 @@ def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
     wanted, task = wanted_columns(settings), settings.task
     flags = {name: flag for name, flag in list_flags(settings).items() if name in wanted}
     takes_lists = task.labels_words or settings.has_several_labels
+    optional_parts = [name for ours, name in wanted.items() if ours != TEXT.text and name in task.optional_parts]
     parsed, rows = Parsed(), []
     for line, text in enumerate(data.decode().split("\n")):
         if raw := text.strip():
@@ -39,6 +40,9 @@ def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
                 if raw.startswith('{"\\u0000') and list(record) == [REJECTED]:
                     reason, raw = map(str, record[REJECTED])
                     raise ValueError(reason)
+                for name in optional_parts:
+                    if reach(record, name) is MISSING:
+                        record[name] = ""
                 row = _read_fields(record, raw, wanted, flags, takes_lists)
                 rows.append({LINE: line, RAW: raw, **row, **task.read_record(record, row)})
             except ValueError as error:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from ....errors import UserError
-from ...columns import label_cells, wanted_columns
+from ...columns import optional_cells, wanted_columns
 from ...names import find_columns, loose, missing_column
 from .layout import TableLayout, TableSettings
 from .quoting import row_text, split_cells, split_rows
@@ -22,7 +22,7 @@ def is_header_row(cells: Sequence[str], header: Sequence[str]) -> bool:
 
 
 def required_columns(settings: TableSettings) -> list[str]:
-    return [theirs for ours, theirs in wanted_columns(settings).items() if ours not in label_cells(settings)]
+    return [theirs for ours, theirs in wanted_columns(settings).items() if ours not in optional_cells(settings)]
 
 
 def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str]]]:

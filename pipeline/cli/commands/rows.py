@@ -1,0 +1,83 @@
+"""`malmoi inspect --rows`: rows of the shards as text, with what is learned marked."""
+
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import Any
+
+import pyarrow as pa
+
+from malmoi.transforms.batches.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, LABELS
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.tokenizing import TokenizerSettings
+from malmoi.transforms.vocabulary import Vocabulary
+
+from ...dataset import Dataset
+from ...versions import Sample, Word, show_row, to_sample
+from ..console import print_json, say, say_marked
+
+Stretch = tuple[str, bool]
+"""Some text, and whether the model is trained on it."""
+
+
+def print_rows(dataset: Dataset, split: str, numbers: range, as_json: bool) -> None:
+    columns = [each.name for each in (INPUT_IDS, ATTENTION_MASK, LABELS, DOCUMENT_IDS)]
+    columns = [name for name in columns if name in dataset.manifest.columns]
+    batches = islice(dataset.batches(split, 1, columns=columns, skip=numbers.start), len(numbers))
+    rows = [{"row": number, **_read_row(batch, dataset)} for number, batch in zip(numbers, batches, strict=False)]
+    if not rows:
+        raise UserError(f"{split} has {dataset.manifest.splits[split].rows:,} rows, which are numbered from 0")
+    if as_json:
+        print_json({"path": dataset.path, "split": split, "rows": rows})
+        return
+
+    if any(stretch["learned"] for row in rows for document in row["documents"] for stretch in document):
+        say("the model is trained on what stands in ⟦ ⟧")
+    for row in rows:
+        label, documents = "" if row["label"] is None else f", label {row['label']}", row["documents"]
+        for number, document in enumerate(documents, 1):
+            say(f"── row {row['row']} of {split}{label}" + f", document {number}" * (len(documents) > 1))
+            say_marked(((stretch["text"], stretch["learned"]) for stretch in document), between="")
+
+
+def _read_row(batch: pa.RecordBatch, dataset: Dataset) -> dict[str, Any]:
+    """A row's label, and the stretches of each document in it."""
+    config, vocabularies = dataset.manifest.settings, (dataset.vocabulary, dataset.target_vocabulary)
+    tokenizers = [config.sides[index].reading_from(dataset.path) for index in (0, -1)]
+    label, documents = None, []
+    for sample in _without_padding(batch, dataset):
+        label, words, target = show_row(sample, dataset.manifest, *vocabularies)
+        stretches = list(_stretches(words, tokenizers[0], vocabularies[0]))
+        if target is not None:
+            stretches += [(" → ", False), *_stretches(target, tokenizers[1], vocabularies[1])]
+        documents.append([{"text": text, "learned": is_learned} for text, is_learned in stretches])
+    return {"label": label, "documents": documents}
+
+
+def _without_padding(batch: pa.RecordBatch, dataset: Dataset) -> Iterator[Sample]:
+    config, row = dataset.manifest.settings, batch.to_pylist()[0]
+    whole = to_sample(batch, 0, config)
+    labels = [label for label in whole.labels or () if label >= 0] if config.has_target else whole.labels
+    goes_by_token = config.chosen_task.is_causal or config.chosen_task.labels_words
+    documents = row.get(DOCUMENT_IDS.name) or [is_token - 1 for is_token in row[ATTENTION_MASK.name]]
+    found = [
+        list(places) for document, places in groupby(range(len(documents)), documents.__getitem__) if document >= 0
+    ]
+    for places in found or [[]]:
+        own = [labels[place] for place in places] if labels and goes_by_token else labels
+        yield Sample(input_ids=[whole.input_ids[place] for place in places], label=whole.label, labels=own)
+
+
+def _stretches(words: list[Word], tokenizer: TokenizerSettings, vocabulary: Vocabulary) -> Iterator[Stretch]:
+    """Each stretch is decoded behind the word before it, which decides whether a space stands between."""
+
+    def decode(ids: list[int]) -> str:
+        return str(tokenizer.entry.join(vocabulary.spell(ids), tokenizer))
+
+    before: list[int] = []
+    for tag, group in groupby(words, lambda word: word.trained):
+        own = [word.ids for word in group]
+        ids = [index for each in own for index in each]
+        text, context = decode(before + ids), decode(before)
+        text = text.removeprefix(context) if text.startswith(context) else decode(ids)
+        yield f"{text}/{tag}" if tag else text, tag is not None
+        before = own[-1]

@@ -1,0 +1,52 @@
+"""`task: causal_lm`: documents whose every token the model is to predict from those before it."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from ..batches import with_columns
+from ..batches.arrays import nest, to_numpy, unnest
+from ..batches.columns import IGNORED, INPUT_IDS, POSITION_IDS, SEQ_LENGTHS, TEXT, TOKEN_TYPE_IDS, Column
+from ..sequences import SequenceSettings, append_token, separator_id, template_of
+from ..vocabulary import Template, Vocabulary
+from .task import Task
+from .text import Text
+
+_LABELS = Column("labels", "The ids, and -100 where nothing is learned", filler=IGNORED)
+
+
+class CausalLm(Task):
+    name = "causal_lm"
+    ignored = {"input": ("text_pair", "label")}
+    is_causal = needs_special_tokens = True
+    columns = (_LABELS, POSITION_IDS, SEQ_LENGTHS)
+
+    def reads_like(self, implied: Task) -> bool:
+        return isinstance(implied, Text)
+
+    def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary, texts: int) -> int:
+        separator_id(settings, vocabulary)  # refuses a vocabulary without one
+        return _opening(settings, vocabulary).size + 1
+
+    def make_rows(
+        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
+    ) -> Iterator[pa.RecordBatch]:
+        """The separator counts as the document's last token, so that a row which is cut short teaches no false end."""
+        batch = append_token(batch, TEXT, separator_id(settings, vocabulary), vocabulary)
+        for rows, _ in self.arrange(batch, settings, vocabulary, template=_opening(settings, vocabulary)).parts():
+            ids = rows[INPUT_IDS.name]
+            labels = _without_first(ids) if settings.padding == "pre" else ids
+            yield with_columns(rows, {_LABELS.name: labels, TOKEN_TYPE_IDS.name: None})
+
+
+def _opening(settings: SequenceSettings, vocabulary: Vocabulary) -> Template:
+    """The special tokens that stand before a document."""
+    return Template(gaps=[template_of(settings, vocabulary, 1).gaps[0], []], type_ids=[0])
+
+
+def _without_first(ids: pa.ListArray) -> pa.ListArray:
+    """Behind padding, a row's first token would be predicted from that."""
+    bounds, values = unnest(ids)
+    labels = to_numpy(values).copy()
+    labels[bounds[:-1]] = IGNORED
+    return nest(bounds, labels)

@@ -1,0 +1,149 @@
+"""Rendering conversations into pieces of text, each flagged as a special token or not, and as learned or not."""
+
+import datetime
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from ...errors import UserError
+from ...tokenizing import LoadedTokenizer
+from .delimiters import Delimiters
+from .marks import find_spelt_tokens, with_function
+from .messages import Conversation
+from .template import ChatTemplate, Span
+from .turns import Turns
+
+SPECIAL, LEARNED = 1, 2
+"""The flags of a piece."""
+
+_SET_BY_MALMOI = {"messages", "tools", "add_generation_prompt", "strftime_now"}
+_SLOT = "\ufdd0{}\ufdd1"  # noncharacters, which Unicode sets aside for such use
+_SLOTS = re.compile(_SLOT.format(r"(\d+)"))
+_MOST_LAYOUT_MESSAGES = 64
+
+
+class Pieces(NamedTuple):
+    """A rendered conversation, cut where a special token or what is learned starts or ends."""
+
+    texts: list[str]
+    flags: bytes
+
+
+class _Layout(NamedTuple):
+    """The pieces of any conversation with certain roles, as format strings that take the contents."""
+
+    formats: list[str]
+    flags: bytes
+    blocks: int
+    """How many generation blocks the template gave."""
+
+
+class Renderer:
+    """One chat template, with its tokenizer and the user's variables."""
+
+    def __init__(self, source: str, tokenizer: LoadedTokenizer, variables: dict[str, Any], date: datetime.date) -> None:
+        roles = tokenizer.special_tokens_by_role
+        _check_variables(variables, source)
+        self._template = ChatTemplate(source, roles | variables, date)
+        self._specials = re.compile(tokenizer.special_pattern)
+        self._needs_reasoning = variables.get("enable_thinking") is not False
+        self._layout = lru_cache(maxsize=1000)(self._make_layout)
+        stop_tokens = set(filter(None, [roles.get("eos_token"), *tokenizer.config.get("stop_tokens", ())]))
+        try:
+            self._delimiters = Delimiters.find(self._template, tokenizer.special_pattern, stop_tokens)
+        except ValueError as error:
+            raise UserError(
+                f"the chat template cannot be used: {error}; name another in tokenizer.chat_template"
+            ) from None
+
+    def render(self, conversation: Conversation) -> Pieces:
+        """Raises ValueError if the template cannot render the conversation whole."""
+        conversation, text, blocks = self._render_any_spelling(conversation)
+        return self._fill_layout(conversation, text, len(blocks)) or self._cut_whole(conversation, text, blocks)
+
+    def render_prompt(self, conversation: Conversation) -> Pieces:
+        """The conversation with the start of an answer, and nothing to learn."""
+        conversation = self._render_any_spelling(conversation)[0]
+        text = self._template.render(conversation, is_prompt=True)
+        return self._cut(
+            text, [], find_spelt_tokens(self._template, conversation, text, self._specials, is_prompt=True)
+        )
+
+    def _render_any_spelling(self, conversation: Conversation) -> tuple[Conversation, str, list[Span]]:
+        errors = []
+        for spelling in _spellings(conversation):
+            try:
+                return spelling, *self._template.render_with_blocks(spelling)
+            except ValueError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def _cut_whole(self, conversation: Conversation, text: str, blocks: list[Span]) -> Pieces:
+        turns = Turns(self._template, self._delimiters, conversation, text)
+        turns.check_whole(self._needs_reasoning)
+        learned = list(turns.learned_in(blocks) if self._template.has_generation_blocks else turns.learned())
+        return self._cut(turns.text, learned, find_spelt_tokens(self._template, conversation, text, self._specials))
+
+    def _cut(self, text: str, learned: list[Span], spelt: set[int]) -> Pieces:
+        """The special tokens that start at the places `spelt` stay text."""
+        specials = {each.start(): each.end() for each in self._specials.finditer(text) if each.start() not in spelt}
+        starts, ends = sorted(start for start, _ in learned), sorted(end for _, end in learned)
+        spans = list(pairwise(sorted({0, len(text), *specials, *specials.values(), *starts, *ends})))
+        flags = bytes(
+            SPECIAL * (specials.get(start) == end) + LEARNED * (bisect_right(starts, start) > bisect_right(ends, start))
+            for start, end in spans
+        )
+        return Pieces([text[start:end] for start, end in spans], flags)
+
+    def _fill_layout(self, conversation: Conversation, text: str, blocks: int) -> Pieces | None:
+        """The pieces of a plain conversation, if its roles' layout spells the very text. That spares the search."""
+        messages = conversation.messages
+        if conversation.tools or len(messages) > _MOST_LAYOUT_MESSAGES or any(len(each) != 2 for each in messages):
+            return None
+        contents = [each.get("content", "") for each in messages]
+        if not all(map(str.strip, contents)) or "<" in (said := " ".join(contents)) or self._specials.search(said):
+            return None
+        if (layout := self._layout(tuple(each["role"] for each in messages))) and layout.blocks == blocks:
+            for spelling in (contents, list(map(str.strip, contents))):
+                if "".join(texts := [each.format(*spelling) for each in layout.formats]) == text:
+                    return Pieces(texts, layout.flags)
+        return None
+
+    def _make_layout(self, roles: tuple[str, ...]) -> _Layout | None:
+        conversation = Conversation(
+            [{"role": role, "content": _SLOT.format(index)} for index, role in enumerate(roles)]
+        )
+        try:
+            text, blocks = self._template.render_with_blocks(conversation)
+            texts, flags = self._cut_whole(conversation, text, blocks)
+        except ValueError:
+            return None
+        formats = [_SLOTS.sub(r"{\1}", each.replace("{", "{{").replace("}", "}}")) for each in texts]
+        return _Layout(formats, flags, len(blocks))
+
+
+def _spellings(conversation: Conversation) -> Iterator[Conversation]:
+    """The conversation; then as the templates need it that fail without a content, or want arguments as JSON text."""
+    yield conversation
+    filled = [{"content": ""} | each for each in conversation.messages]
+    yield conversation._replace(messages=filled)
+
+    def as_text(function: dict[str, Any]) -> dict[str, Any]:
+        return function | {"arguments": json.dumps(function.get("arguments", {}), ensure_ascii=False)}
+
+    for message in filled:
+        if "tool_calls" in message:
+            message["tool_calls"] = [with_function(call, as_text) for call in message["tool_calls"]]
+    yield conversation._replace(messages=filled)
+
+
+def _check_variables(variables: dict[str, Any], source: str) -> None:
+    for name in variables:
+        if name in _SET_BY_MALMOI:
+            raise UserError(f"tokenizer.template_variables: {name} is malmoi's to set; remove it")
+        if name != "enable_thinking" and not re.search(rf"\b{re.escape(name)}\b", source):
+            raise UserError(f"tokenizer.template_variables: the chat template has no variable {name}; check its name")

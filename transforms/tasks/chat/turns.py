@@ -1,0 +1,135 @@
+"""Finding what a model must generate in a conversation: each answer, from its prompt's end to its last token."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+
+from .delimiters import Delimiters, shared_length, shared_start
+from .marks import find_parts, take_marks_out
+from .messages import ASSISTANT, SYSTEM, USER, Conversation, is_learned
+from .template import ChatTemplate, Span
+
+_WHOLE_PROMPT_MESSAGES = 32
+"""Further into a conversation, an answer's prompt is rendered from a few messages, so that the work stays linear."""
+
+
+class Turns:
+    """A conversation's messages in its rendered `text`. That gains a last token where the model needs one to stop."""
+
+    def __init__(self, template: ChatTemplate, delimiters: Delimiters, conversation: Conversation, text: str) -> None:
+        self.text, self._template, self._delimiters = text, template, delimiters
+        self._messages = conversation.messages
+        marked, self._places = find_parts(template, conversation, text)
+        self._marked, self._marks = marked.conversation, marked.marks
+        # Each message's places in the text, each with the number of its mark; and all of these, with their messages.
+        self._anchors: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for number, places in self._places.items():
+            self._anchors[self._marks[number].message].append((places[0], number))
+        self._in_order = sorted((place, index) for index, own in self._anchors.items() for place, _ in own)
+
+    def check_whole(self, needs_reasoning: bool) -> None:
+        """Raise ValueError if the template leaves out a turn, a call, the tools, or the last answer's reasoning."""
+        last = max((index for index, each in enumerate(self._messages) if each["role"] in (USER, ASSISTANT)), default=0)
+        reasons = {self._marks[number].message for number in self._places if self._marks[number].kind == "reasoning"}
+        for number, (index, kind, _) in enumerate(self._marks):
+            if number in self._places:
+                continue
+            message, where = self._messages[index], f"its message {index + 1}"
+            if kind == "tools":
+                raise _left_out("its tools", ", or set input.tools: null")
+            if kind == "call":
+                raise _left_out(f"a tool call of {where}")
+            if kind == "content" and not message.get("tool_calls"):  # text beside a call is often no part of a format
+                raise _left_out(f"{where}, whose role is {message['role']!r}")
+            if kind == "reasoning" and needs_reasoning and index == last and index not in reasons:
+                hint = ", or learn the answer alone with tokenizer.template_variables: {enable_thinking: false}"
+                raise _left_out(f"the reasoning of {where}", hint)
+
+    def learned(self) -> Iterator[Span]:
+        """Each answer that is to be learned. Raises ValueError if one cannot be found."""
+        end = question = 0
+        for index, message in enumerate(self._messages):
+            question = index if message["role"] == USER else question
+            if message["role"] == ASSISTANT:
+                start = self._start(index, question, end)
+                end = self._end(index, start)
+                if any(start < place < end and other != index for place, other in self._anchors_from(start, end)):
+                    raise ValueError(f"the chat template puts another message inside its message {index + 1}")
+                if is_learned(message):
+                    yield start, end
+
+    def learned_in(self, blocks: list[Span]) -> Iterator[Span]:
+        """The same by the template's generation blocks. One that stops short of its answer's end is taken on to it."""
+        answers = [index for index, each in enumerate(self._messages) if each["role"] == ASSISTANT]
+        for number, (start, end) in enumerate(blocks):
+            inside = [index for _, index in self._anchors_from(start, end + 1) if self._is_answer(index)]
+            index = inside[-1] if inside else answers[number] if len(blocks) == len(answers) else None
+            if index is None:
+                yield start, end
+            elif is_learned(self._messages[index]):
+                holds_last_part = max(self._anchors[index], default=(start,))[0] <= end
+                yield start, max(end, self._end(index, start)) if holds_last_part else end
+
+    def _start(self, index: int, question: int, earlier_end: int) -> int:
+        """Where the text parts from the prompt that the model gets for this answer."""
+        marked_prompt = self._template.render(self._prompt_of(index, question), is_prompt=True)
+        prompt, places = take_marks_out(marked_prompt)
+        # Both are compared from the last mark that they share, since earlier turns may be rendered otherwise by now.
+        shared = [(own[0], self._places[number][0]) for number, own in places.items() if number in self._places]
+        in_prompt, in_text = max(shared, default=(0, 0))
+        rest = prompt[in_prompt:]
+        given = shared_start(rest, self.text[in_text : in_text + len(rest)], self._delimiters.tokens)
+        header, start = self._delimiters.header, max(in_text + given, earlier_end)
+        if not header or (given == len(rest) and self._template.gives_prompts):
+            return start
+
+        # There is no prompt, or it is for another mode, such as without reasoning. Only the header is certain.
+        first_part = min(self._anchors[index], default=(start + len(header),))[0]
+        found = self.text.find(header, max(in_text, earlier_end), first_part)
+        return start if found < 0 else found + len(header)
+
+    def _prompt_of(self, index: int, question: int) -> Conversation:
+        """The marked messages before an answer. Of many, only any system prompt, the question and the last few."""
+        messages, tools = self._marked
+        if index <= _WHOLE_PROMPT_MESSAGES:
+            return Conversation(messages[:index], tools)
+        recent = next((each for each in range(index - 1, question, -1) if self._is_answer(each)), question + 1)
+        system = messages[:1] if question and messages[0]["role"] == SYSTEM else []
+        return Conversation([*system, messages[question], *messages[recent:index]], tools)
+
+    def _end(self, index: int, start: int) -> int:
+        """The end of the token that ends an answer."""
+        text, delimiters, has_call = self.text, self._delimiters, "tool_calls" in self._messages[index]
+        if self._anchors[index]:
+            place, number = max(self._anchors[index])
+            rest = self._marks[number].rest
+            start = place + shared_length(rest, text[place : place + len(rest)])
+        later = (place for place, other in self._anchors_from(start, len(text) + 1) if other > index)
+        limit = next(later, len(text))
+        found = list(delimiters.tokens.finditer(text, start, limit))
+        for ends in (delimiters.ends, [delimiters.call_end] * has_call):
+            if token := next((each for each in found if each[0] in ends), None):
+                last = found[-1]  # some templates close the whole conversation with the end of text
+                closes_all = index + 1 == len(self._messages) and last[0] in delimiters.stop_tokens
+                return (last if closes_all and not text[token.end() : last.start()].strip() else token).end()
+        if self._is_answer(index + 1):  # the template makes one turn of the two
+            return start
+        if index + 1 == len(self._messages) and (stop := delimiters.result_turn if has_call else delimiters.next_turn):
+            self.text += stop
+            return len(self.text)
+        raise ValueError(
+            f"the chat template puts no token behind its message {index + 1} at which the model would stop"
+        )
+
+    def _anchors_from(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        first, last = (bisect_left(self._in_order, (place,)) for place in (start, stop))
+        return map(self._in_order.__getitem__, range(first, last))
+
+    def _is_answer(self, index: int) -> bool:
+        return 0 <= index < len(self._messages) and self._messages[index]["role"] == ASSISTANT
+
+
+def _left_out(what: str, other_way: str = "") -> ValueError:
+    return ValueError(
+        f"the chat template leaves out {what}; name one that renders it in tokenizer.chat_template{other_way}"
+    )
