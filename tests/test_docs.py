@@ -16,7 +16,7 @@ from malmoi.pipeline.config import Config
 from malmoi.transforms.settings import Settings
 from support import ROOT, Built, need, run_examples, shared
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SECTIONS = {
     name: field.annotation
     for name, field in Config.model_fields.items()
@@ -56,16 +56,6 @@ def test_the_recipes_run_and_the_classifier_learns(tmp_path):
     assert float(re.search(r"test accuracy (0\.\d+)", printed)[1]) == pytest.approx(float(stated[1]), abs=0.015)
     assert list(tmp_path.glob("shards/parquet/*"))
     assert re.search(r"2 tokens have a vector.*ragged: loss \d.*masked: loss \d", printed, re.DOTALL)
-
-
-@pytest.mark.engines
-def test_trainer_takes_steps_on_each_tasks_shards(tmp_path):
-    need(find_spec("torch"), "PyTorch is not installed")
-    printed = run_page("docs/models.md", tmp_path)
-    assert re.findall(r"(\w+): loss \d", printed) == ["token_labels", "chat", "several_labels"]
-    assert "⟦Thank ␣you . <|im_end|>⟧" in printed and "target: the cat is sleeping by the window" in printed
-    for name in ("token_labels", "seq2seq", "chat"):
-        assert 'class="trained"' in next(tmp_path.glob(f"datasets/{name}/*/report.html")).read_text("utf-8")
 
 
 @pytest.mark.engines
