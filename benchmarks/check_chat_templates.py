@@ -1,8 +1,8 @@
 """Build a plain chat, reasoning and a tool call in each model's template that TRL ships, and judge the rows.
 
-A row is right if its ids are those of `apply_chat_template`, and it learns each answer whole, from its prompt to a special
-token, and no other message. Where TRL's twin of the template, with generation blocks, renders the same text, it must
-end where that does.
+A row is right if its ids are those of `apply_chat_template`, and it learns each answer whole, from its prompt to a
+special token, and no other message. Where TRL's twin of the template, with generation blocks, renders the same text,
+each answer must end where it does there.
 """
 
 import argparse

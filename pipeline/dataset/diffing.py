@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from malmoi.transforms.cleaning import CLEANING_STEPS
+from malmoi.transforms.cleaning import CLEANING_STEPS, keeps_ids
 from malmoi.transforms.tokenizing import CHAT_TEMPLATE, as_text, is_same_tokenizer, read_stored
 
 from ..config import SECTIONS
@@ -110,7 +110,8 @@ def _obstacles(a: Manifest, b: Manifest, settings: dict[str, Any], tokens: dict[
     elif tokens["dropped"] and tokens["added"]:
         yield "ids of dropped tokens now stand for others"
     tokenizers = _changes(a.settings.tokenizer.without_location(), b.settings.tokenizer.without_location())
-    for key in [*(key for key in settings if key in _CHANGE_IDS), *(f"tokenizer.{key}" for key in tokenizers)]:
+    changed = [key for key, values in settings.items() if key in _CHANGE_IDS and not keeps_ids(*values)]
+    for key in [*changed, *(f"tokenizer.{key}" for key in tokenizers)]:
         yield f"{key} differs, so the same text gets other ids"
     if (a.settings.sequence.padding == "pre") != (b.settings.sequence.padding == "pre"):
         yield "rows are padded at the other end"

@@ -6,11 +6,11 @@ from collections import Counter
 from malmoi.transforms.batches import schema_from_hex
 from malmoi.transforms.plumbing import library_versions
 from malmoi.transforms.reading import Scan
-from malmoi.transforms.sequences import Padding
-from malmoi.transforms.tokenizing import TokenizerSettings, with_input_names
+from malmoi.transforms.sequences import Padding, separator_id
+from malmoi.transforms.tokenizing import TokenizerSettings, fitted_to_rows
 from malmoi.transforms.vocabulary import Vocabulary
 
-from ..config import TARGET_FOLDER
+from ..config import TARGET_FOLDER, Config
 from ..runners import redact
 from ..versions import STATISTICS, Drift, Input, Manifest, RecordSample, Statistics, first_free_number
 from .identity import deciding_libraries
@@ -77,7 +77,7 @@ def small_files(
         for name, data in side.tokenizer.entry.export(vocabularies[side.folder], side.tokenizer, side.clean).items()
     }
     return {
-        **with_input_names(plan.tokenizer_files | exported, manifest.columns),
+        **fitted_to_rows(plan.tokenizer_files | exported, manifest.columns, _end_token(config, vocabularies[""])),
         **{path: data for function in config.functions for path, data in function.files.items()},
         STATISTICS: statistics.model_dump_json().encode(),
         report.CARD: report.render_card(manifest),
@@ -109,6 +109,14 @@ def make_statistics(written: Written, tokenizer: TokenizerSettings) -> Statistic
         excerpts={name: list(map(as_text, excerpts)) for name, excerpts in tally.excerpts.items()},
         samples={split: written.receipt.samples.get(split, []) for split in written.splits},
     )
+
+
+def _end_token(config: Config, vocabulary: Vocabulary) -> str | None:
+    """The special token with which a causal model learns to stop, unless its tokenizer is a pretrained one."""
+    if not config.chosen_task.is_causal or config.tokenizer.entry.is_pretrained:
+        return None
+    index = separator_id(config.sequence, vocabulary)
+    return vocabulary.spell([index])[0] if index in vocabulary.scheme.reserved else None
 
 
 def _missing_values(written: Written) -> dict[str, int]:

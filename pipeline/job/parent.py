@@ -9,7 +9,7 @@ from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches.columns import TARGET
-from malmoi.transforms.cleaning import CLEANING_STEPS
+from malmoi.transforms.cleaning import CLEANING_STEPS, keeps_ids
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import Labels
 from malmoi.transforms.sequences import Padding
@@ -40,11 +40,6 @@ _FIXED = {
 
 def given_inheritable_keys(config: Config) -> dict[str, list[str]]:
     return {section: list(filter(getattr(config, section).is_given, keys)) for section, keys in _INHERITED.items()}
-
-
-def _keeps_ids(of_parent: Any, of_child: Any) -> bool:
-    """Whether a child may have this value for a fixed key. Composing Hangul changes only text that was misread."""
-    return bool(of_parent == of_child or (of_parent, of_child) == ("none", "hangul"))
 
 
 @dataclass(frozen=True)
@@ -113,7 +108,7 @@ class Parent:
         given = given_inheritable_keys(child)
         for section, keys in _FIXED.items():
             for key in set(keys).intersection(given[section]):
-                if not _keeps_ids(ours := self._setting(section, key), getattr(getattr(child, section), key)):
+                if not keeps_ids(ours := self._setting(section, key), getattr(getattr(child, section), key)):
                     raise self._refusal(f"{section}.{key} is {ours} there, and a change would give text other ids")
         pad_value = self.manifest.pad_value
         if child.vocabulary.extend and pad_value >= len(self.vocabulary):
@@ -211,7 +206,7 @@ class Parent:
         ours, theirs = self.manifest.settings.sides[-1], child.sides[-1]
         for section, keys in _FIXED.items() if TARGET in ours.fields and TARGET in theirs.fields else ():
             for key in keys:
-                if not _keeps_ids(own := getattr(getattr(ours, section), key), getattr(getattr(theirs, section), key)):
+                if not keeps_ids(own := getattr(getattr(ours, section), key), getattr(getattr(theirs, section), key)):
                     raise self._refusal(f"target.{section}.{key} is {own} there, and a change would give other ids")
 
     def _refusal(self, why: str) -> UserError:

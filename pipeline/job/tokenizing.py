@@ -181,6 +181,8 @@ def _check_reading(plan: Plan, version: str, tally: Tally) -> None:
         paths = ", ".join(path for patterns in config.input.files.values() for path in patterns[:3])
         steps = sorted({name for split in splits for name in tally.histogram(split, "filtered")})
         cure = f"loosen what left them out: {', '.join(steps)}" if steps else "check that the files hold text"
+        if rejected := tally.examples.get("max_rejected_rate"):
+            cure = f"the first that was rejected is {rejected[0]}" + f"; or {cure}" * bool(steps)
         raise UserError(f"no records are left of {paths}; {cure}")
 
 

@@ -66,3 +66,28 @@ def test_format_1_tells_which_step_filtered_its_records():
     assert counts.filtered == {"drop_matching": counts.records_filtered - counts.duplicates} | (
         {"deduplicate": counts.duplicates} if counts.duplicates else {}
     )
+
+
+def test_a_packed_chat_of_0_2_keeps_its_columns_and_its_prompt():
+    assert execute(["verify", str(STORED / "chat")]) == execute(["inspect", str(STORED / "chat"), "--rows", "0:"]) == 0
+    dataset, conversations = (
+        Dataset.open(STORED / "chat"),
+        [json.loads(line)["messages"] for line in lines("chat.jsonl")],
+    )
+    stored = dataset.table().to_pydict()
+    encoded = dataset.encoder().encode_batch(conversations)
+    assert "attention_mask" in stored and encoded | {"labels": stored["labels"]} == stored  # labels were corrected
+    prompt = dataset.encoder().encode_prompt(conversations[0][:1])["input_ids"]
+    assert prompt == stored["input_ids"][0][: len(prompt)]
+
+
+def test_a_pretrained_version_of_0_2_serves_as_it_did_and_can_be_reused(tmp_path, command):
+    root = shutil.copytree(STORED / "bytes", tmp_path / "datasets/dataset")
+    parent = Dataset.open(root)
+    stored = parent.table().to_pydict()
+    assert "token_type_ids" in stored and parent.encoder().encode_batch(lines("english.txt")) == stored
+
+    tokenizer = {"kind": "pretrained", "source": STORED / "input/bytes"}
+    child = build(tmp_path, {"in.txt": lines("english.txt")[0]}, tokenizer=tokenizer, vocabulary={"reuse": "latest"})
+    assert child.table().to_pydict() == {name: stored[name][:1] for name in ("input_ids", "attention_mask")}
+    assert command("diff", parent.path, child.path)["compatible"]

@@ -124,3 +124,15 @@ def test_a_hundred_thousand_files_in_one_zip(tmp_path):
         for number in range(100_000):
             archive.writestr(f"분류{number % 7}/{number}.json", json.dumps({"text": f"{number}번째 글"}, indent=1))
     assert capped_run(tmp_path, {}, "input.paths=a.zip", "input.label=$folder")["rows"] == 100_000
+
+
+@pytest.mark.parametrize("source", ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM3-3B"])
+def test_a_chat_of_ten_thousand_messages(tmp_path, source):
+    messages = [
+        {"role": ("user", "assistant")[number % 2], "content": words(2, number % 9)} for number in range(10_000)
+    ]
+    settings = ["input.messages=messages", "tokenizer.kind=pretrained", f"tokenizer.source={hub(source)}"]
+    result = capped_run(
+        tmp_path, {"a.jsonl": json.dumps({"messages": messages})}, *settings, "sequence.max_length=null"
+    )
+    assert result["splits"]["train"]["turns"]["whole"] == 5000

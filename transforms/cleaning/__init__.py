@@ -4,7 +4,7 @@ from .alignment import original_offsets
 from .clean import clean_text, clean_to_serve, filter_tokenized, token_filters, unwanted_tokens
 from .duplicates import DEDUPLICATE, drop_duplicates, list_fingerprints, match_fingerprints
 from .matching import Verdict, judge_keys, list_keys
-from .normalizing import normalize_text
+from .normalizing import keeps_ids, normalize_text
 from .personal_data import PLACEHOLDERS
 from .settings import CleanSettings
 from .steps import CLEANING_STEPS
@@ -26,6 +26,7 @@ __all__ = [
     "drop_duplicates",
     "filter_tokenized",
     "judge_keys",
+    "keeps_ids",
     "list_fingerprints",
     "list_keys",
     "match_fingerprints",

@@ -10,7 +10,17 @@ import pyarrow.compute as pc
 
 from ..batches import Ledger, filter_out, optional_column, text_fields, with_columns
 from ..batches.arrays import Array, partition_of, run_starts, to_numpy
-from ..batches.columns import CLEANED_FINGERPRINT, FINGERPRINT, PARTITION, ROW, SPLIT, TARGET, TOKEN_SEPARATOR, TRAIN
+from ..batches.columns import (
+    CLEANED_FINGERPRINT,
+    FINGERPRINT,
+    MESSAGES,
+    PARTITION,
+    ROW,
+    SPLIT,
+    TARGET,
+    TOKEN_SEPARATOR,
+    TRAIN,
+)
 from ..errors import UserError
 
 DEDUPLICATE = "deduplicate"
@@ -20,7 +30,7 @@ DEDUPLICATE = "deduplicate"
 def add_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Add a hash of each record's texts, or of its tokens if the texts are gone."""
     names = dict.fromkeys(field.text for field in [*text_fields(batch, "text"), TARGET])  # which may be cleaned apart
-    columns = [batch[name] for name in names if name in batch.schema.names] or [
+    columns = [batch[name] for name in (*names, MESSAGES) if name in batch.schema.names] or [
         pc.binary_join(batch[field.tokens].cast(pa.list_(pa.string())), TOKEN_SEPARATOR)
         for field in text_fields(batch, "tokens")
     ]

@@ -32,6 +32,11 @@ class NormalizeSettings(Settings):
         return name if (name := str(form).lower()) in ("none", "hangul") else name.upper()
 
 
+def keeps_ids(before: object, after: object) -> bool:
+    """Whether a change of a setting leaves a model's texts their ids. Composing Hangul changes only misread ones."""
+    return before == after or (before, after) == ("none", "hangul")
+
+
 def to_normal_form(text: str, form: str) -> str:
     """As `unicodedata.normalize`, but NFKC spares chat jamo such as ㅋㅋㅠㅠ, which it would fuse into syllables.
 

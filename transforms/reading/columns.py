@@ -34,8 +34,7 @@ def label_cells(settings: CorpusSettings) -> dict[str, str]:
 
 def optional_cells(settings: CorpusSettings) -> dict[str, str]:
     """The columns that a file may lack, by their names in the batch: the labels', and any of the task's own."""
-    named = {ours: getattr(settings, key) for key, ours in settings.task.optional_keys.items()}
-    return label_cells(settings) | {ours: theirs for ours, theirs in named.items() if theirs}
+    return label_cells(settings) | settings.task.optional_cells(vars(settings))
 
 
 def list_flags(settings: CorpusSettings) -> dict[str, str]:

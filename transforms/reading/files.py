@@ -165,7 +165,9 @@ def refuse_ignored_settings(settings: CorpusSettings, files: list[InputFile]) ->
             "set input.format if that is wrong, or remove the setting"
         )
     others = [
-        name for ours, name in wanted.items() if ours not in (TEXT.text, LABEL, *settings.task.optional_keys.values())
+        name
+        for ours, name in wanted.items()
+        if ours not in (TEXT.text, LABEL, *settings.task.optional_cells(vars(settings)))
     ]
     for file in files:
         if others and not FORMATS[file.format].has_columns:

@@ -90,7 +90,10 @@ class Seq2Seq(Task):
         whole = np.diff(bounds)
         kept = np.minimum(whole, settings.limit - len(frame.before) - len(frame.after)) if settings.limit else whole
         ledger.tally(batch, _AUDIT.key("truncated"), kept < whole)
-        values = to_numpy(ids)[ranges(bounds[:-1], kept)]
+        cuts_in_front = (
+            vocabulary.scheme.model_inputs.cuts_in_front and settings.with_sides_of(vocabulary).truncating == "pre"
+        )
+        values = to_numpy(ids)[ranges(bounds[1:] - kept if cuts_in_front else bounds[:-1], kept)]
         columns = {_LABELS.name: _framed(values, kept, frame.before, frame.after), TARGET_IS_CUT: kept < whole}
         if not is_pretrained:
             start = [index for index, _ in vocabulary.scheme.templates[0].gaps[0]]

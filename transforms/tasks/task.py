@@ -101,6 +101,10 @@ class Task:
         """A record's text fields, in order, each with the input's column that holds it."""
         return {TEXT: input_keys["text"]} | ({PAIR: input_keys["text_pair"]} if input_keys["text_pair"] else {})
 
+    def optional_cells(self, input_keys: Mapping[str, Any]) -> dict[str, str]:
+        """The further columns that it reads where a record has them: each one's name in a batch, and in the input."""
+        return {ours: input_keys[key] for key, ours in self.optional_keys.items() if input_keys[key]}
+
     def split_field(self) -> TextField:
         """The text whose hash decides a record's split, unless `split_by` is set."""
         return TEXT

@@ -2,7 +2,7 @@
 
 from .characters import respell
 from .encode import TARGET_COUNTS, encode, encode_text
-from .huggingface import TOKENIZER_JSON, with_input_names
+from .huggingface import TOKENIZER_JSON, fitted_to_rows
 from .kinds import TOKENIZER_KINDS
 from .pretrained import CHAT_TEMPLATE, TOOLS_TEMPLATE, LoadedTokenizer, is_same_tokenizer, load_pretrained, read_stored
 from .readable import as_text, find_token, readable, readable_runs
@@ -22,6 +22,7 @@ __all__ = [
     "encode",
     "encode_text",
     "find_token",
+    "fitted_to_rows",
     "is_same_tokenizer",
     "load_pretrained",
     "read_stored",
@@ -30,5 +31,4 @@ __all__ = [
     "respell",
     "split_words",
     "tokenize",
-    "with_input_names",
 ]

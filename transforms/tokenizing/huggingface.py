@@ -88,13 +88,14 @@ def bert_tokenizer_json(pieces: list[str], config: dict[str, Any], prefix: str =
     return str(tokenizer.to_str()).encode()
 
 
-def with_input_names(files: dict[str, bytes], columns: Container[str]) -> dict[str, bytes]:
-    """A version's files, in which the tokenizer asks for no input of the model that the rows lack.
+def fitted_to_rows(files: dict[str, bytes], columns: Container[str], end_token: str | None) -> dict[str, bytes]:
+    """A version's files, whose tokenizer gives no input that the rows lack, and has any `end_token` as its end of text.
 
     `Trainer` pads with the tokenizer that it is given, and would add a mask that lets packed documents see each other.
     """
-    config = json.loads(files.get(CONFIG_JSON, b"{}"))
-    names = [name for name in config.get("model_input_names", []) if name in columns]
-    if names == config.get("model_input_names", []):
+    if CONFIG_JSON not in files:
         return files
-    return files | {CONFIG_JSON: to_json(config | {"model_input_names": names}, indent=2)}
+    config = json.loads(files[CONFIG_JSON])
+    changes: dict[str, Any] = {"model_input_names": [name for name in config["model_input_names"] if name in columns]}
+    fitted = config | changes | ({"eos_token": end_token} if end_token else {})
+    return files if fitted == config else files | {CONFIG_JSON: to_json(fitted, indent=2)}

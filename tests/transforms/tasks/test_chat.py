@@ -211,4 +211,4 @@ def test_a_tool_call_is_learned_and_an_answer_of_weight_0_is_not(tmp_path, refer
     built = chat(tmp_path, records, template=template)
     learned = reference.decode([label for label in built.column("labels")[0] if label > 0])
     assert learned == ' a<tool_call>{"name": "f"}</tool_call><|im_end|>'
-    assert "the chat templates differ" in command("diff", built.path, chat(tmp_path, records).path)["reasons"]
+    assert "the chat templates differ" in command("diff", built.path, chat(tmp_path, [[asked, answer]]).path)["reasons"]

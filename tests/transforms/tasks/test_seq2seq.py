@@ -88,14 +88,8 @@ def test_the_parallel_corpus_gives_the_ids_and_the_loss_of_transformers(tmp_path
     tokenizer = {"kind": "pretrained", "source": hub(T5)}
     built = build(tmp_path, input=source, tokenizer=tokenizer, sequence={"max_length": 32}, target={"max_length": 24})
     korean, english = ((folder / f"jhe-koen-dev.{each}").read_text("utf-8-sig").splitlines() for each in ("ko", "en"))
-    # T5's own class drops a no-break space at a text's end, which its tokenizer.json keeps.
-    plain = [text for text in english if not text.endswith("\xa0")]
-    by_class = transformers.AutoTokenizer.from_pretrained(T5)(text_target=plain)["input_ids"]
-    reference, options = (
-        transformers.PreTrainedTokenizerFast.from_pretrained(T5),
-        {"truncation": True, "padding": "max_length", "return_tensors": "pt"},
-    )
-    assert by_class == reference(text_target=plain)["input_ids"] and len(english) - len(plain) < 9
+    reference = transformers.AutoTokenizer.from_pretrained(T5)
+    options = {"truncation": True, "padding": "max_length", "return_tensors": "pt"}
     theirs, targets = (
         dict(reference(korean, max_length=32, **options)),
         reference(text_target=english, max_length=24, **options),

@@ -214,3 +214,41 @@ def test_a_span_is_trimmed_and_numbers_keep_their_value(tmp_path):
     assert built.column("labels") == [[0, 1, 0]] and built.counts()["entities"]["exact"] == 1
     built = build(tmp_path, jsonl([{"text": "a b", "y": [5, 1]}]), input={"token_labels": "y"}, sequence=RAGGED)
     assert built.column("labels") == [[5, 1]] and "input.label_names" in built.manifest["warnings"][-1]
+
+
+@pytest.mark.parametrize("all_tokens", [False, True])
+def test_a_bare_i_continues_the_entity_before_it(tmp_path, all_tokens):
+    files = {"a.conll": "목포\tB_LC\n여객\tI\n부두\tI\n아침\tB_TI\n\n일찍\tI\n간다\tO\n"}
+    sequence = {"max_length": None, "label_all_tokens": all_tokens}
+    built = build(tmp_path, files, input={"token_labels": "tags"}, tokenizer={"kind": "jaso"}, sequence=sequence)
+    assert built.manifest["label_names"] == ["B_LC", "B_TI", "I", "O"] and built.counts()["entities"]["exact"] == 3
+    assert built.column("labels")[0].count(0) == 1
+    spans = Dataset.open(built.path).encoder().decode_spans("목포 여객 부두 아침", built.column("labels")[0])
+    assert spans == [{"start": 0, "end": 8, "label": "LC"}, {"start": 9, "end": 11, "label": "TI"}]
+
+
+@pytest.mark.parametrize("key", ["text", "form"])
+def test_a_span_is_checked_against_its_own_text(tmp_path, key):
+    records = [
+        {"text": "🚢 목포 부두", "spans": [{"start": start, "end": start + 2, "label": "LC", key: "목포"}]}
+        for start in (2, 3)  # the second counts UTF-16 units
+    ]
+    files = {"a.jsonl": "\n".join(map(json.dumps, records))}
+    built = build(tmp_path, files, input={"spans": "spans"}, gates={"max_rejected_rate": None})
+    [reject] = built.rejects
+    assert reject["line"] == 2 and "says '목포', where the text has '포 '" in reject["reason"]
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("copies", [1, 200], ids=["through the library", "as array work"])
+def test_a_control_character_at_the_start_shifts_no_label_of_xlmr(tmp_path, copies):
+    records = [
+        {"text": f"{start}서울 부산 간다{number}", "spans": [[len(start) + 3, len(start) + 5, "LC"]]}
+        for number in range(copies)
+        for start in ("", "\x01", "\x07\x08")
+    ]
+    files = {"a.jsonl": "\n".join(map(json.dumps, records))}
+    tokenizer = {"kind": "pretrained", "source": hub("FacebookAI/xlm-roberta-base")}
+    built = build(tmp_path, files, input={"spans": "spans"}, tokenizer=tokenizer)
+    labels = built.column("labels")
+    assert labels[::3] == labels[1::3] == labels[2::3] and built.counts()["entities"]["exact"] == 3 * copies

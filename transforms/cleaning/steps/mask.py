@@ -1,5 +1,6 @@
 """`clean.mask`: personal data becomes a placeholder, in the texts and in all else that is stored of a record."""
 
+import json
 import re
 from collections.abc import Callable
 from functools import partial
@@ -45,8 +46,10 @@ class Mask(CleaningStep[MaskSettings]):
 
     def apply(self, batch: pa.RecordBatch, settings: MaskSettings, offsets: bool) -> pa.RecordBatch:
         batch = substitute(batch, pattern_of(settings.mask), replacement, offsets, _may_hold)
-        names = [name for name in batch.schema.names if name.startswith((KEPT, SPELLING)) or name in (MESSAGES, LABEL)]
+        names = [name for name in batch.schema.names if name.startswith((KEPT, SPELLING)) or name == LABEL]
         batch = with_columns(batch, {name: _mask_column(batch[name], settings.masked) for name in names})
+        if MESSAGES in batch.schema.names:
+            batch = with_columns(batch, {MESSAGES: _mask_column(batch[MESSAGES], partial(_mask_json, settings.masked))})
         ledger, hide = Ledger.of(batch), partial(scrub, kinds=settings.mask)
         ledger.warnings = [each._replace(message=hide(each.message)) for each in ledger.warnings]
         return rewrite_rejects(ledger.attach(batch), hide)
@@ -69,3 +72,16 @@ def _mask_column(column: pa.Array, mask: Callable[[str], str]) -> pa.Array:
     if pa.types.is_string(column.type):
         return rewrite(column, np.flatnonzero(_may_hold(column)), mask)
     return pa.array(within(column.to_pylist()), column.type) if re.search("string|int64", str(column.type)) else column
+
+
+def _mask_json(mask: Callable[[str], str], text: str) -> str:
+    """Mask the values of JSON text, and not their spelling, in which a match could take an escape apart."""
+
+    def within(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {mask(key): within(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(within, value))
+        return value if (masked := mask(str(value))) == str(value) else masked
+
+    return json.dumps(within(json.loads(text)), ensure_ascii=False)

@@ -103,7 +103,7 @@ class Conll(TextFormat[ColumnSettings]):
                 )
             if layout.find(theirs) is None and ours == LABEL:
                 scanner.scan.columns_without_label = layout.names
-            elif layout.find(theirs) is None and ours not in settings.task.optional_keys.values():
+            elif layout.find(theirs) is None and ours not in settings.task.optional_cells(vars(settings)):
                 raise UserError(
                     f"{path} has no column {theirs!r}; it has {', '.join(layout.names)}. Name them in input.columns"
                 )

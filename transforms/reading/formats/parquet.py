@@ -1,7 +1,8 @@
 """`format: parquet`. The scan copies the wanted columns to the spool, and a record's `line` is its row's number."""
 
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 import numpy as np
@@ -51,7 +52,7 @@ def read_rows(file: InputFile) -> Iterator[dict[str, object]]:
     """Each row of a Parquet file, with all its columns."""
     with _opened(file) as parquet:
         for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE, use_threads=False):
-            columns = [_python_values(column) for column in batch.columns]
+            columns = list(map(_objects, batch.columns))
             yield from (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True))
 
 
@@ -142,15 +143,26 @@ def _spelt(column: pa.Array) -> pa.StringArray:
     """A column's values as JSON spells them, so that 1.0 stays a float. NaN, as pandas uses it, becomes null."""
     if not (pa.types.is_floating(column.type) or pa.types.is_nested(column.type)):
         return column.cast(pa.string())
-    values = map(_without_null_fields, _python_values(column))
-    return pa.array([as_text(value) if value == value else None for value in values], pa.string())
+    return pa.array([as_text(value) if value == value else None for value in _objects(column)], pa.string())
 
 
-def _without_null_fields(value: object) -> object:
-    """Parquet gives each object the keys of all objects in its column, as nulls."""
-    if isinstance(value, dict):
-        return {key: _without_null_fields(each) for key, each in value.items() if each is not None}
-    return list(map(_without_null_fields, value)) if isinstance(value, list) else value
+def _objects(column: pa.Array) -> list[object]:
+    """A column's values as they were before they were stored."""
+    values = _python_values(column)
+    has_objects = "struct<" in str(column.type) or "arrow.json" in str(column.type)
+    return [_restored(value, column.type) for value in values] if has_objects else values
+
+
+def _restored(value: object, kind: pa.DataType) -> object:
+    """Parquet gives each object the keys of all in its column, as nulls. `datasets` stores some as JSON text."""
+    if isinstance(kind, pa.JsonType) and isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    if pa.types.is_struct(kind) and isinstance(value, dict):
+        return {key: _restored(each, kind.field(key).type) for key, each in value.items() if each is not None}
+    if isinstance(value, list) and not pa.types.is_map(kind):
+        return [_restored(each, kind.value_type) for each in value]
+    return value
 
 
 def _by_size(batches: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:

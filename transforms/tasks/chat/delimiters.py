@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import eq
+from typing import NamedTuple
 
 from .marks import spell_mark, take_marks_out
 from .messages import ASSISTANT, TOOL, USER, Conversation, Message
@@ -34,39 +35,68 @@ class Delimiters:
     @classmethod
     def find(cls, template: ChatTemplate, specials: str, stop_tokens: Collection[str]) -> "Delimiters":
         """Raises ValueError if the template does not render an exchange, or never ends an answer."""
-        tokens = re.compile(f"{specials}|{_TAG}")
-        question, prompt = (_texts_behind(template, [USER], is_prompt)[0] for is_prompt in (False, True))
-        before_last, behind_last = _texts_behind(template, [USER, ASSISTANT])
-        before, behind = _texts_behind(template, [USER, ASSISTANT] * 2)[:2]
-
-        given = min(shared_start(prompt, each, tokens) for each in (before, before_last))
-        if not template.gives_prompts:
-            given = len(before[: shared_start(before, before_last, tokens)].rstrip(" "))
-        header = before[min(shared_start(question, before, tokens), given) : given]
-
-        of_any_turn = {*tokens.findall(before)[:1], *stop_tokens}
-        last, earlier = tokens.findall(behind_last), tokens.findall(behind)
-        if shared := last[: shared_length(last, earlier)]:
-            # An answer's text may be closed first, and then its turn. A template that cannot be asked for a prompt
-            # may always open the next turn behind that.
-            closing, fallback = (stop_tokens, shared[-1]) if prompt != question else (of_any_turn, shared[0])
-            ends = {next(filter(closing.__contains__, shared), fallback)}
-        else:
-            ends = {*last[:1], *of_any_turn.intersection(earlier[:1])}
-        next_turn = None if last else next(filter(stop_tokens.__contains__, earlier[:1]), None)
-        if not (last or next_turn):
-            raise ValueError("it puts no token behind the last answer, so the model would never learn to stop")
+        tokens, trials = re.compile(f"{specials}|{_TAG}"), _Trials.of(template)
+        ends, next_turn = _find_ends(trials, tokens, stop_tokens), None
+        if not ends:
+            next_turn = _first_of(tokens.findall(trials.behind_answer)[:1], stop_tokens)
+            if not next_turn:
+                raise ValueError("it puts no token behind the last answer, so the model would never learn to stop")
         ends.update(stop_tokens)
 
         call_end = result_turn = None
         with suppress(ValueError):  # many templates know no tools
             behind_call = tokens.findall(_texts_behind(template, [USER, "call"])[-1])
             if next_turn:
-                before_result = tokens.findall(_texts_behind(template, [USER, "call", TOOL])[1])
-                result_turn = next(filter(stop_tokens.__contains__, before_result), None)
+                result_turn = _first_of(tokens.findall(_texts_behind(template, [USER, "call", TOOL])[1]), stop_tokens)
             elif behind_call and ends.isdisjoint(behind_call):
                 call_end = behind_call[-1]
+        header = _find_header(trials, tokens, template.gives_prompts)
         return cls(tokens, header, frozenset(ends), frozenset(stop_tokens), call_end, next_turn, result_turn)
+
+
+class _Trials(NamedTuple):
+    """A template's own text around the messages of plain conversations."""
+
+    behind_question: str
+    """Where the conversation ends in it."""
+    prompt: str
+    """The same, if the template is asked to start an answer."""
+    before_answer: str
+    behind_answer: str
+    """Up to the next question."""
+    before_last_answer: str
+    behind_last_answer: str
+
+    @classmethod
+    def of(cls, template: ChatTemplate) -> "_Trials":
+        return cls(
+            *_texts_behind(template, [USER]),
+            *_texts_behind(template, [USER], is_prompt=True),
+            *_texts_behind(template, [USER, ASSISTANT] * 2)[:2],
+            *_texts_behind(template, [USER, ASSISTANT]),
+        )
+
+
+def _find_header(trials: _Trials, tokens: re.Pattern[str], gives_prompts: bool) -> str:
+    """What stands between a question's end and any answer, as far as a prompt has it too."""
+    before = trials.before_answer[: shared_start(trials.before_answer, trials.before_last_answer, tokens)]
+    given = before[: shared_start(trials.prompt, before, tokens)] if gives_prompts else before.rstrip(" ")
+    return given[shared_start(trials.behind_question, given, tokens) :]
+
+
+def _find_ends(trials: _Trials, tokens: re.Pattern[str], stop_tokens: Collection[str]) -> set[str]:
+    """The tokens that end a last answer and an earlier one; none if nothing follows the last."""
+    of_last, of_earlier = tokens.findall(trials.behind_last_answer), tokens.findall(trials.behind_answer)
+    of_any_turn = {*tokens.findall(trials.before_answer)[:1], *stop_tokens}
+    if not (of_both := of_last[: shared_length(of_last, of_earlier)]):
+        return {of_last[0], *of_any_turn.intersection(of_earlier[:1])} if of_last else set()
+    if trials.prompt == trials.behind_question:  # such a template may always go on to open the next turn
+        return {_first_of(of_both, of_any_turn) or of_both[0]}
+    return {_first_of(of_both, stop_tokens) or of_both[-1]}  # an answer's text may be closed first, and then its turn
+
+
+def _first_of(tokens: list[str], wanted: Collection[str]) -> str | None:
+    return next((token for token in tokens if token in wanted), None)
 
 
 def shared_length(a: Sequence[str], b: Sequence[str]) -> int:

@@ -18,7 +18,7 @@ Kind = Literal["content", "reasoning", "call", "tools"]
 _PREFIX = "73910465282"
 _MARKS = re.compile(rf"{_PREFIX}(\d{{7}})")
 _WORDS, _CHARACTERS_SEARCHED = re.compile(r"\w+"), 100
-_END_OF_REASONING = "</think>"
+_START_OF_REASONING, _END_OF_REASONING = "<think>", "</think>"
 
 
 class Mark(NamedTuple):
@@ -59,10 +59,10 @@ class MarkedConversation:
         marked, is_answer = dict(message), message["role"] == ASSISTANT
         if content := message.get("content"):
             reasoning, end, said = content.rpartition(_END_OF_REASONING) if is_answer else ("", "", content)
-            if reasoning.replace("<think>", "").strip():
-                reasoning = self._mark(reasoning, index, "reasoning")
-            may_spare = self._spares_switches and not is_answer
-            marked["content"] = reasoning + end + self._mark(said, index, "content", may_spare)
+            before, start, reasoning = reasoning.rpartition(_START_OF_REASONING)
+            before, reasoning = self._mark(before, index, "content"), self._mark(reasoning, index, "reasoning")
+            said = self._mark(said, index, "content", may_spare=self._spares_switches and not is_answer)
+            marked["content"] = before + start + reasoning + end + said
         for key in REASONING_KEYS:
             if isinstance(message.get(key), str):
                 marked[key] = self._mark(message[key], index, "reasoning")

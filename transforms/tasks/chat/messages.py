@@ -23,9 +23,13 @@ MAX_MESSAGES = 20_000
 
 CELLS = {"system": "_system", "tools": "_tools", "history": "_history"}
 """The keys of `input` that name a further column, each with that column's name in a batch."""
+OLDER_CELLS = {"_functions": "functions"}
+"""The column in which OpenAI's older layout has the tools."""
 EARLIER = "_earlier_contents"
 """The contents of the messages that those columns add, each with a separator behind it."""
 
+_FURTHER = (*CELLS.values(), *OLDER_CELLS)
+_OFF = {"0", "0.0", "false"}
 _CALL = "function_call"
 _ROLES = {
     **{role: role for role in (SYSTEM, USER, ASSISTANT, TOOL, _CALL)},
@@ -59,7 +63,8 @@ class Conversation(NamedTuple):
 
 
 def is_learned(message: Message) -> bool:
-    return message["role"] == ASSISTANT and message.get("weight") != 0 and message.get("train") is not False
+    switches = (str(message.get(key)).strip().lower() for key in ("weight", "train"))
+    return message["role"] == ASSISTANT and _OFF.isdisjoint(switches)
 
 
 def function_of(call: Any) -> Any:
@@ -74,13 +79,16 @@ def read_conversations(columns: dict[str, pa.Array], system_prompt: str | None) 
     """
     count, has_target = len(columns[TEXT.text]), TARGET.text in columns
     own = [None] * count if has_target else columns[TEXT.text].fill_null("").to_pylist()
-    further = (columns[name].to_pylist() if name in columns else [None] * count for name in CELLS.values())
+    further = (columns[name].to_pylist() if name in columns else [None] * count for name in _FURTHER)
     texts, earlier, frames, reasons = [], [], [], {}
     for row, cells in enumerate(zip(own, *further, strict=True)):
         try:
             text, before, frame = _read_record(*cells, system_prompt=system_prompt)
+            (text + before + frame).encode()  # JSON text in a cell can spell what is no Unicode
         except ValueError as error:
-            reasons[row], text, before, frame = str(error), "", "", ""
+            is_surrogate = isinstance(error, UnicodeEncodeError)
+            reasons[row] = "holds half of a surrogate pair, which is not text" if is_surrogate else str(error)
+            text = before = frame = ""
         texts.append(text)
         earlier.append(before)
         frames.append(frame)
@@ -98,18 +106,30 @@ def join_contents(columns: dict[str, pa.Array]) -> None:
         spaced = (pc.replace_substring(each.fill_null(""), TOKEN_SEPARATOR, " ") for each in both)
         text = pc.binary_join_element_wise(*spaced, TOKEN_SEPARATOR)
     columns[TEXT.text] = pc.binary_join_element_wise(columns.pop(EARLIER), text, "")
-    for name in (*CELLS.values(), TEXT.is_split, TARGET.is_split):
+    for name in (*_FURTHER, TEXT.is_split, TARGET.is_split):
         columns.pop(name, None)
 
 
 def _read_record(
-    cell: str | None, system: str | None, tools: str | None, history: str | None, *, system_prompt: str | None
+    cell: str | None,
+    system: str | None,
+    tools: str | None,
+    history: str | None,
+    functions: str | None,
+    *,
+    system_prompt: str | None,
 ) -> tuple[str, str, str]:
     """A record's own contents, its earlier ones, and its frame."""
     listed = [{"role": role, "content": ""} for role in (USER, ASSISTANT)] if cell is None else parse_list(cell)
     if not listed:
         raise ValueError("its messages are not a list of {role, content}, or of {from, value}")
-    own, earlier = _read_messages(listed, "message"), _read_history(history)
+    first = _parsed(listed[0])
+    # `datasets` writes JSON in which each object has the keys of all, as nulls. Then even a question has `tool_calls`.
+    has_filled_keys = type(first) is dict and first.get("tool_calls", ()) is None
+    own, earlier = (
+        _read_messages(_without_nulls(listed) if has_filled_keys else listed, "message"),
+        _read_history(history),
+    )
     if own[0]["role"] == SYSTEM:
         if system and system.strip() not in ("", own[0]["content"].strip()):
             raise ValueError("has a system message, and another in the column of input.system; keep one")
@@ -127,8 +147,8 @@ def _read_record(
     frame: dict[str, Any] = {"messages": messages}
     if system_prompt and messages[0]["role"] not in (SYSTEM, "developer"):
         frame["system_prompt"] = system_prompt
-    if offered := _read_tools(tools, is_sharegpt="role" not in _parsed(listed[0])):
-        frame["tools"] = offered
+    if offered := _read_tools(tools, wraps="role" not in first) or _read_tools(functions, wraps=True):
+        frame["tools"] = _without_nulls(offered) if has_filled_keys else offered
     before = "".join(content + TOKEN_SEPARATOR for content in contents[: len(earlier)])
     return TOKEN_SEPARATOR.join(contents[len(earlier) :]), before, _to_json(frame)
 
@@ -165,7 +185,8 @@ def _read_message(given: Any) -> Message:
         rest["tool_calls"] = list(map(_read_call, calls))
     says_more = role == ASSISTANT and (calls or any(map(rest.get, REASONING_KEYS)))
     if type(content) is not str and not (content is None and says_more):
-        raise ValueError("needs a role and a content that are text")
+        found = {type(None): "none", list: "parts that are no text, such as images"}.get(type(content), "another value")
+        raise ValueError(f"needs a role and a content that are text, and for its content has {found}")
     return {"role": role, "content": content, **rest}
 
 
@@ -195,16 +216,20 @@ def _read_history(cell: str | None) -> list[Message]:
     return _read_messages(messages, "history's message")
 
 
-def _read_tools(cell: str | None, is_sharegpt: bool) -> list[Any]:
-    """ShareGPT lists bare functions, which get the wrapping that templates expect."""
+def _read_tools(cell: str | None, wraps: bool) -> list[Any]:
+    """With `wraps`, bare functions, as ShareGPT lists them, get the wrapping that templates expect."""
     if not (cell and cell.strip()):
         return []
     tools = _as_list(parse_list(cell) or cell)
     if not all(type(each) is dict and type(function_of(each)) is dict for each in tools):
         raise ValueError("its tools are not a list of objects")
-    return [
-        {"type": "function", "function": each} if is_sharegpt and "function" not in each else each for each in tools
-    ]
+    return [{"type": "function", "function": each} if wraps and "function" not in each else each for each in tools]
+
+
+def _without_nulls(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if type(value) is list else value
 
 
 def _as_list(value: Any) -> list[Any]:

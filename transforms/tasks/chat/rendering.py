@@ -83,10 +83,11 @@ class Renderer:
         raise errors[0]
 
     def _cut_whole(self, conversation: Conversation, text: str, blocks: list[Span]) -> Pieces:
-        turns = Turns(self._template, self._delimiters, conversation, text)
+        spelt = find_spelt_tokens(self._template, conversation, text, self._specials)
+        turns = Turns(self._template, self._delimiters, conversation, text, spelt)
         turns.check_whole(self._needs_reasoning)
-        learned = list(turns.learned_in(blocks) if self._template.has_generation_blocks else turns.learned())
-        return self._cut(turns.text, learned, find_spelt_tokens(self._template, conversation, text, self._specials))
+        learned = turns.learned_in(blocks) if self._template.has_generation_blocks else turns.learned()
+        return self._cut(text + turns.added_end, list(learned), spelt)
 
     def _cut(self, text: str, learned: list[Span], spelt: set[int]) -> Pieces:
         """The special tokens that start at the places `spelt` stay text."""

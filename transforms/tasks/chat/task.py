@@ -32,7 +32,7 @@ from ...tokenizing import CHAT_TEMPLATE, TOOLS_TEMPLATE, LoadedTokenizer, Tokeni
 from ...vocabulary import Vocabulary
 from ..seq2seq import Seq2Seq
 from ..task import Audit, Task
-from .messages import CELLS, EARLIER, Conversation, join_contents, read_conversations
+from .messages import CELLS, EARLIER, OLDER_CELLS, Conversation, join_contents, read_conversations
 from .rendering import Pieces, Renderer
 from .tokenizing import tokenize_pieces
 
@@ -101,6 +101,9 @@ class Chat(Task):
             return {TEXT: input_keys["messages"]}
         return {TEXT: input_keys["text"], TARGET: input_keys["target"]}
 
+    def optional_cells(self, input_keys: Mapping[str, Any]) -> dict[str, str]:
+        return super().optional_cells(input_keys) | (OLDER_CELLS if input_keys["tools"] else {})
+
     def structured_fields(self, input_keys: Mapping[str, Any]) -> tuple[TextField, ...]:
         return (TEXT,) if input_keys["messages"] else ()
 
@@ -122,6 +125,9 @@ class Chat(Task):
 
     def tokenize_prompt(self, batch: pa.RecordBatch, tokenizer: TokenizerSettings) -> pa.RecordBatch:
         return _tokenize(batch, tokenizer, is_prompt=True)
+
+    def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary, texts: int) -> int:
+        return 0  # the template has written them all
 
     def make_rows(
         self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
@@ -160,7 +166,8 @@ def _tokenize(batch: pa.RecordBatch, settings: TokenizerSettings, is_prompt: boo
                 reasons[row] = str(error)
 
     tokens, is_learned = tokenize_pieces(render_all(), load_pretrained(settings))
-    kept = reject_rows(batch, reasons, (texts[row].replace(TOKEN_SEPARATOR, "\n") for row in reasons))
+    raws = (texts[row].replace(TOKEN_SEPARATOR, "\n") + "\n" + batch[MESSAGES][row].as_py() for row in reasons)
+    kept = reject_rows(batch, reasons, raws)
     columns = {TEXT.tokens: tokens.column(), _IS_LEARNED: nest(tokens.bounds, is_learned)}
     return Upstream.note(with_columns(kept, columns | dict.fromkeys([TEXT.text, MESSAGES])), has_special_tokens=True)
 
@@ -196,7 +203,8 @@ def _reject_unlearned(batch: pa.RecordBatch, settings: SequenceSettings, vocabul
     whole, kept = (np.diff(bounds_of(mask)[bounds]) for mask in (is_learned, is_learned & is_kept))
     cut = f"has nothing left to learn in {settings.limit} tokens; raise sequence.max_length"
     reasons = {
-        row: cut if whole[row] else "has no message of the assistant's" for row in np.flatnonzero(kept == 0).tolist()
+        row: cut if whole[row] else "has no message of the assistant's that is to be learned"
+        for row in np.flatnonzero(kept == 0).tolist()
     }
     raws = (as_text(vocabulary.spell(batch[TEXT.input_ids][row].as_py()), vocabulary) for row in reasons)
     return reject_rows(batch, reasons, raws)

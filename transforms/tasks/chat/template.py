@@ -24,7 +24,7 @@ class ChatTemplate:
         self.has_generation_blocks = bool(_GENERATION_BLOCK.search(source))
         self.gives_prompts = "add_generation_prompt" in source
         self._render, self._variables = render_jinja_template, variables
-        self._dated_source = _clock(source, date) + source
+        self._dated_source = _clock(source + json.dumps(variables), date) + source
 
     def render(self, conversation: Conversation, is_prompt: bool = False) -> str:
         """The text; as a prompt, with the start of an answer. Raises ValueError if the template fails."""
@@ -46,7 +46,10 @@ class ChatTemplate:
 
 
 def _clock(source: str, date: datetime.date) -> str:
-    """A macro that takes the place of `strftime_now`, as transformers lets no function be passed to a template."""
+    """A macro that takes the place of `strftime_now`, as transformers lets no function be passed to a template.
+
+    It fills in those directives, such as `%Y`, that stand anywhere in `source`.
+    """
     if "strftime_now" not in source:
         return ""
     steps = "".join(

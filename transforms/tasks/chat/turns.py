@@ -14,10 +14,12 @@ _WHOLE_PROMPT_MESSAGES = 32
 
 
 class Turns:
-    """A conversation's messages in its rendered `text`. That gains a last token where the model needs one to stop."""
+    """A conversation's messages in its rendered `text`, in which the special tokens at `spelt` are only text."""
 
-    def __init__(self, template: ChatTemplate, delimiters: Delimiters, conversation: Conversation, text: str) -> None:
-        self.text, self._template, self._delimiters = text, template, delimiters
+    def __init__(
+        self, template: ChatTemplate, delimiters: Delimiters, conversation: Conversation, text: str, spelt: set[int]
+    ) -> None:
+        self._template, self._delimiters, self._text, self._spelt = template, delimiters, text, spelt
         self._messages = conversation.messages
         marked, self._places = find_parts(template, conversation, text)
         self._marked, self._marks = marked.conversation, marked.marks
@@ -27,9 +29,16 @@ class Turns:
             self._anchors[self._marks[number].message].append((places[0], number))
         self._in_order = sorted((place, index) for index, own in self._anchors.items() for place, _ in own)
 
+    @property
+    def added_end(self) -> str:
+        """The token to put behind the text, for a model that stops by opening the next turn."""
+        last, delimiters = self._messages[-1], self._delimiters
+        token = delimiters.result_turn if "tool_calls" in last else delimiters.next_turn
+        return token if token and last["role"] == ASSISTANT else ""
+
     def check_whole(self, needs_reasoning: bool) -> None:
         """Raise ValueError if the template leaves out a turn, a call, the tools, or the last answer's reasoning."""
-        last = max((index for index, each in enumerate(self._messages) if each["role"] in (USER, ASSISTANT)), default=0)
+        last = max(filter(self._is_answer, range(len(self._messages))), default=None)
         reasons = {self._marks[number].message for number in self._places if self._marks[number].kind == "reasoning"}
         for number, (index, kind, _) in enumerate(self._marks):
             if number in self._places:
@@ -40,7 +49,9 @@ class Turns:
             if kind == "call":
                 raise _left_out(f"a tool call of {where}")
             if kind == "content" and not message.get("tool_calls"):  # text beside a call is often no part of a format
-                raise _left_out(f"{where}, whose role is {message['role']!r}")
+                raise _left_out(f"text of {where}, whose role is {message['role']!r}")
+            if kind == "reasoning" and not self._anchors[index]:
+                raise _left_out(f"the reasoning that is all of {where}")
             if kind == "reasoning" and needs_reasoning and index == last and index not in reasons:
                 hint = ", or learn the answer alone with tokenizer.template_variables: {enable_thinking: false}"
                 raise _left_out(f"the reasoning of {where}", hint)
@@ -49,7 +60,7 @@ class Turns:
         """Each answer that is to be learned. Raises ValueError if one cannot be found."""
         end = question = 0
         for index, message in enumerate(self._messages):
-            question = index if message["role"] == USER else question
+            question = index if message["role"] == USER and self._anchors[index] else question
             if message["role"] == ASSISTANT:
                 start = self._start(index, question, end)
                 end = self._end(index, start)
@@ -78,35 +89,41 @@ class Turns:
         shared = [(own[0], self._places[number][0]) for number, own in places.items() if number in self._places]
         in_prompt, in_text = max(shared, default=(0, 0))
         rest = prompt[in_prompt:]
-        given = shared_start(rest, self.text[in_text : in_text + len(rest)], self._delimiters.tokens)
+        given = shared_start(rest, self._text[in_text : in_text + len(rest)], self._delimiters.tokens)
         header, start = self._delimiters.header, max(in_text + given, earlier_end)
         if not header or (given == len(rest) and self._template.gives_prompts):
             return start
 
         # There is no prompt, or it is for another mode, such as without reasoning. Only the header is certain.
         first_part = min(self._anchors[index], default=(start + len(header),))[0]
-        found = self.text.find(header, max(in_text, earlier_end), first_part)
+        found = self._text.find(header, max(in_text, earlier_end), first_part)
         return start if found < 0 else found + len(header)
 
     def _prompt_of(self, index: int, question: int) -> Conversation:
-        """The marked messages before an answer. Of many, only any system prompt, the question and the last few."""
+        """The marked messages before an answer.
+
+        Of many, only any system prompt, the last question that has a mark, and all from the last such answer on.
+        """
         messages, tools = self._marked
         if index <= _WHOLE_PROMPT_MESSAGES:
             return Conversation(messages[:index], tools)
-        recent = next((each for each in range(index - 1, question, -1) if self._is_answer(each)), question + 1)
+        behind = range(index - 1, question, -1)
+        recent = next((each for each in behind if self._is_answer(each) and self._anchors[each]), question + 1)
+        if sum(map(self._is_answer, range(recent, index))) > _WHOLE_PROMPT_MESSAGES:
+            raise ValueError(f"its message {index + 1} follows so many blank ones that its start cannot be found")
         system = messages[:1] if question and messages[0]["role"] == SYSTEM else []
         return Conversation([*system, messages[question], *messages[recent:index]], tools)
 
     def _end(self, index: int, start: int) -> int:
         """The end of the token that ends an answer."""
-        text, delimiters, has_call = self.text, self._delimiters, "tool_calls" in self._messages[index]
+        text, delimiters, has_call = self._text, self._delimiters, "tool_calls" in self._messages[index]
         if self._anchors[index]:
             place, number = max(self._anchors[index])
             rest = self._marks[number].rest
             start = place + shared_length(rest, text[place : place + len(rest)])
         later = (place for place, other in self._anchors_from(start, len(text) + 1) if other > index)
         limit = next(later, len(text))
-        found = list(delimiters.tokens.finditer(text, start, limit))
+        found = [each for each in delimiters.tokens.finditer(text, start, limit) if each.start() not in self._spelt]
         for ends in (delimiters.ends, [delimiters.call_end] * has_call):
             if token := next((each for each in found if each[0] in ends), None):
                 last = found[-1]  # some templates close the whole conversation with the end of text
@@ -114,9 +131,8 @@ class Turns:
                 return (last if closes_all and not text[token.end() : last.start()].strip() else token).end()
         if self._is_answer(index + 1):  # the template makes one turn of the two
             return start
-        if index + 1 == len(self._messages) and (stop := delimiters.result_turn if has_call else delimiters.next_turn):
-            self.text += stop
-            return len(self.text)
+        if index + 1 == len(self._messages) and self.added_end:
+            return len(text) + len(self.added_end)
         raise ValueError(
             f"the chat template puts no token behind its message {index + 1} at which the model would stop"
         )
