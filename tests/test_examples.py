@@ -26,7 +26,9 @@ def test_the_cases_are_there():
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['area']}: {case['name']}")
 def test_case(case, tmp_path, monkeypatch):
     tokenizer, split = case["config"].get("tokenizer", {}), case.get("split", "train")
-    if "source" in tokenizer and not any(name.partition("/")[0] == tokenizer["source"] for name in case["files"]):
+    if "source" in tokenizer and not any(
+        tokenizer["source"] in (name, name.partition("/")[0]) for name in case["files"]
+    ):
         hub(tokenizer["source"])
     if tokenizer.get("analyzer", "mecab") not in ("mecab", "kiwi"):
         need_java()

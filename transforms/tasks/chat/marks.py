@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from .messages import ASSISTANT, REASONING_KEYS, Conversation, Message, function_of
 from .template import ChatTemplate
 
-Kind = Literal["content", "reasoning", "call", "tools"]
+Kind = Literal["content", "reasoning", "call", "tools", "blank"]
 
 # Digits pass unchanged through JSON, escaping and changes of case.
 _PREFIX = "73910465282"
@@ -45,7 +45,8 @@ def take_marks_out(marked: str) -> tuple[str, dict[int, list[int]]]:
 class MarkedConversation:
     """A conversation with a mark in each part. A template may look for its own words, so a mark goes into another.
 
-    With `spares_switches`, a question or system prompt that has no other word, such as `/no_think`, gets no mark.
+    With `spares_switches`, a question or system prompt that is blank or has no other word, such as `/no_think`,
+    gets no mark.
     """
 
     def __init__(self, conversation: Conversation, template_source: str, spares_switches: bool) -> None:
@@ -57,7 +58,10 @@ class MarkedConversation:
 
     def _mark_message(self, index: int, message: Message) -> Message:
         marked, is_answer = dict(message), message["role"] == ASSISTANT
-        if content := message.get("content"):
+        if not (is_answer or self._spares_switches or message["content"].strip()):  # such as a tool's empty result
+            self.marks.append(Mark(index, "blank", message["content"]))
+            marked["content"] = spell_mark(len(self.marks) - 1) + message["content"]
+        elif content := message.get("content"):
             reasoning, end, said = content.rpartition(_END_OF_REASONING) if is_answer else ("", "", content)
             before, start, reasoning = reasoning.rpartition(_START_OF_REASONING)
             before, reasoning = self._mark(before, index, "content"), self._mark(reasoning, index, "reasoning")

@@ -74,6 +74,10 @@ class Turns:
         answers = [index for index, each in enumerate(self._messages) if each["role"] == ASSISTANT]
         for number, (start, end) in enumerate(blocks):
             inside = [index for _, index in self._anchors_from(start, end + 1) if self._is_answer(index)]
+            if len({is_learned(self._messages[index]) for index in inside}) > 1:
+                raise ValueError(
+                    "the chat template makes one turn of an answer that is to be learned and one that is not"
+                )
             index = inside[-1] if inside else answers[number] if len(blocks) == len(answers) else None
             if index is None:
                 yield start, end
