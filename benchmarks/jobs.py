@@ -65,14 +65,12 @@ class Jobs:
 
     def gpt2(self) -> list[Contender]:
         packed = {"sequence.max_length": PACKED_LENGTH, "sequence.overflow": "pack"}
-        no_token_types = {"sequence.add_special_tokens": False}  # GPT-2 has none, and packing adds its separator anyway
         return [
             self._malmoi("malmoi", self._pretrained(GPT2) | packed),
             *self._bare_loop("gigatoken", "packed_gigatoken", GPT2),
             self._writing_alone(),
-            replace(self._malmoi("malmoi-3-columns", self._pretrained(GPT2) | packed | no_token_types), check="ids"),
             self._malmoi("malmoi-smollm2", self._pretrained(SMOL) | packed),
-            self._malmoi("malmoi-bpe", {"tokenizer.kind": "bpe"} | packed | no_token_types),
+            self._malmoi("malmoi-bpe", {"tokenizer.kind": "bpe"} | packed | {"sequence.add_special_tokens": False}),
         ]
 
     def jaso(self) -> list[Contender]:

@@ -13,7 +13,7 @@ END_OF_TEXT = 50256
 
 
 def write(index: int, ids: Array) -> None:
-    """A shard with malmoi's columns, but for `token_type_ids`."""
+    """A shard with malmoi's columns."""
     rows = ids.reshape(-1, PACKED_LENGTH)
     documents = np.zeros_like(rows)
     np.cumsum(rows[:, :-1] == END_OF_TEXT, axis=1, out=documents[:, 1:])

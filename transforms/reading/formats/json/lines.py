@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -67,11 +68,16 @@ def reach(value: Any, path: str) -> Any:
     step, _, rest = path.partition(".")
     if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
         inner = value[int(step)]
-    elif isinstance(value, dict) and len(found := find_columns(keys := list(value), step)) == 1:
-        inner = value[keys[found[0]]]
+    elif isinstance(value, dict) and (key := _find_key(tuple(value), step)) is not None:
+        inner = value[key]
     else:
         return MISSING
     return reach(inner, rest) if rest else inner
+
+
+@lru_cache(maxsize=64)  # records mostly have the same keys, and each is asked for the optional fields that it lacks
+def _find_key(keys: tuple[str, ...], name: str) -> str | None:
+    return keys[found[0]] if len(found := find_columns(keys, name)) == 1 else None
 
 
 def _read_fields(
