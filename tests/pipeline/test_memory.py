@@ -84,7 +84,7 @@ def test_a_record_of_30_mb(tmp_path, tokenizer):
         if "/" in tokenizer
         else [f"tokenizer.kind={tokenizer}"]
     )
-    assert capped_run(tmp_path, {"a.txt": words(3_000_000)}, *kind)["tokens"] >= 3_000_000
+    assert capped_run(tmp_path, {"a.txt": words(3_000_000)}, *kind, "sequence.max_length=128")["tokens"] >= 3_000_000
 
 
 def test_a_long_record_that_cannot_be_cut_is_refused(tmp_path):
