@@ -133,6 +133,20 @@ def test_files_that_datasets_wrote(tmp_path, monkeypatch, tokenizer, name):
     assert built.column("input_ids") == [ids_of(tokenizer, *each.values()) for each in records]
 
 
+def test_an_unknown_role_is_context_but_never_the_only_answer(tmp_path, tokenizer):
+    asked, answered = say("user", "물때는?"), say("assistant", "만조")
+    conversations = [
+        [asked, say("document", "물때표"), answered],
+        [say("Human", "물때는?"), say("AI", "만조")],
+        [asked, answered, asked, say("assistent", "간조")],
+        [asked, say("챗봇", "간조"), asked, answered],
+    ]
+    built = chat(tmp_path, [{"messages": each} for each in conversations], gates={"max_rejected_rate": None})
+    assert built.column("input_ids") == [ids_of(tokenizer, conversations[0]), ids_of(tokenizer, [asked, answered])]
+    assert learned(tokenizer, built) == ["만조<|im_end|>"] * 2
+    assert [each["reason"].split("'")[1] for each in built.rejects] == ["assistent", "챗봇"]
+
+
 def test_where_all_records_are_rejected_the_error_says_why(tmp_path):
     with pytest.raises(UserError, match=r"no records are left.*line 1: the chat template leaves out its tools"):
         chat(tmp_path, [WHOLE | {"tools": WRAPPED}], template(before=""), gates={"max_rejected_rate": None})

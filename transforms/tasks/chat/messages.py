@@ -16,7 +16,7 @@ from ..cells import parse_list
 
 Message = dict[str, Any]
 
-SYSTEM, USER, ASSISTANT, TOOL = "system", "user", "assistant", "tool"
+SYSTEM, DEVELOPER, USER, ASSISTANT, TOOL = "system", "developer", "user", "assistant", "tool"
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 MAX_MESSAGES = 20_000
 """Many templates, and transformers' search for their generation blocks, take time with the square of the number."""
@@ -32,13 +32,14 @@ _FURTHER = (*CELLS.values(), *OLDER_CELLS)
 _OFF = {"0", "0.0", "false"}
 _CALL = "function_call"
 _ROLES = {
-    **{role: role for role in (SYSTEM, USER, ASSISTANT, TOOL, _CALL)},
-    "human": USER,
+    **{role: role for role in (SYSTEM, DEVELOPER, USER, ASSISTANT, TOOL, _CALL)},
+    **dict.fromkeys(["human", "prompter"], USER),
     "observation": TOOL,
     "function": TOOL,
     "function_response": TOOL,
-    **dict.fromkeys(["gpt", "chatgpt", "bot", "model"], ASSISTANT),
+    **dict.fromkeys(["gpt", "chatgpt", "bing", "bard", "ai", "bot", "chatbot", "model"], ASSISTANT),
 }
+_KNOWN_ROLES = {SYSTEM, DEVELOPER, USER, ASSISTANT, TOOL}
 _to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
@@ -65,6 +66,18 @@ class Conversation(NamedTuple):
 def is_learned(message: Message) -> bool:
     switches = (str(message.get(key)).strip().lower() for key in ("weight", "train"))
     return message["role"] == ASSISTANT and _OFF.isdisjoint(switches)
+
+
+def check_answer_roles(messages: list[Message]) -> None:
+    """Raises ValueError if only an unknown role replies to a user. That is an answer which would not be learned."""
+    awaits_answer, unknown = False, None
+    for role in [*(each["role"] for each in messages), USER]:
+        if role == USER and unknown:
+            raise ValueError(f"has the unknown role {unknown!r} in an answer's place; name it {ASSISTANT}")
+        if role in (USER, ASSISTANT):
+            awaits_answer, unknown = role == USER, None
+        elif awaits_answer and role not in _KNOWN_ROLES:
+            unknown = role
 
 
 def function_of(call: Any) -> Any:
@@ -145,7 +158,7 @@ def _read_record(
     if TOKEN_SEPARATOR in "".join(contents):
         raise ValueError("one of its messages holds the control character U+001F")
     frame: dict[str, Any] = {"messages": messages}
-    if system_prompt and messages[0]["role"] not in (SYSTEM, "developer"):
+    if system_prompt and messages[0]["role"] not in (SYSTEM, DEVELOPER):
         frame["system_prompt"] = system_prompt
     if offered := _read_tools(tools, wraps="role" not in first) or _read_tools(functions, wraps=True):
         frame["tools"] = _without_nulls(offered) if has_filled_keys else offered

@@ -13,7 +13,7 @@ from ...errors import UserError
 from ...tokenizing import LoadedTokenizer
 from .delimiters import Delimiters
 from .marks import find_spelt_tokens, with_function
-from .messages import Conversation
+from .messages import Conversation, check_answer_roles
 from .template import ChatTemplate, Span
 from .turns import Turns
 
@@ -62,6 +62,7 @@ class Renderer:
 
     def render(self, conversation: Conversation) -> Pieces:
         """Raises ValueError if the template cannot render the conversation whole."""
+        check_answer_roles(conversation.messages)
         conversation, text, blocks = self._render_any_spelling(conversation)
         return self._fill_layout(conversation, text, len(blocks)) or self._cut_whole(conversation, text, blocks)
 
