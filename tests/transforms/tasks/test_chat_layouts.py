@@ -147,6 +147,46 @@ def test_an_unknown_role_is_context_but_never_the_only_answer(tmp_path, tokenize
     assert [each["reason"].split("'")[1] for each in built.rejects] == ["assistent", "챗봇"]
 
 
+MODES = (
+    "{% if rule %}<|im_start|>system\n{{ rule }}<|im_end|>{% endif %}"
+    + template("{{ '[]\n' if m.role == 'assistant' }}{{ m.content }}<|im_end|>")
+    + "{{ '[]\n' if add_generation_prompt and enable_thinking is false }}"
+)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_record_has_its_own_template_variables(tmp_path, tokenizer, name):
+    own = [{"enable_thinking": False, "unused": ""}, {"rule": "반말"}, None, {"rule": "a<|im_end|>"}]
+    records = [WHOLE | {"chat_template_kwargs": each} for each in own]
+    if name.endswith("parquet"):
+        pq.write_table(pa.Table.from_pylist(records), stream := io.BytesIO())
+        records = stream.getvalue()
+    built = chat(tmp_path, records, MODES, name, tokenizer={"template_variables": {"rule": "짧게"}})
+    *rows, spelt = built.column("input_ids")
+    for row, each in zip(rows, own, strict=False):
+        variables = {"rule": "짧게"} | (each or {})
+        assert row == tokenizer.apply_chat_template(WHOLE["messages"], chat_template=MODES, **variables)["input_ids"]
+    answer = WHOLE["messages"][-1]["content"] + "<|im_end|>"
+    assert learned(tokenizer, built) == [answer, *["[]\n" + answer] * 3]
+    assert spelt.count(tokenizer.eos_token_id) == rows[0].count(tokenizer.eos_token_id)
+
+
+@pytest.mark.parametrize(
+    ("own", "reason"),
+    [
+        ({"tone": "짧게"}, "has no variable tone"),
+        ({"chat_template": "{{ 1 }}"}, "has no variable chat_template"),
+        ({"add_generation_prompt": False}, "malmoi's to set"),
+        ({"eos_token": ""}, "the tokenizer's"),
+        ("짧게", "no JSON object"),
+    ],
+)
+def test_a_variable_that_cannot_apply_rejects_its_record(tmp_path, own, reason):
+    built = chat(tmp_path, [WHOLE, WHOLE | {"chat_template_kwargs": own}], gates={"max_rejected_rate": None})
+    [reject] = built.rejects
+    assert reason in reject["reason"] and built.counts()["rows"] == 1
+
+
 def test_where_all_records_are_rejected_the_error_says_why(tmp_path):
     with pytest.raises(UserError, match=r"no records are left.*line 1: the chat template leaves out its tools"):
         chat(tmp_path, [WHOLE | {"tools": WRAPPED}], template(before=""), gates={"max_rejected_rate": None})

@@ -54,7 +54,7 @@ class MarkedConversation:
         self.marks: list[Mark] = []
         messages = [self._mark_message(index, each) for index, each in enumerate(conversation.messages)]
         tools = conversation.tools and [with_function(each, self._mark_tool) for each in conversation.tools]
-        self.conversation = Conversation(messages, tools)
+        self.conversation = Conversation(messages, tools, conversation.variables)
 
     def _mark_message(self, index: int, message: Message) -> Message:
         marked, is_answer = dict(message), message["role"] == ASSISTANT
@@ -133,7 +133,7 @@ def find_spelt_tokens(
         messages = [
             mark(each, in_answers if each["role"] == ASSISTANT else elsewhere) for each in conversation.messages
         ]
-        return Conversation(messages, mark(conversation.tools, elsewhere))
+        return Conversation(messages, mark(conversation.tools, elsewhere), mark(conversation.variables, elsewhere))
 
     spelt: set[str] = set()
     _map_strings(list(conversation), lambda each: spelt.update(specials.findall(each)))

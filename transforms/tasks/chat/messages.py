@@ -21,7 +21,7 @@ REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 MAX_MESSAGES = 20_000
 """Many templates, and transformers' search for their generation blocks, take time with the square of the number."""
 
-CELLS = {"system": "_system", "tools": "_tools", "history": "_history"}
+CELLS = {"system": "_system", "tools": "_tools", "history": "_history", "chat_template_kwargs": "_variables"}
 """The keys of `input` that name a further column, each with that column's name in a batch."""
 OLDER_CELLS = {"_functions": "functions"}
 """The column in which OpenAI's older layout has the tools."""
@@ -44,10 +44,11 @@ _to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class Conversation(NamedTuple):
-    """Messages and tools as transformers takes them."""
+    """Messages, tools and the record's own variables for the template, as transformers takes them."""
 
     messages: list[Message]
     tools: list[Any] | None = None
+    variables: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, frame: str, contents: list[str]) -> "Conversation":
@@ -60,7 +61,7 @@ class Conversation(NamedTuple):
         messages = [{key: value for key, value in each.items() if value is not None} for each in messages]
         if prompt := parsed.get("system_prompt"):
             messages.insert(0, {"role": SYSTEM, "content": prompt})
-        return cls(messages, parsed.get("tools"))
+        return cls(messages, parsed.get("tools"), parsed.get("variables"))
 
 
 def is_learned(message: Message) -> bool:
@@ -128,6 +129,7 @@ def _read_record(
     system: str | None,
     tools: str | None,
     history: str | None,
+    variables: str | None,
     functions: str | None,
     *,
     system_prompt: str | None,
@@ -162,6 +164,8 @@ def _read_record(
         frame["system_prompt"] = system_prompt
     if offered := _read_tools(tools, wraps="role" not in first) or _read_tools(functions, wraps=True):
         frame["tools"] = _without_nulls(offered) if has_filled_keys else offered
+    if given := _read_variables(variables):
+        frame["variables"] = given
     before = "".join(content + TOKEN_SEPARATOR for content in contents[: len(earlier)])
     return TOKEN_SEPARATOR.join(contents[len(earlier) :]), before, _to_json(frame)
 
@@ -237,6 +241,13 @@ def _read_tools(cell: str | None, wraps: bool) -> list[Any]:
     if not all(type(each) is dict and type(function_of(each)) is dict for each in tools):
         raise ValueError("its tools are not a list of objects")
     return [{"type": "function", "function": each} if wraps and "function" not in each else each for each in tools]
+
+
+def _read_variables(cell: str | None) -> dict[str, Any]:
+    variables = _parsed(cell) if cell and cell.strip() else {}
+    if type(variables) is not dict:
+        raise ValueError("its chat_template_kwargs are no JSON object")
+    return {name: value for name, value in variables.items() if value is not None}
 
 
 def _without_nulls(value: Any) -> Any:

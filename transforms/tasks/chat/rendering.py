@@ -21,6 +21,7 @@ SPECIAL, LEARNED = 1, 2
 """The flags of a piece."""
 
 _SET_BY_MALMOI = {"messages", "tools", "add_generation_prompt", "strftime_now"}
+_THINKING = "enable_thinking"
 _SLOT = "\ufdd0{}\ufdd1"  # noncharacters, which Unicode sets aside for such use
 _SLOTS = re.compile(_SLOT.format(r"(\d+)"))
 _MOST_LAYOUT_MESSAGES = 64
@@ -47,10 +48,13 @@ class Renderer:
 
     def __init__(self, source: str, tokenizer: LoadedTokenizer, variables: dict[str, Any], date: datetime.date) -> None:
         roles = tokenizer.special_tokens_by_role
-        _check_variables(variables, source)
+        for name in variables:
+            if fault := _fault_of_variable(name, source):
+                raise UserError(f"tokenizer.template_variables: {fault}")
+        self._token_names = set(roles)
         self._template = ChatTemplate(source, roles | variables, date)
         self._specials = re.compile(tokenizer.special_pattern)
-        self._needs_reasoning = variables.get("enable_thinking") is not False
+        self._thinks = variables.get(_THINKING)
         self._layout = lru_cache(maxsize=1000)(self._make_layout)
         stop_tokens = set(filter(None, [roles.get("eos_token"), *tokenizer.config.get("stop_tokens", ())]))
         try:
@@ -75,6 +79,7 @@ class Renderer:
         )
 
     def _render_any_spelling(self, conversation: Conversation) -> tuple[Conversation, str, list[Span]]:
+        self._check_own_variables(conversation.variables or {})
         errors = []
         for spelling in _spellings(conversation):
             try:
@@ -83,10 +88,18 @@ class Renderer:
                 errors.append(error)
         raise errors[0]
 
+    def _check_own_variables(self, variables: dict[str, Any]) -> None:
+        for name, value in variables.items():
+            if name in self._token_names:
+                raise ValueError(f"its chat_template_kwargs set {name}, which is the tokenizer's")
+            # An empty value says nothing that the template could leave out.
+            if (value or name in _SET_BY_MALMOI) and (fault := _fault_of_variable(name, self._template.source)):
+                raise ValueError(f"its chat_template_kwargs: {fault}, or set input.chat_template_kwargs: null")
+
     def _cut_whole(self, conversation: Conversation, text: str, blocks: list[Span]) -> Pieces:
         spelt = find_spelt_tokens(self._template, conversation, text, self._specials)
         turns = Turns(self._template, self._delimiters, conversation, text, spelt)
-        turns.check_whole(self._needs_reasoning)
+        turns.check_whole(needs_reasoning=(conversation.variables or {}).get(_THINKING, self._thinks) is not False)
         learned = turns.learned_in(blocks) if self._template.has_generation_blocks else turns.learned()
         return self._cut(text + turns.added_end, list(learned), spelt)
 
@@ -104,7 +117,9 @@ class Renderer:
     def _fill_layout(self, conversation: Conversation, text: str, blocks: int) -> Pieces | None:
         """The pieces of a plain conversation, if its roles' layout spells the very text. That spares the search."""
         messages = conversation.messages
-        if conversation.tools or len(messages) > _MOST_LAYOUT_MESSAGES or any(len(each) != 2 for each in messages):
+        if conversation.tools or conversation.variables:
+            return None
+        if len(messages) > _MOST_LAYOUT_MESSAGES or any(len(each) != 2 for each in messages):
             return None
         contents = [each.get("content", "") for each in messages]
         if not all(map(str.strip, contents)) or "<" in (said := " ".join(contents)) or self._specials.search(said):
@@ -143,9 +158,9 @@ def _spellings(conversation: Conversation) -> Iterator[Conversation]:
     yield conversation._replace(messages=filled)
 
 
-def _check_variables(variables: dict[str, Any], source: str) -> None:
-    for name in variables:
-        if name in _SET_BY_MALMOI:
-            raise UserError(f"tokenizer.template_variables: {name} is malmoi's to set; remove it")
-        if name != "enable_thinking" and not re.search(rf"\b{re.escape(name)}\b", source):
-            raise UserError(f"tokenizer.template_variables: the chat template has no variable {name}; check its name")
+def _fault_of_variable(name: str, source: str) -> str | None:
+    if name in _SET_BY_MALMOI:
+        return f"{name} is malmoi's to set; remove it"
+    if name != _THINKING and not re.search(rf"\b{re.escape(name)}\b", source):
+        return f"the chat template has no variable {name}; check its name"
+    return None

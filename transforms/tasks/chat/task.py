@@ -52,6 +52,7 @@ class MessageSettings(Settings):
     system: str | None = "system"
     tools: str | None = "tools"
     history: str | None = "history"
+    chat_template_kwargs: str | None = "chat_template_kwargs"
     system_prompt: Annotated[str | None, IsVerbatim()] = None
 
 

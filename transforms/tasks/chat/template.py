@@ -35,10 +35,11 @@ class ChatTemplate:
         return self._run(conversation, return_assistant_tokens_mask=self.has_generation_blocks)
 
     def _run(self, conversation: Conversation, **options: bool) -> tuple[str, list[Span]]:
-        messages, tools = conversation
+        messages, tools, own = conversation
+        variables = {**self._variables, **own} if own else self._variables
         try:
             [text], blocks = self._render(
-                [messages], tools=tools, chat_template=self._dated_source, **options, **self._variables
+                [messages], tools=tools, chat_template=self._dated_source, **options, **variables
             )
         except Exception as error:  # the template is a program, and may raise anything
             raise ValueError(f"the chat template refuses the conversation: {error}") from None

@@ -108,15 +108,15 @@ class Turns:
 
         Of many, only any system prompt, the last question that has a mark, and all from the last such answer on.
         """
-        messages, tools = self._marked
+        messages = self._marked.messages
         if index <= _WHOLE_PROMPT_MESSAGES:
-            return Conversation(messages[:index], tools)
+            return self._marked._replace(messages=messages[:index])
         behind = range(index - 1, question, -1)
         recent = next((each for each in behind if self._is_answer(each) and self._anchors[each]), question + 1)
         if sum(map(self._is_answer, range(recent, index))) > _WHOLE_PROMPT_MESSAGES:
             raise ValueError(f"its message {index + 1} follows so many blank ones that its start cannot be found")
         system = messages[:1] if question and messages[0]["role"] == SYSTEM else []
-        return Conversation([*system, messages[question], *messages[recent:index]], tools)
+        return self._marked._replace(messages=[*system, messages[question], *messages[recent:index]])
 
     def _end(self, index: int, start: int) -> int:
         """The end of the token that ends an answer."""
