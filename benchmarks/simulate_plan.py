@@ -35,7 +35,9 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         settings = {"input": {"paths": str(options.sample.resolve())}, "clean": {"deduplicate": True}}
-        config = load_config(settings | {"output": {"path": folder, "shuffle_seed": 1}})
+        config = load_config(
+            settings | {"sequence": {"max_length": 128}, "output": {"path": folder, "shuffle_seed": 1}}
+        )
         simulation = Simulation(Workspace(f"{folder}/sample", ""), options.chunks)
         simulation.run_sample(config)
         simulation.run_driver(config)

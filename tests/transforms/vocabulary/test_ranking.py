@@ -113,7 +113,7 @@ def test_every_id_of_wikipedia_equals_keras(tmp_path):
     from keras.utils import pad_sequences
 
     paths = str(shared("corpora/kowiki") / "part-*")
-    built = build(tmp_path, input={"paths": paths}, clean={"normalize": "none"})
+    built = build(tmp_path, input={"paths": paths}, clean={"normalize": "none"}, sequence={"max_length": 128})
     lines = [line for part in range(8) for line in kowiki(part)]
     keras = Tokenizer(num_words=50_000, oov_token="[UNK]", lower=False, analyzer=str.split)
     keras.fit_on_texts(lines)
