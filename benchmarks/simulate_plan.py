@@ -106,7 +106,7 @@ def scan_of(file: InputFile) -> Scan:
     def piece(number: int) -> Piece:
         sha256 = hashlib.sha256(f"{file.name}{number}".encode()).hexdigest()
         source = Source(file.path, file.name, 15_000 * number)
-        return Piece(source, file.format, "", file.path, number * CHUNK_BYTES, CHUNK_BYTES, sha256)
+        return Piece(source, file.format, "", file.path, number * CHUNK_BYTES, CHUNK_BYTES, sha256, 15_000)
 
     return Scan(file, piece(-1).sha256, list(map(piece, range(CHUNKS_A_FILE))))
 

@@ -8,7 +8,15 @@ from malmoi.transforms.errors import GateError, UserError
 from support import SHARED, build, hub, need_java, shared, write_files
 
 FILES = ("worked.json", "awkward.json", "wider.json", "deeper.json")
-AREAS = {"core", "tokenizers", "tasks", "input", "faults", "corpora", "korean", "models", "pretraining", "training"}
+AREAS = {"core", "tokenizers", "tasks", "input", "faults", "corpora", "korean", "models", "pretraining"}
+AREAS |= {"training", "defaults"}
+# The ambiguous cases that are refused, each with the setting that its message must name.
+REFUSED = {
+    "a conversation marked false is not learned": "input.text",
+    "a dialogue and its summary": "input.text",
+    "scores with decimal commas": "input.label_type",
+    "lists of numbers are several labels": "input.label_type",
+}
 CASES = [
     case
     for name in FILES
@@ -45,8 +53,15 @@ def test_case(case, tmp_path, monkeypatch):
         assert all(part in str(caught.value) for part in case["error"])
         assert not list(tmp_path.glob("datasets/*/*/manifest.json"))
         return
+    if case["name"] in REFUSED:
+        assert case["may_refuse"]
+        with pytest.raises(UserError, match=REFUSED[case["name"]]):
+            build(tmp_path, files, **case["config"])
+        return
     built = build(tmp_path, files, **case["config"])
     assert {name: built.column(name, split) for name in case.get("columns", {})} == case.get("columns", {})
     assert built.vocabulary == case.get("vocabulary", built.vocabulary)
+    assert set(case.get("has", ())) <= set(built.vocabulary)
+    assert set(case.get("lacks", ())).isdisjoint(built.vocabulary)
     assert all(part in " ".join(built.manifest["warnings"]) for part in case.get("warning", ()))
     assert case.get("counts", {}).items() <= built.counts(split).items()

@@ -123,7 +123,7 @@ class Config(Settings):
 
     @property
     def compares_records(self) -> bool:
-        """Whether records are compared, to drop duplicates or to count the evaluation records that train has too."""
+        """Whether records are compared, to find duplicates, or the records that train and another split both have."""
         return self.clean.deduplicate or len(self.input.split_names) > 1
 
     @property
@@ -132,9 +132,9 @@ class Config(Settings):
         return any(step.lists_keys for step in self.clean.steps)
 
     @property
-    def drops_matches(self) -> bool:
-        """Whether comparing the records leaves some out."""
-        return any(step.compares_records for step in self.clean.steps)
+    def matches_records(self) -> bool:
+        """Whether records are compared in any way."""
+        return self.compares_records or self.matches_keys
 
     @property
     def functions(self) -> list[Function]:

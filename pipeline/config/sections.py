@@ -23,9 +23,9 @@ class Gates(Settings):
     max_rejected_rate: Rate | None = 0.01
     max_oov_rate: Rate | None = None
     max_truncated_rate: Rate | None = None
-    max_empty_rate: Rate | None = None
-    max_unlabelled_rate: Rate | None = None
-    min_records: Annotated[Integer, Field(ge=0)] | None = None
+    max_empty_rate: Rate | None = 0.5
+    max_unlabelled_rate: Rate | None = 0.5
+    min_records: Annotated[Integer, Field(ge=0)] | None = 1
     max_drift: Rate | None = None
 
 

@@ -7,7 +7,7 @@ from pydantic import field_validator, model_validator
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches.columns import TextField
-from malmoi.transforms.cleaning import CleanSettings
+from malmoi.transforms.cleaning import DROP_LEAKS, CleanSettings
 from malmoi.transforms.sequences import SequenceSettings
 from malmoi.transforms.settings import Settings
 from malmoi.transforms.tokenizing import TokenizerSettings
@@ -39,9 +39,10 @@ class TargetSettings(Settings):
 
     @model_validator(mode="after")
     def _refuse_steps_on_records(self) -> Self:
-        for step in self.clean.steps if self.clean else ():
-            if step.multiplies_records or step.compares_records:
-                raise ValueError(f"clean.{step.name} does not apply to the target alone; remove it")
+        if self.clean:
+            steps = [step.name for step in self.clean.steps if step.multiplies_records or step.compares_records]
+            for name in [*steps, *self.clean.changed([DROP_LEAKS])]:
+                raise ValueError(f"clean.{name} does not apply to the target alone; remove it")
         return self
 
 

@@ -1,7 +1,6 @@
 """Encoding new text by the very functions that built the dataset."""
 
 import json
-import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -25,6 +24,7 @@ from malmoi.transforms.batches.columns import (
 )
 from malmoi.transforms.cleaning import clean_to_serve
 from malmoi.transforms.errors import UserError
+from malmoi.transforms.reading import hold_sentences
 from malmoi.transforms.sequences import (
     Padding,
     add_one_hot,
@@ -81,9 +81,6 @@ class Encoder:
             with suppress(UnicodeEncodeError):  # the usual way explains it
                 if row := self._shortcut.encode(text):
                     return row
-        is_list = self._input.join is None and isinstance(text, list | tuple)
-        if is_list and any(isinstance(each, str) and len(each.split()) > 1 for each in text):
-            warnings.warn("encode takes a list as the tokens of one text; for many, use encode_batch", stacklevel=2)
         columns = self.encode_batch([text], None if pair is None else [pair])
         if self._sequence.overflow != "truncate" or any(step.multiplies_records for step in self._clean.steps):
             return columns
@@ -198,6 +195,11 @@ class Encoder:
             columns[field.is_split] = pa.array(
                 [not (is_structured or isinstance(text, str)) for text in texts], pa.bool_()
             )
+            if self._input.join is None and not self._task.labels_words and hold_sentences(columns, field):
+                raise UserError(
+                    "a list is the tokens of one text, and this one holds sentences; join them, or give them to "
+                    "encode_batch as texts of their own"
+                )
         for reason in self._task.read_batch(columns, keys).values():
             raise UserError(f"the record {reason}".replace("record its", "record's"))
         columns.pop(LABEL, None)

@@ -75,11 +75,11 @@ def load_batches(
 ) -> Iterator[pa.RecordBatch]:
     """One rank's batches. The ranks' shares differ by a row at most, and so their batches could differ by one.
 
-    A rank that would be a batch short cuts one in two. Where that cannot be, it repeats a row, but only if shuffled.
+    A rank that would be a batch short cuts one in two. Where that cannot be, it repeats a row.
     """
     start, stop = (shards.rows * edge // world_size for edge in (rank, rank + 1))
     count = -(-shards.rows // (world_size * size))
-    if stop - start < count and seed is not None:
+    if stop - start < count:
         start = min(start, shards.rows - count)
         stop = start + count
     edges = np.minimum(np.arange(count + 1) * size, stop - start)

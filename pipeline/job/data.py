@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from malmoi.transforms import storage
 from malmoi.transforms.batches.columns import TRAIN
 from malmoi.transforms.errors import UserError
+from malmoi.transforms.reading import HUGGING_FACE
 
 from ..config import Config
 from ..versions import scratch_folder
@@ -53,7 +54,8 @@ def _as_table(data: Any, text: str) -> pa.Table:
         data = data.with_format("arrow")[:]
     if hasattr(data, "schema") and hasattr(data, "__arrow_c_stream__"):
         table = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
-        return table.replace_schema_metadata(None)
+        features = {key: value for key, value in (table.schema.metadata or {}).items() if key == HUGGING_FACE}
+        return table.replace_schema_metadata(features or None)
     if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
         raise UserError(
             f"data is a list of strings, a pandas, Polars or Arrow table, or a mapping of splits to these, and not a "

@@ -24,12 +24,19 @@ _WAYS_ON = {
 }
 
 
-def label_mapping(config: Config, receipt: TokenizedChunks, parent: Parent | None) -> Labels | None:
+def label_mapping(
+    config: Config, receipt: TokenizedChunks, parent: Parent | None, declared: list[str]
+) -> Labels | None:
     """The labels' type and classes."""
     if not config.input.label_columns:
         return None
     inherited = parent.labels if parent else None
-    decided = decide_labels(receipt.labels, config.input, inherited)
+    decided = decide_labels(receipt.train_labels, receipt.other_labels, config.input, inherited, declared)
+    if config.sequence.label_all_tokens and decided.names and all(map(str.isdecimal, decided.names)):
+        raise UserError(
+            "the tags are numbers, so sequence.label_all_tokens cannot tell which of them continues an entity; list "
+            "their names in input.label_names"
+        )
     if config.vocabulary.reuse and inherited and (new := (decided.names or [])[len(inherited.names or []) :]):
         raise UserError(
             f"the label {new[0]!r} is not one of the parent's classes; use vocabulary.extend to add it, "

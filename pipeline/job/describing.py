@@ -56,6 +56,7 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         inherited_labels=plan.parent.labels if plan.parent else None,
         parent_vocabulary_size=inherited.get(""),
         parent_target_vocabulary_size=inherited.get(TARGET_FOLDER),
+        files_read=plan.files_read,
         missing_values=_missing_values(written),
         files=[
             *(file for shard in written.shards for file in shard.files),

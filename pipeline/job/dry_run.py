@@ -1,5 +1,6 @@
 """A dry run: check the config, list local input and build each stage's graph, but connect to nothing."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -38,7 +39,7 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
     chunk, row_format = Chunk(0, TRAIN, ()), RowFormat(config.sequence_for(length), None, {})
     graphs: dict[str, Graph] = {
         "scan": partial(scan_graph, job, plan, [(0, files)], SCANNED),
-        "tokenize": partial(tokenize_graph, job, plan, [chunk], 0),
+        "tokenize": partial(tokenize_graph, job, plan, [chunk], [chunk]),
         "write": partial(write_graph, job, plan, row_format, [(chunk, {})], 0, job.workspace.folder),
     }
     for graph in graphs.values():
@@ -56,5 +57,5 @@ def _needs_connection(config: Config) -> bool:
     """Whether the config names a URL, or a tokenizer on the hub."""
     sources = [getattr(side.tokenizer, key) for side in config.sides for key in side.tokenizer.marked(IsPath)]
     return "://" in config.model_dump_json(exclude={"runner"}) or any(
-        not each.startswith("/") for each in sources if each and isinstance(each, str)
+        not os.path.isabs(each) for each in sources if each and isinstance(each, str)
     )

@@ -43,7 +43,7 @@ def pick_examples(
     return {
         gate: _highest(tokens, score(), reason, vocabulary)
         for gate, (reason, score) in scores.items()
-        if gates.changed([gate])
+        if getattr(gates, gate) is not None and (gate != "max_unlabelled_rate" or LABELS.name in tokens.schema.names)
     }
 
 

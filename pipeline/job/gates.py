@@ -22,7 +22,8 @@ def failed_gates(config: Config, splits: Mapping[str, SplitCounts], drift: Drift
             if (limit := getattr(gates, gate)) is not None and part / (whole or 1) > limit:
                 message = f"{part:,} of {whole:,} {what} ({part / (whole or 1):.2%}), past gates.{gate}: {limit}"
                 failures.append(Failure(gate, split, message))
-    if (kept := splits.get(TRAIN, SplitCounts()).records_kept) < (gates.min_records or 0):
+    has_train = TRAIN in splits or gates.is_given("min_records")  # a dataset may be one for evaluation alone
+    if has_train and (kept := splits.get(TRAIN, SplitCounts()).records_kept) < (gates.min_records or 0):
         message = f"only {kept:,} records are kept, short of gates.min_records: {gates.min_records}"
         failures.append(Failure("min_records", TRAIN, message))
     if drift and gates.max_drift is not None:
@@ -33,7 +34,7 @@ def failed_gates(config: Config, splits: Mapping[str, SplitCounts], drift: Drift
     return failures
 
 
-def is_meant_unlabelled(split: str, counts: SplitCounts) -> bool:
+def _is_meant_unlabelled(split: str, counts: SplitCounts) -> bool:
     """Whether this is an evaluation split that comes with no labels at all, as a hidden test set does."""
     return split != TRAIN and counts.unlabelled_records >= counts.records_kept
 
@@ -43,6 +44,6 @@ def _rates(split: str, counts: SplitCounts) -> Iterator[tuple[str, int, int, str
     yield "max_rejected_rate", counts.records_rejected, counts.records_read, "records are rejected"
     yield "max_oov_rate", counts.oov_tokens, counts.tokens, "tokens are unknown"
     yield "max_truncated_rate", counts.truncated_rows, counts.rows, "rows are truncated"
-    yield "max_empty_rate", counts.empty_records, counts.records_kept, "records have no token"
-    if not is_meant_unlabelled(split, counts):
+    yield "max_empty_rate", counts.empty_records, counts.records_kept, "records are empty, with no token"
+    if not _is_meant_unlabelled(split, counts):
         yield "max_unlabelled_rate", counts.unlabelled_records, counts.records_kept, "records have no label"

@@ -5,12 +5,12 @@ import json
 from typing import Any
 
 from malmoi.transforms.plumbing import library_versions
-from malmoi.transforms.reading import Scan, place_columns, split_suffix, weight_of
+from malmoi.transforms.reading import Scan, place_columns, split_suffix, weight_of, weights_inside
 
 from ..config import Config
 from ..versions import FORMAT_VERSION
 
-RESULTS_REVISION = 7
+RESULTS_REVISION = 8
 """Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
 
 
@@ -35,10 +35,11 @@ def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> di
         "task": config.chosen_task.name,
         "input": config.input.model_dump(exclude={"paths", "splits", "weights"})
         | {"shares": config.input.shares, "is_weighted": bool(config.input.weights)},
-        "clean": config.clean.model_dump(mode="json", exclude={"deduplicate"}),
+        "clean": config.clean.model_dump(mode="json", exclude={"deduplicate", "drop_leaks"}),
         "tokenizer": config.tokenizer.without_location(),
         "target": [
-            (side.clean.model_dump(mode="json"), side.tokenizer.without_location()) for side in config.sides[1:]
+            (side.clean.model_dump(mode="json", exclude={"drop_leaks"}), side.tokenizer.without_location())
+            for side in config.sides[1:]
         ],
         "files": {name: hashlib.sha256(data).hexdigest() for name, data in tokenizer_files.items()},
     }
@@ -50,15 +51,11 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         (scan.file.split, scan.file.format, scan.file.compression, scan.sha256)
         + ((scan.file.name,) if config.output.provenance else ())
         + (
-            scan.file.members,
+            (scan.file.members, scan.file.other_members, scan.file.sheets),
             [split_suffix(path)[1] for path in scan.file.group],
             place_columns(config.input, scan.file.path),
             weight_of(config.input, scan.file.path),
-            {
-                pattern.removeprefix(scan.file.path): each
-                for pattern, each in config.input.weights.items()
-                if pattern.startswith(f"{scan.file.path}/")
-            },
+            weights_inside(config.input, scan.file.path),
         )
         for scan in scans
     ]
@@ -71,6 +68,7 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         config.has_open_length,
         list(filter(config.sequence.is_given, follows_tokenizer)),
         config.clean.deduplicate,
+        config.clean.drop_leaks,
         config.vocabulary.model_dump(exclude={"reuse", "extend"}),
         sequence,
         config.output.model_dump(exclude={"path"}),

@@ -110,6 +110,11 @@ class Parent:
             for key in set(keys).intersection(given[section]):
                 if not keeps_ids(ours := self._setting(section, key), getattr(getattr(child, section), key)):
                     raise self._refusal(f"{section}.{key} is {ours} there, and a change would give text other ids")
+        if child.input.label_columns and not child.input.label_names and not self._holder_of_labels():
+            raise self._refusal(
+                "it has no labels, and the ancestor that could tell its classes is gone, so class ids could move; "
+                "list the classes in input.label_names"
+            )
         pad_value = self.manifest.pad_value
         if child.vocabulary.extend and pad_value >= len(self.vocabulary):
             raise self._refusal(f"its sequence.pad_value is {pad_value}, which a new token could take; use reuse")
@@ -131,11 +136,6 @@ class Parent:
         settings, size = child.vocabulary, len(self.vocabulary)
         if settings.reuse and settings.is_given("max_size") and (settings.max_size or size) < size:
             yield f"vocabulary.reuse keeps all {size:,} ids of the parent, whatever max_size says"
-        if child.input.label_columns and not child.input.label_names and not self._holder_of_labels():
-            yield (
-                f"{self.manifest.version} has no labels, and the ancestor that could tell its classes is gone, so "
-                "class ids may move; list the classes in input.label_names to fix their order"
-            )
         for old, new in zip(self.manifest.settings.functions, child.functions, strict=True):
             if old != new:
                 yield f"the code of {new.name} is not the parent's; ids stay, but a text may get other tokens"

@@ -1,9 +1,10 @@
 """The plan: a config with everything that it points to fetched, resolved and checked, before any work starts."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from malmoi.transforms.errors import MalmoiError, UserError
+from malmoi.transforms.functions import hash_path
 from malmoi.transforms.reading import InputFile, Scan
 from malmoi.transforms.sequences import check_room
 from malmoi.transforms.vocabulary import LATEST, VocabularyRules
@@ -33,6 +34,8 @@ class Plan:
     """Whether the run builds that very version again."""
     damage: DamagedError | None = None
     """Why the latest version could not be the parent. The run can then only build it again."""
+    files_read: dict[str, str] = field(default_factory=dict)
+    """The hashes of the files that the user's functions read. Until those have run, of what they read last time."""
 
     @property
     def versions(self) -> Versions:
@@ -47,9 +50,8 @@ class Plan:
     def request_id(self, scans: list[Scan]) -> str:
         """A hash of the input and the settings that is the same whatever the parent."""
         asked = self.requested
-        return content_id(
-            asked, self.tokenizer_files, scans, given_inheritable_keys(asked), bool(asked.vocabulary.reuse)
-        )
+        inheritance = given_inheritable_keys(asked), bool(asked.vocabulary.reuse)
+        return content_id(asked, self.tokenizer_files, scans, *inheritance, sorted(self.files_read.values()))
 
     def looks_repeated(self) -> bool:
         """Whether a recent version was built with these settings from files of these sizes."""
@@ -71,7 +73,7 @@ class Plan:
         if self.rebuilds_latest and self.latest:
             return self.latest
         parent = self.parent and (self.parent.manifest.version, bool(self.config.vocabulary.reuse))
-        return content_id(self.config, self.tokenizer_files, scans, parent)
+        return content_id(self.config, self.tokenizer_files, scans, parent, sorted(self.files_read.values()))
 
     def for_input(self, scans: list[Scan]) -> "Plan":
         """The plan once the input is known. A run with nothing new since the latest version has that as its result."""
@@ -113,13 +115,25 @@ def make_plan(config: Config, is_local: bool) -> Plan:
         side.tokenizer.entry.check_installed(side.tokenizer)
     versions = Versions.of(config)
     files, latest = list_input(config), versions.latest_if_known()
+    config = _with_splits_of(files, config)
     plan = Plan(config, config, files, _fetch_tokenizer_files(config), None, latest)
+    last = versions.manifest(latest) if latest and config.functions and is_local else None
+    if last and last.settings.functions == config.functions:
+        plan = replace(plan, files_read={path: hash_path(path) for path in last.files_read})
     try:
         return plan.with_parent(Parent.find(config, versions))
     except DamagedError as damage:
         if not latest or LATEST not in (config.vocabulary.reuse, config.vocabulary.extend):
             raise
         return replace(plan.with_parent(_parent_of(versions, latest)), damage=damage)
+
+
+def _with_splits_of(files: list[InputFile], config: Config) -> Config:
+    """The config with the further splits that workbooks' sheets are named for."""
+    splits = dict(config.input.splits)
+    for split in sorted({file.split for file in files}.difference(config.input.split_names)):
+        splits[split] = tuple(file.path for file in files if file.split == split)
+    return config.with_settings({"input": {"splits": splits}}) if splits != config.input.splits else config
 
 
 def _fetch_tokenizer_files(config: Config) -> dict[str, bytes]:

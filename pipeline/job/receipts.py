@@ -52,15 +52,13 @@ class LocatedExcerpt:
 
 @dataclass(frozen=True)
 class Tally:
-    """What is kept of batches' metadata: their ledgers' counts, a few examples for each gate, and first warnings."""
+    """What is kept of batches' metadata: their ledgers' counts, and a few examples for each gate."""
 
     counts: dict[str, Counter[str]] = field(default_factory=dict)
     histograms: dict[str, dict[str, Counter[str]]] = field(default_factory=dict)
     problems: Counter[str] = field(default_factory=Counter)
     examples: dict[str, list[Example]] = field(default_factory=dict)
     reject_kinds: Counter[str] = field(default_factory=Counter)
-    warnings: dict[str, str] = field(default_factory=dict)
-    """The first warning about each file."""
     chunk_records: list[dict[str, int]] = field(default_factory=list)
     """For each chunk in turn, the count `records` of each of its splits."""
     excerpts: dict[str, list[LocatedExcerpt]] = field(default_factory=dict)
@@ -78,20 +76,16 @@ class Tally:
         for each in pc.value_counts(rejects_of(batch)["reason"]):
             kind = _kind_of(each["values"].as_py())
             kinds[kind if kind in kinds or len(kinds) < _MOST_KINDS else "other reasons"] += each["counts"].as_py()
-        warnings: dict[str, str] = {}
-        for file, line, message in ledger.warnings:
-            path, line = ledger.locate(file, line)
-            warnings.setdefault(path, f"{path}, line {line}: {message}")
         records = [{split: counts["records"] for split, counts in ledger.counts.items()}]
         examples = {"max_rejected_rate": rejected}
         excerpts = {
             name: [
-                LocatedExcerpt(split, ledger.sources[file].name, ledger.locate(file, line)[1], texts)
+                LocatedExcerpt(split, ledger.sources[file].short_place, ledger.locate(file, line)[1], texts)
                 for split, file, line, texts in listed
             ]
             for name, listed in ledger.excerpts.items()
         }
-        return cls(ledger.counts, ledger.histograms, ledger.problems, examples, kinds, warnings, records, excerpts)
+        return cls(ledger.counts, ledger.histograms, ledger.problems, examples, kinds, records, excerpts)
 
     @classmethod
     def merge(cls, parts: Sequence["Tally"]) -> "Tally":
@@ -106,8 +100,6 @@ class Tally:
                 _extend_by_split(total.examples.setdefault(gate, []), examples, _EXAMPLES_A_SPLIT)
             for name, excerpts in part.excerpts.items():
                 _extend_by_split(total.excerpts.setdefault(name, []), excerpts, EXCERPTS)
-            for path, warning in part.warnings.items():
-                total.warnings.setdefault(path, warning)
             total.problems.update(part.problems)
             total.reject_kinds.update(part.reject_kinds)
             total.chunk_records.extend(part.chunk_records)
@@ -115,6 +107,10 @@ class Tally:
             for name in TOKENS_LISTED.keys() & histograms.keys():
                 histograms[name] = Counter(dict(histograms[name].most_common(_MOST_TOKENS)))
         return total
+
+    def total(self, name: str) -> int:
+        """A count over all splits."""
+        return sum(counts[name] for counts in self.counts.values())
 
     def counts_of(self, split: str) -> Counter[str]:
         return self.counts.get(split, Counter())
@@ -124,37 +120,43 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class OddPiece:
+    """A piece of a file whose records are all rejected, or all lack a label."""
+
+    split: str
+    place: str
+    records: int
+    reason: str | None
+    """Why the first was rejected; None if they lack a label."""
+
+
+@dataclass(frozen=True)
 class TokenizedChunks:
     tally: Tally
     fresh: int
     """How many of the chunks were not in the cache."""
-    labels: LabelCensus
+    train_labels: LabelCensus
+    other_labels: LabelCensus
+    """Of the files of other splits than train."""
     kept: list[KeptCensus]
     row_bytes: int
     """An estimate of the size of their rows."""
-    with_fields: set[str]
-    """The splits whose files have a record that is not rejected for lacking a field."""
+    odd_pieces: list[OddPiece]
+    files_read: dict[str, str]
+    """What the user's functions have read: each file's hash, by its path."""
 
     @classmethod
     def merge(cls, parts: Sequence["TokenizedChunks"]) -> "TokenizedChunks":
         return cls(
             Tally.merge([part.tally for part in parts]),
             sum(part.fresh for part in parts),
-            LabelCensus.merge([part.labels for part in parts]),
+            LabelCensus.merge([part.train_labels for part in parts]),
+            LabelCensus.merge([part.other_labels for part in parts]),
             list(dict.fromkeys(census for part in parts for census in part.kept)),
             sum(part.row_bytes for part in parts),
-            {split for part in parts for split in part.with_fields},
+            [piece for part in parts for piece in part.odd_pieces],
+            {path: digest for part in parts for path, digest in part.files_read.items()},
         )
-
-
-@dataclass(frozen=True)
-class ComparedPartition:
-    records: int
-    duplicates: int
-    in_train: Counter[str]
-    """How many records of each split train has too."""
-    first_in_train: list[tuple[str, int, int]]
-    """The split, chunk and row of the first few of those in each split."""
 
 
 @dataclass(frozen=True)
@@ -180,9 +182,10 @@ class ArrangedChunks:
 HASHED = Receipts("hash", list[Scan])
 SCANNED = Receipts("scan", list[Scan])
 TOKENIZED = ChunkReceipts("tokenize", TokenizedChunks)
-COMPARED = Receipts("compare", ComparedPartition)
-COMPARED_AT_END = Receipts("compare-at-end", ComparedPartition)
-JUDGED = Receipts("judge", int)
+COMPARED = Receipts("compare", tuple[int, int])  # records, and verdicts
+LISTED = Receipts("list", int)  # keys
+JUDGED = Receipts("judge", tuple[int, int, int])  # keys, candidate pairs, and contaminated records
+CHECKED = Receipts("check", tuple[int, int])  # candidate pairs, and those that are similar
 DEDUPLICATED = ChunkReceipts("deduplicate", Tally)
 MEASURED = ChunkReceipts("measure", Tally)
 ARRANGED = ChunkReceipts("encode", ArrangedChunks)

@@ -50,8 +50,6 @@ class RowFormat:
     kept_types: dict[str, pa.DataType]
     parent_vocabulary_size: int | None = None
     """Set if the vocabulary extends a parent's."""
-    shown_in_train: tuple[tuple[int, int], ...] = ()
-    """The chunk and row of those records that the report is to show as being in train too."""
     target: SequenceSettings | None = None
 
 
@@ -59,8 +57,7 @@ def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, f
     """Make the ragged rows of a chunk. Its rejects are written into the version's `folder`."""
     chunk, before = item
     config, vocabulary = tokens.config, tokens.workspace.vocabulary()
-    in_train = [row for order, row in row_format.shown_in_train if order == chunk.order]
-    records = _with_final_columns(tokens.load(chunk, in_train), before, row_format)
+    records = _with_final_columns(tokens.load(chunk), before, row_format)
     if config.output.provenance:
         records = with_provenance(records)
     encoded = _tally_records(records, tokens.encode(records, config.output.tokens), row_format.parent_vocabulary_size)

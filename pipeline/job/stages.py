@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from malmoi.transforms.errors import MalmoiError
@@ -92,8 +92,12 @@ def _run_stages(job: Job, plan: Plan) -> Result:
         return reused
 
     plan = plan.for_input(scans)
-    version = plan.version_id(scans)
     tokenized = tokenize(job, plan, scans)
+    if tokenized.receipt.files_read != plan.files_read and not plan.rebuilds_latest:
+        plan = replace(plan, files_read=tokenized.receipt.files_read)
+        if not job.force and (reused := _reuse(job, plan, scans)):
+            return reused
+    version = plan.version_id(scans)
     with building(plan.versions, version, job.workspace.folder) as folder:
         written = write(job, plan, tokenized, folder)
         manifest = publish(job, plan, scans, written)

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches import CHUNK_BYTES, Ledger, deserialize, serialize
+from malmoi.transforms.functions import are_unchanged
 from malmoi.transforms.reading import Chunk, InputSettings, place_columns, weight_of
 
 from .identity import describe_tokenizing, digest
@@ -42,7 +43,7 @@ class TokenCache:
             stream.write(zlib.crc32(data).to_bytes(4))
 
     def load(self, chunk: Chunk) -> pa.RecordBatch | None:
-        """A chunk's batch; None if its file is missing or damaged."""
+        """A chunk's batch; None if its file is missing or damaged, or a file that a function read has changed."""
         try:
             data = memoryview(storage.read_buffer(self._path(chunk)))
         except FileNotFoundError:
@@ -50,8 +51,10 @@ class TokenCache:
         if len(data) <= 4 or zlib.crc32(data[:-4]).to_bytes(4) != bytes(data[-4:]):
             return None
         batch = deserialize(pa.py_buffer(data[:-4]))
+        if not are_unchanged((ledger := Ledger.of(batch)).files_read):
+            return None
         place = {"order": chunk.order, "sources": [piece.source for piece in chunk.pieces]}
-        return Ledger.of(batch).model_copy(update=place).attach(batch)
+        return ledger.model_copy(update=place).attach(batch)
 
     def _path(self, chunk: Chunk) -> str:
         pieces = [

@@ -9,22 +9,23 @@ import pyarrow as pa
 from apache_beam.metrics import Metrics
 
 from malmoi.transforms import BuildVocabulary, CountTokens, storage
-from malmoi.transforms.batches import Upstream
-from malmoi.transforms.batches.columns import LABEL
+from malmoi.transforms.batches import Ledger, Upstream
+from malmoi.transforms.batches.columns import LABEL, TRAIN
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.plumbing import Grouping, Restart, Start, Step, WorkItems
-from malmoi.transforms.reading import NO_FIELD, Chunk, KeptCensus, LabelCensus, Scan, plan_chunks, take_census
+from malmoi.transforms.reading import Chunk, KeptCensus, LabelCensus, Scan, plan_chunks, take_census
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config, Side
 from ..versions import VOCABULARY, SplitCounts
-from .comparing import InTrain, compare_stored, compares_at_end, drop_matches, find_in_train, store_fingerprints
+from .comparing import check_comparing, drop_matches
 from .decisions import sequence_settings
 from .exchange import WorkList, merge_receipts
 from .failing import fail
 from .gates import failed_gates
 from .job import Job
 from .lengths import estimate_row_bytes, lengths_await_vocabulary, measure_lengths
+from .odd_files import list_odd_pieces, refuse_missing_fields, refuse_odd_files
 from .plan import Plan
 from .receipts import DEDUPLICATED, MEASURED, TOKENIZED, Tally, TokenizedChunks, check_equal
 from .tokens import ChunkTokens, tally_tokens
@@ -45,7 +46,8 @@ class Tokenized:
     """Without the duplicates."""
     lengths: Tally
     """Empty unless `max_length` is to be measured."""
-    in_train: InTrain
+    declared_classes: list[str]
+    """Those that the input's files list themselves."""
     vocabularies: dict[str, Vocabulary]
     """By their folders in the version."""
 
@@ -59,50 +61,47 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
         job.warn(plan.parent.warnings(config, plan.versions, plan.version_id(scans)))
     _hand_files_to_workers(plan, workspace)
     items = WorkList.write(workspace.path("work", "tokenize"), Chunk, sorted(chunks, key=lambda chunk: -chunk.size))
-    size = sum(chunk.size for chunk in chunks)
 
-    job.run_pipeline("tokenize", partial(tokenize_graph, job, plan, items, size), TOKENIZED, len(chunks))
+    job.run_pipeline("tokenize", partial(tokenize_graph, job, plan, items, chunks), TOKENIZED, len(chunks))
 
     receipt = TOKENIZED.total(workspace, len(chunks))
-    job.warn(map(config.clean.masked, reading_warnings(scans, receipt.tally)))
-    tally = DEDUPLICATED.total(workspace, len(chunks)) if config.drops_matches else receipt.tally
-    in_train = find_in_train(config, workspace, receipt.tally, tally)
-    _check_fields_exist(receipt)
+    job.warn(map(config.clean.masked, reading_warnings(scans)))
+    tally = DEDUPLICATED.total(workspace, len(chunks)) if config.matches_records else receipt.tally
+    check_comparing(config, workspace, receipt.tally, tally)
+    refuse_missing_fields(chunks, receipt.odd_pieces)
+    refuse_odd_files(config, chunks, receipt.odd_pieces)
     _check_reading(plan, plan.version_id(scans), tally)
     _check_optional_columns_exist(config, receipt.tally)
     vocabularies = {side.folder: _read_vocabulary(side, workspace, tally) for side in config.vocabulary_sides}
     lengths = MEASURED.total(workspace, len(chunks)) if config.measures_lengths else Tally()
-    return Tokenized(chunks, receipt, tally, lengths, in_train, vocabularies)
+    by_split = sorted(scans, key=lambda scan: scan.file.split != TRAIN)
+    classes = list(dict.fromkeys(config.clean.masked(name) for scan in by_split for name in scan.classes))
+    return Tokenized(chunks, receipt, tally, lengths, classes, vocabularies)
 
 
-def tokenize_graph(job: Job, plan: Plan, chunks: WorkItems, size: int, pipeline: beam.Pipeline) -> None:
-    """`size` is how many bytes the chunks have. The steps form one line, since Dask runs only a graph's last leaf."""
+def tokenize_graph(job: Job, plan: Plan, items: WorkItems, chunks: list[Chunk], pipeline: beam.Pipeline) -> None:
+    """`items` are the chunks as workers get them. The steps form one line, since Dask runs only a graph's last leaf."""
     config, workspace, tokens = plan.config, job.workspace, ChunkTokens.of(plan, job.workspace)
-    grouping, only_compares = job.grouping(size), compares_at_end(config)
-    counting = job.grouping(size // 2)  # a chunk gives each of its tokens only once
+    counting = job.grouping(sum(chunk.size for chunk in chunks) // 2)  # a chunk gives each of its tokens only once
     measures, measures_later = config.measures_lengths, lengths_await_vocabulary(config)
 
-    flow = pipeline | Start(chunks) | Step(_tokenize_chunk, tokens, job.force)
-    if config.drops_matches:
-        flow = drop_matches(flow, tokens, chunks, job.grouping(2 * size) if config.matches_keys else grouping)
-    if only_compares:
-        flow |= Step(store_fingerprints, workspace, grouping)
+    flow = pipeline | Start(items) | Step(_tokenize_chunk, tokens, job.force)
+    if config.matches_records:
+        flow = drop_matches(flow, job, tokens, items, chunks)
     if measures and not measures_later:
         flow |= Step(measure_lengths, tokens)
     for index, side in enumerate(side for side in config.vocabulary_sides if side.counts_tokens):
         if index:
-            flow = flow | "before_target" >> Restart(chunks) | "load_target" >> Step(tokens.load)
+            flow = flow | "before_target" >> Restart(items) | "load_target" >> Step(tokens.load)
         flow |= f"{side.folder.rstrip('/')}Vocabulary" >> _MakeVocabulary(config, side, workspace, counting)
     if measures and measures_later:
         flow = (
             flow
-            | "after_vocabulary" >> Restart(chunks)
+            | "after_vocabulary" >> Restart(items)
             | "load_to_measure" >> Step(tokens.load)
             | Step(measure_lengths, tokens)
         )
-    if only_compares:
-        flow = compare_stored(flow, tokens, len(chunks), grouping)
-    is_written: dict[Any, bool] = {TOKENIZED: True, DEDUPLICATED: config.drops_matches, MEASURED: measures}
+    is_written: dict[Any, bool] = {TOKENIZED: True, DEDUPLICATED: config.matches_records, MEASURED: measures}
     merge_receipts(flow, [kind for kind in is_written if is_written[kind]], workspace, len(chunks))
 
 
@@ -175,7 +174,8 @@ def _check_reading(plan: Plan, version: str, tally: Tally) -> None:
     }
     is_empty = not any(counts.records_kept for counts in splits.values())
     # Too few records are left for the last stage to report, with its samples, unless there are none.
-    if failures := [each for each in failed_gates(config, splits) if is_empty or each.gate != "min_records"]:
+    counts_now = is_empty and config.gates.is_given("min_records")
+    if failures := [each for each in failed_gates(config, splits) if counts_now or each.gate != "min_records"]:
         fail(plan, version, failures, splits, tally)
     if is_empty:
         paths = ", ".join(path for patterns in config.input.files.values() for path in patterns[:3])
@@ -184,16 +184,6 @@ def _check_reading(plan: Plan, version: str, tally: Tally) -> None:
         if rejected := tally.examples.get("max_rejected_rate"):
             cure = f"the first that was rejected is {rejected[0]}" + f"; or {cure}" * bool(steps)
         raise UserError(f"no records are left of {paths}; {cure}")
-
-
-def _check_fields_exist(receipt: TokenizedChunks) -> None:
-    """Blame the config rather than the data if no JSON record of a split has a field."""
-    for example in receipt.tally.examples["max_rejected_rate"]:
-        if example.reason.startswith(NO_FIELD) and example.split not in receipt.with_fields:
-            raise UserError(
-                f"no record of {example.split} has the named field; set input.text, or input.records if the records "
-                f"are an array under a key\n  {example}"
-            )
 
 
 def _check_optional_columns_exist(config: Config, tally: Tally) -> None:
@@ -212,9 +202,9 @@ def _tokenize_chunk(chunk: Chunk, tokens: ChunkTokens, force: bool) -> pa.Record
     settings = tokens.config.input
     labels = take_census(batch[LABEL], settings) if settings.label_columns else LabelCensus()
     tally, size = tally_tokens(batch), estimate_row_bytes(batch, tokens.config)
-    lacking = sum(count for kind, count in tally.reject_kinds.items() if kind.startswith(NO_FIELD))
-    with_fields = {chunk.split} if lacking < sum(counts["records_read"] for counts in tally.counts.values()) else set()
-    receipt = TokenizedChunks(tally, int(cached is None), labels, [KeptCensus.of(batch)], size, with_fields)
+    by_split = (labels, LabelCensus()) if chunk.split == TRAIN else (LabelCensus(), labels)
+    odd, read = list(list_odd_pieces(batch, chunk.split)), Ledger.of(batch).files_read
+    receipt = TokenizedChunks(tally, int(cached is None), *by_split, [KeptCensus.of(batch)], size, odd, read)
     TOKENIZED.write(tokens.workspace, chunk.order, receipt)
     Metrics.counter("malmoi", "chunks_tokenized" if cached is None else "chunks_cached").inc()
     Metrics.counter("malmoi", "records_tokenized").inc(len(batch))

@@ -1,29 +1,43 @@
 """A chunk's tokens, as workers make them, and load them again in later steps."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from malmoi.transforms import storage
 from malmoi.transforms.batches import Ledger, filter_out, on_fields, text_fields, with_columns
-from malmoi.transforms.batches.arrays import Array, to_numpy, unnest
-from malmoi.transforms.batches.columns import BAND_KEYS, CLEANED_FINGERPRINT, FINGERPRINT, NGRAM_KEYS, ROW, TEXT
-from malmoi.transforms.cleaning import DECONTAMINATE, NEAR_DUPLICATES, Verdict, clean_text, drop_duplicates
+from malmoi.transforms.batches.arrays import to_numpy
+from malmoi.transforms.batches.columns import CLEANED_FINGERPRINT, COMPARED, FINGERPRINT, SPLIT, TEXT, TRAIN
+from malmoi.transforms.cleaning import (
+    DECONTAMINATE,
+    DEDUPLICATE,
+    DROP_LEAKS,
+    NEAR_DUPLICATES,
+    clean_text,
+    clean_to_serve,
+    matching,
+)
 from malmoi.transforms.errors import MalmoiError
+from malmoi.transforms.functions import files_read
 from malmoi.transforms.reading import Chunk, read_chunk
 from malmoi.transforms.tokenizing import encode
 from malmoi.transforms.vocabulary import counted_columns
 
 from ..config import Config
 from ..versions import IN_TRAIN
+from .marks import read_marks, ways_of_matching
 from .plan import Plan
 from .receipts import Tally
 from .token_cache import TokenCache
 from .workspace import Workspace
 
-DUPLICATES, VERDICTS = "duplicates", "verdicts"
+_FILTERS = {
+    DEDUPLICATE: matching.Verdict.DUPLICATE,
+    NEAR_DUPLICATES: matching.Verdict.NEAR_DUPLICATE,
+    DECONTAMINATE: matching.Verdict.CONTAMINATED,
+    DROP_LEAKS: matching.Verdict.LEAK,
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +63,19 @@ class ChunkTokens:
         for side in sides:
             arguments = self.workspace.tokenizer(side), side.clean, TEXT in side.fields and cache.has_offsets, True
             batch = on_fields(batch, side.fields, config.chosen_task.tokenize, *arguments)
+        if config.functions:
+            batch = Ledger.of(batch).model_copy(update={"files_read": files_read(config.functions)}).attach(batch)
         cache.store(chunk, batch)
+        return batch
+
+    def read_unfiltered_evaluation(self, chunk: Chunk) -> pa.RecordBatch:
+        """A chunk's records of other splits than train, cleaned without any step that could leave one out."""
+        batch = read_chunk(chunk, self.config.input)
+        batch = batch.filter(pc.not_equal(batch[SPLIT], TRAIN))
+        for side in self.config.sides:
+            batch = on_fields(
+                batch, side.fields, clean_to_serve, side.clean.for_serving().without(["functions"]), False
+            )
         return batch
 
     def encode(self, batch: pa.RecordBatch, keep_tokens: bool = False) -> pa.RecordBatch:
@@ -58,55 +84,43 @@ class ChunkTokens:
             batch = on_fields(batch, side.fields, encode, self.workspace.vocabulary(side.folder), keep_tokens)
         return batch
 
-    def mark(self, kind: str, chunk_order: int, rows: Array) -> None:
-        """Note some rows of a chunk for `load`: `duplicates`, or `verdicts` as row << 3 | verdict."""
-        storage.write(self.workspace.path(kind, str(chunk_order)), rows.astype("<i8").tobytes())
-
     def load_cached(self, chunk: Chunk) -> pa.RecordBatch:
         """A chunk's batch as `make` gave it."""
         if (batch := self.cache.load(chunk)) is None:
             raise MalmoiError(f"a token file in {self.cache.folder} was removed or damaged during the run; run again")
         return batch
 
-    def load(self, chunk: Chunk, in_train: Sequence[int] = (), to_compare: bool = False) -> pa.RecordBatch:
-        """A chunk's tokens, without the records that comparing has ruled out, and with offsets only if they are wanted.
-
-        The rows `in_train` are noted for the report. With `to_compare`, the fingerprints stay.
-        """
+    def load(self, chunk: Chunk) -> pa.RecordBatch:
+        """A chunk's tokens, without the records that comparing has ruled out, and with offsets only if wanted."""
         batch, config = self.load_cached(chunk), self.config
-        if in_train:
-            ledger = Ledger.of(batch)
-            ledger.add_excerpts(batch, IN_TRAIN, np.isin(np.arange(len(batch)), in_train))
-            batch = ledger.attach(batch)
-        unwanted = [BAND_KEYS, NGRAM_KEYS, *(() if to_compare else (FINGERPRINT, CLEANED_FINGERPRINT))]
+        unwanted = [COMPARED, FINGERPRINT, CLEANED_FINGERPRINT]
         unwanted += [] if config.needs_offsets else [field.offsets for field in config.input.text_fields]
         batch = with_columns(batch, dict.fromkeys(unwanted))
-        if not config.drops_matches:
+        return self._apply_verdicts(batch, chunk) if config.matches_records else batch
+
+    def _apply_verdicts(self, batch: pa.RecordBatch, chunk: Chunk) -> pa.RecordBatch:
+        ledger, verdicts = Ledger.of(batch), np.zeros(len(batch), np.uint8)
+        for way in ways_of_matching(self.config):
+            rows, marks = read_marks(self.workspace, way, chunk.order)
+            np.bitwise_or.at(verdicts, rows, marks)
+            ledger.add(chunk.split, f"marked {way}", len(rows))
+        batch = ledger.attach(batch)
+        for step, verdict in _FILTERS.items():
+            is_unwanted = verdicts & int(verdict) > 0
+            batch, verdicts = filter_out(batch, is_unwanted, step), verdicts[~is_unwanted]
+        if not verdicts.any():
             return batch
-
-        verdicts, noted = np.zeros(len(batch), np.uint8), self._marked(VERDICTS, chunk, config.matches_keys)
-        np.bitwise_or.at(verdicts, noted >> 3, (noted & 7).astype(np.uint8))
-        is_duplicate = np.isin(np.arange(len(batch)), self._marked(DUPLICATES, chunk, config.clean.deduplicate))
-        batch = drop_duplicates(with_columns(batch, {ROW: np.arange(len(batch), dtype=np.int32)}), is_duplicate)
-        for verdict, step in ((Verdict.NEAR_DUPLICATE, NEAR_DUPLICATES), (Verdict.CONTAMINATED, DECONTAMINATE)):
-            batch = filter_out(batch, verdicts[to_numpy(batch[ROW])] & int(verdict) > 0, step)
-        if config.clean.near_duplicates:
-            ledger = Ledger.of(batch)
-            ledger.tally(batch, "records_near_train", verdicts[to_numpy(batch[ROW])] & int(Verdict.NEAR_TRAIN) > 0)
-            batch = ledger.attach(batch)
-        return batch if to_compare else with_columns(batch, {ROW: None})
-
-    def _marked(self, kind: str, chunk: Chunk, is_sought: bool) -> Array:
-        path = self.workspace.path(kind, str(chunk.order))
-        return np.frombuffer(storage.read(path) if is_sought and storage.exists(path) else b"", "<i8")
+        ledger, is_in_train = Ledger.of(batch), verdicts & int(matching.Verdict.IN_TRAIN) > 0
+        ledger.tally(batch, IN_TRAIN, is_in_train)
+        ledger.add_excerpts(batch, IN_TRAIN, is_in_train)
+        ledger.tally(batch, "records_near_train", verdicts & int(matching.Verdict.NEAR_TRAIN) > 0)
+        return ledger.attach(batch)
 
 
 def tally_tokens(batch: pa.RecordBatch) -> Tally:
     """A tokenized batch's tally, with its `records` and the tokens that a vocabulary would count, by field."""
     ledger = Ledger.of(batch)
     ledger.tally(batch, "records")
-    for name in {BAND_KEYS, NGRAM_KEYS}.intersection(batch.schema.names):
-        ledger.tally(batch, "keys", np.diff(unnest(batch[name])[0]))
     for field, name in zip(text_fields(batch, "tokens"), counted_columns(batch), strict=True):
         ledger.tally(batch, f"counted {field.name}", np.diff(to_numpy(batch[name].offsets)))
     return Tally.of(ledger.attach(batch))

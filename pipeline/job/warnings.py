@@ -1,16 +1,14 @@
 """Warnings about the data."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from malmoi.transforms.reading import Scan
-from malmoi.transforms.tokenizing import TARGET_COUNTS
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
 from ..versions import Drift, Manifest, SplitCounts
-from .gates import is_meant_unlabelled
 from .receipts import Tally
+from .unfit_results import token_counts
 
 _MOST_WARNINGS = 10
 _MANY_UNKNOWN = 0.05
@@ -18,9 +16,9 @@ _SHRUNK, _GROWN, _FEWEST_COMPARED = 0.5, 3, 10
 _SHARP_DRIFT, _SHARP_TOKEN_DRIFT, _FEWEST_FOR_TOKENS = 0.25, 0.8, 100
 
 
-def reading_warnings(scans: list[Scan], tally: Tally) -> list[str]:
-    """The first few warnings about files, with one from parsing for each file at most, and a count of the rest."""
-    found = [*(warning for scan in scans for warning in scan.warnings), *tally.warnings.values()]
+def reading_warnings(scans: list[Scan]) -> list[str]:
+    """The first few warnings about files, and a count of the rest."""
+    found = [warning for scan in scans for warning in scan.warnings]
     more = len(found) - _MOST_WARNINGS
     return found[:_MOST_WARNINGS] + ([f"{more:,} more files drew warnings like these"] if more > 0 else [])
 
@@ -29,13 +27,8 @@ def result_warnings(
     splits: Mapping[str, SplitCounts], tally: Tally, vocabulary: Vocabulary, config: Config
 ) -> Iterator[str]:
     """Warnings about the finished rows."""
-    total = SplitCounts.total(splits.values())
-    problems = Counter(tokens=total.tokens, oov_tokens=total.oov_tokens)
-    problems.update(tally.problems)
-    yield from config.tokenizer.entry.warnings(problems, config.tokenizer)
-    targets = sum(
-        (Counter(getattr(each, TARGET_COUNTS.removesuffix("."), {})) for each in splits.values()), Counter[str]()
-    )
+    texts, targets = token_counts(splits)
+    yield from config.tokenizer.entry.warnings(texts + tally.problems, config.tokenizer)
     unknown, tokenizer = targets["oov_tokens"] / (targets["tokens"] or 1), config.sides[-1].tokenizer
     if tokenizer.entry.is_pretrained and unknown > _MANY_UNKNOWN:
         yield f"{unknown:.1%} of the targets' tokens are unknown to {tokenizer.source}; it may not suit this text"
@@ -53,27 +46,12 @@ def result_warnings(
 def unguarded_warnings(config: Config, manifest: Manifest, drift: Drift | None) -> Iterator[str]:
     """Warnings about a bad day's data, wherever no gate is set that would judge it."""
     gates = config.gates
-    for split, counts in manifest.splits.items():
-        if gates.max_empty_rate is None and counts.empty_rate > 0.5:
-            yield (
-                f"{counts.empty_records:,} of the {counts.records_kept:,} records of {split} are empty, with no token; "
-                "check input.text, and set gates.max_empty_rate to stop such a run"
-            )
-        if (
-            gates.max_unlabelled_rate is None
-            and counts.unlabelled_rate >= 0.5
-            and not is_meant_unlabelled(split, counts)
-        ):
-            yield (
-                f"{counts.unlabelled_records:,} of the {counts.records_kept:,} records of {split} have no label; "
-                "check input.label, and set gates.max_unlabelled_rate to stop such a run"
-            )
     if "labels" in manifest.missing_values and any(counts.unlabelled_records for counts in manifest.splits.values()):
         yield f"-1 is a real label, so NumPy batches give {manifest.missing_values['labels']} for a missing one"
     if not drift or max(drift.records) < _FEWEST_COMPARED:
         return
     before, now = drift.records
-    if (now < _SHRUNK * before and gates.min_records is None) or now > _GROWN * before:
+    if (now < _SHRUNK * before and not gates.is_given("min_records")) or now > _GROWN * before:
         yield f"the size of train differs sharply from the latest version's: {now:,} records against {before:,}"
     if gates.max_drift is None and (drift.label_distance or 0) > _SHARP_DRIFT + drift.label_noise:
         name, share_before, share_now = drift.labels[0]

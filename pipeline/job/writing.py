@@ -1,6 +1,5 @@
 """The third stage: turn each chunk's tokens into rows, and write those as shards."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -12,7 +11,7 @@ from malmoi.transforms import Pack, Pad, WriteShards
 from malmoi.transforms.batches.columns import TRAIN
 from malmoi.transforms.cleaning import CLEANING_STEPS, DEDUPLICATE, QUALITY
 from malmoi.transforms.plumbing import Start, Step, WorkItems
-from malmoi.transforms.reading import WEIGHTS, label_warnings
+from malmoi.transforms.reading import TOTALS_AND_UNITS, WEIGHTS
 from malmoi.transforms.vocabulary import Vocabulary
 from malmoi.transforms.writing.ptransforms import PackAndWrite, Shard, ShuffleNumbered
 
@@ -27,10 +26,11 @@ from .receipts import ARRANGED, WRITTEN, ArrangedChunks, check_equal
 from .rows import NumberedChunk, RowFormat, make_rows
 from .tokenizing import Tokenized
 from .tokens import ChunkTokens
+from .unfit_results import refuse_unfit_results
 from .warnings import result_warnings
 from .workspace import Workspace
 
-_FILTERS = (WEIGHTS, *(step.name for step in CLEANING_STEPS))
+_FILTERS = (TOTALS_AND_UNITS, WEIGHTS, *(step.name for step in CLEANING_STEPS))
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,6 @@ class Written:
     config: Config
     row_format: RowFormat
     vocabularies: dict[str, Vocabulary]
-    in_train: Counter[str]
     receipt: ArrangedChunks
     shards: list[Shard]
 
@@ -68,7 +67,6 @@ class Written:
             "rows": sum(shard.rows for shard in self.shards if shard.split == split),
             "filtered": {name: filtered[name] for name in _FILTERS if filtered[name]},
             "duplicates": filtered[DEDUPLICATE],
-            "records_in_train": self.in_train[split],
         }
         values[QUALITY] = dict(
             sorted(self.receipt.tally.histogram(split, QUALITY).items(), key=lambda each: (-each[1], each[0]))
@@ -88,16 +86,13 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
     vocabulary = vocabularies[""]
     row_format = RowFormat(
         decisions.sequence_settings(config, vocabulary, tokenized.lengths),
-        decisions.label_mapping(config, tokenized.receipt, plan.parent),
+        decisions.label_mapping(config, tokenized.receipt, plan.parent, tokenized.declared_classes),
         decisions.kept_types(tokenized.receipt),
         len(plan.parent.vocabulary) if plan.parent and config.vocabulary.extend else None,
-        tokenized.in_train.first,
         decisions.target_settings(config, vocabularies[config.sides[-1].folder], tokenized.lengths)
         if config.has_target
         else None,
     )
-    if row_format.labels:
-        job.warn(label_warnings(row_format.labels, tokenized.receipt.labels, config.input))
     numbered = sorted(
         zip(chunks, decisions.records_before(tokenized.tally), strict=True), key=lambda each: -each[0].size
     )
@@ -107,8 +102,9 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
     job.run_pipeline("write", partial(write_graph, job, plan, row_format, items, size, folder), ARRANGED, len(chunks))
 
     receipt, shards = ARRANGED.total(job.workspace, len(chunks)), list(WRITTEN.read_all(job.workspace))
-    written = Written(config, row_format, vocabularies, tokenized.in_train.counts, receipt, shards)
+    written = Written(config, row_format, vocabularies, receipt, shards)
     written.check_totals()
+    refuse_unfit_results(config, written.splits, receipt.tally)
     job.warn(result_warnings(written.splits, receipt.tally, vocabulary, config))
     return written
 

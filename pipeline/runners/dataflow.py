@@ -1,6 +1,7 @@
 """Google Cloud Dataflow."""
 
 import logging
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -50,9 +51,9 @@ class Dataflow(Runner):
         if {"sdk_container_image", "requirements_file"} & set(self.options):
             yield
             return
-        with tempfile.NamedTemporaryFile("w", prefix="requirements-", suffix=".txt") as file:
-            file.writelines(f"{pin}\n" for pin in _installed_requirements())
-            file.flush()
+        with tempfile.TemporaryDirectory() as folder:
+            with open(os.path.join(folder, "requirements.txt"), "w", encoding="utf-8") as file:
+                file.writelines(f"{pin}\n" for pin in _installed_requirements())
             self.options = {"requirements_cache": "skip", **self.options, "requirements_file": file.name}
             try:
                 yield

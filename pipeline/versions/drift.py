@@ -51,6 +51,11 @@ class Drift:
         labels = _label_counts([a[0], b[0]], [each.get("labels", Counter()) for each in histograms])
         tokens, lengths = _token_counts(histograms), [each.get("lengths", Counter()) for each in histograms]
         token_changes = _changes(tokens[0], tokens[1], counts[0].tokens, counts[1].tokens)
+        label_changes = _changes(labels[0], labels[1], *(each.total() for each in labels)) if all(labels) else []
+        if not set(b[0].settings.clean.mask).issubset(a[0].settings.clean.mask):  # quote nothing that it has masked
+            token_changes, label_changes = (
+                [each for each in changes if each.after] for changes in (token_changes, label_changes)
+            )
         classes, samples = len(labels[0] | labels[1]), [each.total() or 1 for each in labels]
         return cls(
             since=a[0].version,
@@ -60,7 +65,7 @@ class Drift:
             },
             label_distance=distance(*labels),
             label_noise=float(np.sqrt(max(classes - 1, 0) * (1 / samples[0] + 1 / samples[1]) / (8 * np.log(2)))),
-            labels=_changes(labels[0], labels[1], *samples)[:_CHANGES_SHOWN] if all(labels) else [],
+            labels=label_changes[:_CHANGES_SHOWN],
             token_distance=distance(*tokens),
             tokens_risen=[each for each in token_changes if each.after > each.before][:_CHANGES_SHOWN],
             tokens_fallen=[each for each in token_changes if each.after < each.before][:_CHANGES_SHOWN],

@@ -141,6 +141,8 @@ class Manifest(_Stored):
     parent_target_vocabulary_size: int | None = None
     missing_values: dict[str, int] = {}
     """The number that stands for a missing value in an integer column, where -1 is a real one."""
+    files_read: dict[str, str] = {}
+    """The hash of each file that the user's functions read, by its path."""
 
     @classmethod
     def read(cls, folder: str) -> "Manifest":

@@ -23,11 +23,17 @@ def offline(monkeypatch):
 
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
-    splits = {"train": "train.csv", "train_2": "train.csv", "test": "unlabelled.csv", "empty": "empty.csv"}
+    splits = {"train": "train.csv", "train_2": "copy.csv", "test": "unlabelled.csv", "empty": "empty.csv"}
     return build(
         tmp_path_factory.mktemp("awkward"),
-        {"train.csv": TABLE, "unlabelled.csv": "text,a b\n영화,4\n", "empty.csv": "text,label,a b\n"},
+        {
+            "train.csv": TABLE,
+            "copy.csv": TABLE,
+            "unlabelled.csv": "text,a b\n영화,4\n",
+            "empty.csv": "text,label,a b\n",
+        },
         name=NAME,
+        clean={"drop_leaks": False},
         input={"splits": splits, "label": "label", "keep": ["a b"]},
         sequence={"max_length": 4},
         output={"formats": ["parquet", "tfrecord"], "num_shards": 2, "tokens": True, "offsets": True, "one_hot": True},

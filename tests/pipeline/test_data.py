@@ -46,7 +46,7 @@ def test_lists_splits_and_reruns(tmp_path):
     first = run(config, data={"train": texts, "test": pd.Series(["글 1"])})
     assert run(config, data={"train": np.array(texts), "test": pd.Series(["글 1"])}).reused
     rows = {split: counts.rows for split, counts in first.manifest.splits.items()}
-    assert (rows["train"] + rows["validation"], rows["test"]) == (40, 1)
+    assert (rows["train"] + rows["validation"], rows["test"]) == (39, 1)  # train loses what test has
     other = run(config, data={"train": texts[1:], "test": ("글",)})
     assert diff(Dataset.open(first.path), Dataset.open(other.path))["settings"] == {}
     for shown in (repr(first), repr(Dataset.open(first.path))):
@@ -70,5 +70,5 @@ def test_data_of_another_shape_is_refused(tmp_path, data, message):
 
 def test_encode_points_a_list_of_sentences_to_encode_batch(tmp_path):
     encoder = Dataset.open(build(tmp_path, {"a.txt": "비가 온다"}).path).encoder()
-    with pytest.warns(UserWarning, match="encode_batch"):
+    with pytest.raises(UserError, match="encode_batch"):
         encoder.encode(["비가 온다", "눈이 온다"])

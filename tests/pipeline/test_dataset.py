@@ -65,8 +65,7 @@ def test_one_text(tmp_path):
     encoder = Dataset.open(build(tmp_path, {"in.txt": "해 달 달"}, sequence={"max_length": 3}).path).encoder()
     assert encoder.tokenize("해  별") == ["해", "별"]
     assert encoder.encode("해 별") == {"input_ids": [3, 1, 0], "attention_mask": [1, 1, 0]}
-    with pytest.warns(UserWarning):
-        assert encoder.encode(["달", "해 달"])["input_ids"] == [2, 1, 0]
+    assert encoder.encode(["달", "해 달"])["input_ids"] == [2, 1, 0]
     assert encoder.one_hot("해").tolist() == [[0, 0, 0, 1], [1, 0, 0, 0], [1, 0, 0, 0]]
     assert encoder.encode_batch([]) == {"input_ids": [], "attention_mask": []}
     for mistake in (
@@ -90,13 +89,22 @@ def numbered(tmp_path_factory):
     )
 
 
-@pytest.mark.parametrize("world_size", [1, 3, 200])
+@pytest.mark.parametrize("world_size", [1, 3, 40])
 def test_ranks_share_the_rows_evenly_and_in_order(numbered, world_size):
     dataset = Dataset.open(numbered.path.parent)
     shares = [list(dataset.batches("train", 10, rank=rank, world_size=world_size)) for rank in range(world_size)]
     assert [row for share in shares for batch in share for row in batch.to_pylist()] == numbered.table().to_pylist()
     assert np.ptp([sum(map(len, share)) for share in shares]) <= 1
     assert all(len(batch) == 10 for share in shares for batch in share[:-1])
+
+
+@pytest.mark.parametrize(("size", "world_size"), [(1, 7), (10, 200)])
+def test_a_rank_that_would_be_a_batch_short_repeats_a_row(numbered, size, world_size):
+    dataset = Dataset.open(numbered.path.parent)
+    shares = [list(dataset.batches("train", size, rank=rank, world_size=world_size)) for rank in range(world_size)]
+    assert len(set(map(len, shares))) == 1
+    seen = {str(row) for share in shares for batch in share for row in batch.to_pylist()}
+    assert seen == set(map(str, numbered.table().to_pylist()))
     assert dataset.table().to_pylist() == numbered.table().to_pylist()
 
 

@@ -1,4 +1,4 @@
-"""Labels, kept values and text come out as they went in, or the run says how they changed."""
+"""Labels, kept values and text come out as they went in, or the run stops."""
 
 import itertools
 import json
@@ -11,6 +11,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from malmoi.pipeline import Dataset
 from malmoi.pipeline.cli.suggesting import suggest
+from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import KeptCensus, common_types, settle_kept
 from malmoi.transforms.reading.kept import MAX_FIELDS, json_columns
 from support import RAGGED, build
@@ -22,31 +23,32 @@ LONG = ["1234567890123456789", "1234567890123456788"]
 def labelled(folder, cells, **settings):
     """A file for each cell, so that no chunk sees them all."""
     files = {f"{number}.csv": f"text,y\n비,{cell}\n" for number, cell in enumerate(cells)}
-    return build(folder, files, input={"label": "y", **settings}, gates={"max_rejected_rate": None})
+    return build(
+        folder, files, input={"label": "y", **settings}, gates={"max_rejected_rate": None, "max_unlabelled_rate": None}
+    )
 
 
 @pytest.mark.parametrize(
-    ("cells", "settings", "labels", "warning"),
+    ("cells", "settings", "labels"),
     [
-        (["01", "001"], {}, [1, 1], "'01' and '001' are read as one number"),
-        (["1.5", "1.50"], {}, [1.5, 1.5], "'1.5' and '1.50' are read as one number"),
-        (["01", "001"], {"label_type": "class"}, [1, 0], None),
-        (["01", "001"], {"label_type": "int"}, [1, 1], None),
-        (LONG, {}, list(map(int, LONG)), None),
-        (["9" * 19, "9" * 18 + "8"], {}, [1, 0], "past an int64"),
-        (["16777217", "0.5"], {}, [16777216, 0.5], "'16777217' loses digits"),
-        (["2.0", "", "-3.", "2.5"], {"label_type": "int"}, [2, None, -3], None),
+        (["1.5", "1.50"], {}, [1.5, 1.5]),
+        (["01", "001"], {"label_type": "class"}, [1, 0]),
+        (["01", "001"], {"label_type": "int"}, [1, 1]),
+        (LONG, {}, list(map(int, LONG))),
+        (["9" * 19, "9" * 18 + "8"], {}, [1, 0]),
+        (["16777217", "1.0"], {}, [16777217, 1]),
+        (["2.0", "", "-3.", "2.5"], {"label_type": "int"}, [2, None, -3]),
     ],
 )
-def test_labels_never_merge_unseen(tmp_path, cells, settings, labels, warning):
+def test_labels_never_merge_unseen(tmp_path, cells, settings, labels):
     built = labelled(tmp_path, cells, **settings)
-    assert built.column("labels") == labels
-    assert [warning in each for each in built.manifest["warnings"]] == [True] * bool(warning)
+    assert (built.column("labels"), built.manifest["warnings"]) == (labels, [])
 
 
 def test_two_spellings_are_found_among_many_numbers(tmp_path):
     table = "text,y\n" + "".join(f"비,{number}\n" for number in [*range(5000), "04999"])
-    assert "'4999' and '04999'" in build(tmp_path, {"a.csv": table}, input={"label": "y"}).manifest["warnings"][0]
+    with pytest.raises(UserError, match="'04999' and '4999'"):
+        build(tmp_path, {"a.csv": table}, input={"label": "y"})
 
 
 @pytest.mark.parametrize("settings", [{}, {"label_type": "float"}])
@@ -131,7 +133,9 @@ def test_kept_values_of_several_files_keep_their_spelling(tmp_path):
 def test_texts_that_differ_only_in_punctuation_are_counted_as_in_train(tmp_path, deduplicate):
     files = {"a.txt": "좋다, 정말!\n좋다 정말\n싫다\n", "b.txt": "좋다... 정말\n좋다 정말?\n모른다\n"}
     clean = {"strip_punctuation": True, "deduplicate": deduplicate}
-    built = build(tmp_path, files, input={"splits": {"train": "a.txt", "test": "b.txt"}}, clean=clean)
+    source = {"splits": {"train": "a.txt", "test": "b.txt"}}
+    assert build(tmp_path, files, input=source, clean=clean).counts()["filtered"] == {"drop_leaks": 2}
+    built = build(tmp_path, files, input=source, clean=clean | {"drop_leaks": False})
     assert (built.counts()["rows"], built.counts("test")["rows"], built.counts("test")["records_in_train"]) == (3, 3, 2)
 
 

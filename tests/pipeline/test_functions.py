@@ -180,3 +180,23 @@ print(*Dataset.open(run({"clean": {"functions": [rules.tidy]}}, data=["가"]).pa
         write_files(tmp_path, {"job.py": script, "rules.py": rules.format(own), "late.py": f"MARK = {late!r}"})
         done = subprocess.run([sys.executable, "-B", "job.py"], cwd=tmp_path, capture_output=True, text=True)
         assert done.stdout.split() == [f"가{own}{late}"], done.stderr
+
+
+WORD_LISTS = {
+    "as it is imported": "WORDS = open(PATH).read().split()\ndef tidy(text): return None if text in WORDS else text",
+    "at each call": "def tidy(text): return None if text in open(PATH).read().split() else text",
+    "as a module of a package": "from own.words import WORDS\ndef tidy(text): return None if text == WORDS else text",
+}
+
+
+@pytest.mark.parametrize("how", WORD_LISTS)
+def test_a_file_that_a_function_reads_is_part_of_the_version_and_the_cache(tmp_path, how):
+    rules = f"import sys\nsys.dont_write_bytecode = True\nPATH = {str(tmp_path / 'words.txt')!r}\n{WORD_LISTS[how]}"
+    config = {"input": {"paths": "a.txt"}, "clean": {"functions": "rules.py:tidy"}, "output": {"tokens": True}}
+    write_files(tmp_path, {"a.txt": "rain\nsnow\n", "rules.py": rules})
+    first, again, second, back = (
+        build(tmp_path, {"words.txt": word, "own/words.py": f"WORDS = {word!r}"}, sequence=RAGGED, **config)
+        for word in ("rain", "rain", "snow", "rain")
+    )
+    assert (first.column("tokens"), second.column("tokens")) == ([["snow"]], [["rain"]])
+    assert (again.reused, back.reused, back.path) == (True, True, first.path)

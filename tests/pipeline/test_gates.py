@@ -16,8 +16,8 @@ from support import build, write_files
 
 GOOD = [("맑은 하늘", "pos"), ("궂은 하늘", "neg")] * 20
 BAD_DAYS = {
-    "max_empty_rate": ([("", "pos"), ("", "neg")] * 19 + GOOD[:2], 0.5, "are empty", ""),
-    "max_unlabelled_rate": ([(text, "") for text, _ in GOOD], 0.5, "have no label", "맑은 하늘"),
+    "max_empty_rate": ([("", "pos"), ("", "neg")] * 19 + GOOD[:2], 0.5, None, ""),
+    "max_unlabelled_rate": ([(text, "") for text, _ in GOOD], 0.5, None, "맑은 하늘"),
     "min_records": (GOOD[:4], 20, "size of train", "맑은 하늘"),
     "max_drift": ([(text, "neg") for text, _ in GOOD], 0.3, "labels of train drift", "맑은 하늘"),
     "max_oov_rate": ([("맑은 잡음", "pos"), *GOOD[1:]], 0, None, "맑은 잡음"),
@@ -51,6 +51,22 @@ def test_a_bad_day_fails_its_gate_with_a_report_or_else_draws_a_warning(gate, tm
 
     warnings = day(tmp_path, rows).manifest["warnings"] if warning else []
     assert [warning in each for each in warnings] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize("gate", ["max_empty_rate", "max_unlabelled_rate"])
+def test_mostly_empty_or_unlabelled_records_fail_by_default(gate, tmp_path):
+    with pytest.raises(GateError, match=f"gates.{gate}: 0.5"):
+        day(tmp_path, [*BAD_DAYS[gate][0], GOOD[0]])
+
+
+def test_a_tokenizer_that_does_not_know_the_text_is_refused(tmp_path):
+    write_files(tmp_path, {"vocab.txt": "[PAD]\n[UNK]\n[CLS]\n[SEP]\nrain\n"})
+    config = {"tokenizer": {"kind": "pretrained", "source": "vocab.txt"}}
+    with pytest.raises(UserError, match="50% of the tokens are unknown"):
+        build(tmp_path, {"a.txt": "rain 비\n" * 600}, **config)
+    assert build(tmp_path, input={"paths": "a.txt"}, gates={"max_oov_rate": 0.6}, **config).counts()["rows"] == 600
+    with pytest.raises(UserError, match="split_special_tokens"):
+        build(tmp_path, {"a.txt": "rain [SEP] rain\n" * 20}, **config)
 
 
 def test_an_ordinary_day_draws_no_warning(tmp_path):

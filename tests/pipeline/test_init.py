@@ -47,7 +47,7 @@ def suggested(*paths, **options):
         ("a.txt", "비가 온다, 많이\n눈이 온다\n해가 뜬다\n달이 진다\n", {}),
         ("a.txt", '<doc id="1">\n비\n눈\n</doc>\n' * 4, {"document_separator": "^(<doc .*|</doc)>$"}),
         ("a.txt.gz", gzip.compress(TSV.encode()), {"format": "tsv", "text": "document", "label": "label"}),
-        ("a.tsv", "id\ttext\n" + '1\t"a ""b""\nc"\n' * 3 + '2\t"a ""b"""\n', {"quoting": True, "text": "text"}),
+        ("a.tsv", "id\ttext\n" + '1\t"a ""b""\nc"\n' * 3 + '2\t"a ""b"""\n', {"text": "text"}),
         ("a.csv", "메모 모음;;\n\nno;1e3;\n" + "1;비가, 온다;\n" * 4, {"text": "1e3"}),
         ("a.csv", "id,no: #\n" + "1,비가 온다\n" * 4, {"text": "no: #"}),
         ("a.csv", "Q,A,Label\r" + "비?,응,0\r" * 4, {"text": "Q", "text_pair": "A", "label": "Label"}),
@@ -146,7 +146,7 @@ def test_does_not_import_beam():
 
 
 def test_the_printed_config_runs_as_it_stands(tmp_path):
-    write_files(tmp_path, {"영화 평/train.txt": TSV, "영화 평/test.txt": TSV})
+    write_files(tmp_path, {"영화 평/train.txt": TSV, "영화 평/test.txt": TSV.replace("비가", "눈이")})
     write_files(tmp_path, {"config.yaml": malmoi("init", "영화 평").stdout})
     result = malmoi("run", "config.yaml", "--workers", 1)
     assert result.returncode == 0, result.stderr
@@ -191,7 +191,7 @@ HEADERLESS = {"delimiter": "\t", "columns": ["column1", "column2"]}
             "1\t서울\tLOC_B\n2\t간다\t-\n\n" * 4,
             {"format": "conll", "columns": ["id", "text", "tags"], "text": "text", "token_labels": "tags"},
         ),
-        ("a.json", json.dumps([{"id": "a1", "lines": TEXTS}] * 4), {"text": "lines", "join": " "}),
+        ("a.json", json.dumps([{"id": "a1", "lines": TEXTS}] * 4), {"text": "lines"}),
         (
             "a.json",
             json.dumps(
@@ -295,3 +295,70 @@ def test_shapes_that_could_be_misread(tmp_path, monkeypatch, files, pattern, exp
     section = suggest([pattern]).input
     assert {key: section.get(key) for key in expected} == expected
     assert "1. text:" in "\n".join(preview(section))
+
+
+def records(**columns):
+    return "\n".join(json.dumps(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True))
+
+
+ASKED = ["무엇이 오나요?", "어디에 오나요?", "언제 뜨나요?", "왜 지나요?"]
+ANSWERS = [f"{text} 합니다" for text in TEXTS]
+NOTICES = [f"Shared under CC BY 4.0 by the user number {number} of the archive" for number in range(4)]
+CHATS = [
+    [{"role": "user", "content": q}, {"role": "assistant", "content": a}] for q, a in zip(ASKED, TEXTS, strict=True)
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.jsonl", records(memo=TEXTS, note=NOTICES), {"text": "memo"}),
+        (
+            "a.jsonl",
+            records(memo=TEXTS, note=["이 글은 연구를 위해 모은 것이며 사실과 다를 수 있다"] * 4),
+            {"text": "memo"},
+        ),
+        (
+            "a.jsonl",
+            records(question=ASKED, passage=TEXTS, answer=ANSWERS),
+            {"text": ["passage", "question"], "target": "answer"},
+        ),
+        (
+            "a.jsonl",
+            records(instruction=ASKED, context=["", *TEXTS[1:]], response=ANSWERS),
+            {"text": ["instruction", "context"], "target": "response"},
+        ),
+        (
+            "a.jsonl",
+            records(instruction=["높여 말해"] * 4, instances=[[{"input": t, "output": t + "요"}] for t in TEXTS]),
+            {"records": "instances", "text": ["instruction", "input"], "target": "output"},
+        ),
+        ("a.csv", "\n".join(TEXTS), {"columns": ["column1"], "text": "column1"}),
+        ("a.csv", "Details,,Values\n" + TSV.replace("\t", ","), {"text": "document", "label": "label"}),
+    ],
+    ids=["a licence", "a remark", "a passage", "a context", "an instruction", "no header", "two rows of names"],
+)
+def test_the_text_is_all_that_is_needed_and_no_more(tmp_path, name, content, expected):
+    write_files(tmp_path, {name: content})
+    assert suggested(name) == (expected, 4)
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (records(prompt=ASKED, chosen=TEXTS, rejected=[text * 3 for text in TEXTS]), "rejected answers"),
+        (records(rejected=CHATS, chosen=CHATS[::-1]), "rejected answers"),
+        (records(messages=CHATS, label=[True, False] * 2), "right or wrong"),
+        (records(prompt=ASKED, completion=ANSWERS, is_correct=[1, 0] * 2), "right or wrong"),
+        (records(question=ASKED, choices=[TEXTS] * 4, answer=[0, 1, 2, 3]), "needs 'choices'"),
+        (records(question=ASKED, A=TEXTS, B=ANSWERS, answer=list("ABAB")), "several columns"),
+        (records(question=ASKED, passage=[text * 4 for text in TEXTS], label=[0, 1] * 2), "needs 'question'"),
+        (records(messages=CHATS, context=TEXTS), "needs 'context'"),
+        (records(turns=[[{"said": text}] for text in TEXTS], summary=ANSWERS), "one half"),
+    ],
+    ids=range(9),
+)
+def test_what_would_teach_something_wrong_is_left_open(tmp_path, content, reason):
+    write_files(tmp_path, {"a.jsonl": content})
+    suggestion = suggest(["a.jsonl"])
+    assert suggestion.input["text"] is None and reason in suggestion.notes[0]

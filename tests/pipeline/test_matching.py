@@ -1,18 +1,19 @@
 """Near duplicates, decontamination and weights: the records that depend on other records or on their file."""
 
+import json
 import random
 from collections import Counter
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
 from malmoi.pipeline import Dataset, load_config, run
-from malmoi.transforms.cleaning import Verdict, judge_keys
+from malmoi.transforms.cleaning import matching
 from malmoi.transforms.errors import UserError
-from support import RAGGED, ROOT, build
+from support import RAGGED, ROOT, build, hub, shared
 from texts import kowiki
 
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXTS = {"output": {"tokens": True}, "sequence": RAGGED}
 
 
@@ -67,7 +68,7 @@ def test_the_first_stays_whatever_was_cached_and_other_splits_are_only_counted(t
     files = {"train/b.txt": f"{a}\n{a}\n{b} 끝\n비\n눈\n비\n", "test.txt": f"{a} 끝\n{c}\n{c}!\n눈\n"}
     config = {
         "input": {"splits": {"train": "train", "test": "test.txt"}},
-        "clean": {"near_duplicates": 0.8, "deduplicate": True},
+        "clean": {"near_duplicates": 0.8, "deduplicate": True, "drop_leaks": False},
     }
     build(tmp_path / "cached", files, **config, **TEXTS)
     cached, fresh = (
@@ -78,13 +79,17 @@ def test_the_first_stays_whatever_was_cached_and_other_splits_are_only_counted(t
     assert fresh.counts()["filtered"] == {"deduplicate": 2, "near_duplicates": 1}
     test = fresh.counts("test")
     assert (test["rows"], test["records_near_train"], test["records_in_train"]) == (3, 2, 1)
+    config["clean"].pop("drop_leaks")
+    tight = build(tmp_path / "cached", files, **config, **TEXTS)
+    assert (len(texts_of(tight)), tight.counts()["filtered"]["drop_leaks"]) == (2, 2)
+    assert (tight.counts("test")["rows"], tight.manifest["warnings"]) == (3, [])
 
 
 def test_a_million_records_with_one_key():
     places = np.arange(10**6)[::-1].copy()
-    keys = pa.record_batch({"key": np.full(10**6, 8, np.uint64), "split": np.zeros(10**6, np.uint8), "place": places})
-    found, verdicts = judge_keys([keys])
-    assert found.tolist() == list(range(1, 10**6)) and set(verdicts.tolist()) == {Verdict.NEAR_DUPLICATE}
+    keys = matching.Keys.BANDS.listed(np.full(10**6, 8, np.uint64), np.zeros(10**6, np.uint8), places, 1)
+    judged = matching.judge_keys(keys, drops_leaks=True).to_pydict()
+    assert (judged["place"], set(judged["other"])) == (list(range(1, 10**6)), {0})
 
 
 @pytest.mark.parametrize("size", [1, 3, 5])
@@ -108,10 +113,109 @@ def test_decontamination_equals_a_plain_search(tmp_path, size):
         clean={"decontaminate": size},
         **TEXTS,
     )
-    expected = [text for text in train if not any(grams(text) & grams(other) for other in test)]
+
+    def matches(text, other):
+        is_whole_inside = f" {other} " in f" {text} " and (len(other.split()) >= 3 or text == other)
+        return grams(text) & grams(other) or is_whole_inside
+
+    expected = [text for text in train if not any(matches(text, other) for other in test)]
     assert texts_of(built) == expected and texts_of(built, "test") == test
     assert built.counts()["filtered"] == {"decontaminate": 200 - len(expected)}
-    assert built.counts("test")["records_in_train"] == sum(text in expected for text in test)
+    assert built.counts("test")["records_in_train"] == 0
+
+
+def test_decontamination_ignores_case_and_punctuation_and_sees_filtered_records(tmp_path):
+    train = ['Quiz: "WHICH river, runs through Seoul?" Han', "그는 비가 많이 왔다 했다", "네 그렇습니다 맞아요", "네!"]
+    files = {"a.txt": "\n".join(train), "t.txt": "which river runs through seoul\n비가 많이 왔다\n네\n"}
+    clean = {"decontaminate": 4, "drop_matching": "^비가"}
+    built = build(tmp_path, files, input={"splits": {"train": "a.txt", "test": "t.txt"}}, clean=clean, **TEXTS)
+    assert texts_of(built) == ["네 그렇습니다 맞아요"]
+
+
+def test_candidates_that_are_not_alike_stay(tmp_path):
+    book = shared("corpora/gutenberg").glob("*.txt")
+    source = {"paths": str(next(book)), "document_separator": r"^CHAPTER \d+"}
+    counts = build(tmp_path, input=source, clean={"near_duplicates": 0.5}, sequence=RAGGED).counts()
+    assert counts["records_kept"] == counts["records_read"] >= 64
+
+
+PREAMBLE = " ".join(random_lines(3, seed=7))
+
+
+def chat(question, answer, system=None, call=None):
+    messages = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
+    if call:
+        messages[1]["tool_calls"] = [
+            {"id": question + answer + str(system), "function": {"name": "f", "arguments": call}}
+        ]
+    return {"messages": [{"role": "system", "content": system}] * bool(system) + messages}
+
+
+LAYOUTS = {
+    "system prompt": ({"messages": "messages"}, lambda question, answer: chat(question, answer, PREAMBLE)),
+    "first turn": ({"messages": "messages"}, lambda question, answer: chat(f"{PREAMBLE}\n{question}", answer)),
+    "call": ({"messages": "messages"}, lambda question, answer: chat(PREAMBLE, "", call={"q": question + answer})),
+    "before a text": ({}, lambda question, answer: {"text": f"{PREAMBLE} {question} {answer}"}),
+    "behind a text": ({"target": "y"}, lambda question, answer: {"text": f"{question} {PREAMBLE}", "y": answer}),
+    "the whole text": ({"target": "y"}, lambda question, answer: {"text": PREAMBLE, "y": f"{question} {answer}"}),
+}
+TEMPLATE = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}{% for c in m.tool_calls or [] %}"
+    "{{ c.function | tojson }}{% endfor %}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}"
+    "<|im_start|>assistant\n{% endif %}"
+)
+
+
+def build_records(folder, source, clean, **splits):
+    files = {f"{split}.jsonl": "\n".join(map(json.dumps, records)) for split, records in splits.items()}
+    source = {"splits": {split: f"{split}.jsonl" for split in splits}} | source
+    tokenizer = {}
+    if "messages" in source:
+        tokenizer = {"kind": "pretrained", "source": hub(SMOL), "chat_template": "t.jinja"}
+    return build(folder, files | {"t.jinja": TEMPLATE}, input=source, clean=clean, tokenizer=tokenizer, sequence=RAGGED)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_what_most_records_share_makes_none_of_them_match(tmp_path, layout):
+    source, make = LAYOUTS[layout]
+    pairs = [(line[:30], line[30:60]) for line in random_lines(70)]
+    train = [make(*pair) for pair in (*pairs[:60], pairs[0], (pairs[1][0], pairs[1][1] + "요"), pairs[60])]
+    clean = {"deduplicate": True, "near_duplicates": 0.7, "decontaminate": 13, "drop_leaks": False}
+    built = build_records(tmp_path, source, clean, train=train, test=[make(*pair) for pair in pairs[60:]])
+    assert built.counts()["filtered"] == {"deduplicate": 1, "near_duplicates": 1, "decontaminate": 1}
+    assert built.counts("test")["records_kept"] == 10
+
+
+def test_a_chat_is_the_same_under_another_system_prompt(tmp_path):
+    source = {"messages": "messages"}
+    train = [chat("비?", "네", "가"), chat("비?", "네", "나"), chat("눈?", "네", "가"), chat("해?", "네")]
+    built = build_records(tmp_path, source, {"deduplicate": True}, train=train, test=[chat("눈?", "네")])
+    assert built.counts()["filtered"] == {"deduplicate": 1, "drop_leaks": 1}
+    train = [chat(f"질문 {number}", "네", system) for number in range(40) for system in ("가", "나", None)]
+    built = build_records(tmp_path, source | {"splits": {"train": "train.jsonl", "test": 0.5}}, {}, train=train)
+    assert built.counts()["records_filtered"] == built.counts()["rows"] % 3 == 0
+
+
+def test_train_loses_what_another_split_has_and_never_reads_its_files(tmp_path):
+    files = {"d/a.txt": "비가 온다 \n눈이 온다\n비가 온다\n", "d/test.txt": "비가 온다\n달\n", "v.txt": "달\n"}
+    built = build(tmp_path, files, input={"splits": {"train": "d", "test": "d/test.txt", "dev": "v.txt"}}, **TEXTS)
+    assert [texts_of(built, split) for split in ("train", "test", "dev")] == [
+        ["눈이 온다"],
+        ["비가 온다", "달"],
+        ["달"],
+    ]
+    assert (built.counts()["records_read"], built.counts()["filtered"]) == (3, {"drop_leaks": 2})
+    assert "달" not in built.vocabulary and "비가" not in built.vocabulary
+    with pytest.raises(UserError, match="never in train"):
+        build(tmp_path, files, input={"splits": {"train": "v.txt", "test": "*.txt"}})
+
+
+def test_a_share_that_one_text_keeps_empty_is_refused(tmp_path):
+    files = {"a.csv": "text,y\n" + "".join(f"시를 써 줘,시 {number}\n" for number in range(200))}
+    source = {"splits": {"train": "a.csv", "test": 0.1}, "target": "y"}
+    with pytest.raises(UserError, match=r"input\.split_by"):
+        build(tmp_path, files, input=source)
+    assert build(tmp_path, files, input=source | {"split_by": "y"}).counts("test")["rows"] > 5
 
 
 def test_weights_repeat_and_thin_out_train_alone(tmp_path):

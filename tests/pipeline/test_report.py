@@ -106,7 +106,7 @@ def test_corpus_text_stays_text(hostile, show):
 
 def test_filtered_and_leaking_records_are_shown_and_fit_a_phone(tmp_path, show):
     files = {"a.txt": f"비가 온다\n{SCRIPT * 9}\n비가 온다\n눈\n", "b.txt": "맑은 날\n비가 온다\n"}
-    clean = {"drop_matching": "<", "deduplicate": True, "min_tokens": 2}
+    clean = {"drop_matching": "<", "deduplicate": True, "min_tokens": 2, "drop_leaks": False}
     built = build(tmp_path, files, input={"splits": {"train": "a.txt", "test": "b.txt"}}, clean=clean)
     page = show(built)
     assert page.inner_text("#excerpts-drop_matching").startswith(SCRIPT)
@@ -137,7 +137,11 @@ def test_the_page_depends_on_no_time_or_place(hostile, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("table", "config", "expected"),
     [
-        ("text,y\n,1.5\n", {"input": {"label": "y"}, "sequence": RAGGED}, "no tokens"),
+        (
+            "text,y\n,1.5\n",
+            {"input": {"label": "y"}, "sequence": RAGGED, "gates": {"max_empty_rate": None}},
+            "no tokens",
+        ),
         ("text,y\n" + "".join(f"a,c{n}\n" for n in range(30)), {"input": {"label": "y"}}, "7 others"),
         (
             "text\n" + (ROOT / "run_configs/sample/korean.txt").read_text("utf-8").replace(",", ""),

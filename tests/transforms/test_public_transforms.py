@@ -8,6 +8,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
 
 from malmoi import transforms as mt
+from malmoi.transforms.errors import UserError
 from support import ROOT, Built, build, write_files
 
 SAMPLE = ROOT / "run_configs" / "sample"
@@ -165,20 +166,15 @@ def test_one_hot_vectors_of_a_users_own_ids_hold_the_largest(tmp_path):
 
 
 @pytest.mark.parametrize("vocabulary", [{"oov": "last"}, {"max_size": 8}])
-def test_settings_that_suit_only_whole_words_still_work_behind_wordpiece(vocabulary, tmp_path, caplog):
-    batches, tokenize = (
-        [pa.record_batch({"text": ["rain rain fell"]})],
-        mt.Tokenize(mt.TokenizerSettings(kind="wordpiece")),
-    )
-    (row,) = shards_of(tmp_path, batches, tokenize, sequence={"max_length": 3}, vocabulary=vocabulary).column(
-        "input_ids"
-    )
-    assert row[0] == row[1] == row[2] - 1 and "ranks whole words" in caplog.text
+def test_settings_that_suit_only_whole_words_are_refused_behind_wordpiece(vocabulary, tmp_path):
+    batches, tokenizer = [pa.record_batch({"text": ["rain rain fell"]})], mt.TokenizerSettings(kind="wordpiece")
+    with pytest.raises(UserError, match=next(iter(vocabulary))):
+        shards_of(tmp_path, batches, mt.Tokenize(tokenizer), sequence={"max_length": 3}, vocabulary=vocabulary)
 
 
-def test_a_column_that_cannot_be_written_draws_a_warning(tmp_path, caplog):
-    shards_of(tmp_path, [pa.record_batch({"text": ["비"]})], mt.Tokenize(), offsets=True)
-    assert "cannot write offsets" in caplog.text
+def test_a_column_that_cannot_be_written_is_refused(tmp_path):
+    with pytest.raises(UserError, match="cannot write offsets"):
+        shards_of(tmp_path, [pa.record_batch({"text": ["비"]})], mt.Tokenize(), offsets=True)
 
 
 def test_rejects_are_warned_of_and_can_be_listed(tmp_path, caplog):

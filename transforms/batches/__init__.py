@@ -5,7 +5,7 @@
 
 from .characters import CharacterTable
 from .hashing import KeyIndex
-from .ledger import EXCERPTS, Ledger, LineWarning, Source, filter_out, with_provenance
+from .ledger import EXCERPTS, Ledger, Source, filter_out, with_provenance
 from .metadata import Upstream, on_fields, row_fields, text_fields, without_ledger
 from .rejects import (
     REJECTS,
@@ -40,7 +40,6 @@ __all__ = [
     "CharacterTable",
     "KeyIndex",
     "Ledger",
-    "LineWarning",
     "Reject",
     "Source",
     "Tokens",

@@ -22,18 +22,25 @@ class Source(NamedTuple):
     path: str
     name: str
     first_line: int
+    sheet: str = ""
+    """Set where several sheets of a workbook are read."""
 
+    @property
+    def place(self) -> str:
+        """The path, with any sheet."""
+        return self._with_sheet(self.path)
 
-class LineWarning(NamedTuple):
-    """A warning about one line. `file` and `line` are as in the columns `_file` and `_line`."""
+    @property
+    def short_place(self) -> str:
+        """The name, with any sheet."""
+        return self._with_sheet(self.name)
 
-    file: int
-    line: int
-    message: str
+    def _with_sheet(self, file: str) -> str:
+        return f"{file}[{self.sheet}]" if self.sheet else file
 
 
 class Excerpt(NamedTuple):
-    """The start of a record's texts, or of their tokens where those are gone. `file` and `line` are as above."""
+    """The start of a record's texts, or else of their tokens. `file` and `line` are as `_file` and `_line`."""
 
     split: str
     file: int
@@ -51,19 +58,24 @@ class Ledger(Metadata):
     part: int = 0
     """Where a batch's rows had to be cut into several batches: which of these this is. Part 0 has all the counts."""
     sources: list[Source] = []
+    source_records: list[int] = []
+    """How many records were read from each source, rejects included."""
+    unlabelled_sources: list[int] = []
+    """The sources that have records, and none with a label."""
     counts: dict[str, Counter[str]] = {}
     """Split -> counts such as `records_read`."""
     histograms: dict[str, dict[str, Counter[str]]] = {}
     """Split -> histograms such as `lengths`. In `filtered`, each cleaning step counts the records that it left out."""
     problems: Counter[str] = Counter()
     """What the tokenizer found in the texts, for it to warn of."""
-    warnings: list[LineWarning] = []
+    files_read: dict[str, str] = {}
+    """What the user's functions have read: each file's hash, by its path."""
     excerpts: dict[str, list[Excerpt]] = {}
     """For the report: the first records that each cleaning step left out."""
 
     def locate(self, file: int, line: int) -> tuple[str, int]:
         """Values of `_file` and `_line` -> the file's path, and the line in it."""
-        return (self.sources[file].path, self.sources[file].first_line + line) if self.sources else ("", line)
+        return (self.sources[file].place, self.sources[file].first_line + line) if self.sources else ("", line)
 
     def add(self, split: str, name: str, amount: int) -> None:
         self.counts.setdefault(split, Counter())[name] += amount
@@ -115,6 +127,6 @@ def filter_out(batch: pa.RecordBatch, unwanted: Array, step: str, with_excerpts:
 def with_provenance(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Add the columns `source` and `line` to a batch that was read from files."""
     sources, files = Ledger.of(batch).sources, to_numpy(batch[FILE])
-    names = pa.array([source.name for source in sources], pa.string()).take(files)
+    names = pa.array([source.short_place for source in sources], pa.string()).take(files)
     lines = np.array([source.first_line for source in sources], np.int64)[files] + to_numpy(batch[LINE])
     return with_columns(batch, {SOURCE_FILE.name: names, SOURCE_LINE.name: lines})

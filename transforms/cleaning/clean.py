@@ -8,7 +8,7 @@ import pyarrow as pa
 from ..batches import text_fields, with_columns
 from ..batches.arrays import Array
 from ..batches.columns import FINGERPRINT
-from .duplicates import add_cleaned_fingerprints
+from .matching import add_cleaned_fingerprints
 from .settings import CleanSettings
 from .step import TokenFilter
 
@@ -27,7 +27,7 @@ def clean_text(
     for step in (settings.updated(deduplicate=True) if fingerprints else settings).steps:
         changed_since_fingerprint |= step.respells_tokens and FINGERPRINT in batch.schema.names
         batch = step.apply(batch, settings, offsets)
-    return add_cleaned_fingerprints(batch) if fingerprints and changed_since_fingerprint else batch
+    return add_cleaned_fingerprints(batch, changed_since_fingerprint) if fingerprints else batch
 
 
 def clean_to_serve(batch: pa.RecordBatch, settings: CleanSettings, offsets: bool) -> pa.RecordBatch:

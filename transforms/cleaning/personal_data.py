@@ -3,29 +3,40 @@
 import re
 import unicodedata
 from functools import cache
+from itertools import pairwise
 from typing import Literal, get_args
 
-Kind = Literal["rrn", "phone", "email", "card"]
+import numpy as np
 
-MAY_HOLD = r"\p{Nd}{3}\PL{0,3}\p{Nd}{4}|\p{Nd}{6}|[@＠]"
+from ..batches.columns import TOKEN_SEPARATOR
+
+Kind = Literal["rrn", "phone", "email", "card"]
+Span = tuple[int, int, str]
+"""A stretch of a text, and the placeholder to put there."""
+
+MAY_HOLD = r"\p{Nd}{3}[\PLㅡ]{0,4}\p{Nd}{4}|\p{Nd}{6}|[@＠]|\p{Nd}\x1f\p{Nd}\x1f|\\u[0-9a-fA-F]{4}"
 """For Arrow: a quick test that every text with a match passes."""
 
-_DASH, _GAP = "[-‐-―−－]", r"[-‐-―−－. \xa0]"
-_NO_AMOUNT = "(?! ?(?:원|달러|엔|명|개|건))"
+_DASHES = "-‐-―−－ㅡ─~"  # the vowel is typed for a dash
+_DASH, _GAP = f"[{_DASHES}]", rf"[{_DASHES}.·_/ \xa0\u200b\u3000]"
+_NO_AMOUNT = "(?! ?(?:원|달러|엔|명|개|건)(?:[은는이가을를에도만과와씩]|으로|입니다|짜리|(?![가-힣])))"
+_COUNTRY = rf"(?:\([+＋]?[8][2]\)|[+＋] ?[8][2]|[0][0][8][2]){_GAP}?|[8][2](?:{_GAP}|(?=[1][0]\d{{8}}))"
 _PATTERNS = {
-    "card": rf"\d{{4}}(?P<gap> ?{_DASH} ?| )"
-    rf"(?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}|\d{{6}}(?P=gap)\d{{5}}){_NO_AMOUNT}"
+    "card": rf"\d{{4}}(?P<gap> ?{_DASH} ?|{_GAP})"
+    rf"(?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}|\d{{6}}(?P=gap)\d{{4,5}}){_NO_AMOUNT}"
     rf"|\d{{15,16}}{_NO_AMOUNT}",
     "rrn": rf"\d\d(?:[0][1-9]|[1][0-2])(?:[0][1-9]|[12]\d|[3][01])"
-    rf"(?:(?: ?{_DASH} ?| )[1-8](?:\d{{6}}|\*{{6}})|[1-8]\d{{6}}{_NO_AMOUNT})",
-    "phone": rf"(?:(?:[+＋][8][2]{_GAP}?|[8][2]{_GAP})(?:\(?[0]\)?)?|\((?=\d{{2,4}}\))[0]|[0])"
+    rf"(?:(?: ?{_DASH} ?|[ \xa0\u3000])[1-8](?:\d{{6}}|\*{{6}})|[1-8]\d{{6}}{_NO_AMOUNT})",
+    "phone": rf"(?:(?:{_COUNTRY})(?:\(?[0]\)?)?|\((?=\d{{2,4}}\))[0]|[0])"
     rf"(?:[1][016-9]|[2]|[3-6][1-5]|[78][0]|[5][0]\d?)(?:\) ?| ?{_GAP} ?)?\d{{3,4}}(?: ?{_GAP} ?)?\d{{4}}",
 }
 _EMAIL = r"(?<![-A-Za-z0-9._%+])[-A-Za-z0-9._%+]++(?:'[-A-Za-z0-9._%+]++)?[@＠](?:[-A-Za-z0-9]+\.)+[A-Za-z]{2,}"
-_AT, _MARKUP = "[@＠]|&#0*64;|&#[xX]0*40;|&commat;", r"</?[A-Za-z][^<>]{0,99}>|&#?\w{1,8};"
-_DOUBTFUL = re.compile(
-    rf"(?<![^\s,\"])(?:(?!{_AT})[^\s,\"])*+(?:{_AT})[^\s,\"]*|\d(?:(?:{_MARKUP}|[^\w\n]){{0,3}}\d){{6,}}"
-)
+_ESCAPE = re.compile(r"(?<!\\)\\++(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])")
+_AT = "[@＠]|&#0*64;|&#[xX]0*40;|&commat;"
+_WORD_WITH_AT = re.compile(rf"(?<![^\s,\"])(?:(?!{_AT})[^\s,\"])*+(?:{_AT})[^\s,\"]*")
+_CUT_AT = re.compile(rf"(?<![^\s,\"'])(?:{_AT})|(?:{_AT})(?![^\s,\"'])")
+_MOST_DIGITS = 8
+_MASKED = "[MASKED]"
 
 
 def placeholder(kind: str) -> str:
@@ -41,29 +52,72 @@ def pattern_of(kinds: tuple[Kind, ...]) -> re.Pattern[str]:
     numbers = "|".join(
         f"(?P<{kind}>{_with_wide_digits(pattern)})" for kind, pattern in _PATTERNS.items() if kind in kinds
     )
-    alone = rf"(?<!\d)(?<!\d[-.])(?:{numbers})(?!\d|[-.]\d)"
+    alone = rf"(?<!\d)(?<!\d-)(?:{numbers})(?!\d|-\d|\.(?!0\b)\d)"
     return re.compile("|".join([f"(?P<email>{_EMAIL})"] * ("email" in kinds) + [alone] * bool(numbers)))
 
 
-def replacement(match: re.Match[str]) -> str:
-    """The match's placeholder; or its own text, if it is four years or a long number that no card has."""
-    kind = next(name for name, text in match.groupdict().items() if text and name != "gap")
-    if kind == "card":
-        digits = unicodedata.normalize("NFKC", match[0])
-        if re.fullmatch(r"(?:(?:1[5-9]|20)\d\d\W*){4}", digits) or (
-            digits.isdecimal() and not _has_check_digit(digits)
-        ):
-            return match[0]
-    return placeholder(kind)
+def find_spans(text: str, kinds: tuple[Kind, ...]) -> list[Span]:
+    """The personal data in a text. It may be JSON, as a tool's result is, so an escape counts as its character."""
+    plain = _ESCAPE.sub(lambda escape: chr(int(escape["code"], 16)) if escape["code"] else "\n", text)
+    matches = pattern_of(kinds).finditer(plain) if kinds else ()
+    spans = [(*match.span(), placeholder(kind)) for match in matches if (kind := _kind_of(match))]
+    if plain == text or not spans:
+        return spans
+    widths, saved = np.ones(len(plain), np.int64), 0
+    for escape in _ESCAPE.finditer(text):
+        widths[escape.start() - saved] = len(escape[0])
+        saved += len(escape[0]) - 1
+    places = np.append(0, np.cumsum(widths))
+    return [(int(places[start]), int(places[end]), name) for start, end, name in spans]
+
+
+def find_spans_in_tokens(text: str, kinds: tuple[Kind, ...]) -> list[Span]:
+    """As `find_spans`, for tokens with `TOKEN_SEPARATOR` between them. A match may run over several."""
+    tokens, spaced, places, start = text.split(TOKEN_SEPARATOR), [], [], 0
+    for before, token in pairwise(["", *tokens]):
+        if before[-1:].isalnum() and token[:1].isalnum() and len(before + token) > 2:  # two words, and no characters
+            spaced.append(" ")
+            places.append(start - 1)
+        spaced.append(token)
+        places += range(start, start + len(token))
+        start += len(token) + 1
+    return [(places[first], places[end - 1] + 1, name) for first, end, name in find_spans("".join(spaced), kinds)]
+
+
+def with_placeholders(text: str, spans: list[Span]) -> str:
+    parts, done = [], 0
+    for start, end, name in spans:
+        parts += [text[done:start], name]
+        done = end
+    return "".join([*parts, text[done:]])
 
 
 def mask_text(text: str, kinds: tuple[Kind, ...]) -> str:
-    return pattern_of(kinds).sub(replacement, text) if kinds else text
+    return with_placeholders(text, find_spans(text, kinds))
 
 
 def scrub(text: str, kinds: tuple[Kind, ...]) -> str:
-    """As `mask_text`, for text that may be escaped or cut short: any other address or long number goes too."""
-    return _DOUBTFUL.sub("[MASKED]", mask_text(text, kinds))
+    """As `mask_text`, for a record as its file has it: escaped, cut short, or with a line for each character.
+
+    Any other address goes too, and so do the digits if there are enough for a number.
+    """
+    if _CUT_AT.search(text := mask_text(text, kinds)):  # an address in pieces, whose ends cannot be told
+        return _MASKED
+    text = _WORD_WITH_AT.sub(_MASKED, text)
+    return re.sub(r"\d", "#", text) if len(re.findall(r"\d", text)) > _MOST_DIGITS else text
+
+
+def _kind_of(match: re.Match[str]) -> str | None:
+    """What a match is; None for a decimal fraction, four years, a barcode, or a number that no card has."""
+    kind = next((name for name, text in match.groupdict().items() if text and name != "gap"), None)
+    if kind in (None, "email"):
+        return kind
+    digits, before = unicodedata.normalize("NFKC", match[0]), match.string[max(match.start() - 2, 0) : match.start()]
+    if re.fullmatch(r"\d\.", before) and digits.isdecimal():  # with dashes it is an item of a numbered list
+        return None
+    if kind == "card" and (re.fullmatch(r"(?:(?:1[5-9]|20)\d\d\W*){4}", digits) or not _may_be_card(digits)):
+        return None
+    return None if kind == "rrn" and _is_korean_barcode(digits) else kind
 
 
 def _with_wide_digits(pattern: str) -> str:
@@ -71,6 +125,17 @@ def _with_wide_digits(pattern: str) -> str:
     return re.sub(r"\[(\d[-\d]*)\]", lambda digits: f"[{digits[1]}{digits[1].translate(wide)}]", pattern)
 
 
-def _has_check_digit(digits: str) -> bool:
-    """Luhn's test."""
-    return sum(sum(divmod(int(digit) << place % 2, 10)) for place, digit in enumerate(reversed(digits))) % 10 == 0
+def _may_be_card(number: str) -> bool:
+    """A number in groups is taken for one as it is. An unbroken one must pass Luhn's test."""
+    if not number.isdecimal():
+        return True
+    return sum(sum(divmod(int(digit) << place % 2, 10)) for place, digit in enumerate(reversed(number))) % 10 == 0
+
+
+def _is_korean_barcode(number: str) -> bool:
+    """Whether it has the check digit of an EAN-13, and not that of a resident number of 1988."""
+    if not (number.isdecimal() and number.startswith("880")):
+        return False
+    *digits, check = map(int, number)
+    as_resident = (11 - sum(digit * (2 + place % 8) for place, digit in enumerate(digits)) % 11) % 10
+    return check == -(sum(digits[::2]) + 3 * sum(digits[1::2])) % 10 and check != as_resident

@@ -1,6 +1,5 @@
 """Cleaning and deduplication as Beam transforms."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -8,16 +7,15 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from ..batches import Upstream, rejects_of, text_fields, warn_of_rejects, with_columns
+from ..batches import Upstream, filter_out, rejects_of, text_fields, warn_of_rejects, with_columns
 from ..batches.arrays import run_starts, to_numpy
 from ..batches.columns import CLEANED_FINGERPRINT, FINGERPRINT
 from ..errors import UserError
 from ..plumbing import Grouping, GroupRows, KeyBatches, Keyed, Step, UpdateBatches
-from .clean import clean_text, token_filters
-from .duplicates import add_fingerprints, drop_duplicates, list_fingerprints, match_fingerprints
+from .clean import clean_text
+from .matching import add_fingerprints, list_fingerprints, match_fingerprints
 from .settings import CleanSettings
-
-_log = logging.getLogger(__name__)
+from .steps.deduplicate import DEDUPLICATE
 
 
 @dataclass(eq=False)
@@ -37,12 +35,7 @@ class CleanText(beam.PTransform):
         for step in self.settings.steps:
             if step.lists_keys:
                 raise UserError(f"clean.{step.name} is the job's work, and not CleanText's; use `malmoi run`")
-        try:
-            settings = self.settings.with_files_loaded()
-        except UserError as error:  # a call with such a file must keep working, as it did when the file was never read
-            _log.warning("CleanText leaves no tokens out: %s", error)
-            settings = self.settings.without(key for step in token_filters(self.settings) for key in step.keys)
-            settings = settings.with_files_loaded()
+        settings = self.settings.with_files_loaded()
         cleaned = batches | Step(_clean_text, settings, self.offsets, self.fingerprints)
         return cleaned | _DropDuplicates(Grouping()) if settings.deduplicate else cleaned
 
@@ -74,8 +67,7 @@ class _DropDuplicates(beam.PTransform):
 
 def _clean_text(batch: pa.RecordBatch, settings: CleanSettings, offsets: bool, fingerprints: bool) -> pa.RecordBatch:
     if not text_fields(batch, "text"):
-        _log.warning("CleanText finds no column `text` to clean; put it before Tokenize")
-        return add_fingerprints(batch) if settings.deduplicate else batch
+        raise UserError("CleanText finds no column `text` to clean; put it before Tokenize")
     earlier = len(rejects_of(batch))
     batch = clean_text(batch, settings, offsets, fingerprints)
     warn_of_rejects(batch, "CleanText", earlier)
@@ -109,5 +101,5 @@ def _keep_firsts(copies: list[pa.RecordBatch], firsts: list[list[int]]) -> Itera
         is_duplicate = np.ones(len(batch), bool)
         for rows in firsts:
             is_duplicate[rows] = False
-        yield drop_duplicates(batch, is_duplicate)
+        yield filter_out(batch, is_duplicate, DEDUPLICATE)
         firsts = []  # any further copy of the batch is all duplicates

@@ -1,9 +1,12 @@
 """Loading a user's function from its captured code, and checking what it returns. This runs in a child process."""
 
+import glob
 import os
 import pickle
+import site
 import sys
 from collections.abc import Callable
+from functools import cache
 from importlib.machinery import ModuleSpec
 from operator import attrgetter
 from types import ModuleType
@@ -11,9 +14,17 @@ from typing import Any
 
 Files = tuple[tuple[str, bytes], ...]
 
+_READING_EVENTS = {"open", "os.listdir", "os.scandir", "sqlite3.connect"}
+_PACKAGES = tuple(
+    folder for folder in (*site.getsitepackages(), site.getusersitepackages()) if folder.endswith("-packages")
+)
+_NO_DATA = (*_PACKAGES, os.path.dirname(os.__file__), "/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib")
+_CAPTURED = "__malmoi_captured__"
 
-def load(main: str, files: Files, folder: str, name: str, gives_tokens: bool) -> Callable[[str], Any]:
-    """The function, made to give a tuple of the reason wherever it fails."""
+
+def load(main: str, files: Files, folder: str, name: str, gives_tokens: bool) -> Callable[[str | None], Any]:
+    """The function, made to give a tuple of the reason wherever it fails. Given None, it lists what it has read."""
+    watcher = _Watcher()
     importer = _Importer(main, dict(files), folder)
     sys.meta_path.insert(0, importer)
     if os.path.isdir(folder):
@@ -23,7 +34,9 @@ def load(main: str, files: Files, folder: str, name: str, gives_tokens: bool) ->
         raise TypeError(f"{name} is not a function")
     check = _as_tokens if gives_tokens else _as_text
 
-    def guarded(text: str) -> Any:
+    def guarded(text: str | None) -> Any:
+        if text is None:
+            return watcher.paths()
         try:
             return check(function(text))
         except (Exception, SystemExit) as error:
@@ -47,6 +60,43 @@ def _as_tokens(result: Any) -> Any:
     if strays := [token for token in tokens if not isinstance(token, str)]:
         return (f"returned a list with {type(strays[0]).__name__} in it, and not only strings",)
     return [token.encode() for token in tokens if token]
+
+
+class _Watcher:
+    """Notes the files and folders on which the results may depend: all that Python is asked to read from here on."""
+
+    def __init__(self) -> None:
+        self._read: set[str] = set()
+        self._written: set[str] = set()
+        self._modules = set(sys.modules)
+        self._is_listing = False
+        sys.addaudithook(self._note)
+
+    def _note(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in _READING_EVENTS or self._is_listing or not isinstance(arguments[0], str | bytes | os.PathLike):
+            return
+        if not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):  # modules are listed apart
+            writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT)
+            (self._written if writes else self._read).add(os.path.abspath(os.fsdecode(arguments[0])))
+
+    def paths(self) -> list[str]:
+        """With the imported modules' files. An installed package is stood for by the file that has its version."""
+        self._is_listing = True
+        paths = {path for path in self._read - self._written if not path.startswith(_NO_DATA)}
+        for name in set(sys.modules) - self._modules:
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+            if file.startswith(_PACKAGES) and "." not in name:
+                paths.update(_metadata_files(name))
+            elif os.path.isabs(file) and not file.startswith(_NO_DATA) and not vars(sys.modules[name]).get(_CAPTURED):
+                paths.add(file)
+        self._is_listing = False
+        return sorted(paths)
+
+
+@cache
+def _metadata_files(package: str) -> list[str]:
+    patterns = (os.path.join(glob.escape(folder), f"{package}-*.dist-info", "METADATA") for folder in _PACKAGES)
+    return [path for pattern in patterns for path in glob.glob(pattern)]
 
 
 class _Importer:
@@ -75,4 +125,5 @@ class _Importer:
 
     def _run(self, module: ModuleType, file: str) -> None:
         module.__file__ = os.path.join(self._folder, file)
+        setattr(module, _CAPTURED, True)
         exec(compile(self._files[file], module.__file__, "exec"), vars(module))

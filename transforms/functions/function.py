@@ -1,7 +1,7 @@
 """A user's function as the value of a setting."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from pydantic_core import core_schema
@@ -11,6 +11,7 @@ from ..processes import Program
 from ..settings import Settings
 from . import calling
 from .capturing import Code, capture_callable, capture_file, capture_module
+from .read_files import forget_if_changed, note_files, noted_files
 
 CODE_FOLDER = "code"
 _REFERENCE = re.compile(r"(.+\.(py|pickle)|\w+(\.\w+)*):\w+(\.\w+)*")
@@ -70,14 +71,21 @@ class Function:
 
     def call(self, texts: list[str], gives_tokens: bool = False) -> tuple[list[Any], dict[int, str]]:
         """The result for each text; and by their index, why some have none."""
-        if not (code := self.code):
-            raise UserError(f"the code of {self} is not loaded")
-        arguments = code.main, code.files, code.folder, self.name, gives_tokens
-        results = Program(f"function {code.main}:{self.name}", calling.__file__, arguments).map(texts)
+        program = self._program(gives_tokens)
+        if forget_if_changed(program):
+            program.close()
+        *results, paths = program.map([*texts, None]) if texts else [[]]
+        note_files(program, paths)
         failures = {
             row: f"the function {self.name} {each[0]}" for row, each in enumerate(results) if type(each) is tuple
         }
         return results, failures
+
+    def _program(self, gives_tokens: bool) -> Program:
+        if not (code := self.code):
+            raise UserError(f"the code of {self} is not loaded")
+        arguments = code.main, code.files, code.folder, self.name, gives_tokens
+        return Program(f"function {code.main}:{self.name}", calling.__file__, arguments)
 
     @property
     def _folder(self) -> str:
@@ -86,6 +94,12 @@ class Function:
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
         return core_schema.no_info_plain_validator_function(cls.of, serialization=core_schema.to_string_ser_schema())
+
+
+def files_read(functions: Iterable[Function]) -> dict[str, str]:
+    """The hash of each file that these functions have read in this process's children, by its path."""
+    programs = (function._program(gives_tokens) for function in functions for gives_tokens in (False, True))
+    return {path: digest for program in programs for path, digest in noted_files(program).items()}
 
 
 def functions_of(settings: Settings) -> list[Function]:

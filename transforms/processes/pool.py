@@ -43,6 +43,11 @@ class Program:
         _put_idle(self, process)
         return results
 
+    def close(self) -> None:
+        """End its processes that are not at work."""
+        while process := _take_idle(self):
+            process.close()
+
     def call_once(self, value: Any) -> Any:
         """The function's result for one value, from a process that then ends."""
         with closing(_Process(self)) as process:

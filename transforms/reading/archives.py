@@ -7,7 +7,6 @@ import os
 import shutil
 import tarfile
 import tempfile
-import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,8 +16,10 @@ from functools import partial
 from typing import IO, Any
 
 from ..errors import UserError
+from ..storage import composed
+from .compression import decompress
 from .input_file import InputFile
-from .stream import HashingReader, decompress
+from .stream import HashingReader
 
 MAX_MEMBERS, MAX_UNPACKED_BYTES = 1_000_000, 256 << 30
 MAX_RATIO, _ANY_RATIO_BYTES = 200, 64 << 20
@@ -72,11 +73,11 @@ def explaining_damage(file: InputFile) -> Iterator[None]:
 @contextmanager
 def seekable(opener: Opener) -> Iterator[Opener]:
     """An opener of a temporary copy, for a format that is not read in order."""
-    with tempfile.NamedTemporaryFile() as copy:
-        with opener() as stream:
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "member")
+        with opener() as stream, open(path, "wb") as copy:
             shutil.copyfileobj(stream, copy)
-        copy.flush()
-        yield lambda: open(copy.name, "rb")  # noqa: SIM115
+        yield lambda: open(path, "rb")  # noqa: SIM115
 
 
 def check_size(archive: InputFile, members: int, unpacked: int, most_bytes: int = MAX_UNPACKED_BYTES) -> None:
@@ -105,7 +106,8 @@ def _list_zip(archive: InputFile) -> Iterator[tuple[str, int, Opener]]:
 
 def _list_tar(archive: InputFile, raw: HashingReader) -> Iterator[tuple[str, int, Opener]]:
     stream = _Blocks(decompress(archive, raw), archive)
-    with tarfile.open(fileobj=io.BufferedReader(stream), mode="r|", encoding="utf-8", tarinfo=_StrictHeader) as packed:
+    reader = io.BufferedReader(stream)
+    with tarfile.open(fileobj=reader, mode="r|", encoding="utf-8") as packed:
         for count, entry in enumerate(packed, 1):
             check_size(archive, count, entry.offset_data + entry.size)
             if not entry.isdir():
@@ -114,8 +116,11 @@ def _list_tar(archive: InputFile, raw: HashingReader) -> Iterator[tuple[str, int
                     entry.size,
                     partial(_open_tar, archive, packed, entry),
                 )
-    for _ in stream.blocks:  # the compression's checksum comes last
+    # tarfile takes a damaged or missing header for the archive's end, and so would drop the other files unseen.
+    while reader.read(1 << 16):
         pass
+    if not stream.end_of_content <= packed.offset <= stream.size - tarfile.BLOCKSIZE:
+        raise tarfile.ReadError(f"no file's header and no end is at byte {packed.offset:,}")
 
 
 def _open_tar(archive: InputFile, packed: tarfile.TarFile, entry: tarfile.TarInfo) -> IO[bytes]:
@@ -127,33 +132,25 @@ def _open_tar(archive: InputFile, packed: tarfile.TarFile, entry: tarfile.TarInf
     return stream
 
 
-class _StrictHeader(tarfile.TarInfo):
-    """tarfile takes a damaged or missing header for the archive's end, and so would drop the other files unseen."""
-
-    @classmethod
-    def frombuf(cls, buf: Any, encoding: str, errors: str) -> Any:
-        try:
-            return super().frombuf(buf, encoding, errors)
-        except tarfile.HeaderError as error:
-            if buf != bytes(tarfile.BLOCKSIZE):
-                raise tarfile.ReadError(str(error)) from None
-            raise
-
-
 class _Blocks(io.RawIOBase):
     """An archive's unpacked blocks as a stream, which refuses to pass the limits."""
 
     def __init__(self, blocks: Iterator[bytes], archive: InputFile) -> None:
-        self.blocks, self._archive, self._held, self._size = blocks, archive, memoryview(b""), 0
+        self._blocks, self._archive, self._held = blocks, archive, memoryview(b"")
+        self.size = 0
+        self.end_of_content = 0
+        """The offset past the last byte that is not zero."""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         if not self._held:
-            self._held = memoryview(next(self.blocks, b""))
-            self._size += len(self._held)
-            check_size(self._archive, 0, self._size)
+            block = next(self._blocks, b"")
+            if content := len(block.rstrip(b"\0")):
+                self.end_of_content = self.size + content
+            self._held, self.size = memoryview(block), self.size + len(block)
+            check_size(self._archive, 0, self.size)
         data, self._held = self._held[: len(buffer)], self._held[len(buffer) :]
         buffer[: len(data)] = data
         return len(data)
@@ -169,5 +166,5 @@ def _decode_name(name: bytes) -> str:
 
 def _tidy(name: str) -> str:
     """A name with `/` between its folders, none in front, and Hangul composed as it is typed."""
-    parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
+    parts = composed(name).replace("\\", "/").split("/")
     return "/".join(part for part in parts if part not in ("", "."))

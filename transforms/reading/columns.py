@@ -3,10 +3,10 @@
 import json
 import os
 import posixpath
-import unicodedata
 from typing import Any
 
 from ..batches.columns import KEPT, LABEL, SPLIT_KEY, TextField
+from ..storage import composed
 from .corpus import CorpusSettings
 
 _PLACES = ("$file", "$folder")
@@ -63,7 +63,7 @@ def place_columns(settings: CorpusSettings, path: str) -> dict[str, str]:
     named = {ours: theirs for ours, theirs in named_columns(settings).items() if theirs in _PLACES}
     if not named:
         return {}
-    folder, name = posixpath.split(unicodedata.normalize("NFC", os.fsencode(path).decode(errors="replace")))
+    folder, name = posixpath.split(composed(os.fsencode(path).decode(errors="replace")))
     values = dict(zip(_PLACES, (name, posixpath.basename(folder)), strict=True))
     return {ours: values[theirs] for ours, theirs in named.items()}
 

@@ -2,22 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from itertools import filterfalse, islice
 from statistics import fmean
 from typing import Any
 
-import pyarrow as pa
-
-from ..batches.columns import LABEL, TOKEN_SEPARATOR
-from .corpus import CorpusSettings
-
-_VALUES_JUDGED, _FEWEST_JUDGED, _LONGEST_JUDGED = 100, 3, 1000
+_LONGEST_JUDGED = 1000
 _NUMBER = re.compile(r"[-+]?[\d.,:/ T-]*\d[%Z]?")  # dates and times too
 _ID = re.compile(r"(?=\S*\d)(?:[-\w.:/#@?=&%~+]+)|\w+://\S+", re.ASCII)
 _KOREAN_ID = re.compile(r"\S*[-_.]\d[-\w.]*")
 _SPAN_TAG = re.compile(r"[BIESLU][-_]\w[-\w]*|\w[-\w]*[-_][BI]|[BI]")
+_LICENCE = re.compile(
+    r"\bCC[- ]?(BY|0)|[©ⓒ]|licen[cs]e|copyright|rights reserved|public domain|attribution"
+    "|저작권|라이선스|공공누리|무단",
+    re.IGNORECASE,
+)
 _OUTSIDE = ("O", "o", "0", "-", "_")
 _PART_OF_SPEECH = re.compile(r"[A-Z]{1,6}\$?(?:\+[A-Z]{1,6})*|[^\w\s]+")
 
@@ -33,9 +33,7 @@ class Content(StrEnum):
     CLASSES = "classes"
     LABEL_LISTS = "lists of labels"
     OBJECTS = "objects"
-
-
-_NO_TEXT = {Content.IDS: "ids", Content.NUMBERS: "ids or numbers", Content.TAGS: "tags"}
+    NOTICES = "licence notices"
 
 
 def judge(values: Sequence[Any]) -> Content:
@@ -53,14 +51,21 @@ def judge(values: Sequence[Any]) -> Content:
     texts = [_spell(each).strip()[:_LONGEST_JUDGED] for each in filled]
     if are_tags([text.split() for text in texts]):
         return Content.TAGS
-    if _are_label_lists(texts) or (lists and _are_few([str(each) for value in lists for each in value], len(lists))):
+    if are_label_lists(texts) or (lists and _are_few([str(each) for value in lists for each in value], len(lists))):
         return Content.LABEL_LISTS
     if _mostly(_NUMBER.fullmatch, texts):
         return Content.LABEL_LISTS if lists else Content.NUMBERS
     if _mostly(is_id, texts):
         return Content.IDS
+    if _are_notices(texts):
+        return Content.NOTICES
     is_one_word = _mostly(lambda text: len(text.split()) == 1, texts)
     return Content.CLASSES if is_one_word and 3 * len(set(texts)) <= 2 * len(texts) else Content.TEXT
+
+
+def is_number(text: str) -> bool:
+    """Whether a cell is a number, a date or a time."""
+    return bool(_NUMBER.fullmatch(text.strip()))
 
 
 def is_id(text: str) -> bool:
@@ -83,23 +88,6 @@ def wordiness(values: Sequence[Any]) -> float:
     return fmean([sum(any(map(str.isalpha, word)) for word in _spell(each or "").split()) for each in values] or [0])
 
 
-def content_warnings(columns: dict[str, pa.Array], settings: CorpusSettings) -> Iterator[str]:
-    """Warnings about a batch's first records, where they cannot be what the user meant."""
-    for field, name in settings.text_fields.items():
-        texts = [text or "" for text in columns[field.text][:_VALUES_JUDGED].to_pylist()]
-        tokens = [token for text in texts for token in text[:_LONGEST_JUDGED].split(TOKEN_SEPARATOR)]
-        is_split = field.is_split in columns and columns[field.is_split][:_VALUES_JUDGED].true_count
-        if is_split and 2 * sum(" " in token.strip() for token in tokens) > len(tokens):
-            yield f'{name!r} holds lists of sentences, each taken for one token; set input.join: " " to tokenize them'
-        elif len(texts) >= _FEWEST_JUDGED and (content := judge([text[:200] for text in texts])) in _NO_TEXT:
-            yield f"the texts look like {_NO_TEXT[content]}, as {texts[0][:40]!r}; check input.text and input.format"
-    is_single = LABEL in columns and columns[LABEL].type == pa.string()
-    labels = columns[LABEL][:_VALUES_JUDGED].drop_null().to_pylist() if is_single else []
-    if labels and not (settings.label_names or settings.label_type) and _are_label_lists(labels):
-        example = max(labels, key=lambda label: label.count(","))
-        yield f"the labels look like lists, as {example[:40]!r}, and each is one class; set input.label_type: multi"
-
-
 def _spell(value: Any) -> str:
     return " ".join(map(str, value)) if isinstance(value, list) else str(value)
 
@@ -109,19 +97,27 @@ def _mostly(test: Callable[[str], object], texts: Sequence[str]) -> bool:
     return next(islice(filterfalse(test, texts), len(texts) // 10, None), None) is None
 
 
+def _are_notices(texts: Sequence[str]) -> bool:
+    """Whether the texts name a licence and are much alike. An article that ends in such a notice has its own words."""
+    if len(texts) < 2 or not _mostly(_LICENCE.search, texts):
+        return False
+    counts = Counter(word for text in texts for word in set(text.split()))
+    return 3 * sum(count for count in counts.values() if 2 * count > len(texts)) >= counts.total()
+
+
 def _are_few(labels: list[str], records: int) -> bool:
     """Whether these items of lists repeat as labels do. Tokens are more, both in all and in each record."""
     return 4 * len(set(labels)) <= records and len(labels) <= 3 * records
 
 
-def _are_label_lists(texts: Sequence[str]) -> bool:
+def are_label_lists(texts: Sequence[str]) -> bool:
     """Whether the cells are like `0,6,10`, `['a', 'b']` or `joy|anger`, and no sentences or numbers with commas."""
     rows = [re.split(r"\s*[,;|]\s*", text.strip("[]")) for text in texts]
     parts = [part for row in rows for part in row]
     if not _mostly(lambda part: len(part.split()) <= 2 and len(part) <= 30, parts):
         return False
     if _mostly(lambda text: text.startswith("[") and text.endswith("]"), texts):
-        return True
+        return not all(re.fullmatch(r"\[[^\W\d]+\]", text) for text in texts)  # a word in brackets is a class's name
     if all(re.fullmatch(r"[-+]?\d+(,\d+|(,\d{3})*(\.\d+)?)", text) for text in texts):
         return False
     is_bare = min(map(len, rows)) == 1 or all(" " not in part for part in parts)

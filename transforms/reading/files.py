@@ -2,22 +2,24 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
+from functools import lru_cache
 from itertools import takewhile
 
 from .. import storage
-from ..batches.columns import LABEL, TEXT
+from ..batches.columns import TRAIN
 from ..errors import UserError
 from .archives import Member, list_members, seekable
-from .columns import wanted_columns
 from .corpus import CorpusSettings
 from .formats import DEFAULT_FORMAT, FORMATS
+from .ignored_settings import refuse_ignored_settings
 from .input_file import InputFile, extension_of, is_archive
-from .listing import Skip, list_folder, list_matches
+from .listing import Skip, list_folder, list_matches, stored_folders
+from .splits import apart_from_train
 from .stream import HashingReader
+from .table_folders import refuse_table_folders, refuse_table_log
 from .weights import check_weights
 
 _ARCHIVE = "archive"
@@ -43,39 +45,51 @@ def find_files(settings: CorpusSettings, excluded: tuple[str, ...] = ()) -> list
             matched, members = _expand_to_archives(storage.absolute(pattern), excluded)
             for file in matched:
                 found[file, split].add(members)
+    refuse_table_folders(file.path for file, _ in found)
     shared = _shared_folder_length(min(found)[0].path, max(found)[0].path)
     files = []
     for (file, split), globs in sorted(found.items()):
         name = os.fsencode(file.path[shared:]).decode(errors="replace")
         kind = _ARCHIVE if is_archive(file.path) else _format_of(file.path, settings)
-        files.append(
-            InputFile(
-                file.path, name, file.size, file.modified, split, kind, () if "" in globs else tuple(sorted(globs))
-            )
-        )
-    check_weights(settings, files)
-    if not any(file.format == _ARCHIVE for file in files):
-        refuse_ignored_settings(settings, files)
+        inside = () if "" in globs else tuple(sorted(globs))
+        files.append(InputFile(file.path, name, file.size, file.modified, split, kind, inside))
+    files = apart_from_train(files, settings)
+    check_weights(settings, [file.path for file in files if file.split == TRAIN])
+    examples = {settings.format or file.format: file.path for file in files[::-1]}
+    if settings.format or examples.keys().isdisjoint([_ARCHIVE, DEFAULT_FORMAT]):  # else only the scan can tell
+        refuse_ignored_settings(settings, examples)
     return FORMATS[settings.format].group_files(files) if settings.format else files
 
 
 def read_members(archive: InputFile, raw: HashingReader, settings: CorpusSettings) -> Iterator[InputFile]:
     """The files to read in an archive, in its own order. Each can be opened until the next is asked for."""
-    globs, is_empty = [storage.glob_to_regex(each) for glob in archive.members for each in _readings(glob)], True
+    unmatched = set(archive.members)
     for name, size, opener in list_members(archive, raw):
-        is_data = not any(part != ".." and _NOT_DATA.fullmatch(part) for part in name.split("/"))
-        is_below = is_data and any(name.startswith(storage.join(glob, "")) for glob in archive.members)
-        if not (
-            is_below or name in archive.members or any(glob.fullmatch(name) for glob in globs) if globs else is_data
-        ):
+        refuse_table_log(archive.path, name)
+        matching = {glob for glob in archive.members or [""] if _names_member(glob, name)}
+        unmatched -= matching
+        if not matching or any(_names_member(glob, name) for glob in archive.other_members):
             continue
-        path, is_empty = f"{archive.path}/{name}", False
+        path = f"{archive.path}/{name}"
         kind = _format_of(path, settings)
         seeks = FORMATS[kind].seeks or FORMATS[_format_of(path)].seeks
         with seekable(opener) if seeks else nullcontext(opener) as chosen:
             yield Member(path, f"{archive.name}/{name}", size, archive.modified, archive.split, kind, opener=chosen)
-    if is_empty and archive.members:
-        raise UserError(f"no file matches {archive.members[0]} in {archive.path}; check input.paths and input.splits")
+    if unmatched:
+        raise UserError(f"no file matches {min(unmatched)} in {archive.path}; check input.paths and input.splits")
+
+
+def _names_member(glob: str, name: str) -> bool:
+    """Whether a file's name in an archive is this one, matches it, or lies in this folder. "" is the whole archive."""
+    if name == glob or any(regex.fullmatch(name) for regex in _regexes(glob)):
+        return True
+    is_data = not any(part != ".." and _NOT_DATA.fullmatch(part) for part in name.split("/"))
+    return is_data and (not glob or name.startswith(storage.join(glob, "")))
+
+
+@lru_cache(maxsize=100)
+def _regexes(glob: str) -> list[re.Pattern[str]]:
+    return list(map(storage.glob_to_regex, _readings(glob)))
 
 
 def _format_of(path: str, settings: CorpusSettings | None = None) -> str:
@@ -98,7 +112,7 @@ def _expand_to_archives(pattern: str, excluded: tuple[str, ...]) -> tuple[list[s
             with suppress(UserError):  # a folder may be named like an archive
                 files = _expand("/".join(parts[:end]), excluded)
                 if all(is_archive(file.path) for file in files):
-                    return files, unicodedata.normalize("NFC", "/".join(parts[end:]))
+                    return files, storage.composed("/".join(parts[end:]))
     return _expand(pattern, excluded), ""
 
 
@@ -129,51 +143,23 @@ def _expand(pattern: str, excluded: tuple[str, ...]) -> list[storage.FileInfo]:
 
 
 def _list_local(pattern: str, is_own: Skip) -> list[storage.FileInfo]:
-    if os.path.isdir(pattern):
-        return list_folder(pattern, lambda path: bool(_NOT_DATA.fullmatch(os.path.basename(path))) or is_own(path))
+    def holds_no_input(path: str) -> bool:
+        return bool(_NOT_DATA.fullmatch(os.path.basename(path))) or is_own(path)
+
+    if folders := stored_folders(pattern):
+        return [file for folder in folders for file in list_folder(folder, holds_no_input)]
     return list_matches(pattern, is_own) or list_matches(storage.join(pattern, "*"), is_own)
 
 
 def _list_remote(pattern: str) -> list[storage.FileInfo]:
     if files := next(filter(None, map(storage.match, _readings(pattern))), []):
         return files
-    depth, below = len(storage.join(pattern, "")), storage.list_files(pattern)
-    files = [file for file in below if not any(map(_NOT_DATA.fullmatch, file.path[depth:].split("/")))]
+    depth = storage.join(pattern, "").count("/")
+    below = storage.match(storage.join(storage.escape(pattern), "**"))
+    files = [file for file in below if not any(map(_NOT_DATA.fullmatch, file.path.split("/")[depth:]))]
     return files or storage.match(storage.join(pattern, "*"))
 
 
 def _real_path(path: str) -> str:
     """A local folder's path with all links resolved; any other path as it is."""
-    return os.path.realpath(path) if os.path.isdir(path) else path
-
-
-def refuse_ignored_settings(settings: CorpusSettings, files: list[InputFile]) -> None:
-    """Refuse a key that no format of these files has, and a column that their formats cannot have."""
-    formats = [FORMATS[name] for name in {file.format for file in files}]
-    keys = dict.fromkeys(key for each in FORMATS.values() for key in each.keys)
-    unused = [key for key in settings.changed(keys) if not any(key in each.keys for each in formats)]
-    wanted = wanted_columns(settings)
-    if not any(each.has_columns for each in formats):
-        unused = [key for key in unused if key != "join" or isinstance(settings.text, str)]
-        named = settings.changed(["messages", "label", "token_labels", "spans"])
-        unused += named * (LABEL in wanted or "messages" in named) + ["text"] * (
-            wanted.get(TEXT.text, "text") != "text"
-        )
-    if unused:
-        raise UserError(
-            f"input.{unused[0]} does not apply to {files[0].path}, which is read as {files[0].format}; "
-            "set input.format if that is wrong, or remove the setting"
-        )
-    others = [
-        name
-        for ours, name in wanted.items()
-        if ours not in (TEXT.text, LABEL, *settings.task.optional_cells(vars(settings)))
-    ]
-    for file in files:
-        if others and not FORMATS[file.format].has_columns:
-            keys_named = settings.changed(["text_pair", "target", "keep", "split_by", "text"])
-            raise UserError(
-                f"input.{keys_named[0]} needs columns, but {file.path} is read as {file.format}; set input.format"
-            )
-        if TEXT.text not in wanted and FORMATS[file.format].has_columns:
-            raise UserError(f"input.text names no column of {file.path}; give one beside $file or $folder")
+    return storage.with_slashes(os.path.realpath(path)) if os.path.isdir(path) else path

@@ -73,6 +73,10 @@ class Format(Generic[S]):
         """Its files, each with its `group` if it reads several as one."""
         return files
 
+    def list_sheets(self, file: InputFile, settings: S) -> list[str]:
+        """The titles of the tables that would be read from the file, if it can hold several."""
+        return []
+
     def scan(self, raw: HashingReader, scanner: Scanner, settings: S) -> None:
         """Cut the file into pieces of whole records, and hand each to the scanner."""
         raise NotImplementedError
@@ -134,8 +138,7 @@ class TextFormat(Format[T]):
 
     def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
         stream = TextStream(file, raw, encoding)
-        head = stream.head(1 << 20)
-        return self.sample_text(stream, head if "\n" in head.rstrip() else head.replace("\r", "\n"))
+        return self.sample_text(stream, stream.head(1 << 20))
 
     def recognizes_text(self, head: str) -> bool:
         """Whether a file that starts so is plainly of this format, whatever its name."""

@@ -29,6 +29,10 @@ class InputFile:
     format: str
     members: tuple[str, ...] = ()
     """For an archive: globs of the files to read in it. With none, all are read."""
+    other_members: tuple[str, ...] = ()
+    """For an archive of train: globs of the files in it that other splits have."""
+    sheets: tuple[str, ...] = ()
+    """For a workbook whose sheets are named as splits: those of this split."""
     group: tuple[str, ...] = ()
     """For a format that reads several files as one: the paths of them all. The first one's scan has the records."""
 

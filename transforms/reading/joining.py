@@ -5,7 +5,7 @@ from functools import partial, reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batches.columns import TOKEN_SEPARATOR
+from ..batches.columns import TOKEN_SEPARATOR, TextField
 from .columns import parts_of
 from .corpus import CorpusSettings
 
@@ -13,7 +13,10 @@ from .corpus import CorpusSettings
 def join_texts(columns: dict[str, pa.Array], settings: CorpusSettings) -> None:
     """Replace the parts of each text field by the one text. It stays a list of tokens only if all parts are lists."""
     for field, names in settings.text_fields.items():
-        if isinstance(names, str) and settings.join is None:
+        may_be_tokens = settings.join is None and (
+            settings.task.labels_words or not any(hold_sentences(columns, part) for part in parts_of(field, names))
+        )
+        if isinstance(names, str) and may_be_tokens:
             continue
         texts, are_lists = [], []
         for part in parts_of(field, names):
@@ -25,10 +28,19 @@ def join_texts(columns: dict[str, pa.Array], settings: CorpusSettings) -> None:
             for text, is_list in zip(texts, are_lists, strict=True)
         ]
         columns[field.text] = reduce(partial(_join_filled, between), spelt)
-        if settings.join is None:
+        if may_be_tokens:
             is_split = columns[field.is_split] = reduce(pc.and_, are_lists)
             tokens = pc.binary_join_element_wise(*texts, TOKEN_SEPARATOR)
             columns[field.text] = pc.if_else(is_split, tokens, columns[field.text])
+
+
+def hold_sentences(columns: dict[str, pa.Array], part: TextField) -> bool:
+    """Whether the items of a column's lists have so many spaces that they cannot be tokens, as `New York` can."""
+    if part.is_split not in columns or not columns[part.is_split].true_count:
+        return False
+    lists = columns[part.text].filter(columns[part.is_split])
+    items = pc.utf8_trim_whitespace(pc.split_pattern(lists, TOKEN_SEPARATOR).flatten())
+    return bool(2 * (pc.sum(pc.count_substring(items, " ")).as_py() or 0) > len(items))
 
 
 def _join_filled(between: str, first: pa.StringArray, second: pa.StringArray) -> pa.StringArray:

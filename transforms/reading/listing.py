@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
 from ..errors import UserError
-from ..storage import FileInfo
+from ..storage import FileInfo, composed, join
 
 Skip = Callable[[str], bool]
 """Tells the paths that hold no input, and so need not be readable."""
@@ -22,9 +22,21 @@ def list_folder(folder: str, skip: Skip) -> list[FileInfo]:
     return _files(path for parent in _walk(folder, skip) for path in _entries(parent) if not skip(path))
 
 
+def stored_folders(path: str) -> list[str]:
+    """The folders that an absolute path names, in whichever normal form they are stored."""
+    if os.path.isdir(path) or path.isascii() or glob.has_magic(path):
+        return list(filter(os.path.isdir, [path]))
+    return list(filter(os.path.isdir, _expand_from_root(path, lambda _: False)))
+
+
 def list_matches(pattern: str, skip: Skip) -> list[FileInfo]:
     """The files that an absolute path or glob names. `*` and `**` pass over hidden names, as in a shell."""
-    return _files([pattern] if os.path.isfile(pattern) else _expand("/", pattern.strip("/").split("/"), skip))
+    return _files([pattern] if os.path.isfile(pattern) else _expand_from_root(pattern, skip))
+
+
+def _expand_from_root(pattern: str, skip: Skip) -> Iterator[str]:
+    drive, rest = os.path.splitdrive(pattern)
+    return _expand(f"{drive}/", rest.strip("/").split("/"), skip)
 
 
 def _expand(folder: str, parts: list[str], skip: Skip) -> Iterator[str]:
@@ -34,17 +46,23 @@ def _expand(folder: str, parts: list[str], skip: Skip) -> Iterator[str]:
             yield from _expand(parent, rest or ["*"], skip)
         return
     if glob.has_magic(part):
-        names = [os.path.basename(path) for path in _entries(folder) if part.startswith(".") or not _is_hidden(path)]
+        visible = [path for path in _entries(folder) if part.startswith(".") or not _is_hidden(path)]
         # Brackets that a name really has, as in `[라벨]날씨`, are no set of characters.
-        matched = fnmatch.filter(names, part.replace("[", "[[]")) or fnmatch.filter(names, part)
-        paths = [os.path.join(folder, name) for name in matched]
+        paths = _named(visible, part.replace("[", "[[]")) or _named(visible, part)
+    elif _is_there(path := join(folder, part)):
+        paths = [path]
     else:
-        paths = list(filter(_is_there, [os.path.join(folder, part)]))
+        paths = [] if part.isascii() else _named(_entries(folder), part)
     for path in paths:
         if not rest:
             yield path
         elif _is_folder(path):
             yield from _expand(path, rest, skip)
+
+
+def _named(paths: list[str], pattern: str) -> list[str]:
+    """The paths whose last name matches, in any normal form."""
+    return [path for path in paths if fnmatch.fnmatch(composed(os.path.basename(path)), composed(pattern))]
 
 
 def _walk(top: str, skip: Skip) -> Iterator[str]:
@@ -91,7 +109,7 @@ def _files(paths: Iterable[str]) -> list[FileInfo]:
 
 def _entries(folder: str) -> list[str]:
     try:
-        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+        return [join(folder, name) for name in sorted(os.listdir(folder))]
     except OSError as error:
         raise _unreadable(folder, error) from None
 

@@ -1,9 +1,11 @@
-"""Finding columns by name, however the name is spelt."""
+"""Finding columns and splits by name, however the name is spelt."""
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
 
+from ..batches.columns import TRAIN
 from ..errors import UserError
 
 TEXT_NAMES = ("text", "document", "sentence", "tokens", "content", "review", "body", "comment", "본문", "내용", "문장")
@@ -22,6 +24,14 @@ LABEL_NAMES = (
 )
 USUAL_NAMES = {*TEXT_NAMES, *LABEL_NAMES, "id", "title", "question", "answer", "번호", "제목", "질문", "답변", "리뷰"}
 """What columns are often called, spelt as `loose` gives it."""
+_LABEL_SYNONYMS = {"label", "labels", "goldlabel", "class", "라벨", "레이블"}
+
+TEST = "test"
+SPLIT_WORDS = {
+    TRAIN: "train|training|학습|훈련",
+    "validation": "dev|val|valid|validation|검증",
+    TEST: "test|testing|테스트",
+}
 
 
 def loose(name: str) -> str:
@@ -40,4 +50,21 @@ def missing_column(path: str, name: str, present: Sequence[str]) -> UserError:
     return UserError(
         f"{path} has no column {name!r}; it has {listed}. Name its columns in input.text, input.label and the like; "
         "for a table without a header set input.columns, and for another separator input.delimiter"
+    )
+
+
+def respelt_label(names: Sequence[str], label: str) -> str | None:
+    """Among the columns of a file that lacks the label, one that is likely to be it, as `labels` is for `label`."""
+    for name in names:
+        spellings = loose(name), loose(label)
+        if _LABEL_SYNONYMS.issuperset(spellings) or difflib.SequenceMatcher(None, *spellings).ratio() >= 0.8:
+            return name
+    return None
+
+
+def split_of_sheet(title: str) -> str | None:
+    """The split that a title such as `Test`, `dev set` or `학습 데이터 2` names, and nothing more."""
+    pattern = "(?:{})용?(?:set|data|dataset|데이터|셋|세트|데이터셋)?\\d*"
+    return next(
+        (split for split, words in SPLIT_WORDS.items() if re.fullmatch(pattern.format(words), loose(title))), None
     )

@@ -12,6 +12,8 @@ from ..batches.arrays import Array, to_numpy
 from ..batches.columns import LINE, RAW
 from ..batches.strings import from_utf8
 
+TOTALS_AND_UNITS = "totals_and_units"
+"""The name under which those rows are counted as filtered."""
 _REJECTS_HELD = 10_000
 
 
@@ -20,8 +22,8 @@ class Parsed:
     """A piece's records as columns under the batch's names, and its rejects. Lines count from 0 in the piece."""
 
     columns: dict[str, pa.Array] = field(default_factory=dict)
-    warnings: list[tuple[int, str]] = field(default_factory=list)
-    """Each with its line."""
+    totals_and_units: int = 0
+    """How many rows of a table were left out as such."""
     _rejects: list[pa.RecordBatch] = field(default_factory=list)
     _held: list[tuple[int, str, str]] = field(default_factory=list)
 

@@ -1,14 +1,14 @@
 """What a scan leaves: pieces of files, cut at record boundaries, and the chunks of work made of them."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from .. import storage
 from ..batches import Source
 from ..errors import UserError
 from .input_file import InputFile
-from .stream import MAX_RECORD_BYTES, TextStream, last_line_end, record_too_large
+from .stream import MAX_RECORD_BYTES, TextStream, count_lines, last_line_end, record_too_large
 
 Cutter = Callable[[bytes], int]
 """Given the start of some text, tells where its last whole record ends; 0 if none does."""
@@ -27,6 +27,7 @@ class Piece:
     start: int
     size: int
     sha256: str
+    lines: int
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,10 @@ class Scan:
     sha256: str = ""
     pieces: list[Piece] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    columns_without_label: tuple[str, ...] = ()
-    """All columns of a table or Parquet file in which none is the label."""
+    columns_without_label: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each table in it that lacks the label, by its place: the columns that it has."""
+    classes: tuple[str, ...] = ()
+    """The classes that the file itself lists, in the order of their ids."""
 
 
 @dataclass
@@ -63,6 +66,8 @@ class Scanner:
     chunk_bytes: int
     member: InputFile | None = None
     """The file at hand, if the scan is of an archive."""
+    sheet: str = ""
+    """The sheet at hand, if several of a workbook are read."""
     _waiting: list[tuple[Piece, bytes]] = field(default_factory=list)
     _waiting_bytes: int = 0
 
@@ -70,17 +75,24 @@ class Scanner:
     def file(self) -> InputFile:
         return self.member or self.scan.file
 
-    def cut(self, stream: TextStream, parser: str, cutter: Cutter = last_line_end, layout: str = "") -> None:
+    def cut(
+        self,
+        stream: TextStream,
+        parser: str,
+        cutter: Cutter = last_line_end,
+        layout: str = "",
+        look_at: Callable[[bytes], None] = lambda data: None,
+    ) -> None:
         """Cut the rest of the text into pieces of about `chunk_bytes`, where the cutter allows."""
         for offset, line, data in self._stretches(stream, cutter):
+            look_at(data)
             self.add(data, parser, line, offset if stream.is_verbatim else None, layout)
 
     def add(self, data: bytes, parser: str, first_line: int, offset: int | None = None, layout: str = "") -> None:
         """Add one piece. `offset` is where it stands in the file, if it stands there as it is."""
         file, sha256 = self.file, hashlib.sha256(data).hexdigest()
-        piece = Piece(
-            Source(file.path, file.name, first_line), parser, layout, file.path, offset or 0, len(data), sha256
-        )
+        source = Source(file.path, file.name, first_line, self.sheet)
+        piece = Piece(source, parser, layout, file.path, offset or 0, len(data), sha256, count_lines(data) + 1)
         if offset is not None and not self.member:
             self.scan.pieces.append(piece)
             return
@@ -106,6 +118,22 @@ class Scanner:
     @property
     def pieces_added(self) -> int:
         return len(self.scan.pieces) + len(self._waiting)
+
+    @property
+    def place(self) -> str:
+        """The file at hand, and any sheet, for a message."""
+        return Source(self.file.path, self.file.name, 1, self.sheet).place
+
+    def change_layout(self, layout: str) -> None:
+        """Give the pieces of the file at hand the layout that only its end has shown."""
+        self.flush()
+        for index in reversed(range(len(self.scan.pieces))):
+            if (piece := self.scan.pieces[index]).source.path != self.file.path:
+                break
+            self.scan.pieces[index] = replace(piece, layout=layout)
+
+    def note_lack_of_label(self, columns: Iterable[str]) -> None:
+        self.scan.columns_without_label[self.place] = tuple(columns)
 
     def warn(self, message: str) -> None:
         self.scan.warnings.append(f"{self.file.path} {message}")

@@ -8,7 +8,7 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 
-from ..batches import CHUNK_BYTES, Ledger, list_rejects, warn_of_rejects
+from ..batches import CHUNK_BYTES, list_rejects, warn_of_rejects
 from ..errors import UserError
 from ..plumbing import Barrier, Start, Step
 from .files import find_files
@@ -66,8 +66,5 @@ def _scan(files: list[InputFile], settings: InputSettings, spool: str | None) ->
 
 def _read_chunk(chunk: Chunk, settings: InputSettings) -> pa.RecordBatch:
     batch = read_chunk(chunk, settings)
-    ledger = Ledger.of(batch)
-    for file, line, message in ledger.warnings:
-        _log.warning("%r, line %d: %s", *ledger.locate(file, line), message)
     warn_of_rejects(batch, "ReadCorpus")
     return settle_kept(batch, common_types([KeptCensus.of(batch)], is_final=True))

@@ -12,22 +12,20 @@ import numpy as np
 import pyarrow as pa
 
 from .. import storage
-from ..batches import Ledger, LineWarning, Upstream, add_rejects, with_columns
+from ..batches import Ledger, Upstream, add_rejects, with_columns
 from ..batches.arrays import Array, bounds_of, to_numpy
 from ..batches.columns import FILE, KEPT, LABEL, LINE, RAW, SPELLING, SPLIT, SPLIT_KEY, TEXT
 from ..errors import MalmoiError
 from .columns import label_cells, named_columns, place_columns, text_parts
-from .contents import content_warnings
 from .corpus import CorpusSettings
 from .formats import FORMATS
 from .input_file import InputFile
 from .joining import join_texts
 from .kept import KeptCensus, common_types, convert
-from .labels import check_labels
-from .parsed import Parsed
+from .labels import check_labels, read_several_labels
+from .parsed import TOTALS_AND_UNITS, Parsed
 from .pieces import Chunk, Piece, Scan, Scanner
 from .scanning import scan_with
-from .several_labels import read_several_labels
 from .splits import assign_splits
 from .weights import add_copies
 
@@ -54,11 +52,9 @@ def read_chunk(chunk: Chunk, settings: CorpusSettings) -> pa.RecordBatch:
         _Loaded(file, piece, FORMATS[piece.parser].prepare(data))
         for file, (piece, data) in enumerate(zip(chunk.pieces, _read_unchanged(chunk.pieces), strict=True))
     ]
-    parts = [_parse_together(list(run), settings, ledger) for _, run in groupby(loaded, group)]
+    parts = [_parse_together(list(run), settings) for _, run in groupby(loaded, group)]
     columns = _join([parsed for parsed, _ in parts], settings)
     join_texts(columns, settings)
-    for message in content_warnings(columns, settings):
-        ledger.warnings.append(LineWarning(columns[FILE][0].as_py(), columns[LINE][0].as_py(), message))
     columns[SPLIT] = assign_splits(chunk.split, columns, settings)
     columns.pop(SPLIT_KEY, None)
     for key, name in settings.task.optional_keys.items():
@@ -67,12 +63,28 @@ def read_chunk(chunk: Chunk, settings: CorpusSettings) -> pa.RecordBatch:
     settings.task.finish_records(columns)
 
     batch, rejects = pa.record_batch(columns), pa.concat_batches([rejects for _, rejects in parts])
-    ledger.tally(batch, "records_read")
-    for name in ("records_read", "records_rejected"):
-        ledger.add(chunk.split, name, len(rejects))
+    _count_records(ledger, chunk, batch, rejects, sum(parsed.totals_and_units for parsed, _ in parts))
     upstream = Upstream(fields=[field.name for field in settings.text_fields], task=settings.task.name)
     batch = add_rejects(upstream.attach(ledger.attach(batch)), rejects)
     return add_copies(batch, settings) if settings.weights else batch
+
+
+def _count_records(ledger: Ledger, chunk: Chunk, batch: pa.RecordBatch, rejects: pa.RecordBatch, totals: int) -> None:
+    """Note what was read, in all and from each piece. `totals` is the number of rows of totals and units."""
+    ledger.tally(batch, "records_read")
+    ledger.add(chunk.split, "records_read", len(rejects) + totals)
+    ledger.add(chunk.split, "records_rejected", len(rejects))
+    if totals:
+        ledger.add(chunk.split, "records_filtered", totals)
+        ledger.add_to_histogram(chunk.split, "filtered", [(TOTALS_AND_UNITS, totals)])
+
+    def by_piece(files: pa.Array) -> Array:
+        return np.bincount(to_numpy(files), minlength=len(chunk.pieces))
+
+    ledger.source_records = (by_piece(batch[FILE]) + by_piece(rejects["file"])).tolist()
+    if LABEL in batch.schema.names:
+        labelled = by_piece(batch[FILE].filter(batch[LABEL].is_valid()))
+        ledger.unlabelled_sources = np.flatnonzero((by_piece(batch[FILE]) > 0) & (labelled == 0)).tolist()
 
 
 def read_start(file: InputFile, settings: CorpusSettings, wants_more: Callable[[pa.RecordBatch], bool]) -> None:
@@ -93,8 +105,8 @@ def read_start(file: InputFile, settings: CorpusSettings, wants_more: Callable[[
         scan_with(Sampler(Scan(file), spool, _SAMPLE_PIECE_BYTES), settings)
 
 
-def _parse_together(run: list[_Loaded], settings: CorpusSettings, ledger: Ledger) -> tuple[Parsed, pa.RecordBatch]:
-    """Parse neighbouring pieces as one, and give each record, reject and warning back its own file and line."""
+def _parse_together(run: list[_Loaded], settings: CorpusSettings) -> tuple[Parsed, pa.RecordBatch]:
+    """Parse neighbouring pieces as one, and give each record and reject back its own file and line."""
     first_file, piece, _ = run[0]
     texts = [data if data.endswith(b"\n") else data + b"\n" for _, _, data in run[:-1]]
     starts = bounds_of(np.array([text.count(b"\n") for text in texts], np.int64))
@@ -114,9 +126,6 @@ def _parse_together(run: list[_Loaded], settings: CorpusSettings, ledger: Ledger
         parsed.reject_rows(read_several_labels(parsed.columns, settings))
     elif not settings.task.labels_words:
         check_labels(parsed, settings)
-    for line, message in parsed.warnings:
-        files, lines = locate(np.array([line]))
-        ledger.warnings.append(LineWarning(int(files[0]), int(lines[0]), message))
     parsed.columns[FILE], parsed.columns[LINE] = map(pa.array, locate(to_numpy(parsed.columns[LINE])))
     rejects = parsed.rejects()
     return parsed, with_columns(rejects, dict(zip(("file", "line"), locate(to_numpy(rejects["line"])), strict=True)))

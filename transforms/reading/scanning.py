@@ -5,15 +5,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from ..batches.columns import TRAIN
 from .archives import explaining_damage
 from .corpus import CorpusSettings
-from .files import read_members, refuse_ignored_settings
+from .files import read_members
 from .format import Sample
 from .formats import FORMATS
+from .ignored_settings import refuse_ignored_settings
 from .input_file import InputFile, is_archive
-from .names import missing_column
+from .names import missing_column, respelt_label
 from .pieces import Chunk, Piece, Scan, Scanner
 from .stream import HashingReader
+from .weights import check_weights
 
 _MANY_FILES = 100
 _FILES_PER_CHUNK = 200
@@ -42,27 +45,14 @@ def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
 
 
 def _scan_members(raw: HashingReader, scanner: Scanner, settings: CorpusSettings) -> None:
-    scan = scanner.scan
-    one_of_each: dict[str, InputFile] = {}
-    unlabelled: tuple[str, tuple[str, ...]] | None = None
-    has_labelled = False
-    with explaining_damage(scan.file):
-        for scanner.member in read_members(scan.file, raw, settings):
-            member, before, scan.columns_without_label = scanner.file, scanner.pieces_added, ()
-            one_of_each.setdefault(member.format, member)
+    with explaining_damage(scanner.scan.file):
+        for member in read_members(scanner.scan.file, raw, settings):
+            scanner.member, before = member, scanner.pieces_added
             with member.open() as stream:
                 FORMATS[member.format].scan(HashingReader(stream), scanner, settings)
             if scanner.pieces_added == before:
                 scanner.warn("holds no records")
-            elif scan.columns_without_label:
-                unlabelled = member.path, scan.columns_without_label
-            else:
-                has_labelled = True
-    scanner.member, scan.columns_without_label = None, unlabelled[1] if unlabelled else ()
-    if unlabelled and has_labelled:
-        raise missing_column(unlabelled[0], settings.label_columns[0], unlabelled[1])
-    if one_of_each:
-        refuse_ignored_settings(settings, list(one_of_each.values()))
+    scanner.member = None
 
 
 def hash_file(file: InputFile) -> Scan:
@@ -104,6 +94,7 @@ def bundle_files(files: list[InputFile], chunk_bytes: int) -> list[list[InputFil
 def plan_chunks(scans: Iterable[Scan], settings: CorpusSettings, chunk_bytes: int) -> list[Chunk]:
     """Make a chunk of each piece, in the corpus's order; but where a split has many files, small ones share a chunk."""
     ordered = sorted(scans, key=lambda scan: (scan.file.path, scan.file.split))
+    _check_settings(ordered, settings)
     _check_label_columns(ordered, settings)
     files = Counter[str]()
     for scan in ordered:
@@ -137,14 +128,22 @@ def _share_chunks(pieces: list[Piece], chunk_bytes: int) -> Iterator[tuple[Piece
         yield tuple(pack)
 
 
-def _check_label_columns(scans: list[Scan], settings: CorpusSettings) -> None:
-    """Refuse a table that lacks the label column.
+def _check_settings(scans: list[Scan], settings: CorpusSettings) -> None:
+    """Refuse what fits none of the files, now that the scans have shown their formats and the archives' contents."""
+    examples = {piece.parser: piece.source.path for scan in scans[::-1] for piece in scan.pieces}
+    if examples and not settings.format:
+        refuse_ignored_settings(settings, examples)
+    paths = {piece.source.path for scan in scans if scan.file.split == TRAIN for piece in scan.pieces}
+    check_weights(settings, paths.union(scan.file.path for scan in scans if not is_archive(scan.file.path)))
 
-    A whole split may lack it, as test sets often do, provided that another split has it.
+
+def _check_label_columns(scans: list[Scan], settings: CorpusSettings) -> None:
+    """Refuse a table that has the label under another name, or any table if none has the label.
+
+    Otherwise a file may lack it, as test sets often do. The job judges that once it has read all records.
     """
-    if not settings.label_columns:
-        return
-    labelled = {scan.file.split for scan in scans if scan.pieces and not scan.columns_without_label}
-    for scan in scans:
-        if scan.columns_without_label and (not labelled or scan.file.split in labelled):
-            raise missing_column(scan.file.path, settings.label_columns[0], scan.columns_without_label)
+    places = {piece.source.place for scan in scans for piece in scan.pieces}
+    lacking = {place: names for scan in scans for place, names in scan.columns_without_label.items() if place in places}
+    for place, columns in lacking.items():
+        if len(lacking) == len(places) or respelt_label(columns, settings.label_columns[0]):
+            raise missing_column(place, settings.label_columns[0], columns)

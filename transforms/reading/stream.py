@@ -3,18 +3,18 @@
 import codecs
 import hashlib
 import io
-import lzma
 from collections.abc import Iterator
-from typing import IO, Any
+from itertools import chain
+from typing import IO
 
 import numpy as np
-import pyarrow as pa
 
 from ..errors import UserError
+from .compression import BLOCK_BYTES, decompress
 from .input_file import InputFile
 
 MAX_RECORD_BYTES = 32 << 20
-_BLOCK_BYTES = 1 << 17  # decoding larger blocks outgrows the processor's cache
+_HEAD_BYTES = 1 << 16
 _SIGNATURES = {
     b"\x1f\x8b": "is gzip data; add .gz to its name",
     b"BZh91AY&SY": "is bzip2 data; add .bz2 to its name",
@@ -44,7 +44,7 @@ class HashingReader(io.RawIOBase):
     def finish(self) -> str:
         """Read the rest, and give the SHA-256 of the whole file."""
         while not self._is_finished:
-            self._is_finished = not self.read(_BLOCK_BYTES)
+            self._is_finished = not self.read(BLOCK_BYTES)
         return self._digest.hexdigest()
 
 
@@ -64,21 +64,28 @@ def count_lines(data: bytes) -> int:
 
 
 class TextStream:
-    """A file's text as UTF-8 bytes, past any BOM, with the offset and line of the next unread byte."""
+    """A file's text as UTF-8 bytes, past any BOM, with the offset and line of the next unread byte.
 
-    def __init__(self, file: InputFile, raw: HashingReader | Iterator[bytes], encoding: str) -> None:
-        """`raw` is the stored file, or blocks of text that were made from it."""
-        is_stored = isinstance(raw, HashingReader)
+    Where most of the first lines end in CR alone, every CR ends a line.
+    """
+
+    def __init__(self, file: InputFile, raw: HashingReader, encoding: str) -> None:
         self.file = file
         self.offset = 0
         self.line = 1
-        self.is_verbatim = is_stored and encoding == "utf-8" and not file.compression
+        self.is_verbatim = encoding == "utf-8" and not file.compression
         """Whether `offset` is also the offset in the stored file, so that a worker can read a range of it."""
         self._buffer = b""
-        blocks = decompress(file, raw) if isinstance(raw, HashingReader) else raw
-        self._blocks = _decode(_refuse_binary(blocks, file), file, encoding)
+        self._blocks = _decode(_refuse_binary(decompress(file, raw), file), file, encoding)
         if self.peek(3) == codecs.BOM_UTF8:
             self.take(3)
+        head = self.peek(_HEAD_BYTES)
+        if 4 * head.count(0) > len(head):
+            raise UserError(
+                f"{file.path} is full of NUL bytes; if it is UTF-16, set input.encoding to utf-16-le or utf-16-be"
+            )
+        if head.rstrip().count(b"\r") > 2 * head.rstrip().count(b"\n"):
+            self.end_lines_at_cr()
 
     def peek(self, size: int) -> bytes:
         """The next `size` bytes; fewer only at the end."""
@@ -89,7 +96,7 @@ class TextStream:
         self._buffer = b"".join(blocks)
         return self._buffer[:size]
 
-    def head(self, size: int = 1 << 16) -> str:
+    def head(self, size: int = _HEAD_BYTES) -> str:
         """The whole lines among the next `size` bytes, left unread."""
         head = self.peek(size)
         return (head if len(head) < size else head[: last_line_end(head) or None]).decode(errors="ignore")
@@ -104,44 +111,24 @@ class TextStream:
 
     def lines(self) -> Iterator[str]:
         """Read the rest, a line at a time and without the line ends."""
-        size = _BLOCK_BYTES
+        size = BLOCK_BYTES
         while window := self.peek(size):
             if end := len(window) if len(window) < size else last_line_end(window):
-                text, size = self.take(end).decode(), _BLOCK_BYTES
+                text, size = self.take(end).decode(), BLOCK_BYTES
                 yield from (line.removesuffix("\r") for line in text.removesuffix("\n").split("\n"))
             elif (size := 2 * size) > 2 * MAX_RECORD_BYTES:
                 raise record_too_large(self.file, self.line)
 
-    def allow_cr_line_ends(self) -> None:
-        """Take each CR for a line end, if the text's start has those and no LF."""
-        if "\r" in (head := self.head()).rstrip() and "\n" not in head:
-            self.end_lines_at_cr()
-
     def end_lines_at_cr(self) -> None:
-        """Take each CR for a line end, as in the tables that spreadsheets save in their Macintosh format."""
+        """Take each CR for a line end too, as in the files that programs save in their Macintosh format."""
         self.is_verbatim = False
-        self._buffer = self._buffer.replace(b"\r", b"\n")
-        self._blocks = (block.replace(b"\r", b"\n") for block in self._blocks)
+        self._blocks, self._buffer = _with_line_feeds(chain([self._buffer], self._blocks)), b""
 
 
-def decompress(file: InputFile, raw: HashingReader) -> Iterator[bytes]:
-    """The file's content, in blocks."""
-    if not file.compression:
-        yield from iter(lambda: raw.read(_BLOCK_BYTES), b"")
-        return
-    stream: Any = pa.PythonFile(raw, "r")
-    is_xz = file.compression == "xz"  # which Arrow lacks
-    stream = lzma.LZMAFile(stream) if is_xz else pa.CompressedInputStream(stream, file.compression)  # noqa: SIM115
-    try:
-        if not file.size:
-            raise OSError("it has no bytes")
-        yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
-    except (OSError, EOFError, lzma.LZMAError) as error:
-        if getattr(error, "errno", None):  # the disk or the store failed; Arrow's own errors have no number
-            raise
-        raise UserError(
-            f"{file.path} is cut off, damaged or not {file.compression} data ({error}); fetch or compress it again"
-        ) from None
+def _with_line_feeds(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    yield from (newlines.decode(block.decode("latin-1")).encode("latin-1") for block in blocks)
+    yield newlines.decode("", final=True).encode()
 
 
 def _refuse_binary(blocks: Iterator[bytes], file: InputFile) -> Iterator[bytes]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import lru_cache
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..batches.arrays import to_numpy
 from ..batches.columns import COPIES, FILE, SPLIT, TEXT, TRAIN
 from ..errors import UserError
 from .corpus import CorpusSettings
-from .input_file import InputFile, is_archive
+from .input_file import is_archive
 
 WEIGHTS = "weights"
 """The name under which the records are counted that a fraction leaves out."""
@@ -29,10 +29,22 @@ def weight_of(settings: CorpusSettings, path: str) -> float:
     return settings.weights.get(weighted_pattern(settings, path) or "", 1.0)
 
 
-def check_weights(settings: CorpusSettings, files: Iterable[InputFile]) -> None:
-    paths = [file.path for file in files if file.split == TRAIN]
-    for pattern in settings.weights:
-        if not any(_names(pattern, path) or (is_archive(path) and pattern.startswith(f"{path}/")) for path in paths):
+def weights_inside(settings: CorpusSettings, archive: str) -> list[tuple[str, float]]:
+    """The patterns that name an archive or lead into it, in their order: the rest of each, and its weight."""
+    return [
+        ("/".join(parts[end:]), weight)
+        for pattern, weight in (settings.weights.items() if is_archive(archive) else ())
+        for parts in [pattern.split("/")]
+        for end in range(1, len(parts) + 1)
+        if (end == len(parts) or is_archive(parts[end - 1])) and _names("/".join(parts[:end]), archive)
+    ]
+
+
+def check_weights(settings: CorpusSettings, paths: Collection[str]) -> None:
+    """Refuse a pattern that names none of these files of train. It may lead into those that are archives."""
+    for pattern, weight in settings.weights.items():
+        alone = settings.model_copy(update={"weights": {pattern: weight}})
+        if not any(_names(pattern, path) or weights_inside(alone, path) for path in paths):
             raise UserError(f"input.weights: {pattern} names no file of train; write it as in input.paths")
 
 
@@ -48,12 +60,12 @@ def add_copies(batch: pa.RecordBatch, settings: CorpusSettings) -> pa.RecordBatc
 
 
 def _names(pattern: str, path: str) -> bool:
-    parts = path.split("/")
+    parts = storage.composed(path).split("/")
     places = ["/".join(parts[:end]) for end in range(len(parts), 1, -1)]
     return any(glob.fullmatch(place) for glob in _globs(pattern) for place in places)
 
 
 @lru_cache(maxsize=100)
 def _globs(pattern: str) -> list[re.Pattern[str]]:
-    absolute = storage.absolute(pattern).rstrip("/")
+    absolute = storage.composed(storage.absolute(pattern)).rstrip("/")
     return [storage.glob_to_regex(each) for each in (absolute, absolute.replace("[", "[[]"))]

@@ -5,6 +5,7 @@ from .clients import check_installed, require_extra
 from .paths import (
     PARTIAL_SUFFIX,
     absolute,
+    composed,
     configure,
     create,
     delete,
@@ -20,6 +21,7 @@ from .paths import (
     read,
     read_buffer,
     read_setting,
+    with_slashes,
     write,
 )
 from .stores import FileInfo
@@ -30,6 +32,7 @@ __all__ = [
     "StoredFile",
     "absolute",
     "check_installed",
+    "composed",
     "configure",
     "create",
     "create_checksummed",
@@ -47,6 +50,7 @@ __all__ = [
     "read_buffer",
     "read_setting",
     "require_extra",
+    "with_slashes",
     "write",
     "write_checksummed",
 ]

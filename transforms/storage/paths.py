@@ -10,6 +10,7 @@ import re
 import shutil
 import tempfile
 import threading
+import unicodedata
 import uuid
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -49,9 +50,19 @@ def absolute(path: str, base: str = ".") -> str:
     path = os.path.expanduser(path.removeprefix("file://"))
     if is_remote(path):
         return path
-    return (
-        join(base, path) if is_remote(base) and not os.path.isabs(path) else os.path.abspath(os.path.join(base, path))
-    )
+    if is_remote(base) and not os.path.isabs(path):
+        return join(base, path)
+    return with_slashes(os.path.abspath(os.path.join(base, path)))
+
+
+def with_slashes(path: str) -> str:
+    """A local path with `/` between its folders, which is how all code here takes paths apart, on Windows too."""
+    return path.replace(os.sep, "/")
+
+
+def composed(name: str) -> str:
+    """A name with its Hangul and accents as they are typed. A Mac may store them decomposed."""
+    return unicodedata.normalize("NFC", name)
 
 
 def exists(path: str) -> bool:
@@ -117,10 +128,15 @@ def write(path: str, data: bytes | pa.Buffer) -> None:
 def match(pattern: str) -> list[FileInfo]:
     """The files that a path or glob names, sorted."""
     if is_remote(pattern):
-        files, regex = _find(re.split(r"[*?[]", pattern)[0]), glob_to_regex(pattern)
-        return [file for file in files if file.path == pattern] or [
-            each for each in files if regex.fullmatch(each.path)
-        ]
+        name, start = composed(pattern), re.split(r"[*?[]", pattern)[0]
+        folder, slash, rest = start.rpartition("/")
+        # A store compares bytes, so it is asked for each normal form.
+        forms = {unicodedata.normalize(form, start) for form in ("NFC", "NFD")}
+        forms |= {start, folder + slash + unicodedata.normalize("NFD", rest)}
+        files = sorted({file for prefix in forms for file in _find(prefix)})
+        named, regex = [file for file in files if composed(file.path) == name], glob_to_regex(name)
+        exact = [file for file in named if file.path == pattern]
+        return exact or named or [file for file in files if regex.fullmatch(composed(file.path))]
     return _describe([pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True))
 
 
@@ -153,7 +169,7 @@ def delete_folder(folder: str) -> None:
 
 def _describe(paths: list[str]) -> list[FileInfo]:
     files = []
-    for path in sorted(filter(os.path.isfile, paths)):
+    for path in sorted(map(with_slashes, filter(os.path.isfile, paths))):
         with contextlib.suppress(FileNotFoundError):  # another run may be tidying up
             status = os.stat(path)
             files.append(FileInfo(path, status.st_size, status.st_mtime))
@@ -176,9 +192,9 @@ def _create_local(path: str) -> Iterator[IO[bytes]]:
 @contextlib.contextmanager
 def _create_object(path: str) -> Iterator[IO[bytes]]:
     # The clients publish an object even when its writer raises, so the upload starts only once the content is whole.
-    with tempfile.NamedTemporaryFile() as stream:
-        yield stream
-        stream.flush()
+    with tempfile.TemporaryDirectory() as folder:
+        with open(os.path.join(folder, "object"), "wb") as stream:
+            yield stream
         _store(path).upload(path, stream.name)
 
 

@@ -55,8 +55,8 @@ class QuestionAnswering(Task):
         question = "question" if input_keys["text"] == "text" else input_keys["text"]
         return {TEXT: question, PAIR: input_keys["text_pair"] or "context"}
 
-    def split_field(self) -> TextField:
-        return PAIR  # so that the questions on one context stay together
+    def split_keys(self, columns: Mapping[str, pa.Array]) -> pa.StringArray:
+        return columns[PAIR.text]  # so that the questions on one context stay together
 
     def read_record(self, record: dict[str, Any], texts: Mapping[str, Any]) -> dict[str, Any]:
         identifier = record.get("id", record.get("guid"))

@@ -105,9 +105,9 @@ class Task:
         """The further columns that it reads where a record has them: each one's name in a batch, and in the input."""
         return {ours: input_keys[key] for key, ours in self.optional_keys.items() if input_keys[key]}
 
-    def split_field(self) -> TextField:
-        """The text whose hash decides a record's split, unless `split_by` is set."""
-        return TEXT
+    def split_keys(self, columns: Mapping[str, pa.Array]) -> pa.StringArray:
+        """For each record, the text whose hash decides its split, unless `split_by` is set."""
+        return columns[TEXT.text]
 
     def read_record(self, record: dict[str, Any], texts: Mapping[str, Any]) -> dict[str, Any]:
         """The values of `record_columns`, given a JSON record and its texts. Raises ValueError to reject it."""

@@ -104,6 +104,9 @@ class TokenizerKind(Generic[S]):
         """Count, under names of its own, what it may serve badly in these texts. `warnings` gets the totals."""
         return Counter()
 
+    def check_problems(self, counts: Counter[str], settings: S) -> None:
+        """Raise UserError if those totals, with the number of `records`, show that the settings are wrong."""
+
     def warnings(self, counts: Counter[str], settings: S) -> Iterator[str]:
         """Warnings about a finished run, from the totals of those counts and of `tokens` and `oov_tokens`."""
         return iter(())

@@ -1,7 +1,5 @@
 """Counting, ranking and lookup as Beam transforms."""
 
-import logging
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -20,8 +18,6 @@ from .ranking import Shortlist, build_vocabulary, shortlist
 from .rules import VocabularyRules
 from .settings import VocabularySettings
 from .vocabulary import Vocabulary
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -113,7 +109,7 @@ def _find_parent(settings: VocabularySettings) -> str | None:
         return None
     found = next(filter(storage.exists, [named, storage.join(named, "vocabulary.parquet")]), None)
     if not found:
-        _log.warning("BuildVocabulary starts afresh, as %s is neither a version's folder nor a vocabulary file", named)
+        raise UserError(f"BuildVocabulary: {named} is neither a version's folder nor a vocabulary file")
     return found
 
 
@@ -141,23 +137,14 @@ class _Builder:
         if settings.is_given("fit_on") and any(
             set(each.counted_splits or settings.fit_on) != set(settings.fit_on) for each in upstream
         ):
-            _log.warning("BuildVocabulary gets the counts of other splits than fit_on; give those to CountTokens")
+            raise UserError("BuildVocabulary gets the counts of other splits than fit_on; give those to CountTokens")
         if settings.reuse and self.parent:
             return load_vocabulary(self.parent)
         if tokenizer and tokenizer.entry.is_pretrained:
             return tokenizer.entry.own_vocabulary(tokenizer)
         rules = self._rules(tokenizer)
-        if rules.trainer and not self.tokenizer:
-            # These settings were not written for pieces. If they suit only whole words, that is what they get.
-            with suppress(UserError):
-                return _build(shortlists, rules)
-            _log.warning(
-                "BuildVocabulary ranks whole words, as its oov or max_size does not allow %s",
-                tokenizer and tokenizer.kind,
-            )
-            rules = self._rules(None)
-            shortlists = [replace(shortlist(each.load(), rules), spectrum=each.spectrum) for each in shortlists]
-        return _build(shortlists, rules)
+        rules.check()
+        return build_vocabulary(shortlists, rules)
 
     def _tokenizer(self, upstream: list[Upstream]) -> TokenizerSettings | None:
         noted = next((each.tokenizer for each in upstream if each.tokenizer), None)
@@ -166,8 +153,3 @@ class _Builder:
     def _rules(self, tokenizer: TokenizerSettings | None) -> VocabularyRules:
         parent = load_vocabulary(self.parent) if self.parent else None
         return replace(self.rules, parent=parent, trainer=tokenizer.entry.trainer(tokenizer) if tokenizer else None)
-
-
-def _build(shortlists: list[Shortlist], rules: VocabularyRules) -> Vocabulary:
-    rules.check()
-    return build_vocabulary(shortlists, rules)

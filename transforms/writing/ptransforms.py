@@ -1,6 +1,5 @@
 """Shuffling and writing as Beam transforms."""
 
-import logging
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -22,7 +21,6 @@ from .shards import Shard as Shard
 from .shards import ShardPlan, plan_shards, write_shard
 from .shuffling import count_records, draw_places, number_records, sort_by_place
 
-_log = logging.getLogger(__name__)
 _UNPACKED = 0
 
 
@@ -80,7 +78,7 @@ class WriteShards(beam.PTransform):
         shards = (
             batches
             | Step(stage, staging, output=Any)
-            | Barrier(_plan_shards, settings, self.splits, bool(self.pad and self.pad.one_hot), _UNPACKED, *padding)
+            | Barrier(_plan_shards, settings, self.splits, _UNPACKED, *padding)
             | Step(_write_shard, folder, settings, *padding, output=Any)
         )
         return shards if self.staging else shards | Gather() | Step(_remove_staging, staging, output=Any)
@@ -100,7 +98,7 @@ class PackAndWrite(beam.PTransform):
         return (
             documents
             | Step(stage_streams, self.staging, output=Any)
-            | Barrier(_plan_shards, self.settings, self.splits, self.pad.one_hot, length, *padding)
+            | Barrier(_plan_shards, self.settings, self.splits, length, *padding)
             | Step(_write_shard, storage.absolute(self.settings.path), self.settings, *padding, output=Any)
         )
 
@@ -124,7 +122,7 @@ def _number_records(copies: list[pa.RecordBatch], before: list[dict[str, int]]) 
 
 
 def _add_asked_columns(rows: pa.RecordBatch, settings: OutputSettings) -> pa.RecordBatch:
-    """Add the provenance if it is asked for, and warn of the columns that only an earlier transform can add."""
+    """Add the provenance if it is asked for, and refuse to write without a column that only an earlier one can add."""
     ledger, names = Ledger.of(rows), {name.removeprefix(KEPT) for name in rows.schema.names}
     is_taken = not names.isdisjoint([SOURCE_FILE.name, SOURCE_LINE.name])
     if settings.provenance and FILE in names and ledger.sources and not is_taken:
@@ -139,8 +137,8 @@ def _add_asked_columns(rows: pa.RecordBatch, settings: OutputSettings) -> pa.Rec
         "special_tokens_mask": ({SPECIAL_TOKENS_MASK.name}, "give Arrange special_tokens_mask=True"),
     }
     for key, (columns, cure) in cures.items():
-        if getattr(settings, key) and columns.isdisjoint(rows.schema.names) and not (ledger.order or ledger.part):
-            _log.warning("WriteShards cannot write %s, as the rows lack it; %s", key, cure)
+        if getattr(settings, key) and columns.isdisjoint(rows.schema.names):
+            raise UserError(f"WriteShards cannot write {key}, as the rows lack it; {cure}")
     return rows
 
 
@@ -148,19 +146,11 @@ def _plan_shards(
     staged: list[Staged],
     settings: OutputSettings,
     splits: tuple[str, ...],
-    needs_one_hot: bool,
     packed_length: int,
     *pad_arguments: Any,
 ) -> list[ShardPlan]:
     padding = padding_of(*pad_arguments) if pad_arguments else None
-    try:
-        return list(plan_shards(staged, settings, splits, padding, packed_length))
-    except UserError as error:
-        if needs_one_hot:
-            raise
-        # A call that asks only through the settings must keep working, as it did when they were not heeded.
-        _log.warning("WriteShards writes no one-hot vectors: %s", error)
-        return list(plan_shards(staged, settings.updated(one_hot=False), splits, padding, packed_length))
+    return list(plan_shards(staged, settings, splits, padding, packed_length))
 
 
 def _write_shard(plan: ShardPlan, folder: str, settings: OutputSettings, *padding: Any) -> Shard:

@@ -8,6 +8,8 @@ from typing import Any
 from malmoi.transforms.reading import LABEL_NAMES, TEXT_NAMES, Content, Sample, judge, loose, wordiness
 from malmoi.transforms.tasks import TASKS, implied_task, parse_list
 
+from .questions import find_doubt, is_rejected_answer, with_context
+
 Columns = dict[str, list[Any]]
 
 _PAIRS = [
@@ -24,7 +26,8 @@ _SOURCES_AND_TARGETS = [
     pair.split()
     for pair in (
         *("ko en", "kor eng", "kr en", "korean english", "한국어 영어", "원문 번역문", "source target", "src tgt"),
-        *("src trg", "instruction output", "prompt completion", "prompt response", "input output"),
+        *("src trg", "instruction output", "instruction response", "prompt completion", "prompt response"),
+        *("input output", "question response", "query response", "problem solution"),
     )
 ]
 _FEW_CLASSES = 20
@@ -41,10 +44,16 @@ class Choice:
     notes: list[str] = field(default_factory=list)
     task: str | None = None
     """Set where the keys alone would imply another."""
+    doubt: str | None = None
+    """Why `text` is left open, unless it is only that several columns could be it."""
 
 
 def choose_columns(sample: Sample) -> Choice:
     choice, columns = _choose_columns(sample), sample.columns or {}
+    choice.settings = with_context(sample, choice.settings)
+    if any(map(choice.settings.get, ("text", "messages"))) and (doubt := find_doubt(sample, choice.settings)):
+        usable = [name for name, values in columns.items() if judge(values) in (Content.TEXT, Content.OBJECTS)]
+        return Choice({"text": None}, [name for name in usable if not is_rejected_answer(name)] or usable, doubt=doubt)
     for task in TASKS.values():  # a system prompt or a history beside a text and its target would otherwise be lost
         is_filled = any(
             each not in (None, "", [], "[]")
@@ -56,20 +65,27 @@ def choose_columns(sample: Sample) -> Choice:
     return choice
 
 
+def find_messages(sample: Sample) -> str | None:
+    """The column that holds a list of messages, if any does."""
+    found = (name for name, values in (sample.columns or {}).items() if _are_objects(values, _MESSAGE_KEYS))
+    return next((name for name in found if loose(name) != "history"), None)
+
+
 def _choose_columns(sample: Sample) -> Choice:
     columns = sample.columns or {}
-    conversations = [name for name, values in columns.items() if _are_objects(values, _MESSAGE_KEYS)]
-    if messages := next((name for name in conversations if loose(name) != "history"), None):
+    if messages := find_messages(sample):
         return Choice({"messages": messages}, [messages])
     contents = {name: judge(values) for name, values in columns.items()}
     texts = {name: columns[name] for name in columns if contents[name] == Content.TEXT}
     # A column that is called `text` may hold the same word again and again.
     texts = texts or {name: columns[name] for name in columns if contents[name] == Content.CLASSES}
     choice = Choice(candidates=list(texts))
-    choice.settings = {"text": sample.settings["text"]} if "text" in sample.settings else _choose_texts(texts, choice)
+    choice.settings = (
+        {"text": sample.settings["text"]}
+        if "text" in sample.settings
+        else _choose_texts(texts, choice, sample.has_names)
+    )
     chosen = [choice.settings.get(key) for key in ("text", "text_pair", "target")]
-    if "text" not in sample.settings and any(_are_sentences(columns.get(name or "", [])) for name in chosen):
-        choice.settings["join"] = " "
     if "target" in choice.settings:
         if loose(chosen[0] or "") == "instruction" and (given := _named(columns, "input")):  # as Alpaca has it
             choice.settings["text"] = [chosen[0], given]
@@ -139,11 +155,15 @@ def with_few_values(columns: Columns) -> str | None:
     return min(fitting, key=lambda name: (contents[name] == Content.NUMBERS, len(set(columns[name]))), default=None)
 
 
-def _choose_texts(texts: Columns, choice: Choice) -> dict[str, Any]:
+def _choose_texts(texts: Columns, choice: Choice, has_names: bool) -> dict[str, Any]:
     if pair := _named_pair(texts, _PAIRS + _QUESTIONS_AND_ANSWERS):
         return {"text": pair[0], "text_pair": pair[1]}
     if pair := _named_pair(texts, _SOURCES_AND_TARGETS):
         return {"text": pair[0], "target": pair[1]}
+    if len(texts) == 2 and not has_names and len({_is_korean(values) for values in texts.values()}) == 2:
+        return dict(zip(("text", "target"), texts, strict=True))
+    # A column that repeats one text is a remark, however long it is.
+    texts = {name: values for name, values in texts.items() if len(set(map(str, values))) > 1} or texts
     words = {name: wordiness(values) for name, values in texts.items()}
     most = max(words.values(), default=0)
     leading = [name for name in texts if _CLEAR_LEAD * words[name] > most or words[name] == most]
@@ -151,6 +171,10 @@ def _choose_texts(texts: Columns, choice: Choice) -> dict[str, Any]:
         return {"text": named}
     choice.candidates = leading
     return {"text": leading[0] if len(leading) == 1 else None}
+
+
+def _is_korean(values: list[Any]) -> bool:
+    return 2 * sum(bool(re.search("[가-힣]", str(value))) for value in values) > len(values)
 
 
 def _named_pair(texts: Columns, pairs: list[list[str]]) -> list[str] | None:
@@ -170,9 +194,3 @@ def _could_be_labels(values: list[Any], content: Content) -> bool:
     is_prose = content == Content.TEXT and wordiness(values) > 3 and 2 * len(set(map(str, values))) > len(values)
     are_single = all(isinstance(value, str | int | float | None) for value in values)
     return are_single and not is_prose and bool(set(values) - {None, ""})
-
-
-def _are_sentences(values: list[Any]) -> bool:
-    """Whether these are lists whose items have several words, and so are no tokens."""
-    items = [str(item).strip() for value in values if isinstance(value, list) for item in value]
-    return 2 * sum(" " in item for item in items) > len(items)

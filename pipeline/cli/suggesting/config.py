@@ -11,7 +11,7 @@ from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import FORMATS, InputFile, InputSettings, Sample, find_files, judge, loose, sample_file
 from malmoi.transforms.tasks import TASKS, Task, implied_task
 
-from .columns import Choice, choose_columns, with_few_values
+from .columns import Choice, choose_columns, find_messages, with_few_values
 from .files import dataset_name, lie_in_class_folders, list_by_pattern, paths_by_split, settings_across_files
 from .preview import most_words
 
@@ -125,9 +125,13 @@ def _choose(file: InputFile, sample: Sample) -> tuple[Sample, Choice]:
         if layout := next((name for name, kind in FORMATS.items() if kind.recognizes_sample(each)), None):
             return replace(each, alternatives=[]), Choice({"format": layout})
     for each in sorted([sample, *sample.alternatives], key=lambda each: len(each.settings.get("records", ""))):
-        if (choice := choose_columns(each)).settings.keys() & {"messages", "spans"}:  # their objects are no records
+        choice = choose_columns(each)
+        if choice.settings.keys() & {"messages", "spans"} or find_messages(each):  # their objects are no records
             return replace(each, alternatives=[]), choice
     choice = choose_columns(sample)
+    for each in sample.alternatives if choice.doubt else ():  # such as an instruction above a list of its instances
+        if "target" in (inner := choose_columns(each)).settings:
+            return replace(each, alternatives=[]), inner
     if not choice.candidates and not choice.settings["text"]:
         held = "; ".join(f"{name!r} holds {judge(values)}" for name, values in list(sample.columns.items())[:20])
         raise UserError(
@@ -140,7 +144,8 @@ def _choose(file: InputFile, sample: Sample) -> tuple[Sample, Choice]:
 def _notes(settings: dict[str, Any], task: Task, sample: Sample, choice: Choice) -> list[str]:
     notes = []
     if settings.get("text", "") is None:
-        notes.append(f"input.text is left open, as several columns hold text; choose from {_scalar(choice.candidates)}")
+        doubt = choice.doubt or "several columns hold text"
+        notes.append(f"input.text is left open, as {doubt}; choose from {_scalar(choice.candidates)}")
     if task.has_prompt:
         notes.append("tokenizer.source is left open; name the model that is to be tuned")
     if not sample.has_names:

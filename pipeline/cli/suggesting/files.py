@@ -10,13 +10,16 @@ from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches.columns import TRAIN
-from malmoi.transforms.reading import DEFAULT_FORMAT, InputFile, InputSettings, find_files, list_contents, split_suffix
+from malmoi.transforms.reading import (
+    DEFAULT_FORMAT,
+    SPLIT_WORDS,
+    InputFile,
+    InputSettings,
+    find_files,
+    list_contents,
+    split_suffix,
+)
 
-SPLIT_WORDS = {
-    TRAIN: "train|training|학습|훈련",
-    "validation": "dev|val|valid|validation|검증",
-    "test": "test|testing|테스트",
-}
 _LANGUAGE = re.compile(r"(?!(txt|md|log|rst|dat|tex|srt|xml|htm|out|bak|old|raw)$)([a-z]{2,3}([-_]\w+)?|source|target)")
 _SMALL_FILE_BYTES, _MOST_CLASSES = 16 << 10, 200
 
@@ -55,7 +58,9 @@ def paths_by_split(listed: dict[str, list[InputFile]]) -> dict[str, list[str]]:
             paths = _path_and_folders(file) if takes_all or below else [file.path]
             path = next(each for each in paths if len(splits_below[each]) == 1)
             path += below[1] if below and path != file.path else ""
-            by_split[file.split].append(path if storage.is_remote(path) else os.path.relpath(path))
+            by_split[file.split].append(
+                path if storage.is_remote(path) else storage.with_slashes(os.path.relpath(path))
+            )
     return {split: list(dict.fromkeys(by_split[split])) for split in SPLIT_WORDS if by_split[split]}
 
 

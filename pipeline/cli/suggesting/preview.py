@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from malmoi.transforms.batches import Ledger, list_rejects
+from malmoi.transforms.batches import list_rejects
 from malmoi.transforms.batches.columns import KEPT, LABEL, TOKEN_SEPARATOR, TRAIN
 from malmoi.transforms.reading import InputFile, InputSettings, find_files, read_start
 from malmoi.transforms.tokenizing import split_words
@@ -16,7 +16,7 @@ _RECORDS_MEASURED, _MOST_BATCHES = 10_000, 100
 
 
 def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
-    """Lines that show the first records of train, and any warning or reject that comes with them."""
+    """Lines that show the first records of train, and any reject that comes with them."""
     settings = InputSettings(**section)
     settings.read_for(task)
     batches = _first_batches(settings, [file for file in find_files(settings) if file.split == TRAIN], _RECORDS)
@@ -27,8 +27,6 @@ def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
         shown = (f"{name.removeprefix(KEPT)}: {_shorten(record[name])}" for name in names if name in record)
         yield f"  {number}. " + "\n     ".join(shown)
     for batch in batches[:1]:
-        ledger = Ledger.of(batch)
-        yield from (f"warning: {each.message}" for each in ledger.warnings)
         if rejects := list(list_rejects(batch)):
             line, reason = rejects[0]["line"], rejects[0]["reason"]
             yield f"warning: {len(rejects):,} of the first records are rejected, as that of line {line}: {reason}"

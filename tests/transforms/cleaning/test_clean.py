@@ -7,7 +7,7 @@ import pytest
 from malmoi.transforms import CleanSettings
 from malmoi.transforms.batches import Ledger
 from malmoi.transforms.cleaning.clean import clean_text
-from malmoi.transforms.cleaning.duplicates import list_fingerprints, match_fingerprints
+from malmoi.transforms.cleaning.matching import list_fingerprints, match_fingerprints
 from malmoi.transforms.errors import UserError
 from texts import BMP, random_texts, tokens_of
 
@@ -94,7 +94,7 @@ def test_duplicates_go_within_a_split_and_are_counted_across():
     listed = list_fingerprints(clean_text(batch, CleanSettings(lowercase=True), fingerprints=True), 1)
     matches = match_fingerprints([listed[2:], listed[:2]])
     dropped = matches.records["row"].filter(matches.is_duplicate).to_pylist()
-    assert (dropped, matches.in_train(with_duplicates=False)["split"].to_pylist(), len(matches.records)) == (
+    assert (dropped, matches.records["split"].filter(matches.is_in_train).to_pylist(), len(matches.records)) == (
         [2],
         ["test"],
         5,

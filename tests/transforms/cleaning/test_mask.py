@@ -10,13 +10,28 @@ from texts import tokens_of
 
 ALL = ["rrn", "phone", "email", "card"]
 FOUND = {
-    "[RRN]": ["900101-1234567", "900101 - 2234567", "0512313234567", "900101-1******"],
+    "[RRN]": [
+        "900101-1234567",
+        "900101 - 2234567",
+        "0512313234567",
+        "900101-1******",
+        "900101ㅡ1234567",
+        "8801041234564",
+    ],
     "[PHONE]": [
         *("010-1234-5678", "01012345678", "010.1234.5678", "010 123 4567", "02-123-4567", "(02) 123-4567"),
         *("031)123-4567", "+82-10-1234-5678", "+821012345678", "０１０－１２３４－５６７８", "070-1234-5678"),
+        *("(+82)10-1234-5678", "+82 (0)10 1234 5678", "0082-10-1234-5678", "821012345678", "010ㅡ1234ㅡ5678"),
+        *("010_1234_5678", "010/1234/5678", "010·1234·5678"),
     ],
     "[EMAIL]": ["a.b+c@mail.example.co.kr", "01012345678@example.com"],
-    "[CARD]": ["1234-5678-9012-3456", "4111 1111 1111 1111", "4111111111111111", "3782-822463-10005"],
+    "[CARD]": [
+        "1234-5678-9012-3456",
+        "4111 1111 1111 1111",
+        "4111111111111111",
+        "3782-822463-10005",
+        "4111.1111.1111.1111",
+    ],
 }
 SPARED = [
     *("2024-03-15", "2024.03.15.", "20240315", "02-03-2024", "978-89-6077-733-0", "9788960777330", "979-11-5839-179-9"),
@@ -28,7 +43,7 @@ SPARED = [
         "0.01012345678",
         "192.168.010.001",
     ),
-    *("1588-1600년", "@handle", "a@b"),
+    *("8801043014809", "3.0212345678", "4111111111111111원을", "1588-1600년", "@handle", "a@b"),
 ]
 
 
@@ -40,6 +55,18 @@ def test_found_also_with_a_particle(placeholder, text):
 @pytest.mark.parametrize("text", SPARED)
 def test_dates_isbns_and_amounts_are_spared(text):
     assert tokens_of([f"그 {text} 끝"], {"mask": ALL}) == [["그", *text.split(), "끝"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("1.010-1234-5678 10.02-123-4567", "1.[PHONE] 10.[PHONE]"),
+        ("4111111111111111 명의자 9001011234567 개인", "[CARD] 명의자 [RRN] 개인"),
+        (r"\ucc98010-1234-5678 \nkim@example.com 9001011234567.0", r"\ucc98[PHONE] \n[EMAIL] [RRN].0"),
+    ],
+)
+def test_found_beside_what_could_hide_it(text, masked):
+    assert tokens_of([text], {"mask": ALL}) == [masked.split()]
 
 
 @pytest.mark.parametrize("kind", ["morph", "syllable", "jaso", "wordpiece", "bpe", "unigram"])
@@ -74,7 +101,7 @@ def test_what_is_masked_is_nowhere_in_the_version_the_cache_or_the_messages(tmp_
     files = {"a.jsonl": "\n".join(lines), "b.jsonl": lines[0]}
     config = {
         "input": {"splits": {"train": "a.jsonl", "test": "b.jsonl"}, "keep": ["copy", "meta", "number"], "label": "y"},
-        "clean": {"mask": ALL, "deduplicate": True, "drop_matching": "광고"},
+        "clean": {"mask": ALL, "deduplicate": True, "drop_matching": "광고", "drop_leaks": False},
         "output": {"tokens": True, "formats": ["parquet", "tfrecord"]},
     }
     built = build(tmp_path, files, gates={"max_rejected_rate": None}, **config)

@@ -44,7 +44,6 @@ def read(tmp_path, monkeypatch):
             places = zip(batch["_file"].to_pylist(), batch["_line"].to_pylist(), strict=True)
             reading.lines += [first[file] + line for file, line in places]
             reading.rejects += [(each["line"], each["reason"], each["raw"]) for each in list_rejects(batch)]
-            reading.warnings += [warning.message for warning in ledger.warnings]
         return reading
 
     return read

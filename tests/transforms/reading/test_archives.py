@@ -11,6 +11,7 @@ import pytest
 
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.reading import archives
+from support import build
 
 FILES = {
     "나쁨/1.txt": "별로",
@@ -105,3 +106,42 @@ def test_too_many_files_and_a_pattern_without_any(read, monkeypatch):
     monkeypatch.setattr(archives, "MAX_MEMBERS", 2)
     with pytest.raises(UserError, match="more than 2 files"):
         read({}, paths="a.zip")
+
+
+def test_no_damage_to_a_tar_passes_for_its_end(read):
+    data = as_tar({f"{number}.txt": "비" for number in range(3)}, format=tarfile.GNU_FORMAT)
+    cut = [data[:size] for size in range(1, 6 * 512 + 511, 128)]
+    overwritten = [data[:1024] + filler * 512 + data[1536:] for filler in (b"\0", b"x")]
+    for damaged in (*cut, *overwritten, data + data):
+        with pytest.raises(UserError, match="cut off, damaged"):
+            read({"a.tar": damaged})
+
+
+def test_every_pattern_into_an_archive_must_match(read):
+    files = {"a.zip": as_zip(FILES)}
+    with pytest.raises(UserError, match="no file matches 보통 in"):
+        read(files, paths=["a.zip/좋음", "a.zip/보통"])
+    with pytest.raises(UserError, match=r"input\.weights"):
+        read(files, weights={"a.zip/보통": 2})
+
+
+def test_the_files_of_another_split_are_not_in_train(read):
+    found = read({"a.zip": as_zip(FILES)}, splits={"train": "a.zip", "test": "a.zip/나쁨"})
+    assert list(zip(found["_split"], found["text"], strict=True)) == [
+        ("test", "별로"),
+        ("train", "최고"),
+        ("train", "좋다"),
+    ]
+
+
+def test_the_order_of_weights_is_part_of_the_version(tmp_path):
+    weights = [("*.zip/좋음", 2), ("*.zip/**/1.txt", 3)]
+    built = [
+        build(tmp_path, {"a.zip": as_zip(FILES)}, input={"weights": dict(each)}) for each in (weights, weights[::-1])
+    ]
+    assert [each.counts()["rows"] for each in built] == [7, 8]
+
+
+def test_a_delta_table_in_an_archive_is_refused(read):
+    with pytest.raises(UserError, match="table of Delta's"):
+        read({"a.zip": as_zip({"t/a.txt": "비", "t/_delta_log/0.json": "{}"})})

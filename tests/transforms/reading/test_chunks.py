@@ -74,7 +74,7 @@ def test_malformed_tables_lose_no_line(read, seed, name):
     rows = [
         f"{n}{delimiter}" + "".join(rng.choices(['"', '"', '""', delimiter, "비", " ", "\r"], k=3)) for n in range(60)
     ]
-    reading = at_any_size(read, rng, name, "\n".join([f"id{delimiter}text", *rows]), keep="id")
+    reading = at_any_size(read, rng, name, "\n".join([f"id{delimiter}text", *rows]), keep="id", quoting=name == "a.csv")
     spans = [(line, raw.count("\n")) for line, _, raw in reading.rejects]
     cells_of_rows = zip(reading.lines, reading["text"], strict=True)
     spans += [(line, text.count("\n")) for line, text in cells_of_rows]

@@ -1,9 +1,15 @@
+import bz2
 import gzip
 import hashlib
+import io
+import lzma
 import random
+import unicodedata
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import zstandard
 
 from malmoi.transforms.batches import CHUNK_BYTES
 from malmoi.transforms.errors import MalmoiError, UserError
@@ -14,15 +20,13 @@ from malmoi.transforms.reading.settings import InputSettings
 from malmoi.transforms.reading.stream import MAX_RECORD_BYTES
 from support import shared, write_files
 
-CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
+ZSTD = zstandard.ZstdCompressor(write_checksum=True)  # as the zstd command does
+CODECS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": ZSTD.compress}
 PAIR = {"text": "sentence1", "text_pair": "sentence2"}
 
 
 def compress(data, extension):
-    sink = pa.BufferOutputStream()
-    with pa.CompressedOutputStream(sink, CODECS[extension]) as stream:
-        stream.write(data)
-    return bytes(sink.getvalue())
+    return CODECS[extension](data)
 
 
 @pytest.mark.parametrize(
@@ -80,8 +84,54 @@ def test_declared_encodings(read, encoding):
 
 @pytest.mark.parametrize("extension", CODECS)
 def test_joined_archives_are_read_to_the_end(read, extension):
-    data = compress(b"text\none\n", extension) + compress(b"two\n", extension)
-    assert read({f"a.csv.{extension}": data})["text"] == ["one", "two"]
+    first, second, name = compress(b"text\none\n", extension), compress(b"two\n", extension), f"a.csv.{extension}"
+    for padding in (b"", bytes(4), bytes(300_000)):
+        assert read({name: first + padding + second + padding})["text"] == ["one", "two"]
+    for damaged in (b"x" + second, second[:-3], second[:8] + bytes(len(second) - 8)):
+        with pytest.raises(UserError, match="cut off, damaged"):
+            read({name: first + damaged})
+
+
+def test_zstd_with_a_long_window(read):
+    parameters = zstandard.ZstdCompressionParameters.from_level(1, window_log=31, enable_ldm=True)
+    stream = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
+    assert read({"a.txt.zst": stream.compress("비\n눈\n".encode()) + stream.flush()})["text"] == ["비", "눈"]
+
+
+def as_parquet(columns, **options):
+    stream = io.BytesIO()
+    pq.write_table(pa.table(columns), stream, **options)
+    return stream.getvalue()
+
+
+def test_a_parquet_page_that_fails_its_checksum(read):
+    data = as_parquet({"text": ["rain", "snow"]}, compression="none", write_page_checksum=True, write_statistics=False)
+    with pytest.raises(UserError, match="checksum"):
+        read({"a.parquet": data.replace(b"rain", b"ruin")})
+
+
+def test_string_views(read):
+    view = pa.string_view()
+    columns = {"text": pa.array(["비", None], view), "y": pa.array(["a", "b"], view)}
+    columns["more"] = pa.array([{"in": ["가"]}, None], pa.struct({"in": pa.list_(view)}))
+    found = read({"a.parquet": as_parquet(columns)}, label="y", keep=["more", "y"])
+    assert (found["text"], found["label"], found["keep:more"]) == (["비", ""], ["a", "b"], [{"in": ["가"]}, None])
+
+
+@pytest.mark.parametrize("log", ["_delta_log/00.json", "metadata/v1.metadata.json", ".hoodie/hoodie.properties"])
+@pytest.mark.parametrize("pattern", ["t", "t/**/*.parquet", "t/data/day=1/a.parquet"])
+def test_the_files_of_a_table_with_a_log_are_refused(read, log, pattern):
+    with pytest.raises(UserError, match="rows that were deleted"):
+        read({"t/data/day=1/a.parquet": as_parquet({"text": ["비"]}), f"t/{log}": "{}"}, paths=pattern)
+
+
+@pytest.mark.parametrize(
+    "pattern", ["말뭉치", "말뭉치/학습*.txt", "말*/학습?.txt", ["말뭉치/학습1.txt", "말뭉치/학습2.txt"]]
+)
+def test_names_match_in_any_normal_form(read, pattern):
+    folder = unicodedata.normalize("NFD", "말뭉치")
+    files = {f"{folder}/학습2.txt": "눈", unicodedata.normalize("NFD", "말뭉치/학습1.txt"): "비"}
+    assert sorted(read(files, paths=pattern)["text"]) == ["눈", "비"]
 
 
 @pytest.mark.parametrize("extension", CODECS)

@@ -41,7 +41,6 @@ def test_dotted_paths_labels_and_kept_types(read):
     records = [{"a": {"b": ["비"]}, "m.y": 1, "n": 7}, {"a": {"b": ["눈"]}, "m.y": float("nan")}]
     reading = read({"a.json": json.dumps(records)}, text="a.b.0", label="m.y", keep="n")
     assert (reading["text"], reading["label"], reading["keep:n"]) == (["비", "눈"], ["1", None], [7, None])
-    assert "input.keep" in read({"a.json": json.dumps(records)}, text="a.b.0", keep="nn").warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def corpus(draw):
         return dict(draw.sample(list(fields.items()), len(fields)))
 
     def level(depth, topic):
-        own = {"topic": f"주제{draw.randrange(99)}"} if draw.random() < 0.4 else {}
+        own = {"topic": f"주제{draw.randrange(99)}"} if depth < 2 and draw.random() < 0.4 else {}
         topic = own.get("topic", topic)
         if depth == 2:
             expected.append((f'문장 {len(expected)} "]}}', topic))
@@ -39,6 +39,14 @@ def test_a_record_takes_a_field_from_the_nearest_object_around_it(read, seed, mo
     text = draw.choice([dump([value, last]), f"{dump(value)}\r\n{dump(last)}"])
     found = read({"a.json": text}, chunk_bytes=64, records="Document.sentence", text="form", keep="topic")
     assert (list(zip(found["text"], found["keep:topic"], strict=True)), found.rejects) == (expected, [])
+
+
+def test_a_record_whose_siblings_have_a_field_does_not_inherit_it(read):
+    first = {"text": "요약", "y": "겉", "s": [{"id": 1}, {"text": "비"}, {"text": "눈", "y": "속"}]}
+    found = read({"a.json": json.dumps([first, {"text": "요약", "s": [{"id": 2}]}])}, records="s", label="y")
+    assert (found["text"], found["label"], len(found.rejects)) == (["비", "눈"], [None, "속"], 2)
+    with pytest.raises(UserError, match="has its own 'text', and earlier ones"):
+        read({"a.json": json.dumps([{"text": "요약", "s": [{"id": 2}]}, first])}, records="s")
 
 
 def test_outer_fields_by_their_path_and_lists_of_sentences(read):
@@ -103,17 +111,11 @@ def test_an_open_text_is_asked_for(read):
 
 
 @pytest.mark.parametrize(
-    ("records", "settings", "warning"),
+    ("items", "text"),
     [
-        ([{"text": f"NIRW19.{n}.1"} for n in range(5)], {}, "look like ids"),
-        ([{"text": "O B-LC I-LC O"}] * 5, {}, "look like tags"),
-        ([{"text": ["비가 많이 온다", "길이 젖었다"]}], {}, "lists of sentences"),
-        ([{"text": "비", "y": y} for y in ("0,6,10", "6", "0,10", "3")], {"label": "y"}, "labels look like lists"),
-        ([{"text": "비", "y": y} for y in ("['a', 'b']", "['b']")], {"label": "y"}, "labels look like lists"),
-        ([{"text": ["비", "가"], "y": y} for y in ("4,5", "1,000", "3")], {"label": "y"}, None),
-        ([{"text": text} for text in ("1등", "10점", "OK GO", "ㅋㅋ", "B급 영화")], {}, None),
+        (["비가 많이 온다.", "길이 젖었다.", "네"], "비가 많이 온다. 길이 젖었다. 네"),
+        (["New York", "is"], "New York\x1fis"),
     ],
 )
-def test_a_result_that_cannot_be_meant_draws_a_warning(read, records, settings, warning):
-    found = read({"a.jsonl": "\n".join(map(json.dumps, records))}, **settings).warnings
-    assert [warning in each for each in found] == [True] if warning else found == []
+def test_a_list_holds_sentences_or_tokens(read, items, text):
+    assert read({"a.jsonl": json.dumps({"text": items})})["text"] == [text]

@@ -5,9 +5,11 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 
-from malmoi.transforms.errors import UserError
+from malmoi.pipeline import run
+from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.reading import labels
 from malmoi.transforms.reading.settings import InputSettings
+from support import RAGGED, build
 
 SHARES = {"validation": 0.1, "test": 0.2}
 
@@ -50,10 +52,24 @@ def test_only_train_is_cut(read):
     assert (set(splits[:50]), set(splits[50:])) == ({"train", "validation"}, {"test"})
 
 
-def decide(*batches, inherited=None, **given):
+def test_no_share_takes_a_record_out_of_test(read):
+    files = {"a.txt": "\n".join(f"문장 {n}" for n in range(500))}
+
+    def in_test(**shares):
+        found = splits_of(read(files, splits={"train": "a.txt", **shares}))
+        return {text for text, split in found.items() if split == "test"}
+
+    assert in_test(test=0.1) == in_test(dev=0.2, test=0.1, validation=0.1) < in_test(dev=0.1, test=0.2)
+
+
+def census(cells, settings):
+    return labels.LabelCensus.merge([labels.take_census(pa.array([cell], pa.string()), settings) for cell in cells])
+
+
+def decide(train, others=(), inherited=None, **given):
+    """Each cell is a batch of its own."""
     settings = InputSettings(label="y", **given)
-    census = labels.LabelCensus.merge([labels.take_census(pa.array(cells, pa.string()), settings) for cells in batches])
-    return labels.decide_labels(census, settings, inherited), census, settings
+    return labels.decide_labels(census(train, settings), census(others, settings), settings, inherited)
 
 
 @pytest.mark.parametrize(
@@ -61,26 +77,79 @@ def decide(*batches, inherited=None, **given):
     [
         (["+1", "-1", "007", None], {}, None, [1, -1, 7, None]),
         (["1", "5.", "+.5", "2e1"], {}, None, [1.0, 5.0, 0.5, 20.0]),
+        (["1", "NA", "n/a", "None", "#N/A", "?"], {}, None, [1, None, None, None, None, None]),
+        (["0", "1.0", "1"], {}, None, [0, 1, 1]),
+        (["0.0", None, "1.0"], {}, None, [0, None, 1]),
+        (["4.0", "5.0"], {}, None, [4.0, 5.0]),
+        (["3.5", "3.500", "NaN"], {}, None, [3.5, 3.5, None]),
         (["pos", "neg", None], {}, ["neg", "pos"], [1, 0, None]),
-        (["5", "1"], {"label_type": "class"}, ["1", "5"], [1, 0]),
-        (["true", "false"], {"label_names": [True, False]}, ["true", "false"], [0, 1]),
+        (["Pos", "pos", "neg", "pos.", "ｐｏｓ", "pos"], {}, ["neg", "pos"], [1, 1, 0, 1, 1, 1]),
+        ([unicodedata.normalize("NFD", "긍정"), "부정", "긍정"], {}, ["긍정", "부정"], [0, 1, 0]),
+        (["pos", "NA", "nan", "none"], {}, ["none", "pos"], [1, None, None, 0]),
+        (["EU", "NA", "NA"], {"label_type": "class"}, ["EU", "NA"], [0, 1, 1]),
+        (["5", "1", "1.0"], {"label_type": "class"}, ["1", "5"], [1, 0, 0]),
+        (["A", "a"], {"label_names": ["a", "A"]}, ["a", "A"], [1, 0]),
+        (["true", "False"], {"label_names": [True, False]}, ["true", "false"], [0, 1]),
+        (["sport", "news", "news", "911"], {}, ["911", "news", "sport"], [2, 1, 1, 0]),
     ],
 )
 def test_one_mapping_from_all_batches(cells, given, names, encoded):
-    mapping, census, settings = decide(cells[:1], cells[1:], **given)
+    mapping = decide(cells, **given)
     values = mapping.encode(pa.array(cells)).to_pylist()
     assert (mapping.names, values, type(values[0])) == (names, encoded, type(encoded[0]))
-    assert list(labels.label_warnings(mapping, census, settings)) == []
 
 
-@pytest.mark.parametrize("cells", [["1.5", "n/a"], ["1,5", "2,5"], ["pos", "Pos"], ["pos", "pos."], ["pos", "ｐｏｓ"]])
-def test_doubtful_classes_draw_a_warning(cells):
-    assert len(list(labels.label_warnings(*decide(cells)))) == 1
+@pytest.mark.parametrize(
+    ("train", "others", "quoted"),
+    [
+        (["1", "2", "high"], [], "'high'"),
+        (["0", "1"], ["unknown"] * 5, "'unknown'"),
+        (["pos", "neg"], ["0", "1"], "'pos'"),
+        (["1,5", "2"], [], "'1,5'"),
+        (["0,6,10", "6", "0,10"], [], "'0,6,10'"),
+        (["['a', 'b']", "['b']"], [], "lists"),
+        (["15%", "20%"], [], "'15%'"),
+        (["01", "001"], [], "'001'"),
+        (["1.1", "1.9", "1.10"], [], "'1.10'"),
+        (["EU", "NA", "NA"], [], "'NA'"),
+    ],
+)
+def test_doubtful_cells_are_refused_until_the_type_is_set(train, others, quoted):
+    with pytest.raises(UserError, match=f"{quoted}.*input.label_type"):
+        decide(train, others)
+    assert set(train) <= set(decide(train, others, label_type="class").names)
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("float", ["4.5", "10"]), ("int", ["1500", "10"])])
+def test_a_comma_in_a_number_of_a_given_type(read, kind, expected):
+    reading = read({"a.csv": "text;y\n비;4,5\n눈;1,500\n해;10\n"}, label="y", label_type=kind)
+    assert (reading["label"], len(reading.rejects)) == (expected, 1)
+
+
+def test_a_class_of_another_split_follows_those_of_train():
+    assert decide(["pos", "neg"], ["mixed", "POS", "?"]).names == ["neg", "pos", "mixed"]
+
+
+def test_the_names_of_a_class_label_are_honoured(tmp_path):
+    from datasets import ClassLabel, Dataset, Features, List, Value
+
+    features = {"text": Value("string"), "y": ClassLabel(names=["pos", "NA", "neg"])}
+    features["tags"] = List(ClassLabel(names=["O", "B-LC", "I-LC"]))
+    rows = {"text": ["서울 비", "눈", "해"], "y": [2, -1, 1], "tags": [[1, 0], [0], [-1]]}
+    (table := Dataset.from_dict(rows, Features(features))).to_parquet(tmp_path / "a.parquet")
+    built = build(tmp_path, input={"paths": "a.parquet", "label": "y"})
+    assert (built.manifest["label_names"], built.column("labels")) == (["pos", "NA", "neg"], [2, None, 1])
+    as_numbers = build(tmp_path, input={"paths": "a.parquet", "label": "y", "label_type": "int"})
+    assert (as_numbers.manifest["label_names"], as_numbers.column("labels")) == (None, [2, None, 1])
+    tags = build(tmp_path, input={"paths": "a.parquet", "token_labels": "tags"}, sequence=RAGGED)
+    assert (tags.manifest["label_names"], tags.column("labels")) == (["O", "B-LC", "I-LC"], [[1, 0], [0], [-100]])
+    from_memory = run({"input": {"label": "y"}, "output": {"path": tmp_path / "memory"}}, data=table)
+    assert from_memory.manifest.label_names == ["pos", "NA", "neg"]
 
 
 def test_inherited_classes_keep_their_ids():
     parent = labels.Labels(type="class", names=["z", "m"])
-    assert decide(["a", "m"], inherited=parent)[0].names == ["z", "m", "a"]
+    assert decide(["a", "m"], inherited=parent).names == ["z", "m", "a"]
     with pytest.raises(UserError, match="would move"):
         decide(["m"], inherited=parent, label_names=["m", "z"])
 
@@ -92,10 +161,33 @@ def test_cells_are_trimmed_and_misfits_rejected(read, given):
     assert [(line, "'high'" in reason, raw) for line, reason, raw in reading.rejects] == [(4, True, "c,high")]
 
 
-def test_a_whole_split_may_lack_labels_but_not_one_file(read):
+def test_a_split_may_lack_labels_but_not_all(read):
     files = {"a.csv": "text,y\n비,1\n", "b.csv": "text\n눈\n"}
     assert read(files, splits={"train": "a.csv", "test": "b.csv"}, label="y")["label"] == ["1", None]
     with pytest.raises(UserError, match=r"b\.csv has no column 'y'"):
-        read(files, label="y")
+        read(files, paths="b.csv", label="y")
     with pytest.raises(UserError, match="no record has a value"):
         decide([None])
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"test/b.csv": "text,labels\n눈,1\n"}, r"b\.csv has no column 'label'"),
+        ({"test/b.jsonl": '{"text": "눈", "Labels": 1}'}, "has 'Labels' where the label"),
+        ({"train/b.jsonl": '{"text": "눈"}\n' * 2}, r"b\.jsonl: every record lacks its label"),
+        ({"train/b.csv": "text\n눈\n"}, r"b\.csv: every record lacks its label 'label'"),
+        ({"train/b.csv": "text,label\n눈,\n"}, r"b\.csv: every record lacks its label"),
+        ({"train/b.jsonl": '{"body": "눈"}\n'}, r"b\.jsonl: every record is rejected. The first: has no field 'text'"),
+        ({"train/b.csv": "text,label\n눈;1\n해;0\n"}, r"b\.csv: every record is rejected"),
+    ],
+)
+def test_one_wrong_file_is_not_hidden_by_the_others(tmp_path, files, message):
+    good = {"train/a.csv": "text,label\n" + "비,1\n" * 1000, "test/a.csv": "text\n달\n"}
+    with pytest.raises(MalmoiError, match=message):
+        build(tmp_path, good | files, input={"splits": {"train": "train", "test": "test"}, "label": "label"})
+
+
+def test_a_file_of_one_record_among_many_counts_as_a_record(tmp_path):
+    files = {f"{number}.json": json.dumps({"text" if number else "body": "비"}) for number in range(150)}
+    assert build(tmp_path, files).counts()["records_rejected"] == 1

@@ -57,42 +57,87 @@ def test_odd_rows_are_rejected_with_line_and_reason(read):
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "warning"),
+    ("name", "text", "expected"),
     [
-        ("a.csv", 'id,text\n1,"wide\n2,narrow\n3,5 inches"\n', "stray quote"),
-        ("a.tsv", 'id\ttext\n1\tplain\n2\tplain\n3\t"a ""b"" c"\n', "input.quoting"),
-        ("a.tsv", 'id\ttext\n1\tplain\n2\t"two\nlines"\n', "input.quoting"),
-        ("a.csv", "id,kind,body\n1,photo,cat\n2,text,hello\n3,photo,dog\n", "header on line 3"),
-        ("a.csv", "id,text\n", "no records"),
-        ("a.txt", "id\ttext\n1\t비\n2\t눈\n", "input.format to tsv"),
-        ("a.txt", 'id,text\n1,"비, 눈"\n2,"안개, 해"\n', "input.format to csv"),
-        ("a.txt", '{"text": "비"}\n', "JSON"),
-        ("a.txt", "비\r눈\r", "CR alone"),
+        ("a.tsv", 'id\ttext\n1\tplain\n2\t"a ""b"" c"\n', ["plain", 'a "b" c']),
+        ("a.tsv", 'id\ttext\n1\tplain\n2\t"two\nlines"\n3\t"a\tb"\n', ["plain", "two\nlines", "a\tb"]),
+        ("a.tsv", 'id\ttext\n1\tplain\n2\t"as Excel, saves"\n3\tplain\n', ["plain", "as Excel, saves", "plain"]),
+        ("a.tsv", 'id\ttext\n1\t"all"\n2\t"quoted"\n', ["all", "quoted"]),
+        ("a.tsv", 'id\ttext\n1\t"Go," he said.\n2\t"No, no."\n', ['"Go," he said.', '"No, no."']),
+        ("a.tsv", 'id\ttext\n1\t"Go"\n2\ta\n3\tb\n', ['"Go"', "a", "b"]),
+        ("a.tsv", 'id\ttext\n1\t"wide\n2\tnarrow\n3\t5 inches"\n', ['"wide', "narrow", '5 inches"']),
+        ("a.csv", 'id,text\n1,"Well, yes.\nThen, no.\nLater, maybe."\n', ["Well, yes.\nThen, no.\nLater, maybe."]),
+        ("a.csv", 'id,text,y\n1,"1,200원이\n1,234,000원이 됐다",0\n', ["1,200원이\n1,234,000원이 됐다"]),
+        ("a.csv", 'text,y\n"안녕,친구\n잘가",1\n비,0\n', ["안녕,친구\n잘가", "비"]),
+        ("a.csv", 'text\n"비\n눈"\n', ["비\n눈"]),
+        ("a.csv", "Exported by,Kim\ntext,y\n비,1\n눈,0\n", ["비", "눈"]),
+        ("a.csv", "Notes\n\ntext\n비\n", ["비"]),
+        ("a.txt", "id\ttext\n1\t비\n2\t눈\n", ["비", "눈"]),
+        ("a.txt", "날씨 메모\n\ntext;y\n비;맑음\n", ["비"]),
+        ("a.dat", 'id,text\n1,"비, 눈"\n2,"안개, 해"\n', ["비, 눈", "안개, 해"]),
+        ("a.txt", '{"text": "비"}\n', ["비"]),
+        ("a.txt", "서울\tB-LC\n에\tO\n\n비\tO\n온다\tO\n", ["서울 에", "비 온다"]),
+        ("a.txt", '<doc id="1" title="비">\n비가 온다\n</doc>\n', ["비가 온다"]),
+        ("a.txt", "비\r눈\r해\r\n", ["비", "눈", "해"]),
+        ("a.txt", "비\r눈\n해\n", ["비\r눈", "해"]),
+        ("a.txt", "&lt;a&gt;\n&lt;b&gt;\n&lt;c&gt;\n", ["&lt;a&gt;", "&lt;b&gt;", "&lt;c&gt;"]),
+        ("a.txt", "Well, it rained.\nThen, snow.\nAt last, sun.", ["Well, it rained.", "Then, snow.", "At last, sun."]),
+        ("a.txt", "\t비가 온다\n\t눈이 온다\n\t해가 뜬다\n", ["\t비가 온다", "\t눈이 온다", "\t해가 뜬다"]),
     ],
 )
-def test_doubtful_files_draw_a_warning(read, name, text, warning):
-    [message] = read({name: text}).warnings
-    assert warning in message
+def test_a_file_is_read_as_what_it_is(read, name, text, expected):
+    reading = read({name: text})
+    assert (reading["text"], reading.rejects, reading.warnings) == (expected, [], [])
+
+
+def test_the_whole_file_decides_whether_a_tsv_is_quoted(read):
+    plain = "".join(f"{number}\t그냥 {number}\n" for number in range(8000))
+    assert read({"a.tsv": f'id\ttext\n1\t"a"\n{plain}2\t"""b"""\n'}, 4096)["text"][::8001] == ["a", '"b"']
+    texts = read({"a.tsv": f'id\ttext\n1\t"a\nb"\n{plain}2\t"c\n3\t"d" e\n'}, 4096)["text"]
+    assert (texts[0], texts[-2:]) == ('"a', ['"c', '"d" e'])
+
+
+QUOTED_ROWS = '"비, 눈",pos\n"해, 달",neg\n' * 3
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "settings"),
+    ("name", "text", "message", "settings", "expected"),
     [
-        ("a.csv", 'id,text\n1,"Well, yes.\nThen, no.\nLater, maybe."\n', {}),
-        ("a.tsv", 'id\ttext\n1\t"a ""b"" c"\n', {"quoting": False}),
-        ("a.tsv", 'id\ttext\n1\t"Go," he said.\n2\tShe said "no"\n', {}),
-        ("a.txt", "id\ttext\n1\t비\n2\t눈\n", {"format": "text"}),
-        ("a.csv", 'id,text,y\n1,"1,200원이던 것이\n1,234,000원이 되었다",0\n', {}),
-        ("a.txt", "&lt;a&gt;\n&lt;b&gt;\n&lt;c&gt;\n", {}),
-        ("a.txt", "Well, it rained.\nThen, it snowed.\nAt last, sun.\n", {}),
+        ("a.csv", 'id,text\n1,"wide\n2,5 inches"\n', "line 2.*quoting", {"quoting": False}, ['"wide', '5 inches"']),
+        ("a.csv", 'id,text\n1,"wide\n2,5 inches"\n', "line 2.*quoting", {"quoting": True}, ["wide\n2,5 inches"]),
+        ("a.csv", f'text,y\n"a,pos\nb,neg\nc",pos\n{QUOTED_ROWS}', "line 2.*quoting", {"quoting": True}, None),
+        ("a.csv", "snow,1\ntext,y\nwind,0\n", "header on line 2", {"header_line": 2}, ["wind"]),
+        ("a.csv", "snow,neg\ntext,y\nwind,pos\n", "header on line 2", {"columns": ["text", "y"]}, ["snow", "wind"]),
+        ("a.txt", "비\t1\n눈\t0\n해\t1\n", "input.columns.*format: text", {"columns": ["text", "y"]}, list("비눈해")),
+        ("a.txt", "비|1\n눈|0\n해|1\n", "looks like a table", {"format": "text"}, ["비|1", "눈|0", "해|1"]),
+        ("a.conll", "B-LC 서울\nO 에\nO 간다\n", "input.columns", {"columns": ["tags", "text"]}, ["서울 에 간다"]),
+        ("a.txt", "rain\n".encode("utf-16-le"), "input.encoding", {"encoding": "utf-16-le"}, ["rain"]),
     ],
 )
-def test_ordinary_or_confirmed_files_draw_none(read, name, text, settings):
-    assert read({name: text}, **settings).warnings == []
+def test_an_ambiguous_file_is_refused_until_a_setting_settles_it(read, name, text, message, settings, expected):
+    with pytest.raises(UserError, match=message):
+        read({name: text})
+    assert read({name: text}, **settings)["text"] == (expected or ["a,pos\nb,neg\nc", *["비, 눈", "해, 달"] * 3])
 
 
-def test_a_quoted_tab_names_the_setting(read):
-    assert "input.quoting: true" in read({"a.tsv": 'id\ttext\n1\t"a\tb"\n'}).rejects[0][1]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,text,y\n1,비,1\n2,,0\n3,눈,1\n합 계,,2\n",
+        "id,text,y\n1,비,1\nSubtotal,,1\n2,,0\n3,눈,1\n",
+        "text,y\n비,1\n,0\n눈,1\nTotal,2\n,\n",
+        "text,y\n,(점)\n비,1\n,0\n눈,1\n",
+    ],
+)
+def test_totals_and_units_are_filtered_in_every_file(read, text):
+    reading = read({f"{number}.csv": text for number in range(120)}, label="y")
+    assert (reading["text"], reading["label"]) == (["비", "", "눈"] * 120, ["1", "0", "1"] * 120)
+    assert (reading.count("records_read"), reading.count("records_filtered")) == (480, 120)
+
+
+def test_a_file_without_records_is_warned_of(read):
+    [message] = read({"a.csv": "id,text\n"}).warnings
+    assert "no records" in message
 
 
 @pytest.mark.parametrize(

@@ -133,6 +133,7 @@ def test_packing_loses_no_token(tmp_path, length, wrapped):
         tmp_path,
         {f"{name}.txt": "\n".join(map(" ".join, each)) for name, each in documents.items()},
         input={"splits": {"train": ["a.txt", "b.txt"], "test": "test.txt"}},
+        clean={"drop_leaks": False},
         sequence={"max_length": length, "overflow": "pack", "add_special_tokens": wrapped},
         output={"num_shards": 3},
         workers=1,

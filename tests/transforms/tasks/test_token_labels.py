@@ -213,7 +213,9 @@ def test_a_span_is_trimmed_and_numbers_keep_their_value(tmp_path):
     built = build(tmp_path, jsonl(records), input={"spans": "y", "label_names": NAMES}, sequence=RAGGED)
     assert built.column("labels") == [[0, 1, 0]] and built.counts()["entities"]["exact"] == 1
     built = build(tmp_path, jsonl([{"text": "a b", "y": [5, 1]}]), input={"token_labels": "y"}, sequence=RAGGED)
-    assert built.column("labels") == [[5, 1]] and "input.label_names" in built.manifest["warnings"][-1]
+    assert built.column("labels") == [[5, 1]]
+    with pytest.raises(UserError, match=r"input\.label_names"):
+        build(tmp_path, input={"paths": "*.jsonl", "token_labels": "y"}, sequence={"label_all_tokens": True})
 
 
 @pytest.mark.parametrize("all_tokens", [False, True])

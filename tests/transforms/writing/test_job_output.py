@@ -58,7 +58,7 @@ def test_duplicates_go_within_a_split_and_are_counted_across(tmp_path, deduplica
         tmp_path,
         {"a.txt": "x\ny\nX\nz\n", "b.txt": "x\ny y\n", "test.txt": "y\ny\nnew\nZ\n"},
         input={"splits": {"train": ["a.txt", "b.txt"], "test": "test.txt"}},
-        clean={"lowercase": True, "deduplicate": deduplicate},
+        clean={"lowercase": True, "deduplicate": deduplicate, "drop_leaks": False},
         output={"provenance": True},
     )
     assert (built.column("line"), built.column("line", "test")) == (train, test)
@@ -74,6 +74,7 @@ def test_num_shards_is_exact_and_even_however_uneven_the_files(tmp_path):
         tmp_path,
         {"a.txt": lines(1000), "b.txt": lines(3, 1), "test.txt": lines(2, 2)},
         input={"splits": {"train": ["a.txt", "b.txt"], "test": "test.txt"}},
+        clean={"drop_leaks": False},
         output={"num_shards": 5, "formats": ["parquet", "tfrecord"]},
     )
     names = [f"{split}-{index:05}-of-00005" for split in ("test", "train") for index in range(5)]

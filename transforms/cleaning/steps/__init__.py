@@ -5,6 +5,7 @@ from typing import Any
 from ..step import CleaningStep
 from .decontaminate import Decontaminate
 from .deduplicate import Deduplication
+from .drop_leaks import DropLeaks
 from .drop_matching import DropMatching
 from .functions import Functions
 from .lengths import MaxChars, MinChars
@@ -37,6 +38,7 @@ CLEANING_STEPS: list[CleaningStep[Any]] = [
     NearDuplicates(),
     StripPunctuation(),
     Decontaminate(),
+    DropLeaks(),
     Stopwords(),
     MinTokenLength(),
     MinTokens(),

@@ -3,8 +3,10 @@
 import pyarrow as pa
 
 from ...settings import Settings
-from ..duplicates import DEDUPLICATE, add_fingerprints
+from ..matching import add_fingerprints
 from ..step import CleaningStep
+
+DEDUPLICATE = "deduplicate"
 
 
 class DeduplicationSettings(Settings):
@@ -12,7 +14,7 @@ class DeduplicationSettings(Settings):
 
 
 class Deduplication(CleaningStep[DeduplicationSettings]):
-    """Within a batch this step only fingerprints the texts as they now stand. `duplicates` compares all batches."""
+    """Within a batch this step only fingerprints the texts as they now stand. `matching` compares all batches."""
 
     name = DEDUPLICATE
     settings = DeduplicationSettings

@@ -1,24 +1,30 @@
 """`clean.mask`: personal data becomes a placeholder, in the texts and in all else that is stored of a record."""
 
-import json
-import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import BeforeValidator
 
-from ...batches import Ledger, rewrite_rejects, with_columns
-from ...batches.arrays import Array, to_numpy
-from ...batches.columns import KEPT, LABEL, MESSAGES, SPELLING
+from ...batches import optional_column, rewrite_rejects, text_fields, with_columns
+from ...batches.columns import MESSAGES, PAIR, SPELLING, TARGET, TEXT, TextField
 from ...batches.strings import rewrite
 from ...settings import Settings
-from ..personal_data import MAY_HOLD, Kind, mask_text, pattern_of, placeholder, replacement, scrub
+from ..alignment import Stretch, retrace
+from ..masked_columns import mask_column, mask_json, may_hold
+from ..personal_data import (
+    Kind,
+    Span,
+    find_spans,
+    find_spans_in_tokens,
+    mask_text,
+    placeholder,
+    scrub,
+    with_placeholders,
+)
 from ..step import CleaningStep
-from ..substituting import substitute
 
 
 def _as_set(value: Any) -> Any:
@@ -45,43 +51,38 @@ class Mask(CleaningStep[MaskSettings]):
     changes_ids = respells_tokens = True
 
     def apply(self, batch: pa.RecordBatch, settings: MaskSettings, offsets: bool) -> pa.RecordBatch:
-        batch = substitute(batch, pattern_of(settings.mask), replacement, offsets, _may_hold)
-        names = [name for name in batch.schema.names if name.startswith((KEPT, SPELLING)) or name == LABEL]
-        batch = with_columns(batch, {name: _mask_column(batch[name], settings.masked) for name in names})
+        for field in text_fields(batch, "text"):
+            batch = _mask_field(batch, field, settings.mask, offsets)
+        texts = {field.text for field in (TEXT, PAIR, TARGET)}
+        names = [
+            name for name in batch.schema.names if name.startswith(SPELLING) or not (name[0] == "_" or name in texts)
+        ]
+        batch = with_columns(batch, {name: mask_column(batch[name], settings.masked) for name in names})
         if MESSAGES in batch.schema.names:
-            batch = with_columns(batch, {MESSAGES: _mask_column(batch[MESSAGES], partial(_mask_json, settings.masked))})
-        ledger, hide = Ledger.of(batch), partial(scrub, kinds=settings.mask)
-        ledger.warnings = [each._replace(message=hide(each.message)) for each in ledger.warnings]
-        return rewrite_rejects(ledger.attach(batch), hide)
+            batch = with_columns(batch, {MESSAGES: mask_json(batch[MESSAGES], settings.masked)})
+        return rewrite_rejects(batch, partial(scrub, kinds=settings.mask))
 
 
-def _may_hold(texts: pa.StringArray) -> Array:
-    return to_numpy(pc.match_substring_regex(texts, MAY_HOLD).fill_null(False))
+def _mask_field(batch: pa.RecordBatch, field: TextField, kinds: tuple[Kind, ...], offsets: bool) -> pa.RecordBatch:
+    texts, is_split = batch[field.text], optional_column(batch, field.is_split)
+    found, candidates = {}, np.flatnonzero(may_hold(texts))
+    for row, text in zip(candidates.tolist(), texts.take(candidates).to_pylist(), strict=True):
+        find = find_spans_in_tokens if is_split is not None and is_split[row].as_py() else find_spans
+        if spans := find(text, kinds):
+            found[row] = text, spans
+    if not found:
+        return batch
+    rows, masked = np.array(list(found)), (with_placeholders(*each) for each in found.values())
+    columns = {field.text: rewrite(texts, rows, lambda _: next(masked))}
+    if offsets:
+        stretches = (list(_stretches(*each)) for each in found.values())
+        columns[field.origins] = retrace(texts, optional_column(batch, field.origins), rows, stretches)
+    return with_columns(batch, columns)
 
 
-def _mask_column(column: pa.Array, mask: Callable[[str], str]) -> pa.Array:
-    def within(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: within(each) for key, each in value.items()}
-        if isinstance(value, list | tuple):
-            return type(value)(map(within, value))
-        if isinstance(value, int) and mask(str(value)) != str(value):
-            return None  # a column of numbers cannot hold a placeholder
-        return mask(value) if isinstance(value, str) else value
-
-    if pa.types.is_string(column.type):
-        return rewrite(column, np.flatnonzero(_may_hold(column)), mask)
-    return pa.array(within(column.to_pylist()), column.type) if re.search("string|int64", str(column.type)) else column
-
-
-def _mask_json(mask: Callable[[str], str], text: str) -> str:
-    """Mask the values of JSON text, and not their spelling, in which a match could take an escape apart."""
-
-    def within(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {mask(key): within(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return list(map(within, value))
-        return value if (masked := mask(str(value))) == str(value) else masked
-
-    return json.dumps(within(json.loads(text)), ensure_ascii=False)
+def _stretches(text: str, spans: list[Span]) -> Iterator[Stretch]:
+    done = 0
+    for start, end, name in spans:
+        yield from ((done, start, None), (start, end, len(name)))
+        done = end
+    yield done, len(text), None

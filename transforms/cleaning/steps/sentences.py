@@ -1,6 +1,7 @@
 """`clean.sentences`: make a record of each sentence."""
 
 import re
+import unicodedata
 from itertools import pairwise
 from typing import Annotated
 
@@ -11,19 +12,20 @@ from pydantic import Field
 from ...batches import Ledger, optional_column, with_columns
 from ...batches.arrays import bounds_of, nest, ranges, unnest
 from ...batches.columns import TEXT
-from ...settings import Settings
+from ..personal_data import find_spans
 from ..step import CleaningStep
+from .mask import MaskSettings
 
 _QUOTE = re.compile("[\"']")
 # In Korean a number, an initial or a list's marker with a full stop ends no sentence, nor does a quotation that a
 # particle follows.
-_NUMBER_OR_INITIAL = r"(?:^|[\s(])(?:\d{1,4}(?:\.\d{1,2})*|[A-Z])"
+_NUMBER_OR_INITIAL = r"(?:^|[\s(])\d{1,4}(?:\.\d{1,2})*|(?<![A-Za-z\d가-힣])[A-Z]"
 _MARKER = r"^\s*(?:[가나다라마바사아자차카타파하]|[IVX]+|제\d+[조항장])"
 _NO_END = re.compile(rf"(?:{_NUMBER_OR_INITIAL}|{_MARKER})\. *$")
 _GOES_ON = re.compile(r"(?:이?라(?:고|며|는|면서)|하(?:고|며|는|면서)|고|며)\s")
 
 
-class SentenceSettings(Settings):
+class SentenceSettings(MaskSettings):
     sentences: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = None
 
 
@@ -39,7 +41,7 @@ class SplitSentences(CleaningStep[SentenceSettings]):
     def apply(self, batch: pa.RecordBatch, settings: SentenceSettings, offsets: bool) -> pa.RecordBatch:
         rows, starts, sentences = [], [], []
         for row, text in enumerate(batch[TEXT.text].to_pylist()):
-            for start, sentence in _sentences(text, settings.sentences or "") or [(0, "")]:
+            for start, sentence in _sentences(text, settings) or [(0, "")]:
                 rows.append(row)
                 starts.append(start)
                 sentences.append(sentence)
@@ -58,13 +60,16 @@ class SplitSentences(CleaningStep[SentenceSettings]):
         return ledger.attach(with_columns(repeated, columns))
 
 
-def _sentences(text: str, language: str) -> list[tuple[int, str]]:
+def _sentences(text: str, settings: SentenceSettings) -> list[tuple[int, str]]:
     """Each sentence with its start. Only the cuts are taken from the library, so that no text can be lost."""
     from sentencex import get_sentence_boundaries
 
-    is_korean = language == "ko"
-    found = get_sentence_boundaries(language, _without_inch_marks(text) if is_korean else text)
-    cuts = sorted({0, len(text), *(each["start_index"] for each in found)})
+    is_korean = settings.sentences == "ko"
+    found = get_sentence_boundaries(settings.sentences or "", _without_inch_marks(text) if is_korean else text)
+    starts = {_past_emoji(text, each["start_index"]) for each in found}
+    # Personal data that were cut in two would not be masked.
+    inside = {cut for start, end, _ in find_spans(text, settings.mask) for cut in range(start + 1, end)}
+    cuts = sorted({0, len(text), *starts} - inside)
     if is_korean:
         cuts = [
             0,
@@ -72,6 +77,17 @@ def _sentences(text: str, language: str) -> list[tuple[int, str]]:
         ]
     parts = [(start, text[start:end]) for start, end in pairwise(cuts)]
     return [(start + len(part) - len(part.lstrip()), part.strip()) for start, part in parts if part.strip()]
+
+
+def _past_emoji(text: str, cut: int) -> int:
+    """Move a cut behind any emoji that stand right at a sentence's end, as those belong to it."""
+    while cut and cut < len(text) and not text[cut - 1].isspace() and _is_of_emoji(text[cut]):
+        cut += 1
+    return cut
+
+
+def _is_of_emoji(character: str) -> bool:
+    return unicodedata.category(character) in ("So", "Sk") or character in "\u200d\ufe0f"
 
 
 def _without_inch_marks(text: str) -> str:

@@ -45,7 +45,7 @@ class Aligned(Format[EncodingSettings]):
             return
         for ours, theirs in wanted_columns(settings).items():
             if ours == LABEL and not find_columns(suffixes, theirs):
-                scanner.scan.columns_without_label = tuple(suffixes)
+                scanner.note_lack_of_label(suffixes)
             elif ours not in optional_cells(settings) and not find_columns(suffixes, theirs):
                 raise UserError(
                     f"{_stem(file.path)} has no file with the suffix {theirs!r}; set input.text, and any "
@@ -74,7 +74,6 @@ def _records(file: InputFile, raw: HashingReader, encoding: str) -> Iterator[dic
         for each in (replace(file, path=path, size=1) for path in file.group):
             stored = raw if each.path == file.path else HashingReader(stack.enter_context(each.open()))
             streams.append(TextStream(each, stored, encoding))
-            streams[-1].allow_cr_line_ends()
         for number, lines in enumerate(zip_longest(*(stream.lines() for stream in streams)), 1):
             if not any(line and line.strip() for line in lines):
                 blank += 1

@@ -89,12 +89,15 @@ class Conll(TextFormat[ColumnSettings]):
     settings = ColumnSettings
 
     def scan_text(self, stream: TextStream, scanner: Scanner, settings: ColumnSettings) -> None:
-        stream.allow_cr_line_ends()
         head, path = stream.head(), stream.file.path
         if not head.strip():
             return
         layout = _find_layout(head, _CONLLU if extension_of(path) == ".conllu" else None)
         layout = replace(layout, names=settings.columns or layout.names)
+        if not settings.columns and _has_tags_for_words(head, layout):
+            raise UserError(
+                f"{path} has tags where the words should be; name its columns, as in input.columns: [tags, text]"
+            )
         stream.take(_header_end(head, layout))
         for ours, theirs in wanted_columns(settings).items():
             if ours == LABEL and not settings.task.labels_words:
@@ -102,7 +105,7 @@ class Conll(TextFormat[ColumnSettings]):
                     f"input.label: {path} has a value for each word and none for a sentence; use input.token_labels"
                 )
             if layout.find(theirs) is None and ours == LABEL:
-                scanner.scan.columns_without_label = layout.names
+                scanner.note_lack_of_label(layout.names)
             elif layout.find(theirs) is None and ours not in settings.task.optional_cells(vars(settings)):
                 raise UserError(
                     f"{path} has no column {theirs!r}; it has {', '.join(layout.names)}. Name them in input.columns"
@@ -186,6 +189,12 @@ def _find_layout(head: str, names: tuple[str, ...] | None = None) -> _Layout:
         else _usual_names(width)
     )
     return replace(bare, names=names or found)
+
+
+def _has_tags_for_words(head: str, layout: _Layout) -> bool:
+    rows = [row for each in layout.sentences(head) for row in each.rows if len(row) == len(layout.names) > 1]
+    words, tags = ([row[index] for row in rows] for index in (layout.find("text") or 0, -1))
+    return are_tags([words]) and len(set(words)) < len(set(tags))
 
 
 def _usual_names(width: int) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from ..names import find_columns, missing_column
 from ..parsed import Parsed
 from ..pieces import Piece, Scanner
 from ..stream import MAX_RECORD_BYTES, HashingReader, record_too_large
+from .class_labels import class_names, with_class_names
 
 _ROWS_READ_AT_ONCE = 1024
 
@@ -73,11 +74,24 @@ def _times_as_text(kind: pa.DataType) -> pa.DataType:
     return pa.string() if pa.types.is_temporal(kind) else kind
 
 
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    """Polars and newer writers store strings as views, which few of Arrow's functions take."""
+    if "_view" not in str(kind):
+        return kind
+    if pa.types.is_struct(kind):
+        return pa.struct(field.with_type(_without_views(field.type)) for field in kind)
+    if pa.types.is_map(kind):
+        return pa.map_(_without_views(kind.key_type), _without_views(kind.item_type))
+    if pa.types.is_nested(kind):
+        return pa.list_(_without_views(kind.value_type))
+    return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
+
+
 @contextmanager
 def _opened(file: InputFile) -> Iterator[pq.ParquetFile]:
     try:
         with file.open(in_order=False) as stream:
-            yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+            yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
     except (pa.ArrowException, OSError) as error:
         if getattr(error, "errno", None):  # the disk or the store failed; Arrow's own errors have no number
             raise
@@ -89,17 +103,21 @@ def _read_wanted(scanner: Scanner, settings: CorpusSettings) -> Iterator[pa.Reco
     flags = list_flags(settings)
     with _opened(scanner.file) as file:
         paths, first = _wanted_fields(file.schema_arrow, scanner, settings), 1
+        classes = _classes_to_apply(file.schema_arrow, paths.get(LABEL), scanner, settings)
         names = sorted({path[0] for path in paths.values()})
         for batch in file.iter_batches(_ROWS_READ_AT_ONCE, columns=names, use_threads=False):
             columns = {}
             for ours, (top, *inner) in paths.items():
-                column = pc.struct_field(batch[top], inner) if inner else batch[top]
+                column = batch[top].cast(_without_views(batch[top].type))
+                column = pc.struct_field(column, inner) if inner else column
                 column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
                 if ours in flags:
                     columns[flags[ours]] = pa.repeat(pa.types.is_nested(column.type), len(column))
                     column = _text(column)
                     if too_large := np.flatnonzero(to_numpy(pc.binary_length(column)) > MAX_RECORD_BYTES).tolist():
                         raise record_too_large(scanner.file, first + too_large[0])
+                elif ours == LABEL and classes is not None:
+                    column = _spelt(with_class_names(column, classes))
                 elif not ours.startswith(KEPT):
                     column = _spelt(column)
                 columns[ours] = column
@@ -113,10 +131,22 @@ def _wanted_fields(schema: pa.Schema, scanner: Scanner, settings: CorpusSettings
         if path := _find_field(list(schema), theirs):
             paths[ours] = path
         elif ours == LABEL:
-            scanner.scan.columns_without_label = tuple(schema.names)
+            scanner.note_lack_of_label(schema.names)
         elif ours not in optional_cells(settings):
             raise missing_column(scanner.file.path, theirs, schema.names)
     return paths
+
+
+def _classes_to_apply(
+    schema: pa.Schema, path: list[str] | None, scanner: Scanner, settings: CorpusSettings
+) -> list[str] | None:
+    """The names for the numbers of a `ClassLabel`, or none if the settings want numbers. None for any other column."""
+    if not path or (names := class_names(schema, path)) is None:
+        return None
+    if settings.label_type in ("int", "float") or not set(names).issubset(settings.label_names or names):
+        return []
+    scanner.scan.classes = tuple(dict.fromkeys([*scanner.scan.classes, *names]))
+    return names
 
 
 def _find_field(fields: list[pa.Field], path: str) -> list[str] | None:

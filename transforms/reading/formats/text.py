@@ -9,14 +9,19 @@ from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field
 
+from ...batches.arrays import to_numpy
 from ...batches.columns import LINE, TEXT
+from ...errors import UserError
 from ...settings import IsVerbatim, Regex
 from ..format import EncodingSettings, Format, Sample, TextFormat
 from ..parsed import Parsed, is_blank, split_lines
 from ..pieces import Piece, Scanner
 from ..stream import TextStream, last_line_end
+
+_WIKI_TAG = "^(<doc .*|</doc)>$"
 
 
 class PlainTextSettings(EncodingSettings):
@@ -27,7 +32,7 @@ class PlainTextSettings(EncodingSettings):
 
 @dataclass
 class PlainText(TextFormat[PlainTextSettings]):
-    """Any file of an unknown extension is read so. `others` gives the formats that it may really have."""
+    """Any file of an unknown extension is read so, unless it plainly has one of the formats that `others` gives."""
 
     others: Callable[[], Iterable[Format[Any]]]
 
@@ -37,18 +42,18 @@ class PlainText(TextFormat[PlainTextSettings]):
     has_columns = False
 
     def scan_text(self, stream: TextStream, scanner: Scanner, settings: PlainTextSettings) -> None:
-        head = stream.head()
-        if damage := _damage(head):
-            scanner.warn(damage)
-        elif not settings.format and (other := self._lookalike(head)):
-            scanner.warn(
-                f"looks like {other.description} but is read as plain text; "
-                f"set input.format to {other.name}, or to text to confirm"
-            )
-        separator = settings.document_separator
-        scanner.cut(
-            stream, self.name, partial(last_separator_end, re.compile(separator)) if separator else last_line_end
-        )
+        separator, is_open = settings.document_separator, not (settings.format or settings.document_separator)
+        if is_open and (other := self._recognize(stream)):
+            try:
+                other.scan_text(stream, scanner, settings)
+            except UserError as error:
+                raise UserError(
+                    f"{error}. The file looks like {other.description}; if it is plain text, set input.format: text"
+                ) from None
+        elif separator:
+            scanner.cut(stream, self.name, partial(last_separator_end, re.compile(separator)))
+        else:
+            scanner.cut(stream, self.name, layout=_WIKI_TAG if is_open and _is_wikiextractor(stream) else "")
 
     def parse(self, data: bytes, piece: Piece, settings: PlainTextSettings) -> Parsed:
         texts = split_lines(data)
@@ -57,23 +62,30 @@ class PlainText(TextFormat[PlainTextSettings]):
             lines, texts = _documents(texts.to_pylist(), re.compile(settings.document_separator))
         parsed = Parsed({TEXT.text: texts, LINE: lines})
         parsed.drop(is_blank(texts))
+        if markup := piece.layout:
+            parsed.drop(to_numpy(pc.match_substring_regex(parsed.columns[TEXT.text], markup)))
         return parsed
 
     def is_linewise(self, data: bytes, settings: PlainTextSettings) -> bool:
         return not settings.document_separator
 
     def sample_text(self, stream: TextStream, head: str) -> Sample:
-        if other := self._lookalike(head):
+        if other := self._recognize(stream):
             sample = other.sample_text(stream, head)
             sample.settings["format"] = other.name
             return sample
-        is_wikiextractor = head.startswith("<doc ")
-        return Sample({"document_separator": "^(<doc .*|</doc)>$"} if is_wikiextractor else {})
+        return Sample({"document_separator": _WIKI_TAG} if _is_wikiextractor(stream) else {})
 
-    def _lookalike(self, head: str) -> TextFormat[Any] | None:
+    def _recognize(self, stream: TextStream) -> TextFormat[Any] | None:
+        """The format that the file really has, for `run` and `init` alike; None if it is plain text."""
+        head = stream.head()
         return next(
             (each for each in self.others() if isinstance(each, TextFormat) and each.recognizes_text(head)), None
         )
+
+
+def _is_wikiextractor(stream: TextStream) -> bool:
+    return stream.peek(8) == b"<doc id="
 
 
 def _documents(lines: list[str], separator: re.Pattern[str]) -> tuple[pa.Array, pa.Array]:
@@ -95,12 +107,3 @@ def last_separator_end(separator: re.Pattern[str], window: bytes) -> int:
             break
         end = start
     return end
-
-
-def _damage(head: str) -> str | None:
-    """A warning, if the text's first lines show that it was saved in a way that will be misread."""
-    if "\r" in head.rstrip() and "\n" not in head:
-        return "ends its lines with CR alone, so it is read as one record; save it with LF or CRLF line ends"
-    if head.count("\0") > len(head) // 4:
-        return "is full of NUL bytes; if it is UTF-16, set input.encoding to utf-16-le or utf-16-be"
-    return None

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field
 
 from ...batches import Upstream, reject_rows, with_columns
@@ -24,7 +25,7 @@ from ...batches.columns import (
     Column,
     TextField,
 )
-from ...cleaning import CleanSettings, filter_tokenized
+from ...cleaning import CleanSettings, filter_tokenized, matching
 from ...errors import UserError
 from ...sequences import SequenceSettings
 from ...settings import IsVerbatim, Settings
@@ -110,6 +111,13 @@ class Chat(Task):
 
     def read_batch(self, columns: dict[str, pa.Array], input_keys: Mapping[str, Any]) -> dict[int, str]:
         return read_conversations(columns, input_keys["system_prompt"])
+
+    def split_keys(self, columns: Mapping[str, pa.Array]) -> pa.StringArray:
+        if TARGET.text in columns:
+            return columns[TEXT.text]
+        return matching.chat_turns(
+            columns[MESSAGES], pc.binary_join_element_wise(columns[EARLIER], columns[TEXT.text], "")
+        )
 
     def finish_records(self, columns: dict[str, pa.Array]) -> None:
         join_contents(columns)

@@ -130,9 +130,10 @@ class _JavaAnalyzer:
             processor = jpype.JClass("org.openkoreantext.processor.OpenKoreanTextProcessorJava")
             processor.addNounsToDictionary(jpype.java.util.ArrayList([word for word, _ in words]))
         elif words:
-            with tempfile.NamedTemporaryFile() as file:
-                Path(file.name).write_text("".join(f"{word}\t{tag}\n" for word, tag in words), "utf-8")
-                self._tagger.jki.setUserDic(file.name)
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "words.txt")
+                path.write_text("".join(f"{word}\t{tag}\n" for word, tag in words), "utf-8")
+                self._tagger.jki.setUserDic(str(path))
 
     def __call__(self, text: str) -> str:
         if self._name == "kkma":

@@ -17,6 +17,7 @@ from ... import storage
 from ...batches import Tokens
 from ...batches.arrays import Array
 from ...batches.strings import utf8
+from ...errors import UserError
 from ...settings import IsPath, Settings
 from ...vocabulary import Vocabulary, VocabularySettings
 from ..huggingface import TOKENIZER_JSON, VOCAB_TXT
@@ -25,6 +26,7 @@ from .files import CHAT_TEMPLATE, TOOLS_TEMPLATE, is_hub_name, read_stored, reso
 from .tokenizer import LoadedTokenizer
 from .vocabulary import pretrained_vocabulary
 
+_FEWEST_RENDERED = 10
 _MANY_UNKNOWN = 0.05
 _DROPPED, _SPELT, _CHARACTERS_NAMED = "dropped:", "spelt:", 10
 _loading = threading.Lock()
@@ -95,10 +97,18 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
             problems.update(_SPELT + token for token in load_pretrained(settings).spelt_specials(texts))
         return problems + Counter(dropped=dropped.total(), decomposed_hangul=int(_has_decomposed_hangul(texts).sum()))
 
+    def check_problems(self, counts: Counter[str], settings: PretrainedSettings) -> None:
+        for token, texts in _spelt_specials(counts).most_common(1):
+            if 2 * texts > max(counts["records"], _FEWEST_RENDERED) and not settings.is_given("split_special_tokens"):
+                raise UserError(
+                    f"most texts spell the special token {token!r}, as text does that a template has rendered; set "
+                    "tokenizer.split_special_tokens to false to give it its id, or to true to cut it up as text"
+                )
+
     def warnings(self, counts: Counter[str], settings: PretrainedSettings) -> Iterator[str]:
         if texts := counts["decomposed_hangul"]:
             yield f"{texts:,} texts hold decomposed Hangul, unknown to most tokenizers; set clean.normalize: hangul"
-        spelt = Counter({name.removeprefix(_SPELT): count for name, count in counts.items() if name.startswith(_SPELT)})
+        spelt = _spelt_specials(counts)
         if spelt and not settings.is_given("split_special_tokens"):
             yield (
                 f"{spelt.total():,} texts spell a special token, such as {spelt.most_common(1)[0][0]!r}, which is cut "
@@ -144,6 +154,10 @@ def _load(
 ) -> LoadedTokenizer:
     files = read_stored(place) if is_stored else resolve(place, revision, dict(languages))
     return LoadedTokenizer(files, splits_specials)
+
+
+def _spelt_specials(counts: Counter[str]) -> Counter[str]:
+    return Counter({name.removeprefix(_SPELT): count for name, count in counts.items() if name.startswith(_SPELT)})
 
 
 def _has_decomposed_hangul(texts: pa.StringArray) -> Array:

@@ -72,7 +72,6 @@ def scan_json(
 
     `key` is the dotted path of the records, which take those of `fields` that they lack from the objects around them.
     """
-    stream.allow_cr_line_ends()
     head = stream.head().lstrip()
     is_array = re.match(r"\[\s*[{\]]", head) or (head.startswith("[") and expects_array)
     first_line = head.partition("\n")[0].rstrip()

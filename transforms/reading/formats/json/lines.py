@@ -12,7 +12,7 @@ from ...columns import as_text, list_flags, wanted_columns
 from ...corpus import CorpusSettings
 from ...format import MAX_DEPTH
 from ...kept import json_columns
-from ...names import find_columns
+from ...names import find_columns, respelt_label
 from ...parsed import Parsed
 from ...pieces import Piece
 
@@ -25,6 +25,7 @@ REJECTED = "\0rejected"
 _BRACKETS_AND_STRINGS = re.compile(r'[\[\]{}]|"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)
+_respelt_label = lru_cache(maxsize=64)(respelt_label)
 _SPELLING_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=lambda _: None)
 
 
@@ -48,10 +49,6 @@ def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
                 rows.append({LINE: line, RAW: raw, **row, **task.read_record(record, row)})
             except ValueError as error:
                 parsed.add_reject(line, str(error), raw)
-    if piece.source.first_line == 1:
-        for name in settings.keep:
-            if rows and KEPT + name in wanted and not any(KEPT + name in row for row in rows):
-                parsed.warnings.append((0, f"the first records have no field {name!r}; check input.keep"))
 
     types = {LINE: pa.int64(), RAW: pa.string()} | dict.fromkeys(wanted, pa.string())
     types |= dict.fromkeys(flags.values(), pa.bool_()) | dict(task.record_columns)
@@ -96,6 +93,8 @@ def _read_fields(
             raise ValueError(_lacking(record, theirs))
         elif value is MISSING and ours == SPLIT_KEY:
             raise ValueError(f"{NO_FIELD} {theirs!r}, which input.split_by names")
+        elif value is MISSING and ours == LABEL and (other := _respelt_label(tuple(record), theirs)):
+            raise ValueError(f"has {other!r} where the label is {theirs!r}; give it one name in all files")
         elif ours == LABEL and isinstance(value, list | dict) and not takes_lists:
             raise ValueError(f"its label {theirs!r} is not a single value; for several, set input.label_type: multi")
         elif ours == LABEL and TOKEN_SEPARATOR in (joined := _join_strings(value)):  # quicker to read back than JSON

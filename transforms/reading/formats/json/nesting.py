@@ -5,7 +5,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...format import MAX_DEPTH
@@ -37,6 +37,9 @@ class _Walk:
     cursor: Cursor
     keys: list[str]
     fields: tuple[str, ...]
+    owned: set[str] = field(default_factory=set)
+    """The fields that some record has itself. Its siblings must not take those from around them."""
+    inherited: set[str] = field(default_factory=set)
 
     def below(self, level: int, is_alone: bool, arrays: int = 0) -> Iterator[Record]:
         """The records in the next value, to which the first `level` keys have led.
@@ -64,10 +67,17 @@ class _Walk:
             value, raw = {self.keys[-1]: value}, f"{{{json.dumps(self.keys[-1])}: {raw}}}"  # a list of sentences
         if not (self.keys and isinstance(value, dict)):
             return Record(value, raw)
-        return Record(value, raw, tuple(name for name in self.fields if reach(value, name) is MISSING))
+        lacks = [name for name in self.fields if reach(value, name) is MISSING]
+        self.owned.update(name for name in self.fields if name not in lacks)
+        for name in self.owned & self.inherited:
+            raise self.cursor.error(
+                f"this record has its own {name!r}, and earlier ones have only that of an object around them; name the "
+                "outer field with its level, as in document.id, or give each record its own"
+            )
+        return Record(value, raw, tuple(name for name in lacks if name not in self.owned))
 
     def _in_object(self, level: int, is_alone: bool) -> Iterator[Record]:
-        """Records that still lack a field wait until the object ends, since the field may come after them."""
+        """Records that lack a field wait until the object ends: the field may follow, or a sibling with it."""
         around: dict[str, Any] = {}
         names, waiting, count = [], None, 0
         with ExitStack() as stack:
@@ -75,7 +85,6 @@ class _Walk:
                 names.append(key)
                 if loose(key) == loose(self.keys[level]):
                     for record in self.below(level + 1, is_alone):
-                        record = self._filled(record, around, level)
                         if record.lacks and not waiting:
                             waiting = stack.enter_context(tempfile.SpooledTemporaryFile(_HELD_BYTES))
                         if waiting:
@@ -101,9 +110,10 @@ class _Walk:
         if not (record.lacks and around):
             return record
         named = {self.keys[level - 1]: around} if level else {}
-        found = {name: reach(named | around, name) for name in record.lacks}
+        found = {name: reach(named | around, name) for name in record.lacks if name not in self.owned}
         if not (taken := {name: value for name, value in found.items() if value is not MISSING}):
             return record
+        self.inherited.update(taken)
         own = record.raw[1:].lstrip()
         raw = json.dumps(taken, ensure_ascii=False)[:-1] + ("" if own == "}" else ", ") + own
         return Record(record.value, raw, tuple(name for name in record.lacks if name not in taken))

@@ -1,14 +1,10 @@
 """The CSV and TSV entries of `FORMATS`."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
-from ....batches.arrays import unnest
-from ....batches.columns import CELLS, LABEL
-from ....errors import UserError
-from ...columns import wanted_columns
 from ...format import Sample, TextFormat
-from ...names import find_columns
 from ...parsed import Parsed
 from ...pieces import Piece, Scanner
 from ...stream import TextStream, last_line_end
@@ -16,14 +12,14 @@ from ..conll import Conll
 from .cells import split_table
 from .header import find_header
 from .layout import TableLayout, TableSettings
-from .odd_rows import first_quoted_line, has_rows_above_header, set_aside_odd_rows, warn_of_swallowed_rows
 from .quoting import last_row_end
+from .rows import note_label, take_columns
 from .sampling import sample_table, table_delimiter
+from .stray_quotes import refuse_swallowed_rows
+from .totals import ends_in_totals
+from .tsv_quotes import QuoteCount, is_csv_quoted
 
 _BLANK_LINES = re.compile(r"[ \t\r\n]*\n")
-_LOOKS_QUOTED = (
-    "cells look CSV-quoted, and their quotes are read as text; set input.quoting to true, or to false to confirm"
-)
 
 
 class Csv(TextFormat[TableSettings]):
@@ -34,42 +30,39 @@ class Csv(TextFormat[TableSettings]):
     usual_delimiter = ","
 
     def scan_text(self, stream: TextStream, scanner: Scanner, settings: TableSettings) -> None:
+        if "\r" in stream.head().partition("\n")[0].strip():  # its cells may have more LFs than it has rows
+            stream.end_lines_at_cr()
+        while stream.line < (settings.header_line or 1) and (line := stream.peek(1 << 20).find(b"\n") + 1):
+            stream.take(line)
         while blank := _BLANK_LINES.match(head := stream.head()):
             stream.take(blank.end())
         if not head.strip():
             return
-        if "\r" in head.partition("\n")[0].rstrip():
-            stream.end_lines_at_cr()
-            head = stream.head()
-        if "\0" in head.partition("\n")[0]:
-            raise UserError(f"{stream.file.path} has NUL bytes in its first line; for UTF-16, set input.encoding")
-        layout, header_end = find_header(head.encode(), stream.file.path, self.usual_delimiter, settings)
-        if has_rows_above_header(stream.take(header_end), layout):
-            scanner.warn(
-                f"has its header on line {stream.line - 1}, and the full rows above it are left out; "
-                "if that line is data, check the column names in input.text and the like"
-            )
-        if (label := wanted_columns(settings).get(LABEL)) and not find_columns(layout.header, label):
-            scanner.scan.columns_without_label = layout.header
-        cutter = partial(last_row_end, layout) if layout.quoting else last_line_end
-        scanner.cut(stream, self.name, cutter, layout.to_json())
+        layout, header_end = find_header(head.encode(), stream, self.usual_delimiter, settings)
+        stream.take(header_end)
+        note_label(layout.header, scanner, settings)
+        if settings.quoting is None and not layout.quoting:
+            self._cut_finding_quotes(stream, scanner, layout)
+        else:
+            cutter = partial(last_row_end, layout) if layout.quoting else last_line_end
+            scanner.cut(stream, self.name, cutter, layout.to_json())
+
+    def _cut_finding_quotes(self, stream: TextStream, scanner: Scanner, layout: TableLayout) -> None:
+        """Only the whole file shows whether its cells are quoted, so it is cut where rows end in either case."""
+        count, guess = QuoteCount(), replace(layout, quoting=is_csv_quoted(stream.head().encode()))
+        scanner.cut(stream, self.name, partial(last_row_end, replace(layout, quoting=True)), guess.to_json(), count.add)
+        if count.is_quoted != guess.quoting:
+            scanner.change_layout(replace(layout, quoting=count.is_quoted).to_json())
 
     def parse(self, data: bytes, piece: Piece, settings: TableSettings) -> Parsed:
         layout = TableLayout.from_json(piece.layout)
         parsed = split_table(data, layout)
-        if layout.quoting:
-            warn_of_swallowed_rows(parsed, layout)
-        if settings.quoting is None and not layout.quoting and (line := first_quoted_line(data, layout)) is not None:
-            parsed.warnings.append((line, _LOOKS_QUOTED))
-        set_aside_odd_rows(parsed, layout)
-        bounds, cells = unnest(parsed.columns.pop(CELLS))
-        for ours, theirs in wanted_columns(settings).items():
-            for index in find_columns(layout.header, theirs):
-                parsed.columns[ours] = cells.take(bounds[:-1] + index)
-        return parsed
+        if layout.quoting and settings.quoting is None:
+            refuse_swallowed_rows(parsed, layout, piece.source)
+        return take_columns(parsed, layout, settings)
 
     def is_linewise(self, data: bytes, settings: TableSettings) -> bool:
-        return b'"' not in data
+        return b'"' not in data and not ends_in_totals(data)
 
     def recognizes_text(self, head: str) -> bool:
         return table_delimiter(head) not in (None, "\t")

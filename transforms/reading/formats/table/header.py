@@ -6,11 +6,14 @@ from itertools import islice
 
 from ....errors import UserError
 from ...columns import optional_cells, wanted_columns
+from ...contents import is_number
+from ...corpus import CorpusSettings
 from ...names import find_columns, loose, missing_column
+from ...stream import TextStream
 from .layout import TableLayout, TableSettings
 from .quoting import row_text, split_cells, split_rows
 
-MAX_TITLE_ROWS = 50
+MAX_TITLE_ROWS, _LONGEST_TITLE = 50, 8
 _DELIMITERS = ",\t;|"
 _NO_DELIMITER = "\x1e"
 
@@ -21,7 +24,7 @@ def is_header_row(cells: Sequence[str], header: Sequence[str]) -> bool:
     return row == names
 
 
-def required_columns(settings: TableSettings) -> list[str]:
+def required_columns(settings: CorpusSettings) -> list[str]:
     return [theirs for ours, theirs in wanted_columns(settings).items() if ours not in optional_cells(settings)]
 
 
@@ -56,26 +59,61 @@ def layouts_to_try(usual: str, settings: TableSettings) -> list[TableLayout]:
     ]
 
 
-def find_header(head: bytes, path: str, usual_delimiter: str, settings: TableSettings) -> tuple[TableLayout, int]:
+def find_header(head: bytes, stream: TextStream, usual: str, settings: TableSettings) -> tuple[TableLayout, int]:
     """Find the table's layout and header. Returns the layout, and the byte offset of the first row of data."""
-    layouts = layouts_to_try(usual_delimiter, settings)
+    path, layouts = stream.file.path, layouts_to_try(usual, settings)
     if settings.columns:
         width = len(settings.columns)
         layout = max(layouts, key=lambda each: sum(len(c) == width for _, c in islice(first_rows(head, each), 20)))
         header = list(settings.columns)
-        end = next((end for end, cells in islice(first_rows(head, layout), 1) if is_header_row(cells, header)), 0)
+        first = islice(first_rows(head, layout), 1)
+        end = next((end for end, cells in first if settings.header_line or is_header_row(cells, header)), 0)
     else:
         layout, header, end = _search(head, layouts, settings)
-    for name in wanted_columns(settings).values():
-        found = find_columns(header, name)
-        if len(found) > 1:
-            raise UserError(f"{path} has {len(found)} columns named {name!r}; rename all but one")
-        if not found and name in required_columns(settings):
-            raise missing_column(path, name, header)
+    check_header(header, path, settings)
+    if not (settings.header_line or settings.columns):
+        *above, _ = (split_cells(row_text(row), layout) for row, _ in split_rows(layout, head[:end]))
+        below = [cells for _, cells in islice(first_rows(head[end:], layout), MAX_TITLE_ROWS)]
+        if has_data_above(above, header, below, settings):
+            raise data_above_header(path, stream.line + head.count(b"\n", 0, end - 1))
     if len(header) == 1 and not settings.delimiter:  # with one column, a comma is text
         layout = replace(layout, delimiter=_NO_DELIMITER)
     spaced = layout.spaced or (len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name))
     return replace(layout, header=tuple(header), spaced=spaced and any(header[1:])), end
+
+
+def check_header(header: Sequence[str], place: str, settings: CorpusSettings) -> None:
+    for name in wanted_columns(settings).values():
+        found = find_columns(header, name)
+        if len(found) > 1:
+            raise UserError(f"{place} has {len(found)} columns named {name!r}; rename all but one")
+        if not found and name in required_columns(settings):
+            raise missing_column(place, name, header)
+
+
+def has_data_above(above: list[list[str]], header: list[str], below: list[list[str]], settings: CorpusSettings) -> bool:
+    """Whether a row above the header could be a record, as happens when a table is sorted together with its header.
+
+    A title fills few cells, has words where the rows have numbers, or is set apart by an empty row.
+    """
+    required = {index for name in required_columns(settings) for index in find_columns(header, name)}
+    whole = [row for row in below if len(row) >= len(header)]
+    numeric = {index for index in range(len(header)) if whole and all(is_number(row[index]) for row in whole)}
+
+    def could_be_record(row: list[str]) -> bool:
+        filled = {index for index, cell in enumerate(row) if cell.strip()}
+        is_full = filled >= required | numeric and 2 * len(filled) > sum(map(bool, header))
+        return is_full and all(is_number(row[index]) for index in numeric) and row[0] != "sep="
+
+    is_set_apart = len(above) <= _LONGEST_TITLE and not "".join(map("".join, above[-1:])).strip()
+    return not is_set_apart and any(map(could_be_record, above))
+
+
+def data_above_header(place: str, line: int) -> UserError:
+    return UserError(
+        f"{place} has its header on line {line}, below rows that look like records. If they are a title, set "
+        f"input.header_line: {line}; if not, move the header to the top, or name the columns in input.columns"
+    )
 
 
 def _search(head: bytes, layouts: list[TableLayout], settings: TableSettings) -> tuple[TableLayout, list[str], int]:

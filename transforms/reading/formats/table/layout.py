@@ -6,11 +6,15 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from ....settings import IsVerbatim
+from ....settings import Integer, IsVerbatim
 from ...format import ColumnSettings
 
 
-class TableSettings(ColumnSettings):
+class HeaderSettings(ColumnSettings):
+    header_line: Annotated[Integer, Field(ge=1)] | None = Field(default=None, description="all above it is no data")
+
+
+class TableSettings(HeaderSettings):
     delimiter: Annotated[str | None, IsVerbatim()] = Field(default=None, description="between cells")
     quoting: bool | None = Field(default=None, description="whether quotes enclose cells, as in CSV")
     escape: Annotated[str | None, IsVerbatim(), Field(pattern=r"^[!#-+\-./:<-@\[-`{}~]$")] = Field(
@@ -37,6 +41,11 @@ class TableLayout:
     spaced: bool = False
     """Whether a space follows each delimiter."""
     escape: str = ""
+
+    @property
+    def width(self) -> int:
+        """The number of columns, up to the last one that has a name."""
+        return max(index + 1 for index, name in enumerate(self.header) if name.strip())
 
     def is_escaped(self, data: bytes) -> bool:
         return bool(self.escape) and self.escape.encode() in data

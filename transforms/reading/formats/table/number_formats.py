@@ -1,35 +1,21 @@
-"""A workbook's values as text, as the sheet shows them.
+"""A workbook's values as text.
 
 The libraries give a cell's value and its number format, and leave it to the caller to apply that.
 """
 
 import datetime
 import re
-from decimal import ROUND_HALF_UP, Context, Decimal
+from decimal import Context, Decimal
 from functools import lru_cache
 from typing import Any
 
 _LITERAL = r'"[^"]*"|\\.|[_*].|\[(?![hms]+\])[^]]*\]'
-_DATE_PARTS = re.compile(rf"{_LITERAL}|am/pm|y+|m+|d+|h+|s+|a{{3,4}}|.", re.IGNORECASE)
 _NUMBER_PARTS = re.compile(rf"{_LITERAL}|.")
-_EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
-_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
-_DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
-
-LOCAL_DATE_FORMATS = {
-    **dict.fromkeys((14, 34, 35, 52, 53, 55, 56), "yyyy-mm-dd"),
-    **dict.fromkeys((27, 36, 50, 57), 'yyyy"年" mm"月" dd"日"'),
-    **dict.fromkeys((28, 29, 51, 54, 58), "mm-dd"),
-    22: "yyyy-mm-dd h:mm",
-    30: "mm-dd-yy",
-    31: 'yyyy"년" mm"월" dd"일"',
-    32: 'h"시" mm"분"',
-    33: 'h"시" mm"분" ss"초"',
-}
-"""The built-in formats that depend on the reader's language, by their number, as Korean Excel has them."""
+_EXACT = Context(prec=400)
 
 
-def show(value: Any, number_format: str) -> str:
+def spell(value: Any, number_format: str = "General") -> str:
+    """A date or time in ISO 8601, and a number in its format, such as `00123` or `15%`, unless that would round it."""
     if value is None or isinstance(value, str):
         return value or ""
     if isinstance(value, bool):
@@ -38,12 +24,8 @@ def show(value: Any, number_format: str) -> str:
         return _show_number(value, number_format)
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(value.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}" + (f":{seconds:02}" if "s" in number_format else "")
-    if isinstance(value, datetime.time):
-        value = datetime.datetime.combine(datetime.date(1900, 1, 1), value)
-    elif not isinstance(value, datetime.datetime):
-        value = datetime.datetime.combine(value, datetime.time())
-    return _show_time(value, number_format if number_format != "General" else "yyyy-mm-dd hh:mm:ss")
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value).removesuffix(" 00:00:00")
 
 
 @lru_cache(maxsize=256)
@@ -69,7 +51,9 @@ def _show_number(value: float, number_format: str) -> str:
     point = parts.index(".") if "." in parts else places[-1] + 1
     start = min(places[0], point)
     whole, fraction = parts[start:point], parts[point + 1 : places[-1] + 1]
-    number = _EXACT.quantize(abs(Decimal(general)) * 100 ** ("%" in parts), Decimal(1).scaleb(-len(fraction)))
+    exact = abs(Decimal(general)) * 100 ** ("%" in parts)
+    if (number := _EXACT.quantize(exact, Decimal(1).scaleb(-len(fraction)))) != exact:
+        return general
     digits, _, decimals = f"{number:f}".partition(".")
     digits = digits.lstrip("0").zfill(whole.count("0"))
     digits = f"{int(digits):,}" if "," in whole and digits else _fill(whole, digits)
@@ -93,26 +77,3 @@ def _literal(part: str) -> str:
     return (
         part[1:-1] if part.startswith('"') else part[1:] if part.startswith("\\") else "" if part[0] in "_*" else part
     )
-
-
-def _show_time(time: datetime.datetime, number_format: str) -> str:
-    parts = _DATE_PARTS.findall("".join(_sections(number_format)[0]))
-    codes = {index: part.lower() for index, part in enumerate(parts) if part[0].isalpha() and part[0].isascii()}
-    letters, is_korean = (
-        "".join(code[0] for code in codes.values()),
-        "412]" in number_format or "ko-KR" in number_format,
-    )
-    hour = (time.hour % 12 or 12) if "am/pm" in codes.values() else time.hour
-    month, day = _MONTHS[time.month - 1], _DAYS[time.weekday()]
-    words = {"mmm": month[:3], "mmmm": month, "ddd": day[:3], "dddd": day, "yy": f"{time.year % 100:02}"}
-    words |= {"aaa": "월화수목금토일"[time.weekday()], "aaaa": "월화수목금토일"[time.weekday()] + "요일"}
-    words["am/pm"] = (("오전", "오후") if is_korean else ("AM", "PM"))[time.hour >= 12]
-    shown = list(map(_literal, parts))
-    for place, (index, code) in enumerate(codes.items()):
-        is_minute = letters[:place].endswith("h") or letters[place + 1 :].startswith("s")
-        numbers = {"y": time.year, "m": time.minute if is_minute else time.month, "d": time.day, "h": hour}
-        if code in words:
-            shown[index] = words[code]
-        elif code[0] in "ymdhs":
-            shown[index] = str(numbers.get(code[0], time.second)).zfill(min(len(code), 2))
-    return "".join(shown).strip()

@@ -11,29 +11,40 @@ from ...format import SAMPLE_RECORDS, Sample
 from ...names import USUAL_NAMES, loose
 from .header import MAX_TITLE_ROWS, first_rows, layouts_to_try
 from .layout import TableLayout, TableSettings
-from .odd_rows import first_quoted_line
 from .quoting import split_rows
+from .tsv_quotes import is_csv_quoted
 
 
 def table_delimiter(head: str) -> str | None:
     """Find the delimiter that makes the text's first lines clearly a table; None if there is none."""
     lines = [line for line in head.split("\n", 50)[:50] if line.strip()]
-    for delimiter in "\t,;|" if len(lines) >= 3 else "":
-        if _end_in_classes(lines, delimiter):
-            return delimiter
-        if delimiter not in lines[0] or not (delimiter == "\t" or _are_names(lines[0].split(delimiter))):
-            continue
-        rows = lines if delimiter == "\t" else [re.sub('"[^"]*"', "", line) for line in lines]
-        if sum(row.count(delimiter) == rows[0].count(delimiter) for row in rows) > 0.7 * len(rows):
-            is_indented = lines[0].startswith(delimiter) and lines[1].startswith(delimiter)
-            return None if is_indented else delimiter
-    return None
+    return next((each for each in "\t,;|" if _has_header(lines, each) or _has_even_rows(lines, each)), None)
 
 
-def _end_in_classes(lines: list[str], delimiter: str) -> bool:
-    """Whether each of many lines has one of a few words behind its last delimiter, as in `좋았다|1`."""
-    ends = {line.rpartition(delimiter)[2].rstrip() if delimiter in line else "" for line in lines}
-    return len(lines) >= 5 * len(ends) and all(re.fullmatch(r"[-\w]+", end) for end in ends) and len(ends) > 1
+def _has_header(lines: list[str], delimiter: str) -> bool:
+    """Whether one of the first lines has names, and most lines below have as many cells. A title may stand above it."""
+    counts = [re.sub('"[^"]*"', "", line).count(delimiter) for line in lines]
+    for number, line in enumerate(lines[: min(10, len(lines) - 1)]):
+        names = line.split(delimiter)
+        is_usual = any(loose(name).strip('"') in USUAL_NAMES for name in names) and _are_plain_names(names)
+        if counts[number] and (is_usual or (number == 0 and len(lines) > 2 and _are_names(names))):
+            return counts[number:].count(counts[number]) > 0.7 * len(counts[number:])
+    return False
+
+
+def _has_even_rows(lines: list[str], delimiter: str) -> bool:
+    """Whether most lines have as many tabs, or all have a number or a class at one end, as in `좋았다|1`."""
+    if len(lines) < 3:
+        return False
+    if delimiter == "\t":
+        counts = [line.strip("\t\r").count(delimiter) for line in lines]
+        return sum(map(bool, counts)) > 0.7 * len(lines) and max(Counter(counts).values()) > 0.5 * len(lines)
+    for edge in (0, -1) if all(delimiter in line for line in lines) else ():
+        cells = {line.rstrip().split(delimiter)[edge] for line in lines}
+        are_classes = edge and 1 < len(cells) <= len(lines) / 2 and all(re.fullmatch(r"[-\w]+", cell) for cell in cells)
+        if are_classes or all(re.fullmatch(r"-?\d+(\.\d+)?", cell) for cell in cells):
+            return True
+    return False
 
 
 def _are_names(cells: list[str]) -> bool:
@@ -49,10 +60,8 @@ def sample_table(head: bytes, usual_delimiter: str) -> Sample:
     if _is_escaped(head, layout):
         layout = replace(layout, quoting=True, escape="\\")
         settings["escape"] = layout.escape
-    elif usual_delimiter == "\t" and (layout.quoting or first_quoted_line(head, layout) is not None):
-        rows_checked = islice(split_rows(replace(layout, quoting=True), head), SAMPLE_RECORDS)
-        layout = replace(layout, quoting=all(is_well_formed for _, is_well_formed in rows_checked))
-        settings["quoting"] = layout.quoting
+    elif usual_delimiter == "\t" and layout.delimiter == "\t":
+        layout = replace(layout, quoting=is_csv_quoted(head))
     rows = [cells for _, cells in islice(first_rows(head, layout), SAMPLE_RECORDS)]
     if not _evenness(head, layout)[0]:  # one column, in which a comma is text
         rows = [[layout.delimiter.join(cells)] for cells in rows]
@@ -70,7 +79,10 @@ def sample_rows(rows: list[list[str]]) -> Sample:
     width = _usual_width(rows)
     rows = [[cell.strip() for cell in cells] for cells in rows if len(cells) == width]
     filled = [sum(map(bool, cells)) for cells in rows[:MAX_TITLE_ROWS]]
-    header, *body = rows[next(row for row, count in enumerate(filled) if 2 * count > max(filled)) :]
+    full = [row for row, count in enumerate(filled) if 2 * count > max(filled)]
+    # Details of the export, or the names of groups of columns, may stand above the header.
+    named = (row for row in full[:5] if _has_usual_names(rows[row], rows[row + 1 :]))
+    header, *body = rows[next(named, full[0]) :]
     if not _is_header(header, body):
         header, body = [f"column{number + 1}" for number in range(width)], rows
         settings["columns"] = header
@@ -110,15 +122,20 @@ def _are_plain_names(cells: list[str]) -> bool:
     return not any(len(cell.split()) > 3 or re.fullmatch(r"[-+\d.,]+|.*[.!?]", cell) for cell in cells)
 
 
+def _has_usual_names(cells: list[str], body: list[list[str]]) -> bool:
+    """Whether the cells are names, and one is a usual one that is no value of its column."""
+    usual = [index for index, cell in enumerate(cells) if loose(cell) in USUAL_NAMES]
+    return _are_plain_names(cells) and any(all(row[index] != cells[index] for row in body) for index in usual)
+
+
 def _is_header(cells: list[str], body: list[list[str]]) -> bool:
     """Whether a row names the columns. Each cell votes, by whether it is of one kind with those below it."""
     rows = [row for row in body if row != cells]
     votes = sum(_vote(cell, [row[index] for row in rows]) for index, cell in enumerate(cells) if cell and rows)
     if votes:
         return votes > 0
-    recurs = any(cell == row[index] for row in rows for index, cell in enumerate(cells) if cell)
     is_other_script = "".join(cells).isascii() and not all("".join(row).isascii() for row in rows)
-    return _are_plain_names(cells) and (is_other_script or not recurs)
+    return _are_plain_names(cells) and (is_other_script or not rows)
 
 
 def _vote(cell: str, below: list[str]) -> int:
@@ -137,4 +154,4 @@ def _vote(cell: str, below: list[str]) -> int:
         return int(content == Content.TAGS or len(below) >= 10 * len(set(below)))
     if content == Content.TEXT and len(cell.split()) == 1:
         return int(min(wordiness([each]) for each in below) >= 2)
-    return -int(content == Content.TEXT and 2 * wordiness([cell]) > max(wordiness(below), 4))
+    return -int(content == Content.TEXT and 2 * wordiness([cell]) > wordiness(below))

@@ -7,10 +7,11 @@ from itertools import compress
 
 import pyarrow as pa
 
-from ..batches.columns import LABEL, LINE
-from ..tasks import parse_list, to_class_names
-from .columns import label_cells
-from .corpus import CorpusSettings
+from ...batches.columns import LABEL, LINE
+from ...tasks import parse_list, to_class_names
+from ..columns import label_cells
+from ..corpus import CorpusSettings
+from .cells import NEVER_A_CLASS, SELDOM_A_CLASS
 
 _ANSWERS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0", "false", ""), False)
 
@@ -29,6 +30,8 @@ def read_several_labels(columns: dict[str, pa.Array], settings: CorpusSettings) 
         if isinstance(settings.label, tuple):
             return [name for name, cell in zip(settings.label, row, strict=True) if _is_set(name, cell)]
         cell = row[0] or ""
+        if cell.strip().lower() in NEVER_A_CLASS | SELDOM_A_CLASS and cell.strip() not in known:
+            return None
         if cell.lstrip().startswith("{"):
             raise ValueError("its labels are not a list of names")
         if (items := parse_list(cell)) is None:

@@ -8,46 +8,50 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batches import Ledger, filter_out, optional_column, text_fields, with_columns
-from ..batches.arrays import Array, partition_of, run_starts, to_numpy
-from ..batches.columns import (
+from ...batches import Ledger, optional_column, text_fields, with_columns
+from ...batches.arrays import Array, partition_of, run_starts, to_numpy
+from ...batches.columns import (
     CLEANED_FINGERPRINT,
     FINGERPRINT,
     MESSAGES,
     PARTITION,
-    ROW,
     SPLIT,
-    TARGET,
     TOKEN_SEPARATOR,
     TRAIN,
 )
-from ..errors import UserError
-
-DEDUPLICATE = "deduplicate"
-"""The name under which duplicates are counted."""
+from ...errors import UserError
+from .texts import chat_details, text_columns
 
 
 def add_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Add a hash of each record's texts, or of its tokens if the texts are gone."""
-    names = dict.fromkeys(field.text for field in [*text_fields(batch, "text"), TARGET])  # which may be cleaned apart
-    columns = [batch[name] for name in (*names, MESSAGES) if name in batch.schema.names] or [
-        pc.binary_join(batch[field.tokens].cast(pa.list_(pa.string())), TOKEN_SEPARATOR)
+    columns = text_columns(batch) or [
+        pc.binary_join(batch[field.tokens].cast(pa.list_(pa.string())), TOKEN_SEPARATOR).fill_null("")
         for field in text_fields(batch, "tokens")
     ]
     if not columns:
         raise UserError("duplicates are found by their text or tokens, and the batch has neither")
-    texts = (column.cast(pa.string()).fill_null("").cast(pa.binary()).to_pylist() for column in columns)
+    details = [chat_details(batch[MESSAGES])] if MESSAGES in batch.schema.names else []
+    return with_columns(batch, {FINGERPRINT: _hash(columns + details)})
+
+
+def add_cleaned_fingerprints(batch: pa.RecordBatch, were_rewritten: bool) -> pa.RecordBatch:
+    """Add the hash by which splits are compared: of the texts after all cleaning, without the spaces at their ends.
+
+    A step that has rewritten them since the first hash leaves spaces behind, so no spacing counts then.
+    """
+    texts = text_columns(batch)
+    trimmed = list(map(pc.utf8_trim_whitespace, texts))
+    if were_rewritten:
+        trimmed = [pc.binary_join(pc.utf8_split_whitespace(column), " ") for column in trimmed]
+    is_as_before = not were_rewritten and MESSAGES not in batch.schema.names and trimmed == texts
+    return with_columns(batch, {CLEANED_FINGERPRINT: batch[FINGERPRINT] if is_as_before else _hash(trimmed)})
+
+
+def _hash(columns: list[pa.StringArray]) -> pa.Array:
+    texts = (column.cast(pa.binary()).to_pylist() for column in columns)
     hashes = [blake2b(b"\xff".join(record), digest_size=16).digest() for record in zip(*texts, strict=True)]
-    return with_columns(batch, {FINGERPRINT: pa.array(hashes, pa.binary(16))})
-
-
-def add_cleaned_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Add a second hash, of the texts as later steps have left them. Those leave spaces, so spacing does not count."""
-    names = [field.text for field in text_fields(batch, "text")]
-    spaced = {
-        name: pc.binary_join(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(batch[name])), " ") for name in names
-    }
-    return with_columns(batch, {CLEANED_FINGERPRINT: add_fingerprints(with_columns(batch, spaced))[FINGERPRINT]})
+    return pa.array(hashes, pa.binary(16))
 
 
 def list_fingerprints(batch: pa.RecordBatch, partitions: int) -> pa.RecordBatch:
@@ -60,7 +64,7 @@ def list_fingerprints(batch: pa.RecordBatch, partitions: int) -> pa.RecordBatch:
     place = {
         "split": pa.repeat(TRAIN, len(batch)) if splits is None else splits,
         "chunk": np.full(len(batch), Ledger.of(batch).order, np.int32),
-        "row": batch[ROW] if ROW in batch.schema.names else np.arange(len(batch), dtype=np.int32),
+        "row": np.arange(len(batch), dtype=np.int32),
         PARTITION: partition_of(_halves(hashes.get(CLEANED_FINGERPRINT, batch[FINGERPRINT]))[:, 0], partitions),
     }
     return pa.record_batch(hashes | place)
@@ -75,10 +79,8 @@ class Matches:
     """An earlier record of its own split has them."""
     is_in_train: Array
     """It is not of train, and a record of train has them once both are cleaned."""
-
-    def in_train(self, with_duplicates: bool) -> pa.RecordBatch:
-        """The records of other splits that train has too."""
-        return self.records.filter(pa.array(self.is_in_train & (with_duplicates | ~self.is_duplicate)))
+    is_leak: Array
+    """It is of train, and a record of another split has them once both are cleaned."""
 
 
 def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] = ("chunk", "row")) -> Matches:
@@ -94,11 +96,8 @@ def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] 
 
     records = records.take(order)
     text, is_train = np.cumsum(starts_text) - 1, to_numpy(pc.equal(records["split"], TRAIN))
-    return Matches(records, ~(starts_text | starts_copies), (np.bincount(text, is_train) > 0)[text] & ~is_train)
-
-
-def drop_duplicates(batch: pa.RecordBatch, is_duplicate: Array) -> pa.RecordBatch:
-    return filter_out(batch, is_duplicate, DEDUPLICATE)
+    has_train, has_other = ((np.bincount(text, each) > 0)[text] for each in (is_train, ~is_train))
+    return Matches(records, ~(starts_text | starts_copies), has_train & ~is_train, has_other & is_train)
 
 
 def _halves(fingerprints: pa.Array) -> Array:

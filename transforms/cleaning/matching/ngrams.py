@@ -1,0 +1,74 @@
+"""The runs of words by which decontamination matches. A word is a run of letters and digits, in any case."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...batches import CharacterTable
+from ...batches.arrays import Array, bounds_of, mix, ordinals, rows_of
+from ...batches.strings import code_points
+from .windows import MULTIPLIER, window_hashes
+
+_FEWEST_WORDS_INSIDE = 3
+"""A shorter text, such as `네`, matches only a record that has nothing else."""
+_SIZE_MASK = np.uint64(0xFF)
+_IS_IN_WORD = CharacterTable(lambda character: unicodedata.category(character)[0] in "LMN")
+
+
+def ngram_keys(records: pa.ListArray, size: int) -> tuple[Array, Array]:
+    """A hash of each `size` words in a row, and the record that it is from. Each record is a list of texts."""
+    bounds, words = _hash_words(pc.binary_join(records, " "))
+    bounds, keys = window_hashes(words, bounds, size)
+    return keys, rows_of(np.diff(bounds))
+
+
+def short_text_keys(records: pa.ListArray, size: int) -> Array:
+    """A key for each record, and for each record's first text, that has fewer than `size` words.
+
+    Its lowest byte is the number of words.
+    """
+    keys = []
+    first_texts = pc.binary_join(pc.list_slice(records, 0, 1), " ")
+    for texts, fewest in ((pc.binary_join(records, " "), 1), (first_texts, _FEWEST_WORDS_INSIDE)):
+        bounds, words = _hash_words(texts)
+        lengths = np.diff(bounds)
+        for length in np.unique(lengths[(lengths >= fewest) & (lengths < size)]).tolist():
+            starts, hashes = bounds[:-1][lengths == length], np.zeros(np.count_nonzero(lengths == length), np.uint64)
+            for step in range(length):
+                hashes = hashes * MULTIPLIER + words[starts + step]
+            keys.append(_with_size(hashes, length))
+    return np.unique(np.concatenate([np.empty(0, np.uint64), *keys]))
+
+
+def holds_short_text(records: pa.ListArray, keys: Array) -> Array:
+    """Whether each record holds, whole, one of the texts of these sorted `short_text_keys`."""
+    found, sizes = np.zeros(len(records), bool), set(np.flatnonzero(np.bincount((keys & _SIZE_MASK).astype(np.uint8))))
+    if not sizes:
+        return found
+    bounds, words = _hash_words(pc.binary_join(records, " "))
+    rows, hashes = rows_of(np.diff(bounds)), words
+    for size in range(1, max(sizes) + 1):
+        hashes = hashes if size == 1 else hashes[:-1] * MULTIPLIER + words[size - 1 :]
+        if size in sizes:
+            sought = _with_size(hashes, size)
+            starts = np.flatnonzero(keys.take(np.searchsorted(keys, sought), mode="clip") == sought)
+            own = rows[starts]
+            is_inside = starts + size <= bounds[own + 1]
+            found[own[is_inside if size >= _FEWEST_WORDS_INSIDE else is_inside & (np.diff(bounds)[own] == size)]] = True
+    return found
+
+
+def _with_size(hashes: Array, size: int) -> Array:
+    return np.asarray(mix(hashes) & ~_SIZE_MASK | np.uint64(size))
+
+
+def _hash_words(texts: pa.StringArray) -> tuple[Array, Array]:
+    """The texts' bounds among their words, and a hash of each word."""
+    bounds, codes = code_points(pc.binary_join_element_wise(pc.utf8_lower(texts), "", " "))
+    is_in_word = _IS_IN_WORD.look_up(codes)
+    edges = np.flatnonzero(np.diff(is_in_word, prepend=0))
+    lengths = edges[1::2] - edges[::2]
+    letters = mix((ordinals(lengths) + 1 << 21 | codes[is_in_word > 0]).astype(np.uint64))
+    return np.searchsorted(edges[::2], bounds), mix(np.add.reduceat(letters, bounds_of(lengths)[:-1]))

@@ -1,0 +1,82 @@
+"""Which texts of a record are compared: its own and any target, or a chat's turns and calls."""
+
+import json
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...batches import text_fields, with_columns
+from ...batches.arrays import nest
+from ...batches.columns import COMPARED, MESSAGES, TARGET, TOKEN_SEPARATOR
+
+_PROMPT_ROLES = ("system", "developer")
+
+
+class _Frame(NamedTuple):
+    """What is compared of a chat, beside its messages' contents."""
+
+    calls: list[str | None]
+    """For each message, its calls as text; None for a system prompt."""
+    details: str
+    """The turns' roles and reasoning."""
+
+
+def text_columns(batch: pa.RecordBatch) -> list[pa.StringArray]:
+    """A column for each text of the records. A target is among them even while the other texts are cleaned apart."""
+    names = dict.fromkeys(field.text for field in [*text_fields(batch, "text"), TARGET])
+    columns = [batch[name].cast(pa.string()).fill_null("") for name in names if name in batch.schema.names]
+    return [chat_turns(batch[MESSAGES], columns[0])] if MESSAGES in batch.schema.names else columns
+
+
+def with_compared_texts(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Add a list of each record's texts, or of its turns, which outlasts tokenizing."""
+    if COMPARED in batch.schema.names:
+        return batch
+    columns = text_columns(batch)
+    if MESSAGES in batch.schema.names:
+        return with_columns(batch, {COMPARED: pc.split_pattern(columns[0], TOKEN_SEPARATOR)})
+    by_record = np.arange(len(columns) * len(batch)).reshape(len(columns), -1).T.ravel()
+    bounds = np.arange(len(batch) + 1) * len(columns)
+    return with_columns(batch, {COMPARED: nest(bounds, pa.concat_arrays(columns).take(by_record))})
+
+
+def chat_turns(frames: pa.StringArray, contents: pa.StringArray) -> pa.StringArray:
+    """Each chat's contents and calls, without its system prompt, and with `TOKEN_SEPARATOR` between the turns."""
+    turns = (
+        TOKEN_SEPARATOR.join(
+            content + calls
+            for content, calls in zip(text.split(TOKEN_SEPARATOR), _read_frame(frame).calls, strict=False)
+            if calls is not None
+        )
+        for frame, text in zip(frames.to_pylist(), contents.to_pylist(), strict=True)
+    )
+    return pa.array(turns, pa.string())
+
+
+def chat_details(frames: pa.StringArray) -> pa.StringArray:
+    """All else in which two chats with the same turns can differ, and so be no duplicates."""
+    return pa.array((_read_frame(frame).details for frame in frames.to_pylist()), pa.string())
+
+
+@lru_cache(maxsize=256)
+def _read_frame(frame: str) -> _Frame:
+    messages = json.loads(frame)["messages"]
+    calls = [
+        None if each["role"] in _PROMPT_ROLES else "".join(map(_spell_call, each.get("tool_calls", ())))
+        for each in messages
+    ]
+    details = [
+        {key: value for key, value in each.items() if key not in ("tool_calls", "tool_call_id") and value is not None}
+        for each in messages
+        if each["role"] not in _PROMPT_ROLES
+    ]
+    return _Frame(calls, json.dumps(details, sort_keys=True))
+
+
+def _spell_call(call: dict[str, Any]) -> str:
+    """Without its id, which is new in each conversation."""
+    function = call.get("function") or call
+    return f" {function['name']} {json.dumps(function.get('arguments', {}), ensure_ascii=False, sort_keys=True)}"
