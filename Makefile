@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-engines lint
+.PHONY: run test test-engines test-patch-release lint
 
 run: $(VENV)/.installed
 	$(BIN)/malmoi run run_configs/quickstart.yaml
@@ -13,6 +13,11 @@ test: $(VENV)/.installed-dev
 test-engines: $(VENV)/.installed-dev build/engines/.built build/pandas2
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m engines --ignore tests/cluster
 	tests/cluster/loopback $(BIN)/pytest --numprocesses 2 --dist loadfile tests/cluster
+
+# Python's own archive readers change between patch releases. This needs micromamba.
+test-patch-release: $(VENV)/.installed-dev build/python
+	build/python/bin/python -c 'import site, sys; site.addsitedir(sys.argv.pop(1)); import pytest; sys.exit(pytest.main())' \
+		$(VENV)/lib/python3.*/site-packages -m 'not engines' tests/transforms/reading/test_archives.py tests/transforms/reading/test_files.py
 
 lint: $(VENV)/.installed-dev build/links
 	$(BIN)/ruff check .
@@ -42,6 +47,10 @@ build/engines/.built: $(wildcard tests/cluster/engines/pom.xml tests/cluster/eng
 # The notebook is tried with the older pandas too.
 build/pandas2: | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-deps --target $@ 'pandas<3' pytz tzdata
+
+build/python: | $(BIN)/pip
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge \
+		python=$$($(BIN)/python -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 
 # mypy and editors need the packages laid out as they install.
 build/links:

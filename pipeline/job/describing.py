@@ -4,6 +4,7 @@ import datetime
 from collections import Counter
 
 from malmoi.transforms.batches import schema_from_hex
+from malmoi.transforms.functions import working_folders
 from malmoi.transforms.plumbing import library_versions
 from malmoi.transforms.reading import Scan
 from malmoi.transforms.sequences import Padding, separator_id
@@ -57,6 +58,7 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         parent_vocabulary_size=inherited.get(""),
         parent_target_vocabulary_size=inherited.get(TARGET_FOLDER),
         files_read=plan.files_read,
+        working_folders=working_folders(plan.config.functions),
         missing_values=_missing_values(written),
         files=[
             *(file for shard in written.shards for file in shard.files),

@@ -37,7 +37,7 @@ def pick_examples(
         "max_truncated_rate": ("has {:,} tokens", lambda: count_tokens(tokens)),
         "max_empty_rate": ("has no token", lambda: count_tokens(tokens) == 0),
         "max_unlabelled_rate": ("has no label", lambda: is_unlabelled(tokens[LABELS.name])),
-        "min_records": ("is kept", lambda: np.ones(len(tokens))),
+        "min_records": ("is a sample of the records", lambda: np.ones(len(tokens))),
         "max_drift": ("is a sample of the new records", lambda: np.ones(len(tokens))),
     }
     return {

@@ -25,7 +25,10 @@ def failed_gates(config: Config, splits: Mapping[str, SplitCounts], drift: Drift
     has_train = TRAIN in splits or gates.is_given("min_records")  # a dataset may be one for evaluation alone
     if has_train and (kept := splits.get(TRAIN, SplitCounts()).records_kept) < (gates.min_records or 0):
         message = f"only {kept:,} records are kept, short of gates.min_records: {gates.min_records}"
-        failures.append(Failure("min_records", TRAIN, message))
+        filtered = ", ".join(
+            f"{count:,} by {step}" for step, count in splits.get(TRAIN, SplitCounts()).filtered.items()
+        )
+        failures.append(Failure("min_records", TRAIN, f"{message} (filtered: {filtered})" if filtered else message))
     if drift and gates.max_drift is not None:
         for what, distance in {"labels": drift.label_distance, "commonest tokens": drift.token_distance}.items():
             if distance is not None and distance > gates.max_drift:

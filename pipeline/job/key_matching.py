@@ -27,8 +27,9 @@ from .tokens import ChunkTokens
 from .workspace import Workspace
 
 Keys, Verdict = matching.Keys, matching.Verdict
-_Sample = tuple[int, dict[str, list[tuple[str, ...]]]]
-"""A chunk's order, and some records of each of its splits."""
+_Records = list[tuple[str, ...]]
+_Sample = tuple[int, dict[str, tuple[int, _Records]]]
+"""A chunk's order; and for each of its splits, the number of records and some of them."""
 
 _CHUNKS_SAMPLED, _RECORDS_SAMPLED = 16, 400
 _KEY_BYTES, _BYTES_A_WORD = 20, 6
@@ -78,7 +79,7 @@ def mark_short_texts(chunk: Chunk, tokens: ChunkTokens) -> None:
     """Mark the records of train that hold a text of another split which is too short to have an n-gram."""
     if chunk.split == TRAIN and len(keys := _short_text_keys(tokens.workspace)):
         batch = tokens.load_cached(chunk)
-        holds = matching.holds_short_text(_texts(batch, tokens.workspace), keys)
+        holds = matching.holds_short_text(_texts(batch[COMPARED], tokens.workspace), keys)
         rows = np.flatnonzero(holds & to_numpy(pc.equal(batch[SPLIT], TRAIN)))
         mark_rows(tokens.workspace, SHORT_TEXTS, chunk.order, rows, int(Verdict.CONTAMINATED))
 
@@ -96,27 +97,38 @@ def _spread(chunks: Sequence[Chunk]) -> list[Chunk]:
 
 def _sample_chunk(chunk: Chunk, tokens: ChunkTokens) -> _Sample:
     batch = tokens.load_cached(chunk)
+    by_split = {split: batch[COMPARED].filter(pa.array(rows)) for split, rows in rows_by_split(batch)}
     return chunk.order, {
-        split: matching.sample_texts(batch[COMPARED].filter(pa.array(rows))) for split, rows in rows_by_split(batch)
+        split: (len(pc.unique(pc.binary_join(texts, "\n"))), matching.sample_texts(texts))
+        for split, texts in by_split.items()
     }
 
 
 def _store_preambles(samples: list[_Sample], workspace: Workspace, items: WorkItems) -> WorkItems:
-    by_split: dict[str, list[tuple[str, ...]]] = defaultdict(list)
+    by_split = defaultdict(list)
     for _, sample in sorted(samples):
-        for split, records in sample.items():
-            by_split[split] += records
-    found = {
-        preamble
-        for split, records in by_split.items()
-        for preamble in matching.find_preambles(records[:: len(records) // _RECORDS_SAMPLED + 1], split == TRAIN)
-    }
-    storage.write(workspace.path("preambles"), json.dumps(sorted(found)).encode())
+        for split, part in sample.items():
+            by_split[split].append(part)
+    found = {split: matching.find_preambles(_in_proportion(parts), split == TRAIN) for split, parts in by_split.items()}
+    storage.write(workspace.path("preambles"), json.dumps(found).encode())
     return items
 
 
-def _texts(batch: pa.RecordBatch, workspace: Workspace) -> pa.ListArray:
-    return matching.without_preambles(batch[COMPARED], json.loads(storage.read(workspace.path("preambles"))))
+def _in_proportion(parts: list[tuple[int, _Records]]) -> _Records:
+    """One sample from those of several chunks, in which each has a part as large as its number of records."""
+    parts = [(count, records) for count, records in parts if count]
+    rate = min(
+        1, _RECORDS_SAMPLED / (sum(count for count, _ in parts) or 1), *(len(own) / count for count, own in parts)
+    )
+    return [own[at] for count, own in parts for at in np.linspace(0, len(own) - 1, round(rate * count)).astype(int)]
+
+
+def _texts(records: pa.ListArray, workspace: Workspace, only_of: str | None = None) -> pa.ListArray:
+    """The records without the preambles of any split, or only without those of one."""
+    found = json.loads(storage.read(workspace.path("preambles")))
+    return matching.without_preambles(
+        records, list({run for split in found if only_of in (None, split) for run in found[split]})
+    )
 
 
 # Keys
@@ -124,11 +136,11 @@ def _texts(batch: pa.RecordBatch, workspace: Workspace) -> pa.ListArray:
 
 def _list_keys(chunk: Chunk, tokens: ChunkTokens, partitions: int) -> pa.RecordBatch:
     batch, config = tokens.load_cached(chunk), tokens.config
-    texts, listed = _texts(batch, tokens.workspace), []
+    listed = []
     splits = to_numpy(pc.index_in(batch[SPLIT], pa.array([TRAIN, *config.input.split_names]))).astype(np.uint8)
     places = chunk.order << 32 | np.arange(len(batch))
     if threshold := config.clean.near_duplicates:
-        joined = pc.binary_join(texts, "\n")
+        joined = pc.binary_join(_texts(batch[COMPARED], tokens.workspace), "\n")
         storage.write(
             tokens.workspace.path("compared", str(chunk.order)), serialize(pa.record_batch([joined], [COMPARED]))
         )
@@ -140,12 +152,16 @@ def _list_keys(chunk: Chunk, tokens: ChunkTokens, partitions: int) -> pa.RecordB
         rows = np.repeat(firsts, keys.shape[1])
         listed.append(Keys.BANDS.listed(keys.ravel(), splits[rows], places[rows], partitions))
     if size := config.clean.decontaminate:
-        keys, rows = matching.ngram_keys(texts.filter(pa.array(splits == 0)), size)
+        # What most of test shares and train does not may be a passage, which train must not have.
+        own = partial(_texts, workspace=tokens.workspace, only_of=TRAIN)
+        keys, rows = matching.ngram_keys(own(batch[COMPARED].filter(pa.array(splits == 0))), size)
         listed.append(Keys.NGRAMS.listed(keys, np.zeros(len(keys), np.uint8), places[splits == 0][rows], partitions))
-        others = pa.concat_arrays([texts.filter(pa.array(splits > 0)), *_lost_evaluation_texts(batch, chunk, tokens)])
+        others = pa.concat_arrays(
+            [batch[COMPARED].filter(pa.array(splits > 0)), *_lost_evaluation_texts(batch, chunk, tokens)]
+        )
         for kind, keys in (
-            (Keys.NGRAMS, np.unique(matching.ngram_keys(others, size)[0])),
-            (Keys.SHORT_TEXTS, matching.short_text_keys(others, size)),
+            (Keys.NGRAMS, np.unique(matching.ngram_keys(own(others), size)[0])),
+            (Keys.SHORT_TEXTS, matching.short_text_keys(_texts(others, tokens.workspace), size)),
         ):
             listed.append(kind.listed(keys, np.ones(len(keys), np.uint8), np.zeros(len(keys), np.int64), partitions))
     LISTED.write(tokens.workspace, chunk.order, sum(map(len, listed)))
@@ -157,7 +173,7 @@ def _lost_evaluation_texts(batch: pa.RecordBatch, chunk: Chunk, tokens: ChunkTok
     counts = [each for split, each in Ledger.of(batch).counts.items() if split != TRAIN]
     if not any(each["records_filtered"] or each["records_rejected"] for each in counts):
         return []
-    return [_texts(matching.with_compared_texts(tokens.read_unfiltered_evaluation(chunk)), tokens.workspace)]
+    return [matching.with_compared_texts(tokens.read_unfiltered_evaluation(chunk))[COMPARED]]
 
 
 def _judge_keys(

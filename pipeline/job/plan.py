@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.functions import hash_path
+from malmoi.transforms.functions import hash_path, names_and_hashes, working_folders
 from malmoi.transforms.reading import InputFile, Scan
 from malmoi.transforms.sequences import check_room
 from malmoi.transforms.vocabulary import LATEST, VocabularyRules
@@ -36,6 +36,8 @@ class Plan:
     """Why the latest version could not be the parent. The run can then only build it again."""
     files_read: dict[str, str] = field(default_factory=dict)
     """The hashes of the files that the user's functions read. Until those have run, of what they read last time."""
+    must_run_functions: bool = False
+    """Whether there is no such last time, so that no version can be reused before they have run."""
 
     @property
     def versions(self) -> Versions:
@@ -51,7 +53,7 @@ class Plan:
         """A hash of the input and the settings that is the same whatever the parent."""
         asked = self.requested
         inheritance = given_inheritable_keys(asked), bool(asked.vocabulary.reuse)
-        return content_id(asked, self.tokenizer_files, scans, *inheritance, sorted(self.files_read.values()))
+        return content_id(asked, self.tokenizer_files, scans, *inheritance, names_and_hashes(self.files_read))
 
     def looks_repeated(self) -> bool:
         """Whether a recent version was built with these settings from files of these sizes."""
@@ -73,7 +75,7 @@ class Plan:
         if self.rebuilds_latest and self.latest:
             return self.latest
         parent = self.parent and (self.parent.manifest.version, bool(self.config.vocabulary.reuse))
-        return content_id(self.config, self.tokenizer_files, scans, parent, sorted(self.files_read.values()))
+        return content_id(self.config, self.tokenizer_files, scans, parent, names_and_hashes(self.files_read))
 
     def for_input(self, scans: list[Scan]) -> "Plan":
         """The plan once the input is known. A run with nothing new since the latest version has that as its result."""
@@ -84,7 +86,8 @@ class Plan:
                 f"ids that came after an older version, with: malmoi rollback {self.versions.root}"
             )
         is_on_latest = self.parent and self.parent.folder == self.versions.folder(self.latest or "")
-        if self.parent and is_on_latest and self.parent.manifest.request == self.request_id(scans):
+        is_repeated = self.parent and self.parent.manifest.request == self.request_id(scans)
+        if self.parent and is_on_latest and is_repeated and not self.must_run_functions:
             return replace(self.with_parent(self.parent.own_parent()), rebuilds_latest=True)
         return self
 
@@ -118,8 +121,11 @@ def make_plan(config: Config, is_local: bool) -> Plan:
     config = _with_splits_of(files, config)
     plan = Plan(config, config, files, _fetch_tokenizer_files(config), None, latest)
     last = versions.manifest(latest) if latest and config.functions and is_local else None
-    if last and last.settings.functions == config.functions:
+    folders = working_folders(config.functions)
+    if last and (last.settings.functions, last.working_folders) == (config.functions, folders):
         plan = replace(plan, files_read={path: hash_path(path) for path in last.files_read})
+    elif config.functions:
+        plan = replace(plan, must_run_functions=True)
     try:
         return plan.with_parent(Parent.find(config, versions))
     except DamagedError as damage:

@@ -85,16 +85,17 @@ def _run_on_latest(config: Config, runner: Runner, force: bool, progress: Progre
 
 
 def _run_stages(job: Job, plan: Plan) -> Result:
-    if not job.force and plan.looks_repeated() and (reused := _reuse(job, plan, scan(job, plan, only_hashes=True))):
+    may_reuse = not (job.force or plan.must_run_functions)
+    if may_reuse and plan.looks_repeated() and (reused := _reuse(job, plan, scan(job, plan, only_hashes=True))):
         return reused
     scans = scan(job, plan)
-    if not job.force and (reused := _reuse(job, plan, scans)):
+    if may_reuse and (reused := _reuse(job, plan, scans)):
         return reused
 
     plan = plan.for_input(scans)
     tokenized = tokenize(job, plan, scans)
-    if tokenized.receipt.files_read != plan.files_read and not plan.rebuilds_latest:
-        plan = replace(plan, files_read=tokenized.receipt.files_read)
+    if plan.must_run_functions or tokenized.receipt.files_read != plan.files_read:
+        plan = replace(plan, files_read=tokenized.receipt.files_read, must_run_functions=False)
         if not job.force and (reused := _reuse(job, plan, scans)):
             return reused
     version = plan.version_id(scans)

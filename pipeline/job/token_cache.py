@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from malmoi.transforms import storage
 from malmoi.transforms.batches import CHUNK_BYTES, Ledger, deserialize, serialize
-from malmoi.transforms.functions import are_unchanged
+from malmoi.transforms.functions import are_unchanged, working_folders
 from malmoi.transforms.reading import Chunk, InputSettings, place_columns, weight_of
 
 from .identity import describe_tokenizing, digest
@@ -32,7 +32,8 @@ class TokenCache:
             can_have_offsets and config.tokenizer.entry.caches_offsets(config.tokenizer)
         )
         has_fingerprints = config.compares_records or plan.chunk_bytes < CHUNK_BYTES
-        settings_hash = digest([describe_tokenizing(config, plan.tokenizer_files), has_offsets, has_fingerprints])
+        described = describe_tokenizing(config, plan.tokenizer_files)
+        settings_hash = digest([described, has_offsets, has_fingerprints, *working_folders(config.functions)])
         return cls(folder, settings_hash, has_offsets, has_fingerprints, config.input)
 
     def store(self, chunk: Chunk, batch: pa.RecordBatch) -> None:

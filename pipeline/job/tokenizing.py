@@ -6,11 +6,12 @@ from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
+import pyarrow.compute as pc
 from apache_beam.metrics import Metrics
 
 from malmoi.transforms import BuildVocabulary, CountTokens, storage
 from malmoi.transforms.batches import Ledger, Upstream
-from malmoi.transforms.batches.columns import LABEL, TRAIN
+from malmoi.transforms.batches.columns import LABEL, SPLIT, TRAIN
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.plumbing import Grouping, Restart, Start, Step, WorkItems
 from malmoi.transforms.reading import Chunk, KeptCensus, LabelCensus, Scan, plan_chunks, take_census
@@ -200,11 +201,15 @@ def _tokenize_chunk(chunk: Chunk, tokens: ChunkTokens, force: bool) -> pa.Record
     cached = None if force else tokens.cache.load(chunk)
     batch = tokens.make(chunk) if cached is None else cached
     settings = tokens.config.input
-    labels = take_census(batch[LABEL], settings) if settings.label_columns else LabelCensus()
     tally, size = tally_tokens(batch), estimate_row_bytes(batch, tokens.config)
-    by_split = (labels, LabelCensus()) if chunk.split == TRAIN else (LabelCensus(), labels)
+    of_train, of_others = [
+        take_census(batch[LABEL].filter(compare(batch[SPLIT], TRAIN)), settings)
+        if settings.label_columns
+        else LabelCensus()
+        for compare in (pc.equal, pc.not_equal)
+    ]
     odd, read = list(list_odd_pieces(batch, chunk.split)), Ledger.of(batch).files_read
-    receipt = TokenizedChunks(tally, int(cached is None), *by_split, [KeptCensus.of(batch)], size, odd, read)
+    receipt = TokenizedChunks(tally, int(cached is None), of_train, of_others, [KeptCensus.of(batch)], size, odd, read)
     TOKENIZED.write(tokens.workspace, chunk.order, receipt)
     Metrics.counter("malmoi", "chunks_tokenized" if cached is None else "chunks_cached").inc()
     Metrics.counter("malmoi", "records_tokenized").inc(len(batch))

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from malmoi.transforms.batches import Ledger, filter_out, on_fields, text_fields, with_columns
 from malmoi.transforms.batches.arrays import to_numpy
-from malmoi.transforms.batches.columns import CLEANED_FINGERPRINT, COMPARED, FINGERPRINT, SPLIT, TEXT, TRAIN
+from malmoi.transforms.batches.columns import COMPARED, SPLIT, TEXT, TRAIN
 from malmoi.transforms.cleaning import (
     DECONTAMINATE,
     DEDUPLICATE,
@@ -93,7 +93,7 @@ class ChunkTokens:
     def load(self, chunk: Chunk) -> pa.RecordBatch:
         """A chunk's tokens, without the records that comparing has ruled out, and with offsets only if wanted."""
         batch, config = self.load_cached(chunk), self.config
-        unwanted = [COMPARED, FINGERPRINT, CLEANED_FINGERPRINT]
+        unwanted = [COMPARED, *matching.FINGERPRINTS]
         unwanted += [] if config.needs_offsets else [field.offsets for field in config.input.text_fields]
         batch = with_columns(batch, dict.fromkeys(unwanted))
         return self._apply_verdicts(batch, chunk) if config.matches_records else batch

@@ -31,6 +31,9 @@ def refuse_unfit_results(config: Config, splits: Mapping[str, SplitCounts], tall
         _refuse_unknown_text(config.sides[0], texts, "tokens")
         _refuse_unknown_text(config.sides[-1], targets, "targets' tokens")
     _refuse_empty_shares(config, splits)
+    for split in config.input.files if config.gates.min_records else ():
+        if split != TRAIN and not splits[split].records_read:
+            raise UserError(f"the files of {split} hold no records; mend them, or take that split out of input.splits")
 
 
 def _refuse_unknown_text(side: Side, counts: Counter[str], what: str) -> None:

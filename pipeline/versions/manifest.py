@@ -143,6 +143,8 @@ class Manifest(_Stored):
     """The number that stands for a missing value in an integer column, where -1 is a real one."""
     files_read: dict[str, str] = {}
     """The hash of each file that the user's functions read, by its path."""
+    working_folders: list[str] = []
+    """The folders in which they looked for those."""
 
     @classmethod
     def read(cls, folder: str) -> "Manifest":

@@ -185,6 +185,7 @@ print(*Dataset.open(run({"clean": {"functions": [rules.tidy]}}, data=["가"]).pa
 WORD_LISTS = {
     "as it is imported": "WORDS = open(PATH).read().split()\ndef tidy(text): return None if text in WORDS else text",
     "at each call": "def tidy(text): return None if text in open(PATH).read().split() else text",
+    "by native code": "import pyarrow as pa\ndef tidy(t): return None if t.encode() == pa.OSFile(PATH).read() else t",
     "as a module of a package": "from own.words import WORDS\ndef tidy(text): return None if text == WORDS else text",
 }
 
@@ -200,3 +201,22 @@ def test_a_file_that_a_function_reads_is_part_of_the_version_and_the_cache(tmp_p
     )
     assert (first.column("tokens"), second.column("tokens")) == ([["snow"]], [["rain"]])
     assert (again.reused, back.reused, back.path) == (True, True, first.path)
+
+
+def test_word_lists_that_appear_change_places_or_are_copied(tmp_path):
+    rules = """
+from pathlib import Path
+HERE = Path(__file__).parent
+OLD, NEW = ((HERE / name).read_text() if (HERE / name).exists() else "" for name in ("old.txt", "new.txt"))
+def tidy(text): return NEW if text == OLD else text
+"""
+
+    def words(folder, files):
+        config = {"input": {"paths": "a.txt"}, "clean": {"functions": "rules.py:tidy"}, "output": {"tokens": True}}
+        return [word for [word] in build(tmp_path / folder, files, sequence=RAGGED, **config).column("tokens")]
+
+    assert words("one", {"a.txt": "rain\nsnow\n", "rules.py": rules}) == ["rain", "snow"]
+    assert words("one", {"old.txt": "rain", "new.txt": "snow"}) == ["snow", "snow"]
+    assert words("one", {"old.txt": "snow", "new.txt": "rain"}) == ["rain", "rain"]
+    shutil.copytree(tmp_path / "one", tmp_path / "two")
+    assert words("two", {"new.txt": "hail"}) == ["rain", "hail"]

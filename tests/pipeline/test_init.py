@@ -355,8 +355,9 @@ def test_the_text_is_all_that_is_needed_and_no_more(tmp_path, name, content, exp
         (records(question=ASKED, passage=[text * 4 for text in TEXTS], label=[0, 1] * 2), "needs 'question'"),
         (records(messages=CHATS, context=TEXTS), "needs 'context'"),
         (records(turns=[[{"said": text}] for text in TEXTS], summary=ANSWERS), "one half"),
+        (records(prompt=[chat[:1] for chat in CHATS], completion=[chat[1:] for chat in CHATS]), "one half"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_would_teach_something_wrong_is_left_open(tmp_path, content, reason):
     write_files(tmp_path, {"a.jsonl": content})

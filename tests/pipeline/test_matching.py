@@ -186,6 +186,31 @@ def test_what_most_records_share_makes_none_of_them_match(tmp_path, layout):
     assert built.counts("test")["records_kept"] == 10
 
 
+def random_words(count, draw):
+    return " ".join("".join(draw.choices("abcdefghijklmnop", k=6)) for _ in range(count))
+
+
+def test_several_templates_beside_a_file_of_other_texts(tmp_path):
+    draw = random.Random(0)
+    templates = [random_words(30, draw) for _ in range(3)]
+    files = {
+        name: "".join(f"{templates[number % 3]} {random_words(5, draw)}\n" for number in range(count))
+        for name, count in (("a.txt", 4500), ("test.txt", 30))
+    }
+    files["b.txt"] = "".join(f"{random_words(40, draw)}\n" for _ in range(250))
+    source = {"splits": {"train": ["a.txt", "b.txt"], "test": "test.txt"}}
+    built = build(tmp_path, files, input=source, clean={"near_duplicates": 0.7, "decontaminate": 13})
+    assert (built.counts()["rows"], built.counts("test")["rows"]) == (4750, 30)
+
+
+def test_a_passage_that_all_of_test_asks_about_is_not_in_train(tmp_path):
+    draw = random.Random(0)
+    passage, others = random_words(80, draw), [{"text": random_words(20, draw)} for _ in range(50)]
+    test = [{"text": f"{passage} {random_words(6, draw)}"} for _ in range(25)]
+    built = build_records(tmp_path, {}, {"decontaminate": 13}, train=[*others, {"text": f"so {passage}"}], test=test)
+    assert built.counts()["filtered"] == {"decontaminate": 1}
+
+
 def test_a_chat_is_the_same_under_another_system_prompt(tmp_path):
     source = {"messages": "messages"}
     train = [chat("비?", "네", "가"), chat("비?", "네", "나"), chat("눈?", "네", "가"), chat("해?", "네")]
@@ -194,6 +219,23 @@ def test_a_chat_is_the_same_under_another_system_prompt(tmp_path):
     train = [chat(f"질문 {number}", "네", system) for number in range(40) for system in ("가", "나", None)]
     built = build_records(tmp_path, source | {"splits": {"train": "train.jsonl", "test": 0.5}}, {}, train=train)
     assert built.counts()["records_filtered"] == built.counts()["rows"] % 3 == 0
+
+
+def test_a_system_prompt_that_holds_the_content_is_compared(tmp_path):
+    draw, source = random.Random(0), {"messages": "messages"}
+    chats = [chat("Is this spam?", draw.choice(["Yes", "No"]), random_words(20, draw)) for _ in range(80)]
+    clean = {"deduplicate": True, "near_duplicates": 0.8, "decontaminate": 13}
+    built = build_records(tmp_path, source, clean, train=[*chats[:50], chats[0]], test=chats[49:])
+    assert (built.counts()["rows"], built.counts("test")["rows"]) == (49, 31)
+    built = build_records(tmp_path, source, {}, train=chats[:50], test=chats[49:52])
+    assert built.counts()["filtered"] == {"drop_leaks": 1}
+    built = build_records(tmp_path, source | {"splits": {"train": "train.jsonl", "test": 0.3}}, {}, train=chats)
+    assert 15 < built.counts("test")["rows"] == 80 - built.counts()["rows"] < 35
+
+
+def test_a_leak_in_another_case_or_spacing(tmp_path):
+    train, test = [{"text": "It rains  today"}, {"text": "It snows"}], [{"text": "it\xa0rains\ntoday "}]
+    assert build_records(tmp_path, {}, {}, train=train, test=test).counts()["filtered"] == {"drop_leaks": 1}
 
 
 def test_train_loses_what_another_split_has_and_never_reads_its_files(tmp_path):
@@ -216,6 +258,11 @@ def test_a_share_that_one_text_keeps_empty_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"input\.split_by"):
         build(tmp_path, files, input=source)
     assert build(tmp_path, files, input=source | {"split_by": "y"}).counts("test")["rows"] > 5
+
+
+def test_a_split_whose_files_are_empty_is_refused(tmp_path):
+    with pytest.raises(UserError, match="the files of test hold no records"):
+        build(tmp_path, {"a.txt": "비", "b.txt": ""}, input={"splits": {"train": "a.txt", "test": "b.txt"}})
 
 
 def test_weights_repeat_and_thin_out_train_alone(tmp_path):

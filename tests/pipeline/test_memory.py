@@ -136,3 +136,8 @@ def test_a_chat_of_ten_thousand_messages(tmp_path, source):
         tmp_path, {"a.jsonl": json.dumps({"messages": messages})}, *settings, "sequence.max_length=null"
     )
     assert result["splits"]["train"]["turns"]["whole"] == 5000
+
+
+def test_a_million_tiny_repeated_lines_and_near_duplicates(tmp_path):
+    lines = "".join(f"{number % 1000:x} 네\n" for number in range(10**6))
+    assert capped_run(tmp_path, {"a.txt": lines}, "clean.near_duplicates=0.8")["rows"] <= 1000

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from ..batches import text_fields, with_columns
 from ..batches.arrays import Array
-from ..batches.columns import FINGERPRINT
 from .matching import add_cleaned_fingerprints
 from .settings import CleanSettings
 from .step import TokenFilter
@@ -23,11 +22,9 @@ def clean_text(
     """
     names = [field.text for field in text_fields(batch, "text")]
     batch = with_columns(batch, {name: batch[name].cast(pa.string()).fill_null("") for name in names})
-    changed_since_fingerprint = False
     for step in (settings.updated(deduplicate=True) if fingerprints else settings).steps:
-        changed_since_fingerprint |= step.respells_tokens and FINGERPRINT in batch.schema.names
         batch = step.apply(batch, settings, offsets)
-    return add_cleaned_fingerprints(batch, changed_since_fingerprint) if fingerprints else batch
+    return add_cleaned_fingerprints(batch) if fingerprints else batch
 
 
 def clean_to_serve(batch: pa.RecordBatch, settings: CleanSettings, offsets: bool) -> pa.RecordBatch:

@@ -14,7 +14,7 @@ Kind = Literal["rrn", "phone", "email", "card"]
 Span = tuple[int, int, str]
 """A stretch of a text, and the placeholder to put there."""
 
-MAY_HOLD = r"\p{Nd}{3}[\PLㅡ]{0,4}\p{Nd}{4}|\p{Nd}{6}|[@＠]|\p{Nd}\x1f\p{Nd}\x1f|\\u[0-9a-fA-F]{4}"
+MAY_HOLD = r"\p{Nd}{3}[\PLㅡ]{0,4}\p{Nd}{4}|\p{Nd}{6}|[@＠]|%40|\p{Nd}\p{Cf}|\p{Nd}\x1f\p{Nd}\x1f|\\u[0-9a-fA-F]{4}"
 """For Arrow: a quick test that every text with a match passes."""
 
 _DASHES = "-‐-―−－ㅡ─~"  # the vowel is typed for a dash
@@ -30,8 +30,13 @@ _PATTERNS = {
     "phone": rf"(?:(?:{_COUNTRY})(?:\(?[0]\)?)?|\((?=\d{{2,4}}\))[0]|[0])"
     rf"(?:[1][016-9]|[2]|[3-6][1-5]|[78][0]|[5][0]\d?)(?:\) ?| ?{_GAP} ?)?\d{{3,4}}(?: ?{_GAP} ?)?\d{{4}}",
 }
-_EMAIL = r"(?<![-A-Za-z0-9._%+])[-A-Za-z0-9._%+]++(?:'[-A-Za-z0-9._%+]++)?[@＠](?:[-A-Za-z0-9]+\.)+[A-Za-z]{2,}"
-_ESCAPE = re.compile(r"(?<!\\)\\++(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])")
+_EMAIL = (
+    r"(?<![-A-Za-z0-9._%+])[-A-Za-z0-9._%+]++(?:'[-A-Za-z0-9._%+]++)?"
+    r"(?:[@＠](?:[-A-Za-z0-9]+\.)+| @ (?:[-A-Za-z0-9]+(?:\.| \. ))+)[A-Za-z]{2,}"  # the second, in tokenized text
+)
+_ESCAPE = re.compile(
+    r"(?<!\\)\\++(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])|%(?P<url>40)|[\u200b-\u200d\u2060\ufeff]++(?P<shown>.)"
+)
 _AT = "[@＠]|&#0*64;|&#[xX]0*40;|&commat;"
 _WORD_WITH_AT = re.compile(rf"(?<![^\s,\"])(?:(?!{_AT})[^\s,\"])*+(?:{_AT})[^\s,\"]*")
 _CUT_AT = re.compile(rf"(?<![^\s,\"'])(?:{_AT})|(?:{_AT})(?![^\s,\"'])")
@@ -57,8 +62,8 @@ def pattern_of(kinds: tuple[Kind, ...]) -> re.Pattern[str]:
 
 
 def find_spans(text: str, kinds: tuple[Kind, ...]) -> list[Span]:
-    """The personal data in a text. It may be JSON, as a tool's result is, so an escape counts as its character."""
-    plain = _ESCAPE.sub(lambda escape: chr(int(escape["code"], 16)) if escape["code"] else "\n", text)
+    """The personal data in a text. An escape, of JSON or of a URL, counts as its character."""
+    plain = _ESCAPE.sub(_unescape, text)
     matches = pattern_of(kinds).finditer(plain) if kinds else ()
     spans = [(*match.span(), placeholder(kind)) for match in matches if (kind := _kind_of(match))]
     if plain == text or not spans:
@@ -69,6 +74,11 @@ def find_spans(text: str, kinds: tuple[Kind, ...]) -> list[Span]:
         saved += len(escape[0]) - 1
     places = np.append(0, np.cumsum(widths))
     return [(int(places[start]), int(places[end]), name) for start, end, name in spans]
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    code = escape["code"] or escape["url"]
+    return chr(int(code, 16)) if code else escape["shown"] or "\n"
 
 
 def find_spans_in_tokens(text: str, kinds: tuple[Kind, ...]) -> list[Span]:
@@ -108,10 +118,10 @@ def scrub(text: str, kinds: tuple[Kind, ...]) -> str:
 
 
 def _kind_of(match: re.Match[str]) -> str | None:
-    """What a match is; None for a decimal fraction, four years, a barcode, or a number that no card has."""
+    """What a match is; None for an icon, a decimal fraction, four years, a barcode, or a number that no card has."""
     kind = next((name for name, text in match.groupdict().items() if text and name != "gap"), None)
     if kind in (None, "email"):
-        return kind
+        return None if re.search(r"@\dx\.(png|jpe?g|gif|webp)$", match[0]) else kind
     digits, before = unicodedata.normalize("NFKC", match[0]), match.string[max(match.start() - 2, 0) : match.start()]
     if re.fullmatch(r"\d\.", before) and digits.isdecimal():  # with dashes it is an item of a numbered list
         return None

@@ -1,8 +1,10 @@
 """Loading a user's function from its captured code, and checking what it returns. This runs in a child process."""
 
+import ast
 import glob
 import os
 import pickle
+import re
 import site
 import sys
 from collections.abc import Callable
@@ -19,12 +21,13 @@ _PACKAGES = tuple(
     folder for folder in (*site.getsitepackages(), site.getusersitepackages()) if folder.endswith("-packages")
 )
 _NO_DATA = (*_PACKAGES, os.path.dirname(os.__file__), "/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib")
+_FILE_NAME = re.compile(r"[-\w./\\: ]{0,200}\w\.[A-Za-z]\w{0,11}")
 _CAPTURED = "__malmoi_captured__"
 
 
 def load(main: str, files: Files, folder: str, name: str, gives_tokens: bool) -> Callable[[str | None], Any]:
     """The function, made to give a tuple of the reason wherever it fails. Given None, it lists what it has read."""
-    watcher = _Watcher()
+    watcher = _Watcher(_named_files(files, folder))
     importer = _Importer(main, dict(files), folder)
     sys.meta_path.insert(0, importer)
     if os.path.isdir(folder):
@@ -62,11 +65,22 @@ def _as_tokens(result: Any) -> Any:
     return [token.encode() for token in tokens if token]
 
 
+def _named_files(files: Files, folder: str) -> set[str]:
+    """The paths that the code's strings may name. Python sees neither native code open one, nor a test for one."""
+    nodes = (node for name, data in files if name.endswith(".py") for node in ast.walk(ast.parse(data, name)))
+    texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    return {
+        os.path.abspath(os.path.join(base, text))
+        for text in filter(_FILE_NAME.fullmatch, texts)
+        for base in ("", folder)
+    }
+
+
 class _Watcher:
     """Notes the files and folders on which the results may depend: all that Python is asked to read from here on."""
 
-    def __init__(self) -> None:
-        self._read: set[str] = set()
+    def __init__(self, named: set[str]) -> None:
+        self._read = named
         self._written: set[str] = set()
         self._modules = set(sys.modules)
         self._is_listing = False

@@ -1,5 +1,6 @@
 """A user's function as the value of a setting."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
@@ -100,6 +101,12 @@ def files_read(functions: Iterable[Function]) -> dict[str, str]:
     """The hash of each file that these functions have read in this process's children, by its path."""
     programs = (function._program(gives_tokens) for function in functions for gives_tokens in (False, True))
     return {path: digest for program in programs for path, digest in noted_files(program).items()}
+
+
+def working_folders(functions: Iterable[Function]) -> list[str]:
+    """The folders in which these functions look for their files. In a copy of the project they would read others."""
+    folders = [function.code.folder for function in functions if function.code]
+    return [os.getcwd(), *folders] if folders else []
 
 
 def functions_of(settings: Settings) -> list[Function]:

@@ -36,6 +36,11 @@ def are_unchanged(hashes: Mapping[str, str]) -> bool:
     return all(hash_path(path) == digest for path, digest in hashes.items())
 
 
+def names_and_hashes(hashes: Mapping[str, str]) -> list[tuple[str, str]]:
+    """What a version's id takes from these files, which is the same wherever the project lies."""
+    return sorted((os.path.basename(path), digest) for path, digest in hashes.items() if digest != _ABSENT)
+
+
 def hash_path(path: str) -> str:
     """A hash of a file's content, or of the names in a folder."""
     try:

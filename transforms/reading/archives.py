@@ -112,7 +112,7 @@ def _list_tar(archive: InputFile, raw: HashingReader) -> Iterator[tuple[str, int
             check_size(archive, count, entry.offset_data + entry.size)
             if not entry.isdir():
                 yield (
-                    _tidy(_decode_name(os.fsencode(entry.name))),
+                    _tidy(_decode_name(entry.name.encode(errors="surrogateescape"))),
                     entry.size,
                     partial(_open_tar, archive, packed, entry),
                 )

@@ -10,6 +10,7 @@ from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .. import storage
 from ..batches.columns import SPLIT_KEY, TEXT, TRAIN
@@ -76,7 +77,10 @@ def assign_splits(split: str, columns: dict[str, pa.Array], settings: CorpusSett
     """Each record's split, given the split of its file."""
     if split != TRAIN or not settings.shares:
         return pa.repeat(split, len(columns[TEXT.text]))
-    keys = columns[SPLIT_KEY] if settings.split_by else settings.task.split_keys(columns)
+    if settings.split_by:  # pandas writes the id 7 as 7.0 in a file that lacks one
+        keys = pc.replace_substring_regex(columns[SPLIT_KEY], r"^\s*(-?\d+)\.0\s*$", r"\1")
+    else:
+        keys = settings.task.split_keys(columns)
     draws = np.frombuffer(b"".join(map(_split_hash, keys.to_pylist())), ">u8") / 2.0**64
     # Test has the lowest draws, so that it keeps its records whatever share is added or grows.
     names = sorted(settings.shares, key=lambda name: (name.lower() != TEST, name))

@@ -8,7 +8,7 @@ from malmoi.transforms.reading import Content, Sample, judge, loose
 
 _INSTRUCTION = "instructions?|systemprompt|지시문?|명령어?"
 _QUESTION = f"{_INSTRUCTION}|q|questions?(text|stem)?|query|prompt|problem|input|질문|문제|질의"
-_CONTEXT = "contexts?|ctx|passages?|paragraphs?|article|story|documents?|evidence|지문|본문|문맥|맥락|제시문"
+_CONTEXT = "contexts?|ctx|passages?|paragraphs?|article|story|documents?|evidence|schema|지문|본문|문맥|맥락|제시문"
 _CHOICES = r"(answer)?(choices?|options?|endings?|alternatives?|candidates?|distractors?|보기|선택지)(\d|[a-e])?|[b-e]"
 _ANSWER = "a|answers?|outputs?|responses?|completions?|summary|solution|target|답|답변|정답|응답|요약문?"
 _REJECTED = r".*(rejected|dispreferred|incorrect|오답).*|(wrong|bad|worse|negative)(answers?|responses?|outputs?)"
@@ -44,6 +44,9 @@ def find_doubt(sample: Sample, settings: dict[str, Any]) -> str | None:
     is_of_a_question = learns_answers or _named(texts, f"{_QUESTION}|{_ANSWER}")
     needed = _named(unused, f"{_QUESTION}|{_CONTEXT}|{_CHOICES}" if is_of_a_question else _QUESTION)
     if "messages" in settings:  # its first question is often repeated beside it
+        answers = [name for name in _named(unused, _ANSWER) if judge(columns.get(name, [])) == Content.OBJECTS]
+        if answers:
+            return f"{texts[0]!r} is only one half of a conversation; see {answers[0]!r}"
         needed = _named(needed, f"{_CONTEXT}|{_CHOICES}")
     if needed := [name for name in needed if name not in columns or judge(columns[name]) != Content.IDS]:
         return f"a question needs {needed[0]!r} too"

@@ -95,7 +95,7 @@ def test_parquet_types(read):
         ({"a.parquet": parquet(text=["비"])[:-9]}, "cannot be read as Parquet"),
         ({"a.parquet": parquet(text=[b"\xff"], y=[1])}, "cannot be read as Parquet"),
         ({"a.parquet": parquet(body=["비"])}, "no column 'text'"),
-        ({"a.parquet": parquet(text=["비"], y=[1]), "b.parquet": parquet(text=["눈"])}, "b.parquet has no column 'y'"),
+        ({"a.parquet": parquet(text=["비"]), "b.parquet": parquet(text=["눈"])}, "a.parquet has no column 'y'"),
     ],
 )
 def test_parquet_that_does_not_fit(read, files, message):
@@ -133,3 +133,9 @@ def test_squad(read, files):
     assert (reading["_answer_start"], reading["_answer_end"]) == ([7, -1], [9, -1])
     assert (reading["example_id"], reading["keep:answers"]) == (ROWS["id"][:2], ROWS["answers"][:2])
     assert "not at its stated offset 1" in reading.rejects[0][1]
+
+
+@pytest.mark.parametrize("column", [list, lambda values: dict(enumerate(values))])
+def test_a_table_that_is_saved_by_columns_is_not_one_record(read, column):
+    found = read({"a.json": json.dumps({"text": column(["비가 온다", "눈이 온다"]), "y": column([0, 1])})})
+    assert found["text"] == [] and "column by column" in found.rejects[0][1]

@@ -46,6 +46,12 @@ def test_groups_stay_together(read, settings):
     assert (splits, len(set(splits))) == (splits[:50] * 10, 3)
 
 
+def test_an_id_that_pandas_wrote_as_a_float_stays_in_its_group(read):
+    files = {f"a{end}.csv": "text,user\n" + "".join(f"비,{user}{end}\n" for user in range(40)) for end in ("", ".0")}
+    splits = read(files, splits={"train": "*.csv", "test": 0.5}, split_by="user")["_split"]
+    assert splits[:40] == splits[40:] and set(splits) == {"train", "test"}
+
+
 def test_only_train_is_cut(read):
     files = dict.fromkeys(["a.txt", "b.txt"], "\n".join(map(str, range(50))))
     splits = read(files, splits={"train": "a.txt", "validation": 0.5, "test": "b.txt"})["_split"]
@@ -81,6 +87,8 @@ def decide(train, others=(), inherited=None, **given):
         (["0", "1.0", "1"], {}, None, [0, 1, 1]),
         (["0.0", None, "1.0"], {}, None, [0, None, 1]),
         (["4.0", "5.0"], {}, None, [4.0, 5.0]),
+        (["4.0", "NA"], {}, None, [4.0, None]),
+        (["kor", "nan", "nan"], {"label_type": "class"}, ["kor", "nan"], [0, 1, 1]),
         (["3.5", "3.500", "NaN"], {}, None, [3.5, 3.5, None]),
         (["pos", "neg", None], {}, ["neg", "pos"], [1, 0, None]),
         (["Pos", "pos", "neg", "pos.", "ｐｏｓ", "pos"], {}, ["neg", "pos"], [1, 1, 0, 1, 1, 1]),
@@ -106,6 +114,7 @@ def test_one_mapping_from_all_batches(cells, given, names, encoded):
         (["0", "1"], ["unknown"] * 5, "'unknown'"),
         (["pos", "neg"], ["0", "1"], "'pos'"),
         (["1,5", "2"], [], "'1,5'"),
+        (["1", "2", "1e" + "9" * 30], [], "'1e9"),
         (["0,6,10", "6", "0,10"], [], "'0,6,10'"),
         (["['a', 'b']", "['b']"], [], "lists"),
         (["15%", "20%"], [], "'15%'"),
@@ -128,6 +137,22 @@ def test_a_comma_in_a_number_of_a_given_type(read, kind, expected):
 
 def test_a_class_of_another_split_follows_those_of_train():
     assert decide(["pos", "neg"], ["mixed", "POS", "?"]).names == ["neg", "pos", "mixed"]
+    assert decide(["pos", "neg"], ["Pos"] * 5).names == ["neg", "pos"]
+
+
+def test_a_class_that_falls_in_a_share_follows_those_of_train(tmp_path):
+    texts, source = [f"비 {number}" for number in range(20)], {"splits": {"train": "a.csv", "test": 0.3}, "label": "y"}
+    rows = "text,y\n" + "".join(f"{text},z\n" for text in texts)
+    [held_out, *_] = build(tmp_path, {"a.csv": rows}, input=source | {"keep": "text"}).column("text", "test")
+    built = build(tmp_path, {"a.csv": f"{rows}{held_out},a\n"}, input=source)
+    assert set(built.column("labels")) == {0}
+
+
+def test_splits_that_name_their_classes_differently_are_refused():
+    with pytest.raises(UserError, match=r"'negative'.*input.label_names"):
+        decide(["pos", "neg"], ["positive", "negative"] * 2)
+    names = ["neg", "pos", "negative", "positive"]
+    assert decide(["pos", "neg"], ["positive", "negative"] * 2, label_names=names).names == names
 
 
 def test_the_names_of_a_class_label_are_honoured(tmp_path):

@@ -70,6 +70,8 @@ def test_odd_rows_are_rejected_with_line_and_reason(read):
         ("a.csv", 'id,text,y\n1,"1,200원이\n1,234,000원이 됐다",0\n', ["1,200원이\n1,234,000원이 됐다"]),
         ("a.csv", 'text,y\n"안녕,친구\n잘가",1\n비,0\n', ["안녕,친구\n잘가", "비"]),
         ("a.csv", 'text\n"비\n눈"\n', ["비\n눈"]),
+        ("a.csv", 'text,y\n"비,눈\n해,달",a\n별,a\n', ["비,눈\n해,달", "별"]),
+        ("a.txt", "A:\t안녕\nB:\t그래\nA:\t잘 가\n", ["A:\t안녕", "B:\t그래", "A:\t잘 가"]),
         ("a.csv", "Exported by,Kim\ntext,y\n비,1\n눈,0\n", ["비", "눈"]),
         ("a.csv", "Notes\n\ntext\n비\n", ["비"]),
         ("a.txt", "id\ttext\n1\t비\n2\t눈\n", ["비", "눈"]),
@@ -126,6 +128,9 @@ def test_an_ambiguous_file_is_refused_until_a_setting_settles_it(read, name, tex
         "id,text,y\n1,비,1\n2,,0\n3,눈,1\n합 계,,2\n",
         "id,text,y\n1,비,1\nSubtotal,,1\n2,,0\n3,눈,1\n",
         "text,y\n비,1\n,0\n눈,1\nTotal,2\n,\n",
+        "kind,text,y\na,비,1\na,,0\na,눈,1\n합계,3건,2\n",
+        "kind,text,y\na,비,1\na,,0\na,눈,1\nCS Total,,2\n",
+        "|text|y|\n|---|--:|\n|비|1|\n||0|\n|눈|1|\n",
         "text,y\n,(점)\n비,1\n,0\n눈,1\n",
     ],
 )
@@ -133,6 +138,25 @@ def test_totals_and_units_are_filtered_in_every_file(read, text):
     reading = read({f"{number}.csv": text for number in range(120)}, label="y")
     assert (reading["text"], reading["label"]) == (["비", "", "눈"] * 120, ["1", "0", "1"] * 120)
     assert (reading.count("records_read"), reading.count("records_filtered")) == (480, 120)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", 'id,text,y\n1,"a, b",0.1\n2,"c, d",0.2\n3,"e, f",0.3\n4,"wide,0.4\n5,g,0.5\n6,5 inches",0.6\n'),
+        ("a.tsv", 'text\na\nb\n"Go.\n' + "c\n" * 9 + 'Now."\n'),
+    ],
+)
+def test_stray_quotes_among_proper_ones_or_in_a_lone_column(read, name, text):
+    with pytest.raises(UserError, match="look like rows"):
+        read({name: text})
+
+
+def test_a_text_that_spells_a_total_is_one_only_by_its_numbers(read):
+    month = "비,0\n눈,1\nAverage,1\n해,1\n달,1\n소계,4\n"
+    found = read({"a.csv": f"text,y\n{month * 300}평균,0.8\n"}, 1024, label="y")
+    assert found["text"] == ["비", "눈", "Average", "해", "달"] * 300
+    assert len(read({"a.csv": "id,text,y\n1,a,0\n2,b,1\n3,c,1\n4,total,0\n"})["text"]) == 4
 
 
 def test_a_file_without_records_is_warned_of(read):

@@ -117,6 +117,31 @@ def test_sheets_that_are_named_so_are_splits(tmp_path, read):
         read({"a.xlsx": workbook(train=[["text"], ["비"]], test=[["body"], ["눈"]])})
 
 
+def test_notes_and_lists_beside_the_records_take_none_away(read):
+    rows = [["text", "y", None, "메모"], ["비", "a"], ["눈", "b"]]
+    assert read({"a.xlsx": workbook(["D1:E3"], a=rows)}, label="y")["text"] == ["비", "눈"]
+    assert read({"a.xlsx": workbook(data=rows, Validation=[["a"], ["b"]])}, label="y")["_split"] == ["train"] * 2
+    files = {"a.csv": "text\n해\n", "t.xlsx": workbook(검증=rows, 설명=[["읽어 보세요"]])}
+    assert read(files, splits={"train": "a.csv", "test": "t.xlsx"})["_split"] == ["train", "test", "test"]
+    with pytest.raises(UserError, match=r"\[b\] has its header on line 2"):
+        read({"a.xlsx": workbook(a=rows, b=[["Author", "Kim"], ["text", "y"], ["해", "a"]])}, label="y")
+
+
+@pytest.mark.parametrize("header", [[], [["본문", "y"]]])
+def test_a_sheet_of_records_without_their_header_is_not_passed_over(read, header):
+    rows = [[f"오늘은 비가 {number}번 왔다", number % 2] for number in range(6)]
+    first = [["text", "y"], *rows]
+    with pytest.raises(UserError, match=r"\[b\] has no column 'text'.*input.sheet"):
+        read({"a.xlsx": workbook(a=first, b=header + rows)})
+    assert len(read({"a.xlsx": workbook(a=first, counts=[["y", "count"], *[[0, 3]] * 6])})["text"]) == 6
+
+
+def test_footnotes_sums_and_errors_are_no_records(read):
+    rows = [["text", "y", "memo"], ["비", 1], ["#NAME?", 0], ["눈", 1], ["합계", "=SUM(B2:B4)"], ["※ 자료는 가상이다"]]
+    found = read({"a.xlsx": workbook(["A6:B6"], a=rows)}, label="y")
+    assert (found["text"], [line for line, _, _ in found.rejects]) == (["비", "눈"], [3])
+
+
 def test_merged_cells_are_filled_but_for_titles_and_headings(read):
     rows = [["설문"], ["y", "text", "점수"], [None, None, "맛"], ["1월"], ["날씨", "비"], [None, "눈"], ["음식", "국"]]
     found = read({"a.xlsx": workbook(["A1:C1", "A2:A3", "B2:B3", "A4:C4", "A5:A6"], a=rows)}, label="y")

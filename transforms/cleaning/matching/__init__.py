@@ -1,6 +1,12 @@
 """Matching records across all batches: equal ones by fingerprints, similar ones by MinHash, and shared n-grams."""
 
-from .fingerprints import add_cleaned_fingerprints, add_fingerprints, list_fingerprints, match_fingerprints
+from .fingerprints import (
+    FINGERPRINTS,
+    add_cleaned_fingerprints,
+    add_fingerprints,
+    list_fingerprints,
+    match_fingerprints,
+)
 from .keys import Keys, judge_keys
 from .minhash import HASHES, are_similar, band_keys, banding, sketches
 from .ngrams import holds_short_text, ngram_keys, short_text_keys
@@ -9,6 +15,7 @@ from .texts import chat_turns, with_compared_texts
 from .verdict import Verdict
 
 __all__ = [
+    "FINGERPRINTS",
     "HASHES",
     "Keys",
     "Verdict",

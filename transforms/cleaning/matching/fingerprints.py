@@ -15,12 +15,16 @@ from ...batches.columns import (
     FINGERPRINT,
     MESSAGES,
     PARTITION,
+    PROMPT_FINGERPRINT,
     SPLIT,
+    TEXT,
     TOKEN_SEPARATOR,
     TRAIN,
 )
 from ...errors import UserError
-from .texts import chat_details, text_columns
+from .texts import ChatParts, chat_details, text_columns
+
+FINGERPRINTS = (FINGERPRINT, CLEANED_FINGERPRINT, PROMPT_FINGERPRINT)
 
 
 def add_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -35,17 +39,19 @@ def add_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
     return with_columns(batch, {FINGERPRINT: _hash(columns + details)})
 
 
-def add_cleaned_fingerprints(batch: pa.RecordBatch, were_rewritten: bool) -> pa.RecordBatch:
-    """Add the hash by which splits are compared: of the texts after all cleaning, without the spaces at their ends.
+def add_cleaned_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Add the hashes by which splits are compared: of the texts after all cleaning, whatever their case and spacing."""
+    if MESSAGES not in batch.schema.names:
+        return with_columns(batch, {CLEANED_FINGERPRINT: _hash(list(map(_loosely, text_columns(batch))))})
+    chats = ChatParts.of(batch[MESSAGES], batch[TEXT.text])
+    prompts = _halves(_hash([_loosely(chats.prompts)]))[:, 0] << np.uint64(1) | chats.prompt_varies
+    return with_columns(
+        batch, {CLEANED_FINGERPRINT: _hash([_loosely(chats.turns)]), PROMPT_FINGERPRINT: pa.array(prompts)}
+    )
 
-    A step that has rewritten them since the first hash leaves spaces behind, so no spacing counts then.
-    """
-    texts = text_columns(batch)
-    trimmed = list(map(pc.utf8_trim_whitespace, texts))
-    if were_rewritten:
-        trimmed = [pc.binary_join(pc.utf8_split_whitespace(column), " ") for column in trimmed]
-    is_as_before = not were_rewritten and MESSAGES not in batch.schema.names and trimmed == texts
-    return with_columns(batch, {CLEANED_FINGERPRINT: batch[FINGERPRINT] if is_as_before else _hash(trimmed)})
+
+def _loosely(texts: pa.StringArray) -> pa.StringArray:
+    return pc.binary_join(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pc.utf8_lower(texts))), " ")
 
 
 def _hash(columns: list[pa.StringArray]) -> pa.Array:
@@ -60,7 +66,7 @@ def list_fingerprints(batch: pa.RecordBatch, partitions: int) -> pa.RecordBatch:
     Texts that are equal stay equal through cleaning, so grouping by the cleaned fingerprint serves both.
     """
     splits = optional_column(batch, SPLIT)
-    hashes = {name: batch[name] for name in (FINGERPRINT, CLEANED_FINGERPRINT) if name in batch.schema.names}
+    hashes = {name: batch[name] for name in FINGERPRINTS if name in batch.schema.names}
     place = {
         "split": pa.repeat(TRAIN, len(batch)) if splits is None else splits,
         "chunk": np.full(len(batch), Ledger.of(batch).order, np.int32),
@@ -96,7 +102,16 @@ def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] 
 
     records = records.take(order)
     text, is_train = np.cumsum(starts_text) - 1, to_numpy(pc.equal(records["split"], TRAIN))
-    has_train, has_other = ((np.bincount(text, each) > 0)[text] for each in (is_train, ~is_train))
+    groupings = [text]
+    if (prompts := optional_column(records, PROMPT_FINGERPRINT)) is not None:
+        # Chats match under the same system prompt, or under two that do not vary by record.
+        own = to_numpy(prompts)
+        keys = (own >> 1, own * (own & 1))
+        groupings = [np.unique(np.c_[text.astype(np.uint64), key], axis=0, return_inverse=True)[1] for key in keys]
+    has_train, has_other = (
+        np.any([(np.bincount(groups, each) > 0)[groups] for groups in groupings], axis=0)
+        for each in (is_train, ~is_train)
+    )
     return Matches(records, ~(starts_text | starts_copies), has_train & ~is_train, has_other & is_train)
 
 

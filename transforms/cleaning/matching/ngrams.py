@@ -25,12 +25,13 @@ def ngram_keys(records: pa.ListArray, size: int) -> tuple[Array, Array]:
 
 
 def short_text_keys(records: pa.ListArray, size: int) -> Array:
-    """A key for each record, and for each record's first text, that has fewer than `size` words.
+    """A key for each record, and for the first of a record's two texts, that has fewer than `size` words.
 
     Its lowest byte is the number of words.
     """
     keys = []
-    first_texts = pc.binary_join(pc.list_slice(records, 0, 1), " ")
+    questions = records.filter(pc.less_equal(pc.list_value_length(records), 2))  # a long chat opens with a greeting
+    first_texts = pc.binary_join(pc.list_slice(questions, 0, 1), " ")
     for texts, fewest in ((pc.binary_join(records, " "), 1), (first_texts, _FEWEST_WORDS_INSIDE)):
         bounds, words = _hash_words(texts)
         lengths = np.diff(bounds)

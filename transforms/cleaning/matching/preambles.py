@@ -19,6 +19,8 @@ SAMPLE_RECORDS = 200
 _SAMPLE_CHARACTERS, _LONGEST_TEXT = 500_000, 50_000
 _WORDS, _MOST_PREAMBLES = 3, 20
 _FEW_RECORDS, _FEWEST_RECORDS = 20, 4
+_TEMPLATE_WORDS, _OWN_WORDS = 8, 4
+"""Of a rarer template and beside it, at least. With fewer of their own, the records are near copies."""
 _WORD = re.compile(r"\S+")
 
 
@@ -32,7 +34,7 @@ def sample_texts(records: pa.ListArray) -> list[Record]:
 
 
 def find_preambles(sample: Sequence[Record], is_train: bool) -> list[str]:
-    """The longest runs of words that over half of a split's sampled records have.
+    """The longest runs of words that over half of a split's sampled records have, and those of its rarer templates.
 
     A few records that share most of their text may as well be near copies, or questions on one passage. So those have
     a preamble only in train, and only if they have words of their own beside it.
@@ -41,17 +43,28 @@ def find_preambles(sample: Sequence[Record], is_train: bool) -> list[str]:
     if len(records) < (_FEWEST_RECORDS if is_train else _FEW_RECORDS):
         return []
     counts = Counter(gram for record in records for gram in {gram for text in record for gram in _grams(text)})
-    common = {gram for gram, count in counts.items() if 2 * count > len(records)}
-    runs = Counter(run for record in records for text in record for run in _runs(text, common)) if common else Counter()
-    preambles = [
-        run
-        for run, _ in runs.most_common(_MOST_PREAMBLES)
-        if 2 * sum(any(run in text for text in record) for record in records) > len(records)
-    ]
+    of_most = list(_shared_runs(records, counts, len(records) // 2 + 1))
     if len(records) < _FEW_RECORDS:
-        rests = without_preambles(pa.array(records, pa.list_(pa.string())), preambles).to_pylist()
-        return preambles if median(len(" ".join(rest).split()) for rest in rests) >= 2 else []
-    return preambles
+        return of_most if _own_words(records, of_most) >= 2 else []
+    of_many = _shared_runs(records, counts, _FEW_RECORDS)
+    templates = [run for run in of_many if len(run.split()) >= _TEMPLATE_WORDS and run not in of_most]
+    return of_most + [run for run in templates if _own_words(of_many[run], [run]) >= _OWN_WORDS]
+
+
+def _shared_runs(records: list[Record], counts: Counter[tuple[str, ...]], least: int) -> dict[str, list[Record]]:
+    """The commonest runs of words that at least so many of the records have, each with those records."""
+    common = {gram for gram, count in counts.items() if count >= least}
+    runs = Counter(run for record in records for text in record for run in _runs(text, common)) if common else Counter()
+    holders = {
+        run: [record for record in records if any(run in text for text in record)]
+        for run, _ in runs.most_common(_MOST_PREAMBLES)
+    }
+    return {run: own for run, own in holders.items() if len(own) >= least}
+
+
+def _own_words(records: list[Record], preambles: list[str]) -> float:
+    rests = without_preambles(pa.array(records, pa.list_(pa.string())), preambles).to_pylist()
+    return median(len(" ".join(rest).split()) for rest in rests)
 
 
 def without_preambles(records: pa.ListArray, preambles: Sequence[str]) -> pa.ListArray:

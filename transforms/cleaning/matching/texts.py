@@ -1,6 +1,7 @@
 """Which texts of a record are compared: its own and any target, or a chat's turns and calls."""
 
 import json
+from collections import Counter
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...batches import text_fields, with_columns
-from ...batches.arrays import nest
+from ...batches.arrays import Array, nest
 from ...batches.columns import COMPARED, MESSAGES, TARGET, TOKEN_SEPARATOR
 
 _PROMPT_ROLES = ("system", "developer")
+_FEW_PROMPTS = 8
 
 
 class _Frame(NamedTuple):
@@ -44,16 +46,31 @@ def with_compared_texts(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def chat_turns(frames: pa.StringArray, contents: pa.StringArray) -> pa.StringArray:
-    """Each chat's contents and calls, without its system prompt, and with `TOKEN_SEPARATOR` between the turns."""
-    turns = (
-        TOKEN_SEPARATOR.join(
-            content + calls
-            for content, calls in zip(text.split(TOKEN_SEPARATOR), _read_frame(frame).calls, strict=False)
-            if calls is not None
-        )
-        for frame, text in zip(frames.to_pylist(), contents.to_pylist(), strict=True)
+    """Each chat's contents and calls, with `TOKEN_SEPARATOR` between them. A system prompt counts only if it varies."""
+    chats = ChatParts.of(frames, contents)
+    return pc.if_else(
+        chats.prompt_varies, pc.binary_join_element_wise(chats.prompts, chats.turns, TOKEN_SEPARATOR), chats.turns
     )
-    return pa.array(turns, pa.string())
+
+
+class ChatParts(NamedTuple):
+    prompts: pa.StringArray
+    turns: pa.StringArray
+    prompt_varies: Array
+    """Whether the chat's first question stands under many system prompts, which then hold what it asks about."""
+
+    @classmethod
+    def of(cls, frames: pa.StringArray, contents: pa.StringArray) -> "ChatParts":
+        prompts, turns, questions = [], [], []
+        for frame, text in zip(frames.to_pylist(), contents.to_pylist(), strict=True):
+            messages = list(zip(text.split(TOKEN_SEPARATOR), _read_frame(frame).calls, strict=False))
+            own = [content + calls for content, calls in messages if calls is not None]
+            prompts.append("\n".join(content for content, calls in messages if calls is None))
+            turns.append(TOKEN_SEPARATOR.join(own))
+            questions.append(own[0] if own else "")
+        counts = Counter(question for question, _ in set(zip(questions, prompts, strict=True)))
+        varies = np.array([counts[question] > _FEW_PROMPTS for question in questions], bool)
+        return cls(pa.array(prompts, pa.string()), pa.array(turns, pa.string()), varies)
 
 
 def chat_details(frames: pa.StringArray) -> pa.StringArray:

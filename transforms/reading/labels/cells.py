@@ -16,7 +16,7 @@ from ..parsed import Parsed
 
 DIGITS = r"^[+-]?[0-9]+$"
 WHOLE = r"^[+-]?[0-9]+(\.0*)?$"  # pandas writes whole numbers as 1.0 once a cell is empty
-NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,4})?$"
 
 NEVER_A_CLASS = {"nan", "<na>", r"\n", "#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"}
 """How pandas, databases and spreadsheets write a missing value, in lowercase."""

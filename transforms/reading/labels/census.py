@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ...batches.arrays import to_numpy
 from ..corpus import CorpusSettings
-from .cells import DIGITS, NUMBER, fits, matches, without_missing
+from .cells import DIGITS, NEVER_A_CLASS, NUMBER, fits, matches, without_missing
 
 MAX_CLASSES = 100_000
 _NUMBERS_REMEMBERED = 2_000
@@ -26,7 +26,7 @@ class LabelCensus(BaseModel):
     """How often each stands; only of some, unless `is_complete`."""
     is_complete: bool = True
     kinds: Counter[str] = Counter()
-    """How many are `missing`, `words` or `numbers`; and of the numbers, `digits` alone, `fractions` or `too_long`."""
+    """How many are `empty`, `words` or `numbers`; and of the numbers, `digits` alone, `fractions` or `too_long`."""
 
     @classmethod
     def merge(cls, parts: Sequence["LabelCensus"]) -> "LabelCensus":
@@ -45,7 +45,7 @@ def take_census(cells: pa.Array, settings: CorpusSettings) -> LabelCensus:
     is_number, is_digits, is_whole = matches(values, NUMBER), matches(values, DIGITS), fits(values, "int")
     is_missing = to_numpy(without_missing(values).is_null())
     masks = {
-        "missing": is_missing,
+        "empty": to_numpy(pc.is_in(pc.utf8_lower(values), pa.array(sorted(NEVER_A_CLASS)))),
         "words": ~is_number & ~is_missing,
         "numbers": is_number,
         "digits": is_digits,
@@ -53,7 +53,7 @@ def take_census(cells: pa.Array, settings: CorpusSettings) -> LabelCensus:
         "too_long": is_digits & ~is_whole,
     }
     kinds = Counter({kind: int(counts[mask].sum()) for kind, mask in masks.items()})
-    kinds["missing"] += cells.null_count
+    kinds["empty"] += cells.null_count
     may_be_classes = are_lists or settings.label_type == "class" or kinds["words"] or kinds["too_long"]
     limit = MAX_CLASSES if may_be_classes else _NUMBERS_REMEMBERED
     # What decides the type comes first: words, and numbers that are also spelt with a zero in front.

@@ -25,7 +25,7 @@ def decide_labels(
     inherited: Labels | None = None,
     declared: Sequence[str] = (),
 ) -> Labels:
-    """The type and the classes, given the cells of train's files and of the other splits'.
+    """The type and the classes, given the cells of train and of the other splits.
 
     Ids go first to the classes that are `inherited`, then to those that the files have `declared`, then to train's.
     """
@@ -47,8 +47,29 @@ def decide_labels(
             "column, or set input.label_type to float or int to reject the rows that have no number"
         )
     missing = _missing_among_classes(train, both, is_settled=bool(chosen or known))
-    groups = [sorted(_spellings(each.cells.keys() - missing, both.cells)) for each in (train, both)]
+    groups = [sorted(_spellings(each.cells.keys() - missing, each.cells)) for each in (train, both)]
+    if settings.label_names is None:
+        _refuse_foreign_classes(groups[0], others, missing, known, declared)
     return Labels(type="class", names=_order_classes(known, groups, settings, inherited))
+
+
+def _refuse_foreign_classes(
+    of_train: list[str], others: LabelCensus, missing: set[str], known: list[str], declared: Sequence[str]
+) -> None:
+    """Refuse files that seem to have train's classes under other names, or as bare ids."""
+    cells = sorted(others.cells.keys() - missing)
+    own, of_files = set(map(class_key, [*known, *of_train])), set(map(class_key, declared))
+    if declared and (ids := [cell for cell in (*of_train, *cells) if cell.isdecimal() and cell not in of_files]):
+        raise UserError(
+            f"some files name their classes, as {declared[0]!r}, and others have bare ids, as {ids[0]!r}; save all of "
+            "them in one way"
+        )
+    are_classes = 1 < len(cells) <= others.cells.total() / 2
+    if own and are_classes and own.isdisjoint(map(class_key, cells)):
+        raise UserError(
+            f"no class of the other splits, such as {cells[0]!r}, is one of train's, such as "
+            f"{(known + of_train)[0]!r}; spell them alike, or list them all in input.label_names"
+        )
 
 
 def _decide_listed(
@@ -60,7 +81,7 @@ def _decide_listed(
         raise UserError(f"the labels are of type {kind}, but the parent's are {inherited.type}")
     groups = []
     for each in (train, both):
-        seen = _spellings(each.cells, both.cells)
+        seen = _spellings(each.cells, each.cells)
         seen = sorted({*seen, *settings.task.more_labels(seen)})
         groups.append(sorted(seen, key=int) if all(map(str.isdecimal, seen)) else seen)
     if isinstance(settings.label, tuple):
@@ -99,7 +120,7 @@ def _decide_type(census: LabelCensus, chosen: LabelType | None, inherited: Label
     narrowest: LabelType = "int"
     if kinds["words"] or kinds["too_long"] or (census.cells and not kinds["numbers"]):  # so many digits are a code
         narrowest = "class"
-    elif kinds["fractions"] or not (kinds["digits"] or kinds["missing"]):
+    elif kinds["fractions"] or not (kinds["digits"] or kinds["empty"]):  # an empty cell makes pandas write 1 as 1.0
         narrowest = "float"
     if not inherited or inherited.type == (chosen or narrowest):
         return chosen or narrowest
@@ -114,12 +135,13 @@ def _decide_type(census: LabelCensus, chosen: LabelType | None, inherited: Label
 
 def _missing_among_classes(train: LabelCensus, both: LabelCensus, is_settled: bool) -> set[str]:
     """The cells that stand for a missing label. `NA` may also be a class, and is one if that `is_settled`."""
-    missing = {cell for cell in both.cells if cell.lower() in NEVER_A_CLASS}
-    for cell in (cell for cell in both.cells if cell.lower() in SELDOM_A_CLASS | PLACEHOLDERS):
-        count = train.cells[cell]
-        if not count or (cell.lower() in SELDOM_A_CLASS and count <= max(1, _STRAY_RATE * train.cells.total())):
+    missing = set()
+    for cell in (cell for cell in both.cells if cell.lower() in NEVER_A_CLASS | SELDOM_A_CLASS | PLACEHOLDERS):
+        count, is_seldom = train.cells[cell], cell.lower() in SELDOM_A_CLASS or cell == "nan"  # a language's code
+        is_stray = count <= max(1, _STRAY_RATE * train.cells.total())
+        if not count or (is_stray if is_seldom else cell not in PLACEHOLDERS):
             missing.add(cell)
-        elif cell.lower() in SELDOM_A_CLASS and not is_settled:
+        elif is_seldom and not is_settled:
             raise UserError(
                 f"{count:,} labels are {cell!r}, which may be a class or a missing label; set input.label_type: class "
                 "for the first, or list the real classes in input.label_names"

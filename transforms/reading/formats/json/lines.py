@@ -34,7 +34,7 @@ def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
     flags = {name: flag for name, flag in list_flags(settings).items() if name in wanted}
     takes_lists = task.labels_words or settings.has_several_labels
     optional_parts = [name for ours, name in wanted.items() if ours != TEXT.text and name in task.optional_parts]
-    parsed, rows = Parsed(), []
+    parsed, rows, is_lone_record = Parsed(), [], b"\n" not in data.strip()
     for line, text in enumerate(data.decode().split("\n")):
         if raw := text.strip():
             try:
@@ -42,6 +42,8 @@ def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
                 if raw.startswith('{"\\u0000') and list(record) == [REJECTED]:
                     reason, raw = map(str, record[REJECTED])
                     raise ValueError(reason)
+                if is_lone_record and _holds_columns(record):
+                    raise ValueError("holds a whole table, column by column; save it with a record for each row")
                 for name in optional_parts:
                     if reach(record, name) is MISSING:
                         record[name] = ""
@@ -56,6 +58,14 @@ def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
         values = [row.get(name) for row in rows]
         parsed.columns |= json_columns(name, values) if name.startswith(KEPT) else {name: pa.array(values, kind)}
     return parsed
+
+
+def _holds_columns(record: dict[str, Any]) -> bool:
+    """Whether an object is like what pandas' `to_json` or a `to_dict` gives: texts and others, as many of each."""
+    values = [list(each.values()) if isinstance(each, dict) and "0" in each else each for each in record.values()]
+    if len(values) < 2 or not all(isinstance(each, list) and len(each) == len(values[0]) > 1 for each in values):
+        return False
+    return any(2 * sum(isinstance(item, str) and " " in item.strip() for item in each) > len(each) for each in values)
 
 
 def reach(value: Any, path: str) -> Any:

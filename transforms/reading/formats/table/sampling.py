@@ -37,7 +37,7 @@ def _has_even_rows(lines: list[str], delimiter: str) -> bool:
     if len(lines) < 3:
         return False
     if delimiter == "\t":
-        counts = [line.strip("\t\r").count(delimiter) for line in lines]
+        counts = [line.strip("\t\r").replace(":\t", ":").count(delimiter) for line in lines]  # as after a speaker
         return sum(map(bool, counts)) > 0.7 * len(lines) and max(Counter(counts).values()) > 0.5 * len(lines)
     for edge in (0, -1) if all(delimiter in line for line in lines) else ():
         cells = {line.rstrip().split(delimiter)[edge] for line in lines}

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from ....batches.arrays import to_numpy
-from ....batches.columns import CELLS, LINE, RAW, TRAIN
+from ....batches.columns import CELLS, LINE, RAW, TEXT, TRAIN
 from ....errors import UserError
 from ...columns import label_cells, wanted_columns
+from ...contents import Content, judge
 from ...format import SAMPLE_RECORDS, Format, Sample
 from ...input_file import InputFile
 from ...names import find_columns, loose, split_of_sheet
@@ -34,6 +35,8 @@ from .rows import note_label, take_columns
 from .sampling import sample_rows
 from .sheets import NO_RESULT, Merged, Row, Sheet, open_sheets, visible_titles
 
+_ERRORS = ["#N/A", "#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!"]
+_FEW_ROWS = 5
 _FIRST_COLUMNS = 64
 """Past so many columns, those that are empty are passed over, so that a stray cell far off costs nothing."""
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -53,6 +56,8 @@ class _Table:
     header_row: int
     """0 if the settings name the columns, and the sheet does not."""
     has_data_above: bool = False
+    columns: tuple[tuple[str, ...], ...] = ()
+    """The top cells of each column."""
 
     @property
     def names(self) -> list[str]:
@@ -67,14 +72,26 @@ class Xlsx(Format[WorkbookSettings]):
     seeks = True
 
     def list_sheets(self, file: InputFile, settings: WorkbookSettings) -> list[str]:
-        return visible_titles(file) if settings.sheet is None else []
+        titles = visible_titles(file) if settings.sheet is None else []
+        if len(titles) < 2 or len({bool(split_of_sheet(title)) for title in titles}) < 2:
+            return titles
+        with open_sheets(file) as sheets:  # a sheet of notes is in no split
+            return [table.sheet.title for table in _choose_tables(_visible(sheets), settings)]
 
     def scan(self, raw: HashingReader, scanner: Scanner, settings: WorkbookSettings) -> None:
         with open_sheets(scanner.file) as sheets:
             tables = _choose_tables(_allowed_sheets(sheets, scanner.file, settings), settings)
+            if len({split_of_sheet(table.sheet.title) or TRAIN for table in tables}) > 1 and not scanner.file.sheets:
+                raise UserError(
+                    f"{scanner.file.path} has a sheet for each split, which cannot be read in an archive; unpack it"
+                )
             for table in tables:
                 scanner.sheet = table.sheet.title if len(tables) > 1 or scanner.file.sheets else ""
-                check_header(table.names, scanner.place, settings)
+                try:
+                    check_header(table.names, scanner.place, settings)
+                except UserError as error:
+                    hint = ". To leave a sheet out, hide it or set input.sheet" if len(sheets) > 1 else ""
+                    raise UserError(f"{error}{hint}") from None
                 if table.has_data_above:
                     raise data_above_header(scanner.place, table.header_row)
                 note_label(table.names, scanner, settings)
@@ -94,6 +111,8 @@ class Xlsx(Format[WorkbookSettings]):
                 lacks_result = to_numpy(pc.equal(parsed.columns[ours], NO_RESULT))
                 reason = f"its {theirs!r} is a formula with no stored result; save the file in a spreadsheet program"
                 parsed.reject(lacks_result, [reason] * np.count_nonzero(lacks_result))
+        is_error = to_numpy(pc.is_in(parsed.columns[TEXT.text], pa.array(_ERRORS)))
+        parsed.reject(is_error, ["its text is a formula's error"] * np.count_nonzero(is_error))
         return parsed
 
     def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
@@ -130,10 +149,7 @@ def _allowed_sheets(sheets: list[Sheet], file: InputFile, settings: WorkbookSett
         return [sheets[found[0]]]
     if file.sheets:
         return [sheet for sheet in sheets if sheet.title in file.sheets]
-    visible = _visible(sheets)
-    if len({split_of_sheet(sheet.title) or TRAIN for sheet in visible}) > 1:
-        raise UserError(f"{file.path} has a sheet for each split, which cannot be read in an archive; unpack it")
-    return visible
+    return _visible(sheets)
 
 
 def _choose_tables(sheets: list[Sheet], settings: WorkbookSettings) -> list[_Table]:
@@ -141,10 +157,26 @@ def _choose_tables(sheets: list[Sheet], settings: WorkbookSettings) -> list[_Tab
     tables = [table for sheet in sheets if (table := _find_table(sheet, settings))]
     required = set(map(loose, required_columns(settings)))
     fitting = [each for each in tables if required.issubset(map(loose, each.names))]
-    # A sheet that explains the columns has their names too, each in a row of its own.
-    headers = [each.names for each in fitting if not each.has_data_above]
-    fitting = [each for each in fitting if each.names in headers] or fitting
-    return [each for each in tables if each in fitting or split_of_sheet(each.sheet.title)] or tables[:1]
+    fitting = [each for each in fitting if not any(_explains(each, other) for other in fitting)] or fitting
+    named = [each for each in tables if split_of_sheet(each.sheet.title)]
+    if fitting and len(fitting[0].names) > 1:  # a sheet `Validation` may be a list of allowed values
+        named = [each for each in named if len(each.names) > 1]
+    named += [each for each in tables if each not in fitting and any(_continues(each, other) for other in fitting)]
+    return [each for each in tables if each in fitting or each in named] or tables[:1]
+
+
+def _continues(table: _Table, other: _Table) -> bool:
+    """Whether a sheet is as wide as another and has prose where that does, though it lacks its header."""
+    if len(table.names) != len(other.names) or len(other.names) < 2 or _explains(table, other):
+        return False
+    own, theirs = ([judge(list(cells)) == Content.TEXT for cells in each.columns] for each in (table, other))
+    return len(table.columns[0]) >= _FEW_ROWS and any(own) and own == theirs
+
+
+def _explains(table: _Table, other: _Table) -> bool:
+    """Whether a sheet lists the names of another's columns, each in a row of its own."""
+    names = set(filter(None, map(loose, other.names)))
+    return table.names != other.names and any(len(names.intersection(map(loose, cells))) > 1 for cells in table.columns)
 
 
 def _find_table(sheet: Sheet, settings: WorkbookSettings) -> _Table | None:
@@ -166,7 +198,8 @@ def _find_table(sheet: Sheet, settings: WorkbookSettings) -> _Table | None:
     above = [rows.get(each, []) for each in range(min(rows), number)]
     below = [cells for each, cells in rows.items() if each > number]
     is_doubtful = not settings.header_line and has_data_above(above, rows[number], below, settings)
-    return _Table(sheet, dict(zip(columns, rows[number], strict=True)), number, is_doubtful)
+    top = tuple(zip(*rows.values(), strict=True))
+    return _Table(sheet, dict(zip(columns, rows[number], strict=True)), number, is_doubtful, top)
 
 
 def _top(sheet: Sheet, count: int, start: int = 1) -> tuple[list[int], dict[int, list[str]]]:
@@ -190,26 +223,32 @@ def _cells_by_row(table: _Table, settings: WorkbookSettings) -> Iterator[tuple[i
     """Each row below the header, with its number. A label is the stored value, whatever its format shows."""
     labels = {index for name in label_cells(settings).values() for index in find_columns(table.names, name)}
     named = [column for column, name in table.header.items() if name.strip()]
-    for number, row in _with_merged_cells(table, named):
+    wanted = set(map(loose, wanted_columns(settings).values()))
+    read = [column for column, name in table.header.items() if loose(name) in wanted]
+    for number, row in _with_merged_cells(table, named, read):
         cells = (row.get(column, (None,)) for column in table.header)
         yield number, [spell(cell[0]) if index in labels else spell(*cell) for index, cell in enumerate(cells)]
 
 
-def _with_merged_cells(table: _Table, columns: list[int]) -> Iterator[tuple[int, Row]]:
+def _with_merged_cells(table: _Table, columns: list[int], read: list[int]) -> Iterator[tuple[int, Row]]:
     """The rows below the header, with a merged cell's value in each of its cells.
 
-    A row whose only cell is merged across all columns is a heading between the records, and is passed over.
+    A cell that is merged across all `columns`, or across two that are `read`, is a heading or a footnote, and its row
+    is passed over.
     """
-    end_of_header = max((each.bottom for each in table.sheet.merged if each.top == table.header_row), default=0)
+    # A name may be merged downwards, in a header of two rows. So may a note beside the table.
+    names = [each for each in table.sheet.merged if each.top == table.header_row and each.left in read]
+    end_of_header = max((each.bottom for each in names), default=table.header_row)
     starting: dict[int, list[Merged]] = {}
     for merged in table.sheet.merged:
         starting.setdefault(merged.top, []).append(merged)
     filling: list[tuple[Merged, Row]] = []
     for number, row in table.sheet.rows():
-        if number <= max(table.header_row, end_of_header):
+        if number <= end_of_header:
             continue
         own = [each for each in starting.get(number, ()) if each.left in row]
-        if len(columns) > 1 and any(each.left <= columns[0] and each.right >= columns[-1] for each in own):
+        spans = [range(each.left, each.right + 1) for each in own if each.left < each.right]
+        if any(all(at in span for at in columns) or sum(at in span for at in read) > 1 for span in spans):
             continue
         filling = [each for each in filling if each[0].bottom >= number]
         filling += [(each, {at: row[each.left] for at in columns if each.left <= at <= each.right}) for each in own]
