@@ -81,3 +81,10 @@ def test_questions(tmp_path):
     paragraphs = [each for article in json.loads(path.read_bytes())["data"] for each in article["paragraphs"]]
     found = Built(Path(run(config).path)).column("example_id")
     assert list(dict.fromkeys(found)) == [question["id"] for each in paragraphs for question in each["qas"]]
+
+
+@pytest.mark.parametrize("name", ["kowiki/part-*", "xquad", "parallel", "kote"])
+def test_the_suggested_config_builds_as_it_stands(name, tmp_path):
+    config = yaml.safe_load(suggest([f"{shared('corpora')}/{name}"]).config) | {"output": {"path": str(tmp_path)}}
+    counts = Built(Path(run(config).path)).counts()
+    assert counts["records_kept"] == counts["records_read"] and not counts["truncated_rows"]

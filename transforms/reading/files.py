@@ -31,7 +31,8 @@ _UNREADABLE = {
 }
 # Hidden files, markers such as _SUCCESS, and a corpus's read-me and licence are not data.
 _NOT_DATA = re.compile(
-    r"[._].*|~\$.*|(?:README|LICEN[CS]E)(?:\.md|\.txt)?|thumbs\.db|desktop\.ini|lost\+found", re.IGNORECASE
+    r"[._].*|~\$.*|(?:README|LICEN[CS]E|CC-BY[-A-Z]*[\d.]*\d)(?:\.md|\.txt)?|thumbs\.db|desktop\.ini|lost\+found",
+    re.IGNORECASE,
 )
 
 

@@ -40,7 +40,7 @@ output:
 _OPEN_LENGTH = "  # max_length: {length}  # cuts longer records, as does p99; left out, it grows to the longest"
 _WINDOWS = """\
   overflow: window  # a long record gets several rows; for pretraining use pack, and task: causal_lm
-  max_length: 512"""
+  max_length: {length}"""
 _NO_LIMIT = "  max_length: null  # some records are long, so rows keep their own length; a number cuts and pads them"
 _LONG_RECORD_WORDS = 1000
 
@@ -106,10 +106,14 @@ def _sequence_lines(section: dict[str, Any], task: Task) -> str:
     if "overflow" in task.required.get("sequence", {}):
         return f"  max_length: {task.default_length}  # of each window"
     is_measurable = section.get("text", "") is not None and not task.has_prompt
-    if "document_separator" not in section and not (is_measurable and most_words(section) > _LONG_RECORD_WORDS):
+    longest, has_more = most_words(section) if is_measurable else (0, False)
+    is_long = "document_separator" in section or longest > _LONG_RECORD_WORDS
+    if not is_long and not (has_more and longest > _LONG_RECORD_WORDS // 4):  # a longer one would stop the run
         return _OPEN_LENGTH.format(length=task.default_length)
     # A window of a labelled record may lack what its label is for.
-    return _WINDOWS if "window" in task.overflows and section.keys().isdisjoint(["label", "text_pair"]) else _NO_LIMIT
+    if "window" in task.overflows and section.keys().isdisjoint(["label", "text_pair"]):
+        return _WINDOWS.format(length=512 if is_long else task.default_length)
+    return _NO_LIMIT
 
 
 def _sample(file: InputFile, encoding: str) -> Sample:

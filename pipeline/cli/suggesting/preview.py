@@ -32,15 +32,17 @@ def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
             yield f"warning: {len(rejects):,} of the first records are rejected, as that of line {line}: {reason}"
 
 
-def most_words(section: dict[str, Any]) -> int:
-    """The number of words of the longest record, among the first of each split."""
-    settings, most = InputSettings(**section), 0
+def most_words(section: dict[str, Any]) -> tuple[int, bool]:
+    """The number of words of the longest record among the first of each split, and whether many more may follow."""
+    settings, most, has_more = InputSettings(**section), 0, False
     files = find_files(settings)
     for split in settings.files:
-        for batch in _first_batches(settings, [file for file in files if file.split == split], _RECORDS_MEASURED):
+        batches = _first_batches(settings, [file for file in files if file.split == split], _RECORDS_MEASURED)
+        has_more |= sum(map(len, batches)) >= _RECORDS_MEASURED or len(batches) >= _MOST_BATCHES
+        for batch in batches:
             words = sum(split_words(batch[field.text].fill_null(""), False).lengths for field in settings.text_fields)
             most = max(most, np.max(words, initial=0))
-    return most
+    return most, has_more
 
 
 def _first_batches(settings: InputSettings, files: list[InputFile], records: int) -> list[pa.RecordBatch]:
