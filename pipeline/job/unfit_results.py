@@ -33,7 +33,7 @@ def refuse_unfit_results(config: Config, splits: Mapping[str, SplitCounts], tall
     _refuse_empty_shares(config, splits)
     for split in config.input.files if config.gates.min_records else ():
         if split != TRAIN and not splits[split].records_read:
-            raise UserError(f"the files of {split} hold no records; mend them, or take that split out of input.splits")
+            raise UserError(f"the files of {split} hold no records; mend them, or set gates.min_records: null")
 
 
 def _refuse_unknown_text(side: Side, counts: Counter[str], what: str) -> None:

@@ -37,7 +37,7 @@ def awkward(tmp_path_factory):
         input={"splits": splits, "label": "label", "keep": ["a b"]},
         sequence={"max_length": 4},
         output={"formats": ["parquet", "tfrecord"], "num_shards": 2, "tokens": True, "offsets": True, "one_hot": True},
-        gates={"max_rejected_rate": None},
+        gates={"max_rejected_rate": None, "min_records": None},
     )
 
 

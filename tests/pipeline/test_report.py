@@ -54,7 +54,7 @@ def hostile(tmp_path_factory):
         {"a.tsv": table, "b.tsv": f"text\tlabel\n{IMAGE}\t{SCRIPT}\n", "c.tsv": "text\tlabel\n"},
         name="<img src=x>",
         input={"splits": {"train": "a.tsv", "test": "b.tsv", "empty": "c.tsv"}, "label": "label"},
-        gates={"max_rejected_rate": None},
+        gates={"max_rejected_rate": None, "min_records": None},
     )
 
 

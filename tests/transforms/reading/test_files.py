@@ -51,7 +51,7 @@ def test_public_corpora(read, folder, pattern, settings, records):
 
 def test_folders_globs_and_lists(read):
     clutter = dict.fromkeys(
-        ["README.md", "LICENSE", "CC-BY-4.0.txt", ".DS_Store", "_SUCCESS", "~$a.xlsx", ".git/HEAD"], "no"
+        ["README.md", "LICENSE", "CC-BY-4.0.md", ".DS_Store", "_SUCCESS", "~$a.xlsx", ".git/HEAD"], "no"
     )
     files = {"새 폴더 [1]/" + name: text for name, text in (clutter | {"b.txt": "둘", "a/c.txt": "하나"}).items()}
     assert read(files, paths="새 폴더 [[]1]/**/*.txt")["text"] == ["하나", "둘"]

@@ -173,6 +173,7 @@ def test_packing_while_writing_gives_the_bytes_of_packing_first(tmp_path, monkey
             input={"splits": {name: f"{name}.txt" for name in ("train", "validation", "test")}},
             sequence={"max_length": 32, "overflow": "pack", "padding": padding},
             output=output,
+            gates={"min_records": None},
         )
         return built.digests()
 
