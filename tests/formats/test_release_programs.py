@@ -50,6 +50,6 @@ def test_the_programs_of_the_manual_run_unchanged(page, tmp_path):
     if "import torch" in PAGES[page]:
         need(find_spec("torch"), "PyTorch is not installed")
     reviews = "document\tlabel\n" + "좋은 영화\t1\n지루한 영화\t0\n" * 4
-    write_files(tmp_path, dict.fromkeys(["nsmc/train.txt", "nsmc/test.txt"], reviews))
+    write_files(tmp_path, {"nsmc/train.txt": reviews, "nsmc/test.txt": reviews.replace("영화", "배우")})
     run_examples(PAGES[page], tmp_path)
     assert list(tmp_path.glob("datasets/*/LATEST"))

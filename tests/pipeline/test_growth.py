@@ -45,7 +45,7 @@ def test_receipts_that_workers_merge_give_the_same_version(tmp_path, monkeypatch
     ("config", "reads"),
     [
         ({}, 2),
-        ({"input": {"paths": "a.txt", "splits": {"test": 0.2}}, "sequence": {"max_length": "p90"}}, 2),
+        ({"input": {"paths": "a.txt", "splits": {"test": 0.2}}, "sequence": {"max_length": "p90"}}, 3),
         ({"clean": {"deduplicate": True}, "sequence": {"max_length": "p90"}}, 3),
     ],
 )

@@ -68,7 +68,7 @@ def test_init_then_run(name, tmp_path):
     path = shared(f"corpora/{name}")
     config = yaml.safe_load(suggest([str(path)]).config)
     config |= {"sequence": RAGGED | {"add_special_tokens": False}, "output": {"path": str(tmp_path), "tokens": True}}
-    built = Built(Path(run(config).path))
+    built = Built(Path(run(config | {"clean": {"drop_leaks": False}}).path))
     expected = [unicodedata.normalize("NFC", " ".join(texts)).split() for texts in READINGS[name](path)]
     assert built.column("tokens") == expected
     assert built.counts()["records_rejected"] == 0

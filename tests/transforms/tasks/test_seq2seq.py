@@ -86,7 +86,8 @@ def test_the_parallel_corpus_gives_the_ids_and_the_loss_of_transformers(tmp_path
     folder = shared("corpora/parallel")
     source = {"paths": folder, "format": "aligned", "text": "ko", "target": "en"}
     tokenizer = {"kind": "pretrained", "source": hub(T5)}
-    built = build(tmp_path, input=source, tokenizer=tokenizer, sequence={"max_length": 32}, target={"max_length": 24})
+    lengths = {"sequence": {"max_length": 32}, "target": {"max_length": 24}}
+    built = build(tmp_path, input=source, tokenizer=tokenizer, gates={"max_oov_rate": 1}, **lengths)  # T5 has no Hangul
     korean, english = ((folder / f"jhe-koen-dev.{each}").read_text("utf-8-sig").splitlines() for each in ("ko", "en"))
     reference = transformers.AutoTokenizer.from_pretrained(T5)
     options = {"truncation": True, "padding": "max_length", "return_tensors": "pt"}
