@@ -17,7 +17,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from malmoi.pipeline import run
-from malmoi.transforms.batches import CHUNK_BYTES
+from malmoi.transforms.core import CHUNK_BYTES
 
 PRIVATE = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

@@ -15,14 +15,16 @@ from typing import Any
 from unittest.mock import patch
 
 from malmoi.pipeline import load_config, run
-from malmoi.pipeline.job import describing, exchange, receipts, scanning, tokenizing, writing
+from malmoi.pipeline.job import describing, exchange, receipts, scanning
+from malmoi.pipeline.job.fit import stage as tokenizing
 from malmoi.pipeline.job.job import Job, runner_for, start_job
 from malmoi.pipeline.job.plan import make_plan
 from malmoi.pipeline.job.workspace import Workspace
+from malmoi.pipeline.job.write import stage as writing
 from malmoi.pipeline.runners import Graph
-from malmoi.transforms.batches import CHUNK_BYTES, Source
-from malmoi.transforms.reading import InputFile, Scan
-from malmoi.transforms.reading.pieces import Piece
+from malmoi.transforms.core import CHUNK_BYTES, Source
+from malmoi.transforms.sources import InputFile, Scan
+from malmoi.transforms.sources.files.pieces import Piece
 
 CHUNKS_A_FILE = 240
 MERGED: dict[str, list[Any]] = {"tokenize": [receipts.TOKENIZED, receipts.DEDUPLICATED], "write": [receipts.ARRANGED]}
@@ -69,9 +71,9 @@ class Simulation:
         with (
             patch("malmoi.pipeline.job.plan.list_input", return_value=self.files),
             patch.object(Job, "run_pipeline", lambda job, *arguments: self.stand_in(job, *arguments)),
-            patch("malmoi.pipeline.job.comparing.check_equal"),  # copies of receipts do not add up
-            patch("malmoi.pipeline.job.tokenizing.check_equal"),
-            patch("malmoi.pipeline.job.writing.check_equal"),
+            patch("malmoi.pipeline.job.fit.comparing.check_equal"),  # copies of receipts do not add up
+            patch("malmoi.pipeline.job.fit.stage.check_equal"),
+            patch("malmoi.pipeline.job.write.stage.check_equal"),
             start_job(plan := make_plan(config, True), runner_for(config, None), False, None) as job,
         ):
             scans = scanning.scan(job, plan)

@@ -8,10 +8,11 @@ from functools import cache
 import pyarrow as pa
 
 from malmoi.transforms import CleanSettings, TokenizerSettings, VocabularySettings
-from malmoi.transforms.batches.arrays import SPAN
 from malmoi.transforms.cleaning import clean_text
-from malmoi.transforms.tasks import task_of_records
-from malmoi.transforms.tokenizing import encode, tokenize
+from malmoi.transforms.core import Batch
+from malmoi.transforms.core.arrays import SPAN
+from malmoi.transforms.tasks import TASKS
+from malmoi.transforms.tokenizers import encode, tokenize
 from malmoi.transforms.vocabulary import VocabularyRules, build_vocabulary, count_batch, merge_counts, shortlist
 from support import shared
 
@@ -68,9 +69,13 @@ def kowiki_batches():
     return [lines[start : start + 5000] for lines in map(kowiki, range(8)) for start in range(0, len(lines), 5000)]
 
 
+def batch_of(**columns):
+    return Batch(pa.record_batch(columns))
+
+
 def tokenized(texts, clean=None, offsets=False, **tokenizer):
     """`texts` is a list of strings, or a batch."""
-    batch = texts if isinstance(texts, pa.RecordBatch) else pa.record_batch({"text": pa.array(texts, pa.string())})
+    batch = texts if isinstance(texts, Batch) else batch_of(text=pa.array(texts, pa.string()))
     clean = CleanSettings(**clean or {})
     return tokenize(clean_text(batch, clean, offsets), TokenizerSettings(**tokenizer), [clean], offsets)
 
@@ -129,6 +134,7 @@ def exported(vocabulary, tokenizer, clean):
     return tokenizer.entry.export(vocabulary, tokenizer, clean)
 
 
-def arrange(batch, settings, vocabulary):
-    """The rows of encoded records, as one batch with the ledger."""
-    return pa.concat_batches(list(task_of_records(batch).make_rows(batch, settings, vocabulary)))
+def arrange(batch, settings, vocabulary, task="text"):
+    """The rows of encoded records, as one batch with the stats."""
+    parts = list(TASKS[task].make_rows(batch, settings, vocabulary))
+    return parts[0].with_rows(pa.concat_batches([part.rows for part in parts]))

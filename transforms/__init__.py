@@ -7,48 +7,48 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .cleaning.ptransforms import CleanText as CleanText
-    from .cleaning.ptransforms import Deduplicate as Deduplicate
+    from .beam.cleaning import CleanText as CleanText
+    from .beam.cleaning import Deduplicate as Deduplicate
+    from .beam.reading import ListRejects as ListRejects
+    from .beam.reading import ReadCorpus as ReadCorpus
+    from .beam.sequences import Arrange as Arrange
+    from .beam.sequences import Pack as Pack
+    from .beam.sequences import Pad as Pad
+    from .beam.tokenizing import Tokenize as Tokenize
+    from .beam.vocabulary import BuildVocabulary as BuildVocabulary
+    from .beam.vocabulary import CountTokens as CountTokens
+    from .beam.vocabulary import Encode as Encode
+    from .beam.writing import Shuffle as Shuffle
+    from .beam.writing import WriteShards as WriteShards
     from .cleaning.settings import CleanSettings as CleanSettings
-    from .reading.ptransforms import ListRejects as ListRejects
-    from .reading.ptransforms import ReadCorpus as ReadCorpus
-    from .reading.settings import InputSettings as InputSettings
-    from .sequences.ptransforms import Arrange as Arrange
-    from .sequences.ptransforms import Pack as Pack
-    from .sequences.ptransforms import Pad as Pad
     from .sequences.settings import SequenceSettings as SequenceSettings
-    from .tokenizing.ptransforms import Tokenize as Tokenize
-    from .tokenizing.settings import TokenizerSettings as TokenizerSettings
-    from .vocabulary.ptransforms import BuildVocabulary as BuildVocabulary
-    from .vocabulary.ptransforms import CountTokens as CountTokens
-    from .vocabulary.ptransforms import Encode as Encode
+    from .sinks.settings import OutputSettings as OutputSettings
+    from .sources.settings import InputSettings as InputSettings
+    from .tokenizers.settings import TokenizerSettings as TokenizerSettings
     from .vocabulary.settings import VocabularySettings as VocabularySettings
     from .vocabulary.vocabulary import Vocabulary as Vocabulary
-    from .writing.ptransforms import Shuffle as Shuffle
-    from .writing.ptransforms import WriteShards as WriteShards
-    from .writing.settings import OutputSettings as OutputSettings
 
 _MODULES = {
-    "ReadCorpus": "reading.ptransforms",
-    "ListRejects": "reading.ptransforms",
-    "InputSettings": "reading.settings",
-    "CleanText": "cleaning.ptransforms",
-    "Deduplicate": "cleaning.ptransforms",
+    "ReadCorpus": "beam",
+    "ListRejects": "beam",
+    "InputSettings": "sources.settings",
+    "CleanText": "beam",
+    "Deduplicate": "beam",
     "CleanSettings": "cleaning.settings",
-    "Tokenize": "tokenizing.ptransforms",
-    "TokenizerSettings": "tokenizing.settings",
-    "CountTokens": "vocabulary.ptransforms",
-    "BuildVocabulary": "vocabulary.ptransforms",
-    "Encode": "vocabulary.ptransforms",
+    "Tokenize": "beam",
+    "TokenizerSettings": "tokenizers.settings",
+    "CountTokens": "beam",
+    "BuildVocabulary": "beam",
+    "Encode": "beam",
     "VocabularySettings": "vocabulary.settings",
     "Vocabulary": "vocabulary.vocabulary",
-    "Arrange": "sequences.ptransforms",
-    "Pack": "sequences.ptransforms",
-    "Pad": "sequences.ptransforms",
+    "Arrange": "beam",
+    "Pack": "beam",
+    "Pad": "beam",
     "SequenceSettings": "sequences.settings",
-    "Shuffle": "writing.ptransforms",
-    "WriteShards": "writing.ptransforms",
-    "OutputSettings": "writing.settings",
+    "Shuffle": "beam",
+    "WriteShards": "beam",
+    "OutputSettings": "sinks.settings",
 }
 __all__ = list(_MODULES)
 

@@ -8,7 +8,7 @@ class MalmoiError(Exception):
 
 
 class UserError(MalmoiError):
-    """The config, the usage or the input is wrong. The message names the cause and the cure."""
+    """The config, the usage or the input is wrong. The message names the cause, and how to go on."""
 
     exit_status = 2
 

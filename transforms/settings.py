@@ -35,7 +35,7 @@ class IsVerbatim:
 
 
 def one_of(names: Iterable[str]) -> AfterValidator:
-    """Marks a setting whose value must name an entry of a table."""
+    """Marks a setting whose value must name an entry of a registry."""
 
     def check(name: str | None) -> str | None:
         if name is not None and name not in names:
@@ -84,8 +84,8 @@ class Settings(BaseModel):
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 nearest = get_close_matches(str(key).lower(), list(cls.model_fields), n=1)
-                cure = f"did you mean {nearest[0]}?" if nearest else f"known: {', '.join(cls.model_fields)}"
-                raise ValueError(f"unknown setting {key}; {cure}")
+                hint = f"did you mean {nearest[0]}?" if nearest else f"known: {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown setting {key}; {hint}")
         return given
 
     @classmethod
@@ -114,7 +114,7 @@ class Settings(BaseModel):
 def as_bases(models: Iterable[type[Settings]]) -> list[type[Settings]]:
     """The base classes that give a section all keys of these models, in order.
 
-    Each entry of a table declares its own keys in a model, and the config's section inherits from them all.
+    Each entry of a registry declares its own keys in a model, and the config's section inherits from them all.
     """
     distinct = list(dict.fromkeys(models))
     return [model for model in reversed(distinct) if sum(issubclass(other, model) for other in distinct) == 1]

@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches import Ledger, text_fields, without_ledger
-from malmoi.transforms.batches.arrays import Array
-from malmoi.transforms.batches.columns import SPLIT, TARGET, TOKEN_SEPARATOR, TRAIN
 from malmoi.transforms.cleaning import CleanSettings, clean_text
+from malmoi.transforms.core import Batch
+from malmoi.transforms.core.arrays import Array
+from malmoi.transforms.core.columns import SPLIT, TARGET, TOKEN_SEPARATOR, TRAIN
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import InputFile, read_start
 from malmoi.transforms.sequences import text_sizes
-from malmoi.transforms.tokenizing import TOKENIZER_KINDS, TokenizerSettings, encode, readable, tokenize
+from malmoi.transforms.sources import InputFile, read_start
+from malmoi.transforms.tokenizers import TOKENIZER_KINDS, TokenizerSettings, encode, readable, tokenize
 from malmoi.transforms.vocabulary import (
     Vocabulary,
     VocabularyRules,
@@ -72,7 +72,7 @@ def compare_tokenizers(config: Config, size: int) -> Comparison:
     clean = config.clean
     records = _read_sample(config, clean, size)
     is_held_out = _hold_out(records)
-    sample = records.append_column(SPLIT, pa.array([TRAIN, _HELD_OUT]).take(is_held_out.astype(np.int8)))
+    sample = records.with_columns({SPLIT: pa.array([TRAIN, _HELD_OUT]).take(is_held_out.astype(np.int8))})
     sentence = _sentence(records["text"].take(np.argsort(~is_held_out, kind="stable")))
     trials = []
     for name, tokenizer in _tokenizers(config.tokenizer).items():
@@ -96,7 +96,7 @@ def _tokenizers(chosen: TokenizerSettings) -> dict[str, TokenizerSettings]:
     return tokenizers
 
 
-def _read_sample(config: Config, clean: CleanSettings, size: int) -> pa.RecordBatch:
+def _read_sample(config: Config, clean: CleanSettings, size: int) -> Batch:
     """Read `size` cleaned records from the start of several training files, in equal parts where possible."""
     everything = list_input(config)
     files = [file for file in everything if file.split in config.vocabulary.fit_on] or everything
@@ -110,26 +110,26 @@ def _read_sample(config: Config, clean: CleanSettings, size: int) -> pa.RecordBa
         tables += _read_texts(file, config, clean, -(-missing // max(min(len(files), _FILES_SAMPLED) - index, 1)))
     if not any(map(len, tables)):
         raise UserError("the input has no records to compare on; check the input section and clean.drop_matching")
-    return pa.concat_batches(pa.concat_tables(tables, promote_options="default").to_batches())
+    return Batch(pa.concat_batches(pa.concat_tables(tables, promote_options="default").to_batches()))
 
 
 def _read_texts(file: InputFile, config: Config, clean: CleanSettings, wanted: int) -> list[pa.Table]:
     """The cleaned texts of a file's first records."""
     tables: list[pa.Table] = []
 
-    def add(batch: pa.RecordBatch) -> bool:
-        batch = without_ledger(clean_text(batch, clean))[: wanted - sum(map(len, tables))]
+    def add(batch: Batch) -> bool:
+        rows = clean_text(batch, clean).rows[: wanted - sum(map(len, tables))]
         names = [name for field in config.input.text_fields if field != TARGET for name in (field.text, field.is_split)]
-        tables.append(pa.table(batch.select([name for name in names if name in batch.schema.names])))
+        tables.append(pa.table(rows.select([name for name in names if name in rows.schema.names])))
         return sum(map(len, tables)) < wanted
 
     read_start(file, config.input, add)
     return tables
 
 
-def _hold_out(records: pa.RecordBatch) -> Array:
+def _hold_out(records: Batch) -> Array:
     """Choose the records to hold out, by their last text, so that the questions on one context stay together."""
-    texts = records[text_fields(records, "text")[-1].text].cast(pa.binary()).to_pylist()
+    texts = records[records.text_fields("text")[-1].text].cast(pa.binary()).to_pylist()
     distinct, ranks = np.unique(list(map(zlib.crc32, texts)), return_inverse=True)
     is_held_out: Array = ranks % _HELD_OUT_ONE_IN == min(len(distinct), _HELD_OUT_ONE_IN) - 1
     return is_held_out & (len(distinct) > 1)
@@ -148,13 +148,13 @@ def _try(
     tokenizer: TokenizerSettings,
     clean: CleanSettings,
     settings: VocabularySettings,
-    sample: pa.RecordBatch,
+    sample: Batch,
     sentence: str,
 ) -> Trial:
     """Tokenize the sample, build a vocabulary from its training part, and measure the result."""
     filters = [clean.without(tokenizer.entry.ignored.get("clean", ()))]
     # This also loads the tokenizer, outside the timing.
-    example = tokenize(pa.record_batch({"text": [sentence]}), tokenizer, [filters[0].for_serving()])
+    example = tokenize(Batch(pa.record_batch({"text": [sentence]})), tokenizer, [filters[0].for_serving()])
 
     started = time.perf_counter()
     tokens = tokenize(sample, tokenizer, filters)
@@ -165,11 +165,11 @@ def _try(
     encoded = encode(tokens, vocabulary)
     seconds += time.perf_counter() - started
 
-    held_out = Ledger.of(encoded).counts.get(_HELD_OUT)
+    held_out = encoded.stats.counts.get(_HELD_OUT)
     lengths = np.percentile(
         text_sizes(encoded).sum(axis=0) if len(encoded) else [0], _PERCENTILES, method="inverted_cdf"
     )
-    size = sum(pc.sum(pc.binary_length(sample[field.text])).as_py() for field in text_fields(sample, "text"))
+    size = sum(pc.sum(pc.binary_length(sample[field.text])).as_py() for field in sample.text_fields("text"))
     return Trial(
         tokenizer.kind,
         len(vocabulary),
@@ -181,7 +181,7 @@ def _try(
     )
 
 
-def _fit(tokens: pa.RecordBatch, tokenizer: TokenizerSettings, settings: VocabularySettings) -> Vocabulary:
+def _fit(tokens: Batch, tokenizer: TokenizerSettings, settings: VocabularySettings) -> Vocabulary:
     """Build a vocabulary from the training records' tokens, or take a pretrained tokenizer's own."""
     if tokenizer.entry.is_pretrained:
         return tokenizer.entry.own_vocabulary(tokenizer)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizing import TOKENIZER_KINDS, TokenizerSettings
+from malmoi.transforms.tokenizers import TOKENIZER_KINDS, TokenizerSettings
 
 from .model import Config, explain
 from .parsing import Layer, parse_override, read_layer, section_of

@@ -6,17 +6,17 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
-from malmoi.transforms.batches.columns import TARGET
 from malmoi.transforms.cleaning import CleanSettings
+from malmoi.transforms.core.columns import TARGET
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.functions import Function, functions_of
-from malmoi.transforms.reading import FORMATS, CorpusSettings, InputSettings
 from malmoi.transforms.sequences import SequenceSettings
 from malmoi.transforms.settings import Sections, Settings, one_of
+from malmoi.transforms.sinks import OutputSettings
+from malmoi.transforms.sources import FORMATS, CorpusSettings, InputSettings
 from malmoi.transforms.tasks import TASKS, Task, implied_task
-from malmoi.transforms.tokenizing import TOKENIZER_KINDS, TokenizerSettings
+from malmoi.transforms.tokenizers import TOKENIZER_KINDS, TokenizerSettings
 from malmoi.transforms.vocabulary import VocabularySettings
-from malmoi.transforms.writing import OutputSettings
 
 from .rules import check_config
 from .sections import SECTIONS, About, Gates
@@ -46,7 +46,6 @@ class Config(Settings):
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         """The config that a manifest holds. A key that its release did not have is at its default."""
-        stored = {"about": {}, "target": {}, **stored}
         sections = {name: model.model_validate(stored[name]) for name, model in SECTIONS.items()}
         config = cls.model_construct(**{**stored, **sections})
         config.input.read_for(config.task)

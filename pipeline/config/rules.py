@@ -4,14 +4,7 @@ from collections.abc import Iterable, Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
-from malmoi.transforms.batches.columns import (
-    LABELS,
-    SOURCE_FILE,
-    SOURCE_LINE,
-    SPECIAL_TOKENS_MASK,
-    TOKENS,
-    shard_columns,
-)
+from malmoi.transforms.core.columns import LABELS, SOURCE_FILE, SOURCE_LINE, SPECIAL_TOKENS_MASK, TOKENS, shard_columns
 from malmoi.transforms.settings import Settings
 from malmoi.transforms.tasks import TASKS
 

@@ -5,12 +5,12 @@ from typing import Annotated
 from pydantic import Field
 
 from malmoi.transforms.cleaning import CleanSettings
-from malmoi.transforms.reading import InputSettings
 from malmoi.transforms.sequences import SequenceSettings
 from malmoi.transforms.settings import Integer, Settings
-from malmoi.transforms.tokenizing import TokenizerSettings
+from malmoi.transforms.sinks import OutputSettings
+from malmoi.transforms.sources import InputSettings
+from malmoi.transforms.tokenizers import TokenizerSettings
 from malmoi.transforms.vocabulary import VocabularySettings
-from malmoi.transforms.writing import OutputSettings
 
 from .target import TargetSettings
 

@@ -6,11 +6,11 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches.columns import TextField
 from malmoi.transforms.cleaning import DROP_LEAKS, CleanSettings
+from malmoi.transforms.core.columns import TextField
 from malmoi.transforms.sequences import SequenceSettings
 from malmoi.transforms.settings import Settings
-from malmoi.transforms.tokenizing import TokenizerSettings
+from malmoi.transforms.tokenizers import TokenizerSettings
 from malmoi.transforms.vocabulary import VocabularySettings
 
 TARGET_FOLDER = "target/"

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Literal
 import pyarrow as pa
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches.arrays import Array, to_numpy
-from malmoi.transforms.batches.columns import INPUT_IDS
+from malmoi.transforms.core.arrays import Array, to_numpy
+from malmoi.transforms.core.columns import INPUT_IDS
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.functions import CODE_FOLDER, functions_of, with_functions
 from malmoi.transforms.sequences import Padding, pad_to_longest
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..printable import printable
-from ..versions import VOCABULARY, DamagedError, Manifest, Statistics, first_free_number, locate
+from ..versions import VOCABULARY, DamagedError, Manifest, locate
 from .encoder import Encoder
 from .loading import Shards, load_batches
 from .tensorflow import feature_spec
@@ -59,20 +58,7 @@ class Dataset:
 
     def missing_value(self, column: str = "labels") -> int:
         """The number that NumPy batches and `feature_spec` give a missing integer: -1, unless that is a real one."""
-        return self._missing_values.get(column, -1)
-
-    @cached_property
-    def _missing_values(self) -> dict[str, int]:
-        if "missing_values" in self.manifest.model_fields_set or self.manifest.label_type != "int":
-            return self.manifest.missing_values
-        with suppress(DamagedError):  # release 0.1 stored none, but counted the labels
-            histograms = Statistics.read(self.path).histograms.values()
-            return {
-                "labels": first_free_number(
-                    {int(key) for each in histograms for key in each.get("labels", ())}, pa.int64()
-                )
-            }
-        return {}
+        return self.manifest.missing_values.get(column, -1)
 
     def encoder(self, trust_code: bool = False) -> Encoder:
         """An encoder that gives new text the ids and rows of this version.

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from malmoi.transforms.cleaning import CLEANING_STEPS, keeps_ids
-from malmoi.transforms.tokenizing import CHAT_TEMPLATE, as_text, is_same_tokenizer, read_stored
+from malmoi.transforms.tokenizers import CHAT_TEMPLATE, as_text, is_same_tokenizer, read_stored
 
 from ..config import SECTIONS
 from ..versions import DamagedError, Drift, Manifest, Statistics

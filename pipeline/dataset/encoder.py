@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from malmoi.transforms.batches import Upstream, for_users, list_rejects, with_columns
-from malmoi.transforms.batches.arrays import Array, bounds_of, nest, ordinals, to_numpy, unnest
-from malmoi.transforms.batches.columns import (
+from malmoi.transforms.cleaning import clean_to_serve
+from malmoi.transforms.core import Batch, for_users, list_rejects, with_columns
+from malmoi.transforms.core.arrays import Array, bounds_of, nest, ordinals, to_numpy, unnest
+from malmoi.transforms.core.columns import (
     ATTENTION_MASK,
     IGNORED,
     INPUT_IDS,
@@ -22,9 +23,7 @@ from malmoi.transforms.batches.columns import (
     TOKEN_SEPARATOR,
     Column,
 )
-from malmoi.transforms.cleaning import clean_to_serve
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import hold_sentences
 from malmoi.transforms.sequences import (
     Padding,
     add_one_hot,
@@ -35,7 +34,8 @@ from malmoi.transforms.sequences import (
     to_rows,
     to_stream,
 )
-from malmoi.transforms.tokenizing import TokenizerSettings, encode
+from malmoi.transforms.sources import hold_sentences
+from malmoi.transforms.tokenizers import TokenizerSettings, encode
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
@@ -122,7 +122,7 @@ class Encoder:
         batch = encode(self._tokenize([[text]], self._needs_offsets), self._vocabulary)
         places = nest(np.array([0, count := len(batch[INPUT_IDS.name][0])]), np.arange(count, dtype=np.int32))
         # With each token's place as its id, the rows tell where each token went.
-        framed = add_special_tokens_mask(with_columns(batch, {INPUT_IDS.name: places}))
+        framed = add_special_tokens_mask(batch.with_columns({INPUT_IDS.name: places}))
         rows = pad(self._make_rows(framed), self._padding, self._columns)
         is_text = to_numpy(rows[SPECIAL_TOKENS_MASK.name].flatten()) == 0
         given = np.concatenate([np.empty(0), *map(np.ravel, tags)]).astype(np.int64)
@@ -153,7 +153,7 @@ class Encoder:
             raise UserError(f"{strays[0]} is no id of this vocabulary of {size:,}")
         return str(tokenizer.entry.join(vocabulary.spell([index for index in chosen if 0 <= index < size]), tokenizer))
 
-    def _finish(self, batch: pa.RecordBatch) -> dict[str, list[Any]]:
+    def _finish(self, batch: Batch) -> dict[str, list[Any]]:
         """The columns of the rows of these encoded records."""
         if self._output.special_tokens_mask:
             batch = add_special_tokens_mask(batch)
@@ -171,15 +171,15 @@ class Encoder:
             rows = add_one_hot(rows, self._padding.embedding_size)
         return dict(for_users(rows, self._columns).to_pydict())
 
-    def _make_rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+    def _make_rows(self, batch: Batch) -> pa.RecordBatch:
         parts = self._task.make_rows_to_serve(batch, self._sequence, self._vocabulary)
-        return pa.concat_batches(list(map(_without_rejects, parts)))
+        return pa.concat_batches([_without_rejects(part).rows for part in parts])
 
-    def _tokenize(self, given: list[list[Text]], offsets: bool) -> pa.RecordBatch:
+    def _tokenize(self, given: list[list[Text]], offsets: bool) -> Batch:
         records = self._clean_texts(given, offsets)
         return _without_rejects(self._task.tokenize(records, self._tokenizer, self._clean, offsets, False))
 
-    def _clean_texts(self, given: list[list[Text]], offsets: bool, **further: str) -> pa.RecordBatch:
+    def _clean_texts(self, given: list[list[Text]], offsets: bool, **further: str) -> Batch:
         """Read and clean records, given the texts of each of their first fields, and a lone record's further cells."""
         keys, optional = vars(self._input), self._task.optional_keys
         columns = {optional[key]: pa.array([cell]) for key, cell in further.items() if key in optional}
@@ -207,11 +207,11 @@ class Encoder:
             joined = pc.replace_substring(columns[field.text], TOKEN_SEPARATOR, self._input.join)
             columns[field.text] = pc.if_else(columns.pop(field.is_split), joined, columns[field.text])
         self._task.finish_records(columns)
-        batch = Upstream(fields=[field.name for field in self._fields]).attach(pa.record_batch(columns))
+        batch = Batch(pa.record_batch(columns), tuple(self._fields))
         return clean_to_serve(batch, self._clean, offsets)
 
 
-def _without_rejects(batch: pa.RecordBatch) -> pa.RecordBatch:
+def _without_rejects(batch: Batch) -> Batch:
     """The batch, if it has no rejects. What the job would reject is an error here."""
     for reject in list_rejects(batch):
         raise UserError(reject["reason"])

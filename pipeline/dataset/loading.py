@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches import rebatch
-from malmoi.transforms.batches.arrays import Array, bounds_of, mix
+from malmoi.transforms.core import rebatch
+from malmoi.transforms.core.arrays import Array, bounds_of, mix
 
 _GROUPS_MIXED = 8
 """How many row groups are in memory at once when shuffling. Each has about a million positions at most."""

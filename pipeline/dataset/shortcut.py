@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from malmoi.transforms.batches import Upstream
-from malmoi.transforms.batches.arrays import nest
-from malmoi.transforms.batches.columns import INPUT_IDS, TEXT
 from malmoi.transforms.cleaning import normalize_text
-from malmoi.transforms.tokenizing import TokenizerSettings, encode_text
+from malmoi.transforms.core import Batch
+from malmoi.transforms.core.arrays import nest
+from malmoi.transforms.core.columns import INPUT_IDS, TEXT
+from malmoi.transforms.tokenizers import TokenizerSettings, encode_text
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
@@ -38,7 +38,7 @@ class Shortcut:
         config: Config,
         tokenizer: TokenizerSettings,
         vocabulary: Vocabulary,
-        finish: Callable[[pa.RecordBatch], dict[str, list[Any]]],
+        finish: Callable[[Batch], dict[str, list[Any]]],
     ) -> None:
         """`finish` turns encoded records into the columns of their rows."""
         self._clean, self._tokenizer, self._vocabulary, self._finish = config.clean, tokenizer, vocabulary, finish
@@ -58,5 +58,5 @@ class Shortcut:
 
     def _make_layout(self, count: int) -> dict[str, list[int]]:
         places = nest(np.array([0, count]), _FIRST_PLACE + np.arange(count, dtype=np.int32))
-        batch = Upstream(fields=[TEXT.name]).attach(pa.record_batch({TEXT.input_ids: places}))
+        batch = Batch(pa.record_batch({TEXT.input_ids: places}))
         return {name: rows[0] for name, rows in self._finish(batch).items()}

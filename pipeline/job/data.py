@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches.columns import TRAIN
+from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import HUGGING_FACE
+from malmoi.transforms.sources import HUGGING_FACE
 
 from ..config import Config
 from ..versions import scratch_folder

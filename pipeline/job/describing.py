@@ -3,22 +3,29 @@
 import datetime
 from collections import Counter
 
-from malmoi.transforms.batches import schema_from_hex
+from malmoi.transforms.core import library_versions, schema_from_hex
 from malmoi.transforms.functions import working_folders
-from malmoi.transforms.plumbing import library_versions
-from malmoi.transforms.reading import Scan
 from malmoi.transforms.sequences import Padding, separator_id
-from malmoi.transforms.tokenizing import TokenizerSettings, fitted_to_rows
+from malmoi.transforms.sources import Scan
+from malmoi.transforms.tokenizers import TokenizerSettings, fitted_to_rows
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import TARGET_FOLDER, Config
 from ..runners import redact
-from ..versions import STATISTICS, Drift, Input, Manifest, RecordSample, Statistics, first_free_number
-from .identity import deciding_libraries
+from ..versions import (
+    STATISTICS,
+    Drift,
+    Input,
+    Manifest,
+    RecordSample,
+    Statistics,
+    deciding_libraries,
+    first_free_number,
+)
 from .job import Job
 from .plan import Plan
 from .receipts import TOKENS_LISTED, LocatedExcerpt
-from .writing import Written
+from .write.stage import Written
 
 
 def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
@@ -101,15 +108,15 @@ def make_statistics(written: Written, tokenizer: TokenizerSettings) -> Statistic
     def trimmed(name: str, histogram: Counter[str]) -> Counter[str]:
         return Counter(dict(histogram.most_common(TOKENS_LISTED[name]))) if name in TOKENS_LISTED else histogram
 
-    tally = written.receipt.tally
+    totals = written.receipt.totals
     return Statistics(
         histograms={
-            split: {name: trimmed(name, histogram) for name, histogram in tally.histograms.get(split, {}).items()}
+            split: {name: trimmed(name, histogram) for name, histogram in totals.histograms.get(split, {}).items()}
             for split in written.splits
         },
-        row_tokens={split: tally.counts_of(split)["row_tokens"] for split in written.splits},
-        reject_reasons=tally.reject_kinds,
-        excerpts={name: list(map(as_text, excerpts)) for name, excerpts in tally.excerpts.items()},
+        row_tokens={split: totals.counts_of(split)["row_tokens"] for split in written.splits},
+        reject_reasons=totals.reject_kinds,
+        excerpts={name: list(map(as_text, excerpts)) for name, excerpts in totals.excerpts.items()},
         samples={split: written.receipt.samples.get(split, []) for split in written.splits},
     )
 

@@ -5,23 +5,22 @@ from functools import partial
 from typing import Any
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches.columns import TRAIN
-from malmoi.transforms.plumbing import WorkerContext
-from malmoi.transforms.reading import Chunk
+from malmoi.transforms.beam import WorkerContext
+from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.settings import IsPath
+from malmoi.transforms.sources import Chunk
 
 from ..config import Config
 from ..runners import Graph
-from ..versions import list_input
-from .identity import deciding_libraries
+from ..versions import deciding_libraries, list_input
+from .fit.stage import tokenize_graph
 from .job import Job, runner_for
 from .plan import Plan, check_sizes, make_plan
 from .receipts import SCANNED
-from .rows import RowFormat
 from .scanning import scan_graph
-from .tokenizing import tokenize_graph
 from .workspace import Workspace
-from .writing import write_graph
+from .write.rows import RowFormat
+from .write.stage import write_graph
 
 
 def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:

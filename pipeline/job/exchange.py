@@ -14,8 +14,8 @@ import apache_beam as beam
 from pydantic import TypeAdapter
 
 from malmoi.transforms import storage
+from malmoi.transforms.beam import Restart, Step
 from malmoi.transforms.errors import LostWorkError
-from malmoi.transforms.plumbing import Restart, Step
 
 from .workspace import Workspace
 

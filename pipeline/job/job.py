@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from malmoi.transforms import storage
+from malmoi.transforms.beam import Grouping, WorkerContext
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.plumbing import Grouping, WorkerContext
 
 from ..config import Config
 from ..runners import Graph, Runner, choose_runner
-from ..versions import clear_after_kill
+from ..versions import clear_after_kill, deciding_libraries
 from .exchange import Receipts
-from .identity import deciding_libraries
 from .occupancy import occupy
 from .plan import Plan
 from .workspace import Workspace

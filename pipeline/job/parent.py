@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches.columns import TARGET
 from malmoi.transforms.cleaning import CLEANING_STEPS, keeps_ids
+from malmoi.transforms.core.columns import TARGET
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import Labels
 from malmoi.transforms.sequences import Padding
 from malmoi.transforms.settings import IsFunction, Sections
-from malmoi.transforms.tokenizing import is_same_tokenizer, read_stored
+from malmoi.transforms.sources import Labels
+from malmoi.transforms.tokenizers import is_same_tokenizer, read_stored
 from malmoi.transforms.vocabulary import LATEST, Vocabulary
 
 from ..config import SECTIONS, TARGET_FOLDER, Config, Side
@@ -83,7 +83,7 @@ class Parent:
         return holder.labels if holder else None
 
     def _holder_of_labels(self) -> Manifest | None:
-        """The manifest that tells the labels: the parent's own, or for release 0.1 an ancestor's, which may be gone."""
+        """The manifest that tells the labels: the parent's own, or else an ancestor's, which may be gone."""
         manifest: Manifest | None = self.manifest
         siblings, seen = Versions(posixpath.dirname(self.folder)), set()
         while manifest and manifest.needs_parent_for_labels and manifest.parent not in seen:

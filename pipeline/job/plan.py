@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.functions import hash_path, names_and_hashes, working_folders
-from malmoi.transforms.reading import InputFile, Scan
 from malmoi.transforms.sequences import check_room
+from malmoi.transforms.sources import InputFile, Scan
 from malmoi.transforms.vocabulary import LATEST, VocabularyRules
 
 from ..config import Config
-from ..versions import DamagedError, Versions, list_input
-from .identity import content_id
+from ..versions import DamagedError, Versions, content_id, list_input
 from .parent import Parent, given_inheritable_keys
 
 _RECENT_VERSIONS = 8

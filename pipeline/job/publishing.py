@@ -2,16 +2,24 @@
 
 from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import Scan
+from malmoi.transforms.sources import Scan
 
-from ..versions import VOCABULARY, Drift, Manifest, Statistics, check_latest_is, find_problems, publish_version
+from ..versions import (
+    VOCABULARY,
+    Drift,
+    Manifest,
+    Statistics,
+    check_latest_is,
+    failed_gates,
+    find_problems,
+    publish_version,
+)
+from .checks.failing import fail
+from .checks.warnings import unguarded_warnings
 from .describing import make_manifest, make_statistics, small_files
-from .failing import fail
-from .gates import failed_gates
 from .job import Job
 from .plan import Plan
-from .warnings import unguarded_warnings
-from .writing import Written
+from .write.stage import Written
 
 
 def reuse(job: Job, plan: Plan, version: str) -> Manifest | None:
@@ -35,7 +43,7 @@ def publish(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manife
     drift = _drift_from_latest(job, plan, manifest, statistics)
     drift = drift and drift.readable(written.vocabularies[""])
     if failures := failed_gates(plan.config, manifest.splits, drift):
-        fail(plan, manifest.version, failures, manifest.splits, written.receipt.tally, drift)
+        fail(plan, manifest.version, failures, manifest.splits, written.receipt.totals, drift)
     job.warn(unguarded_warnings(plan.config, manifest, drift))
 
     manifest = manifest.model_copy(update={"warnings": job.warnings})

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from malmoi.transforms.batches import EXCERPTS, Ledger, list_rejects, rejects_of
+from malmoi.transforms.core import EXCERPTS, Batch, list_rejects
 from malmoi.transforms.errors import LostWorkError
-from malmoi.transforms.reading import KeptCensus, LabelCensus, Scan
+from malmoi.transforms.sinks import Shard
+from malmoi.transforms.sources import KeptStats, LabelStats, Scan
 from malmoi.transforms.storage import StoredFile
-from malmoi.transforms.writing.ptransforms import Shard
 
 from ..versions import Sample
 from .exchange import ChunkReceipts, Receipts
@@ -42,7 +41,7 @@ class Example:
 
 @dataclass(frozen=True)
 class LocatedExcerpt:
-    """A ledger's excerpt, with the name of its file and the line in it."""
+    """An excerpt, with the name of its file and the line in it."""
 
     split: str
     file: str
@@ -51,8 +50,8 @@ class LocatedExcerpt:
 
 
 @dataclass(frozen=True)
-class Tally:
-    """What is kept of batches' metadata: their ledgers' counts, and a few examples for each gate."""
+class Totals:
+    """What is kept of batches' stats: their counts, and a few examples for each gate."""
 
     counts: dict[str, Counter[str]] = field(default_factory=dict)
     histograms: dict[str, dict[str, Counter[str]]] = field(default_factory=dict)
@@ -64,31 +63,31 @@ class Tally:
     excerpts: dict[str, list[LocatedExcerpt]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, batch: pa.RecordBatch) -> "Tally":
-        ledger = Ledger.of(batch)
+    def of(cls, batch: Batch) -> "Totals":
+        stats = batch.stats
         rejected = [
             Example(split, each["file"], each["line"], each["reason"][:300], each["raw"][:300])
             for each in islice(list_rejects(batch), EXAMPLES_A_CHUNK)
-            for split, counts in ledger.counts.items()
+            for split, counts in stats.counts.items()
             if counts["records_rejected"]
         ]
         kinds = Counter[str]()
-        for each in pc.value_counts(rejects_of(batch)["reason"]):
+        for each in pc.value_counts(batch.rejects["reason"]):
             kind = _kind_of(each["values"].as_py())
             kinds[kind if kind in kinds or len(kinds) < _MOST_KINDS else "other reasons"] += each["counts"].as_py()
-        records = [{split: counts["records"] for split, counts in ledger.counts.items()}]
+        records = [{split: counts["records"] for split, counts in stats.counts.items()}]
         examples = {"max_rejected_rate": rejected}
         excerpts = {
             name: [
-                LocatedExcerpt(split, ledger.sources[file].short_place, ledger.locate(file, line)[1], texts)
+                LocatedExcerpt(split, batch.sources[file].short_place, batch.locate(file, line)[1], texts)
                 for split, file, line, texts in listed
             ]
-            for name, listed in ledger.excerpts.items()
+            for name, listed in stats.excerpts.items()
         }
-        return cls(ledger.counts, ledger.histograms, ledger.problems, examples, kinds, records, excerpts)
+        return cls(stats.counts, stats.histograms, stats.problems, examples, kinds, records, excerpts)
 
     @classmethod
-    def merge(cls, parts: Sequence["Tally"]) -> "Tally":
+    def merge(cls, parts: Sequence["Totals"]) -> "Totals":
         total = cls()
         for part in parts:
             for split, counts in part.counts.items():
@@ -132,13 +131,13 @@ class OddPiece:
 
 @dataclass(frozen=True)
 class TokenizedChunks:
-    tally: Tally
+    totals: Totals
     fresh: int
     """How many of the chunks were not in the cache."""
-    train_labels: LabelCensus
-    other_labels: LabelCensus
+    train_labels: LabelStats
+    other_labels: LabelStats
     """Of the files of other splits than train."""
-    kept: list[KeptCensus]
+    kept: list[KeptStats]
     row_bytes: int
     """An estimate of the size of their rows."""
     odd_pieces: list[OddPiece]
@@ -148,11 +147,11 @@ class TokenizedChunks:
     @classmethod
     def merge(cls, parts: Sequence["TokenizedChunks"]) -> "TokenizedChunks":
         return cls(
-            Tally.merge([part.tally for part in parts]),
+            Totals.merge([part.totals for part in parts]),
             sum(part.fresh for part in parts),
-            LabelCensus.merge([part.train_labels for part in parts]),
-            LabelCensus.merge([part.other_labels for part in parts]),
-            list(dict.fromkeys(census for part in parts for census in part.kept)),
+            LabelStats.merge([part.train_labels for part in parts]),
+            LabelStats.merge([part.other_labels for part in parts]),
+            list(dict.fromkeys(stats for part in parts for stats in part.kept)),
             sum(part.row_bytes for part in parts),
             [piece for part in parts for piece in part.odd_pieces],
             {path: digest for part in parts for path, digest in part.files_read.items()},
@@ -161,7 +160,7 @@ class TokenizedChunks:
 
 @dataclass(frozen=True)
 class ArrangedChunks:
-    tally: Tally
+    totals: Totals
     rejects: list[StoredFile]
     samples: dict[str, list[Sample]]
     taken_numbers: dict[str, set[int]]
@@ -169,7 +168,7 @@ class ArrangedChunks:
 
     @classmethod
     def merge(cls, parts: Sequence["ArrangedChunks"]) -> "ArrangedChunks":
-        total = cls(Tally.merge([part.tally for part in parts]), [], {}, {})
+        total = cls(Totals.merge([part.totals for part in parts]), [], {}, {})
         for part in parts:
             total.rejects.extend(part.rejects)
             for split, samples in part.samples.items():
@@ -186,8 +185,8 @@ COMPARED = Receipts("compare", tuple[int, int])  # records, and verdicts
 LISTED = Receipts("list", int)  # keys
 JUDGED = Receipts("judge", tuple[int, int, int])  # keys, candidate pairs, and contaminated records
 CHECKED = Receipts("check", tuple[int, int])  # candidate pairs, and those that are similar
-DEDUPLICATED = ChunkReceipts("deduplicate", Tally)
-MEASURED = ChunkReceipts("measure", Tally)
+DEDUPLICATED = ChunkReceipts("deduplicate", Totals)
+MEASURED = ChunkReceipts("measure", Totals)
 ARRANGED = ChunkReceipts("encode", ArrangedChunks)
 WRITTEN = Receipts("write", Shard)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from malmoi.transforms.plumbing import Start, Step, WorkItems
-from malmoi.transforms.reading import InputFile, InputSettings, Scan, bundle_files, hash_file, scan_file
+from malmoi.transforms.beam import Start, Step, WorkItems
+from malmoi.transforms.sources import InputFile, InputSettings, Scan, bundle_files, hash_file, scan_file
 
 from .exchange import Receipts, WorkList
 from .job import Job

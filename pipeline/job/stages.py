@@ -9,7 +9,7 @@ from typing import Any
 
 from malmoi.transforms.errors import MalmoiError
 from malmoi.transforms.processes import close_processes
-from malmoi.transforms.reading import Scan
+from malmoi.transforms.sources import Scan
 from malmoi.transforms.vocabulary import LATEST
 
 from ..config import Config, load_config
@@ -17,13 +17,13 @@ from ..printable import printable
 from ..runners import Runner
 from ..versions import Manifest, ParentMovedError, building
 from .data import as_input
+from .fit.stage import tokenize
 from .job import Job, Progress, runner_for, start_job
 from .notebook import notebook_progress
 from .plan import Plan, make_plan
 from .publishing import publish, reuse
 from .scanning import scan
-from .tokenizing import tokenize
-from .writing import write
+from .write.stage import write
 
 _log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from malmoi.transforms import storage
-from malmoi.transforms.tokenizing import TokenizerSettings
+from malmoi.transforms.tokenizers import TokenizerSettings
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config, Side

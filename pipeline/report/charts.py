@@ -9,7 +9,7 @@ import numpy as np
 import pygal
 from markupsafe import Markup
 
-from malmoi.transforms.batches.arrays import Array
+from malmoi.transforms.core.arrays import Array
 
 from .coverage import Coverage
 from .lengths import Lengths

@@ -1,6 +1,6 @@
 """What the dataset card and the Croissant record both say of a version."""
 
-from malmoi.transforms.batches.columns import shard_columns
+from malmoi.transforms.core.columns import shard_columns
 
 from ..versions import Manifest
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from malmoi.transforms.batches.arrays import Array, bounds_of, to_numpy
+from malmoi.transforms.core.arrays import Array, bounds_of, to_numpy
 from malmoi.transforms.vocabulary import Vocabulary
 
 _ONCE_IN = 1_000_000
@@ -26,9 +26,11 @@ class Coverage:
     @classmethod
     def of(cls, vocabulary: Vocabulary) -> "Coverage | None":
         """Take the counts from a vocabulary. Returns None if nothing was counted, as for a pretrained tokenizer."""
-        scheme, spectrum = vocabulary.scheme, vocabulary.census.spectrum
+        scheme, spectrum = vocabulary.scheme, vocabulary.stats.spectrum
         fixed = len(scheme.reserved) + scheme.buckets
-        if spectrum and (scheme.wordpiece_prefix or scheme.model):  # the census counts words, so use the pieces' counts
+        if spectrum and (
+            scheme.wordpiece_prefix or scheme.model
+        ):  # the spectrum is of words, so use the pieces' counts
             prefix, pieces = scheme.wordpiece_prefix, vocabulary.tokens
             letters = pc.utf8_length(pc.replace_substring(pieces, prefix, "") if prefix else pieces)
             is_learnt = (to_numpy(letters) > 1) & ~np.isin(np.arange(len(vocabulary)), scheme.reserved)

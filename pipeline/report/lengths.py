@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from malmoi.transforms.batches.arrays import Array
+from malmoi.transforms.core.arrays import Array
 
 _MULTIPLE = 8
 

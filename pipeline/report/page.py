@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from malmoi.transforms.settings import IsPath
-from malmoi.transforms.tokenizing import as_text
+from malmoi.transforms.tokenizers import as_text
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..printable import printable

@@ -12,8 +12,8 @@ from typing import Any
 import apache_beam as beam
 
 from malmoi.transforms import storage
+from malmoi.transforms.beam import WorkerContext
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.plumbing import WorkerContext
 
 from .runner import Graph, Runner
 

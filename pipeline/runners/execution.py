@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from malmoi.transforms.plumbing import beam_internals
+from malmoi.transforms.beam import internals
 
 _log = logging.getLogger(__name__)
 _CANCEL_SECONDS = 10
@@ -61,5 +61,5 @@ class Execution:
             self._failures.append(error)
         finally:
             with suppress(Exception):
-                beam_internals.close_result(self._result)
+                internals.close_result(self._result)
             self._ended.set()

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
+from malmoi.transforms.beam import WorkerContext, internals
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.plumbing import WorkerContext, beam_internals
 
 from .runner import Runner
 
@@ -46,7 +46,7 @@ class JobServerRunner(Runner):
         """Start the server, until the stack closes. Gives the options that lead to it."""
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="malmoi-", ignore_cleanup_errors=True))
         options = self.parse_options(artifacts_dir=self.options.get("artifacts_dir", folder))
-        if not (server := beam_internals.job_server_command(self.name, options)):
+        if not (server := internals.job_server_command(self.name, options)):
             return {}
         command, endpoint = server
         log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115

@@ -1,21 +1,20 @@
 """The runner on this machine."""
 
 import os
+import re
 from contextlib import AbstractContextManager
 from typing import Any
 
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from malmoi.transforms.beam import internals
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.plumbing import beam_internals
 
 from .runner import Runner
 
-_MODES = (None, "in_memory", "multi_threading", "multi_processing")
-
 
 class Local(Runner):
-    """Runs each worker as a thread in memory, whatever `direct_running_mode` says.
+    """Runs each worker as a thread in memory.
 
     Beam's multi_threading mode has a flush timer that races with the writers and loses elements. Its multi_processing
     mode starts its workers anew for each pipeline, and is slower on every job.
@@ -24,9 +23,10 @@ class Local(Runner):
     is_local = knows_all_options = True
 
     def set_up(self, workers: int | None) -> None:
-        if (mode := self.options.pop("direct_running_mode", None)) not in _MODES:
-            raise UserError(f"direct_running_mode must be in_memory, multi_threading or multi_processing, not {mode}")
-        asked = str(workers or self.options.get("direct_num_workers", int(mode == "in_memory")))
+        for name, value in self.options.items():
+            if value is not None and re.match("direct_running_mode|gcs_", name):
+                raise UserError(f"runner: {name} would have no effect on a local run; remove it")
+        asked = str(workers or self.options.get("direct_num_workers", 0))
         if not asked.isdecimal():
             raise UserError(f"the number of workers must be a whole number, not {asked}")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -37,12 +37,12 @@ class Local(Runner):
             self.refuse_unknown_options()
 
     def beam_runner(self) -> Any:
-        return beam_internals.local_runner()
+        return internals.local_runner()
 
     def session(self) -> AbstractContextManager[None]:
-        return beam_internals.quick_stage_ends()
+        return internals.quick_stage_ends()
 
     def parse_options(self, **more: Any) -> PipelineOptions:
         options = super().parse_options(**more)
-        beam_internals.cache_views(options)
+        internals.cache_views(options)
         return options

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from malmoi.transforms.beam import internals
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.plumbing import beam_internals
 
 _SHOWN = ("runner", "project", "region", "num_workers", "max_num_workers", "machine_type", "environment_type")
 _SECRET = re.compile("secret|key|token|password|credential", re.IGNORECASE)
@@ -38,7 +38,7 @@ def as_flags(options: Mapping[str, Any]) -> list[str]:
 def unknown_options(options: Mapping[str, Any]) -> list[str]:
     """The names that Beam would pass over in silence. A malformed value is an error."""
     try:
-        unknown = beam_internals.options_parser()[0].parse_known_args(as_flags(options))[1]
+        unknown = internals.options_parser()[0].parse_known_args(as_flags(options))[1]
     except argparse.ArgumentError as error:
         raise UserError(f"runner: {scrub(str(error), options)}") from None
     return [flag.partition("=")[0] for flag in unknown]
@@ -47,7 +47,7 @@ def unknown_options(options: Mapping[str, Any]) -> list[str]:
 def _flags(name: str, value: Any) -> list[str]:
     if not isinstance(value, bool):
         return [f"--{name}={json.dumps(value) if isinstance(value, dict) else value}"]
-    actions = beam_internals.options_parser()[1]
+    actions = internals.options_parser()[1]
     named = next((action for action in actions if f"--{name}" in action.option_strings), None)
     if named and named.nargs != 0:
         return [f"--{name}={str(value).lower()}"]

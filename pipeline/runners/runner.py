@@ -11,8 +11,8 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from malmoi.transforms.beam import WorkerContext, internals, worker_context
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.plumbing import WorkerContext, worker_context
 
 from .execution import Execution
 from .options import as_flags, scrub, unknown_options
@@ -69,7 +69,8 @@ class Runner:
         pipeline = beam.Pipeline(self.beam_runner(), self.parse_options(**more))
         token = worker_context.set(context)
         try:
-            graph(pipeline)
+            with internals.plain_labels():
+                graph(pipeline)
         finally:
             worker_context.reset(token)
         return pipeline

@@ -2,7 +2,9 @@
 
 from .drift import Drift, nearest_rank
 from .folder import VERSION_ID, Versions, locate, scratch_folder, split_name
+from .gates import Failure, failed_gates
 from .huggingface import card_header, is_list, loadable_splits
+from .identity import content_id, deciding_libraries, describe_tokenizing, digest
 from .inputs import list_input
 from .manifest import (
     FORMAT_VERSION,
@@ -32,6 +34,7 @@ __all__ = [
     "VOCABULARY",
     "DamagedError",
     "Drift",
+    "Failure",
     "Input",
     "Manifest",
     "ParentMovedError",
@@ -46,6 +49,11 @@ __all__ = [
     "card_header",
     "check_latest_is",
     "clear_after_kill",
+    "content_id",
+    "deciding_libraries",
+    "describe_tokenizing",
+    "digest",
+    "failed_gates",
     "find_problems",
     "find_prunable",
     "first_free_number",

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from malmoi.transforms.batches.columns import TRAIN
-from malmoi.transforms.tokenizing import as_text
+from malmoi.transforms.core.columns import TRAIN
+from malmoi.transforms.tokenizers import as_text
 from malmoi.transforms.vocabulary import Vocabulary
 
 from .manifest import Manifest, SplitCounts, Statistics

@@ -3,7 +3,7 @@
 import posixpath
 
 from malmoi.transforms import storage
-from malmoi.transforms.reading import InputFile, find_files
+from malmoi.transforms.sources import InputFile, find_files
 
 from ..config import Config
 from .folder import Versions, scratch_folder

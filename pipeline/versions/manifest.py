@@ -1,22 +1,24 @@
 """manifest.json, and the statistics that are stored beside it."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches import schema_from_hex
-from malmoi.transforms.batches.columns import SEQ_LENGTHS, Column, shard_columns
+from malmoi.transforms.core import schema_from_hex
+from malmoi.transforms.core.columns import SEQ_LENGTHS, Column, shard_columns
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import Labels
+from malmoi.transforms.sources import Labels
 from malmoi.transforms.storage import StoredFile
 
 from ..config import Config
+from .migrations import migrate
 
 FORMAT_VERSION = 1
 MANIFEST, VOCABULARY, STATISTICS = "manifest.json", "vocabulary.parquet", "statistics.json"
@@ -64,14 +66,6 @@ class SplitCounts(_Stored):
     sources: dict[str, int] = {}
     """The tokens of each pattern of `input.weights`, with their copies."""
     answers: dict[str, int] | None = None
-
-    @model_validator(mode="after")
-    def _name_the_filters(self) -> Self:
-        """Release 0.1 stored no `filtered`. Only two of its steps left records out, so it follows from the rest."""
-        if "filtered" not in self.model_fields_set:
-            counts = Counter(drop_matching=self.records_filtered - self.duplicates, deduplicate=self.duplicates)
-            self.filtered = dict(+counts)
-        return self
 
     @property
     def rejected_rate(self) -> float:
@@ -131,11 +125,12 @@ class Manifest(_Stored):
     splits: dict[str, SplitCounts]
     warnings: list[str]
     files: list[StoredFile]
-    # Release 0.1 stored none of the following.
     requested: dict[str, Any] | None = None
     """The settings that the user gave."""
     inherited_labels: Labels | None = None
     """The parent's labels, so that even a version without labels can hand them on."""
+    needs_parent_for_labels: bool = Field(default=False, exclude=True)
+    """Whether it has no labels and was stored without its parent's, so that only an ancestor can tell the classes."""
     parent_vocabulary_size: int | None = None
     target_vocabulary_size: int | None = None
     parent_target_vocabulary_size: int | None = None
@@ -153,9 +148,17 @@ class Manifest(_Stored):
         if (stated := re.search(rb'"format_version":\s*(\d+)', data)) and int(stated[1]) > FORMAT_VERSION:
             raise UserError(f"{folder} has format version {int(stated[1])}, newer than this malmoi; upgrade malmoi")
         try:
-            manifest = cls.model_validate_json(data)
+            manifest = cls.model_validate(migrate(json.loads(data), storage.join(folder, STATISTICS)))
             manifest._check_contents()
-        except (ValueError, LookupError, TypeError, OSError, pa.ArrowException) as error:
+        except (
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            OSError,
+            pa.ArrowException,
+        ) as error:
             cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else f"{error!r}"[:100]
             raise DamagedError(f"{path} is damaged ({cause}); run its config on its input to build it again") from None
         return manifest
@@ -172,11 +175,6 @@ class Manifest(_Stored):
             return Labels.model_validate({"type": self.label_type, "names": self.label_names})
         return self.inherited_labels
 
-    @property
-    def needs_parent_for_labels(self) -> bool:
-        """Whether release 0.1 stored it with no labels, so that only an ancestor can tell the classes."""
-        return bool(self.parent) and not self.label_type and "inherited_labels" not in self.model_fields_set
-
     @cached_property
     def settings(self) -> Config:
         """`config` as a model."""
@@ -189,7 +187,7 @@ class Manifest(_Stored):
 
     @property
     def row_columns(self) -> list[Column]:
-        """The columns that its rows can have. Release 0.2 packed chats with a mask, and without `seq_lengths`."""
+        """The columns that its rows can have. Packed rows without `seq_lengths` have a mask instead."""
         columns = shard_columns(self.settings.chosen_task.columns)
         return [each for each in columns if each != SEQ_LENGTHS or each.name in self.columns]
 

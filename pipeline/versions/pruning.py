@@ -78,7 +78,7 @@ def _check_whole(versions: Versions) -> None:
 
 
 def _protected(versions: Versions, also: Iterable[str] = ()) -> set[str]:
-    """The latest and the tagged versions, and the ancestors that those of release 0.1 need for their classes."""
+    """The latest and the tagged versions, and the ancestors that they need for their classes."""
     kept = [*filter(None, [versions.latest()]), *versions.tags().values(), *also]
     for version in kept:  # which grows on the way
         manifest = versions.manifest(version)

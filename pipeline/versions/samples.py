@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from malmoi.transforms.batches import optional_column
-from malmoi.transforms.batches.columns import INPUT_IDS, LABELS
-from malmoi.transforms.tokenizing import readable_runs
+from malmoi.transforms.core import Batch
+from malmoi.transforms.core.columns import INPUT_IDS, LABELS
+from malmoi.transforms.tokenizers import readable_runs
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
@@ -36,7 +36,7 @@ class ShownRow(NamedTuple):
 
 def to_sample(rows: pa.RecordBatch, row: int, config: Config, most: int | None = None) -> Sample:
     """One row's ids and labels, or the first `most` of them."""
-    ids, labels = rows[INPUT_IDS.name][row].values[:most].to_pylist(), optional_column(rows, LABELS.name)
+    ids, labels = rows[INPUT_IDS.name][row].values[:most].to_pylist(), Batch(rows).get(LABELS.name)
     if labels is None or not pa.types.is_nested(labels.type):
         return Sample(input_ids=ids, label=None if labels is None else labels[row].as_py())
     if config.input.has_several_labels:

@@ -25,7 +25,7 @@ import shutil, sys
 from apache_beam.portability.api import beam_runner_api_pb2 as api
 from malmoi.pipeline import load_config
 from malmoi.pipeline.runners import choose_runner, dataflow
-from malmoi.transforms.plumbing.steps import Start
+from malmoi.transforms.beam.steps import Start
 config = load_config({"input": {"paths": "gs://my-bucket/in"}}, sys.argv[1])
 runner = choose_runner(config.runner, None, [])
 job = runner.build(lambda pipeline: pipeline | Start([0]), None, **dataflow.OFFLINE).run().job

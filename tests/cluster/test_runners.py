@@ -16,9 +16,9 @@ from cluster_support import wait_until, write_job
 from malmoi.pipeline.runners import choose_runner, choosing
 from malmoi.pipeline.runners.execution import Execution
 from malmoi.pipeline.runners.options import as_flags, scrub
+from malmoi.transforms.beam.context import WorkerContext
+from malmoi.transforms.beam.steps import Start, Step
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.plumbing.context import WorkerContext
-from malmoi.transforms.plumbing.steps import Start, Step
 from support import ROOT, malmoi
 
 DASK = {"runner": "DaskRunner", "dask_client_address": "tcp://127.0.0.1:9"}
@@ -55,7 +55,8 @@ def test_a_missing_extra_is_named(options, path, extra, monkeypatch):
         (DASK | {"dask_adress": "x"}, "--dask_adress is neither"),
         (DATAFLOW, "needs --temp_location"),
         (DATAFLOW | {"temp_location": "/tmp"}, "must look like gs://"),
-        ({"direct_running_mode": "forks"}, "not forks"),
+        ({"direct_running_mode": "multi_processing"}, "no effect"),
+        ({"gcs_performance_metrics": True}, "no effect"),
         ({"direct_runner_bundle_repeat": "often"}, "invalid int value"),
     ],
 )

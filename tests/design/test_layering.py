@@ -1,25 +1,26 @@
 """The rules of docs/architecture.md on what may import what."""
 
 import ast
+from collections import Counter
 from importlib.util import resolve_name
 
 import pytest
 
-from malmoi.transforms.reading import FORMATS
+from malmoi.transforms.sources import FORMATS
 from malmoi.transforms.tasks import TASKS
-from malmoi.transforms.tokenizing import TOKENIZER_KINDS
+from malmoi.transforms.tokenizers import TOKENIZER_KINDS
 from support import ROOT
 
 # From the bottom up. A room may import only those before it.
 ROOMS = [
-    *(f"transforms.{name}" for name in ("errors", "settings", "batches", "storage", "processes", "functions")),
-    *(f"transforms.{name}" for name in ("plumbing", "vocabulary")),
-    *(f"transforms.{name}" for name in ("cleaning", "tokenizing", "sequences", "tasks", "reading", "writing")),
+    *(f"transforms.{name}" for name in ("errors", "settings", "core", "storage", "processes", "functions")),
+    *(f"transforms.{name}" for name in ("vocabulary", "cleaning", "tokenizers", "sequences", "tasks")),
+    *(f"transforms.{name}" for name in ("sources", "sinks", "beam")),
     "transforms",
     *(f"pipeline.{name}" for name in ("printable", "config", "versions", "dataset", "report", "runners", "job", "cli")),
     *("pipeline.__main__", "pipeline"),
 ]
-OPEN_MODULES = {"transforms.batches.arrays", "transforms.batches.strings", "transforms.batches.columns"}
+OPEN_MODULES = {"transforms.core.arrays", "transforms.core.strings", "transforms.core.columns"}
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_bytes())
     for package in ("pipeline", "transforms")
@@ -52,23 +53,27 @@ ACROSS_ROOMS = [
 
 def test_a_room_imports_only_the_rooms_below_it():
     def is_allowed(module, imported):
-        composes = module.endswith(".ptransforms") and imported.startswith("transforms")
-        return composes or ROOMS.index(room_of(imported)) < ROOMS.index(room_of(module))
+        return ROOMS.index(room_of(imported)) < ROOMS.index(room_of(module))
 
     assert len(ACROSS_ROOMS) > 100
     assert [pair for pair in ACROSS_ROOMS if not is_allowed(*pair)] == []
 
 
 def test_a_room_is_entered_only_by_the_names_that_it_exports():
-    doors = {*ROOMS, *OPEN_MODULES, *(f"{room}.ptransforms" for room in ROOMS)}
+    doors = {*ROOMS, *OPEN_MODULES}
     others = [(module, imported) for module, imported in ACROSS_ROOMS if imported not in doors]
     assert [pair for pair in others if pair[0] != "transforms.__init__"] == []  # which lists the public names
 
 
 def test_only_the_transforms_and_the_job_import_beam():
-    allowed = ("transforms.plumbing", "pipeline.runners", "pipeline.job", "transforms.storage")
+    allowed = ("transforms.beam", "pipeline.runners", "pipeline.job", "transforms.storage")
     users = {module for module, imported in IMPORTS if imported.startswith("apache_beam")}
-    assert [module for module in users if not module.startswith(allowed) and not module.endswith(".ptransforms")] == []
+    assert [module for module in users if not module.startswith(allowed)] == []
+
+
+def test_no_folder_has_over_16_modules():
+    sizes = Counter(module.rpartition(".")[0] for module in SOURCES if not module.endswith("__init__"))
+    assert {folder: size for folder, size in sizes.items() if size > 16} == {}
 
 
 @pytest.mark.parametrize("name", sorted({*FORMATS, *TASKS, *TOKENIZER_KINDS} - {"text"}))

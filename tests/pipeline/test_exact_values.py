@@ -11,9 +11,10 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from malmoi.pipeline import Dataset
 from malmoi.pipeline.cli.suggesting import suggest
+from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import KeptCensus, common_types, settle_kept
-from malmoi.transforms.reading.kept import MAX_FIELDS, json_columns
+from malmoi.transforms.sources import KeptStats, common_types, settle_kept
+from malmoi.transforms.sources.kept import MAX_FIELDS, json_columns
 from support import RAGGED, build
 from texts import tokenized, tokens_of
 
@@ -83,8 +84,8 @@ def test_a_missing_integer_never_reads_as_a_real_one(tmp_path, real, missing):
 
 def kept(*chunks):
     """JSON values, as the job would keep them if they were read in these chunks."""
-    batches = [pa.record_batch(json_columns("keep:v", values)) for values in chunks]
-    types = common_types(map(KeptCensus.of, batches), is_final=True)
+    batches = [Batch(pa.record_batch(json_columns("keep:v", values))) for values in chunks]
+    types = common_types(map(KeptStats.of, batches), is_final=True)
     return [value for batch in batches for value in settle_kept(batch, types)["keep:v"].to_pylist()]
 
 
@@ -163,7 +164,7 @@ def test_no_morpheme_ends_in_a_space(pos_tags):
 
 
 def test_punctuation_cuts_given_tokens_and_a_space_does_not():
-    batch = pa.record_batch({"text": ["N.Y.\x1f뉴 욕\x1fa, b\x1f…\x1fit's"], "_text_is_split": [True]})
+    batch = Batch(pa.record_batch({"text": ["N.Y.\x1f뉴 욕\x1fa, b\x1f…\x1fit's"], "_text_is_split": [True]}))
     assert tokens_of(batch, {"strip_punctuation": True}) == [["N", "Y", "뉴 욕", "a", "b", "it's"]]
 
 

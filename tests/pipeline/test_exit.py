@@ -8,8 +8,8 @@ from support import build
 READ_ALL = """
 import sys, psutil
 from malmoi.pipeline import Dataset
-from malmoi.transforms.reading import InputFile
-from malmoi.transforms.reading.formats import parquet
+from malmoi.transforms.sources import InputFile
+from malmoi.transforms.sources.formats import parquet
 
 before = psutil.Process().num_threads()
 dataset = Dataset.open(sys.argv[1])

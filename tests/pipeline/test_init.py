@@ -11,10 +11,10 @@ import yaml
 
 from malmoi.pipeline.cli.suggesting import preview, suggest
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading.files import find_files
-from malmoi.transforms.reading.records import read_chunk
-from malmoi.transforms.reading.scanning import plan_chunks, scan_file
-from malmoi.transforms.reading.settings import InputSettings
+from malmoi.transforms.sources.files.finding import find_files
+from malmoi.transforms.sources.files.scanning import plan_chunks, scan_file
+from malmoi.transforms.sources.records import read_chunk
+from malmoi.transforms.sources.settings import InputSettings
 from support import Built, malmoi, shared, write_files
 
 ROWS = [{"id": n, "memo": f"오늘은 {n}번, 비가 왔다", "meta": {"label": n % 2}} for n in range(4)]

@@ -8,9 +8,9 @@ import pytest
 
 from malmoi.pipeline import run
 from malmoi.pipeline.cli import execute
+from malmoi.transforms.beam import steps
 from malmoi.transforms.errors import GateError, MalmoiError, UserError
-from malmoi.transforms.plumbing import steps
-from malmoi.transforms.tokenizing.word import Word
+from malmoi.transforms.tokenizers.kinds.word import Word
 from support import ROOT, build, write_files
 
 SETTINGS = {
@@ -134,12 +134,6 @@ def test_the_python_api_leaves_the_thread_hook_alone(tmp_path):
     config = {"input": {"paths": tmp_path / "a.txt"}, "output": {"path": tmp_path / "out"}}
     run(config, progress=lambda *_: hooks.add(threading.excepthook))
     assert hooks == {before, threading.excepthook} == {before}
-
-
-@pytest.mark.parametrize("mode", ["in_memory", "multi_threading", "multi_processing"])
-def test_every_running_mode_is_accepted(tmp_path, mode):
-    built = build(tmp_path, {"a.txt": "비 눈 눈"}, runner={"direct_running_mode": mode, "direct_num_workers": 2})
-    assert built.vocabulary[2:] == ["눈", "비"]
 
 
 def test_the_task_can_be_named_in_place_of_the_format(tmp_path):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import MalmoiError
 from support import RAGGED, build, hub
 
@@ -137,12 +138,9 @@ def all_that_is_stored(folder):
             names = [name for name in table.schema.names if not name.endswith(("_ids", "_mask", "labels"))]
             text = str([table.schema, *(table[name].to_pylist() for name in names)])  # ids in a row spell any number
         elif path.suffix == ".tokens":
-            batch = pa.ipc.open_stream(path.read_bytes()[:-4]).read_next_batch()
-            rejects = (batch.schema.metadata or {}).get(b"malmoi.rejects")
-            text = str([batch.schema.metadata, rejects and pa.ipc.open_stream(rejects).read_all().to_pydict()])
-            text += str(
-                {name: batch[name].to_pylist() for name in batch.schema.names if "token" in name or ":" in name}
-            )
+            batch = Batch.deserialize(path.read_bytes()[:-4])
+            columns = {name: batch[name].to_pylist() for name in batch.names if "token" in name or ":" in name}
+            text = str([batch.stats, batch.rejects.to_pydict(), columns])
         else:
             text = path.read_bytes().decode(errors="replace")
         yield path, text

@@ -9,8 +9,8 @@ import datasets
 import pytest
 
 from malmoi.pipeline import Dataset, run
-from malmoi.pipeline.job import identity
 from malmoi.pipeline.report import charts, page
+from malmoi.pipeline.versions import identity
 from malmoi.transforms.errors import GateError, UserError
 from support import ROOT, Built, build, write_files
 

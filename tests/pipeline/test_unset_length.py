@@ -9,7 +9,7 @@ import yaml
 
 from malmoi.pipeline.cli.suggesting import suggest
 from malmoi.transforms import SequenceSettings
-from malmoi.transforms.batches.columns import shard_columns
+from malmoi.transforms.core.columns import shard_columns
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences import Padding, pad
 from support import MBERT, build, hub, shared, write_files

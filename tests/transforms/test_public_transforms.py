@@ -1,5 +1,8 @@
 """`malmoi.transforms` in a user's own pipeline."""
 
+import subprocess
+import sys
+
 import apache_beam as beam
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -208,3 +211,67 @@ def test_build_vocabulary_reuses_or_extends_a_version(job, key, new):
         counts = pipeline | beam.Create([pa.record_batch({"tokens": [["새말"]]})]) | mt.CountTokens()
         built = counts | mt.BuildVocabulary(mt.VocabularySettings(**{key: str(job.path)}))
         assert_that(built | beam.Map(lambda each: each.tokens.to_pylist()), equal_to([job.vocabulary + new]))
+
+
+def rebuilt(batch):
+    """As a user's own step would give it: a new batch, with plain types and no metadata."""
+    return pa.RecordBatch.from_pydict(batch.to_pydict())
+
+
+@pytest.mark.parametrize(("clean", "kind"), [({"lowercase": True, "stopwords": "english"}, "word"), ({}, "wordpiece")])
+def test_a_users_own_map_between_any_two_transforms_loses_nothing(tmp_path, clean, kind):
+    files = {f"{number}.csv": f"text,y\nThe rain {number} fell,a\nx\nsnow and hail,b\n" for number in range(3)}
+    files["0.csv"] += f"a long night,{'a' * 1000}\n" * 5000  # so that there are several batches to keep in order
+    tokenizer = {"kind": kind}
+    sequence, output = (
+        {"max_length": 4, "pad_value": "after_vocabulary", "add_special_tokens": True},
+        {"provenance": True},
+    )
+    config = {"clean": clean, "tokenizer": tokenizer, "sequence": sequence, "output": output}
+    job = build(tmp_path, files, vocabulary={"max_size": 60}, **config)
+    labels, settings = map(str, range(10)), mt.SequenceSettings(**sequence)
+
+    def behind_a_map(batches, transform):
+        return batches | next(labels) >> beam.Map(lambda batch: batch.replace_schema_metadata(None)) | transform
+
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        records = pipeline | mt.ReadCorpus(mt.InputSettings(paths=str(tmp_path / "*.csv"))) | beam.Map(rebuilt)
+        tokens = behind_a_map(
+            records | mt.CleanText(mt.CleanSettings(**clean)), mt.Tokenize(mt.TokenizerSettings(**tokenizer))
+        )
+        counts = behind_a_map(tokens, mt.CountTokens())
+        vocabulary = behind_a_map(counts, mt.BuildVocabulary(mt.VocabularySettings(max_size=60), special_tokens=True))
+        rows = behind_a_map(behind_a_map(tokens, mt.Encode(vocabulary)), mt.Arrange(settings, vocabulary))
+        padded = behind_a_map(rows, mt.Pad(settings, vocabulary))
+        behind_a_map(padded, mt.WriteShards(mt.OutputSettings(path=str(tmp_path / "own"), **output)))
+        lines = behind_a_map(padded | mt.Shuffle(1), mt.ListRejects()) | beam.Map(lambda reject: reject["line"])
+        assert_that(lines, equal_to([3, 3, 3]))
+    assert Built(tmp_path / "own").table() == job.table()
+
+
+def test_branches_that_differ_in_what_a_later_transform_needs_are_refused():
+    pipeline = beam.Pipeline(FnApiRunner())
+
+    def merged(name, *cleans):
+        records = pipeline | name >> beam.Create([pa.record_batch({"text": ["the rain"]})])
+        branches = [records | f"{name} {each}" >> mt.CleanText(mt.CleanSettings(**each)) for each in cleans]
+        return branches | f"merge {name}" >> beam.Flatten()
+
+    assert merged("alike", {"lowercase": True}, {"strip_html": True}) | "first" >> mt.Tokenize()
+    with pytest.raises(UserError, match=r"stop words.*before the Flatten"):
+        merged("apart", {"stopwords": "english"}, {}) | mt.Tokenize()
+
+
+def test_importing_the_transforms_changes_nothing_in_beam():
+    script = """
+import logging, apache_beam as beam, pyarrow as pa
+def state():
+    logger = logging.getLogger("apache_beam.runners.common")
+    return type(beam.coders.registry.get_coder(pa.RecordBatch)), beam.pipeline.alter_label_if_ipython, [*logger.filters]
+before = state()
+from malmoi.transforms import Tokenize
+from malmoi.pipeline import run
+assert state() == before
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

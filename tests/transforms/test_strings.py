@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from malmoi.transforms.batches.arrays import partition_of
-from malmoi.transforms.batches.strings import (
+from malmoi.transforms.core.arrays import partition_of
+from malmoi.transforms.core.strings import (
     code_points,
     dictionary_encode,
     from_code_points,

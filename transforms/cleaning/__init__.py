@@ -3,14 +3,12 @@
 from . import matching
 from .alignment import original_offsets
 from .clean import clean_text, clean_to_serve, filter_tokenized, token_filters, unwanted_tokens
+from .matching.fingerprints import add_fingerprints, list_fingerprints, match_fingerprints
 from .normalizing import keeps_ids, normalize_text
 from .personal_data import PLACEHOLDERS
 from .settings import CleanSettings
 from .steps import CLEANING_STEPS
-from .steps.decontaminate import DECONTAMINATE
-from .steps.deduplicate import DEDUPLICATE
-from .steps.drop_leaks import DROP_LEAKS
-from .steps.near_duplicates import NEAR_DUPLICATES
+from .steps.duplicates import DECONTAMINATE, DEDUPLICATE, DROP_LEAKS, NEAR_DUPLICATES
 from .steps.quality import QUALITY
 
 __all__ = [
@@ -22,10 +20,13 @@ __all__ = [
     "PLACEHOLDERS",
     "QUALITY",
     "CleanSettings",
+    "add_fingerprints",
     "clean_text",
     "clean_to_serve",
     "filter_tokenized",
     "keeps_ids",
+    "list_fingerprints",
+    "match_fingerprints",
     "matching",
     "normalize_text",
     "original_offsets",

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batches import optional_column
-from ..batches.arrays import Array, bounds_of, nest, ranges, rows_of, spans_to_arrow, spans_to_numpy, to_numpy, unnest
-from ..batches.columns import TextField
+from ..core import Batch
+from ..core.arrays import Array, bounds_of, nest, ranges, rows_of, spans_to_arrow, spans_to_numpy, to_numpy, unnest
+from ..core.columns import TextField
 from .normalizing import NormalizeSettings, normalize_text, to_normal_form, unusual_rows
 
 _LONGEST_CLUSTER = 32
@@ -58,11 +58,11 @@ def retrace(
     return pa.concat_arrays([origins, traced]).take(places)
 
 
-def original_offsets(batch: pa.RecordBatch, field: TextField, bounds: Array, spans: Array) -> pa.ListArray:
+def original_offsets(batch: Batch, field: TextField, bounds: Array, spans: Array) -> pa.ListArray:
     """Turn spans in a field's cleaned texts into a column of spans in the records' original texts."""
-    if (origins := optional_column(batch, field.origins)) is not None:
+    if (origins := batch.get(field.origins)) is not None:
         spans = _in_original(spans, np.diff(bounds), origins)
-    if (starts := optional_column(batch, field.start)) is not None:
+    if (starts := batch.get(field.start)) is not None:
         spans = spans + np.repeat(to_numpy(starts), np.diff(bounds))[:, None]
     return nest(bounds, spans_to_arrow(spans))
 

@@ -5,36 +5,34 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from ..batches import text_fields, with_columns
-from ..batches.arrays import Array
+from ..core import Batch
+from ..core.arrays import Array
 from .matching import add_cleaned_fingerprints
 from .settings import CleanSettings
 from .step import TokenFilter
 
 
-def clean_text(
-    batch: pa.RecordBatch, settings: CleanSettings, offsets: bool = False, fingerprints: bool = False
-) -> pa.RecordBatch:
+def clean_text(batch: Batch, settings: CleanSettings, offsets: bool = False, fingerprints: bool = False) -> Batch:
     """Apply the steps that are switched on.
 
     With `offsets`, the batch keeps the way back to its original texts. With `fingerprints`, its records are made ready
     to be compared even if `deduplicate` is off.
     """
-    names = [field.text for field in text_fields(batch, "text")]
-    batch = with_columns(batch, {name: batch[name].cast(pa.string()).fill_null("") for name in names})
+    names = [field.text for field in batch.text_fields("text")]
+    batch = batch.with_columns({name: batch[name].cast(pa.string()).fill_null("") for name in names})
     for step in (settings.updated(deduplicate=True) if fingerprints else settings).steps:
         batch = step.apply(batch, settings, offsets)
     return add_cleaned_fingerprints(batch) if fingerprints else batch
 
 
-def clean_to_serve(batch: pa.RecordBatch, settings: CleanSettings, offsets: bool) -> pa.RecordBatch:
+def clean_to_serve(batch: Batch, settings: CleanSettings, offsets: bool) -> Batch:
     """Clean new texts as the dataset's were, given the settings `for_serving`."""
     for step in settings.steps:
         batch = step.serve(batch, settings, offsets)
     return batch
 
 
-def filter_tokenized(batch: pa.RecordBatch, filters: Iterable[CleanSettings]) -> pa.RecordBatch:
+def filter_tokenized(batch: Batch, filters: Iterable[CleanSettings]) -> Batch:
     """Apply the steps that judge a record by its tokens."""
     for settings in filters:
         for step in settings.steps:

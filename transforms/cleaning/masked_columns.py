@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batches.arrays import Array, to_numpy
-from ..batches.strings import rewrite
+from ..core.arrays import Array, to_numpy
+from ..core.strings import rewrite
 from .personal_data import MAY_HOLD
 
 Mask = Callable[[str], str]

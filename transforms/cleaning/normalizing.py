@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import field_validator
 
-from ..batches.arrays import Array, to_numpy
-from ..batches.strings import rewrite, utf8
+from ..core.arrays import Array, to_numpy
+from ..core.strings import rewrite, utf8
 from ..settings import Settings
 
 _COMPATIBILITY_JAMO = re.compile("([\u3131-\u318e]+)")

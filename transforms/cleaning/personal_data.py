@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ..batches.columns import TOKEN_SEPARATOR
+from ..core.columns import TOKEN_SEPARATOR
 
 Kind = Literal["rrn", "phone", "email", "card"]
 Span = tuple[int, int, str]

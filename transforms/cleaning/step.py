@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from ..batches import CHUNK_BYTES, filter_out, text_fields, with_columns
-from ..batches.arrays import Array
+from ..core import CHUNK_BYTES, Batch, filter_out
+from ..core.arrays import Array
 from ..settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -34,6 +34,8 @@ class CleaningStep(Generic[S]):
     """Whether it does so through the keys of `matching`."""
     multiplies_records = False
     """Whether it may make several records of one."""
+    acts_on_tokens = False
+    """Whether tokenizing must know its settings."""
     changes_ids = False
     """Whether the same text gets other ids when the step's settings change. A child version then inherits them."""
     respells_tokens = False
@@ -51,15 +53,15 @@ class CleaningStep(Generic[S]):
         """New values for the keys that name files: what the files hold, since workers may not have them."""
         return {}
 
-    def apply(self, batch: pa.RecordBatch, settings: S, offsets: bool) -> pa.RecordBatch:
+    def apply(self, batch: Batch, settings: S, offsets: bool) -> Batch:
         """Clean a batch of records. With `offsets`, a step that moves characters must note where they came from."""
         return batch
 
-    def serve(self, batch: pa.RecordBatch, settings: S, offsets: bool) -> pa.RecordBatch:
+    def serve(self, batch: Batch, settings: S, offsets: bool) -> Batch:
         """As `apply`, for the encoder, which must leave no record out."""
         return self.apply(batch, settings, offsets)
 
-    def apply_to_tokens(self, batch: pa.RecordBatch, settings: S) -> pa.RecordBatch:
+    def apply_to_tokens(self, batch: Batch, settings: S) -> Batch:
         """Its work on a batch whose texts have become tokens."""
         return batch
 
@@ -72,9 +74,9 @@ class TextRewrite(CleaningStep[S]):
     def rewrite(self, texts: pa.StringArray, settings: S) -> pa.StringArray:
         raise NotImplementedError
 
-    def apply(self, batch: pa.RecordBatch, settings: S, offsets: bool) -> pa.RecordBatch:
-        names = [field.text for field in text_fields(batch, "text")]
-        return with_columns(batch, {name: self.rewrite(batch[name], settings) for name in names})
+    def apply(self, batch: Batch, settings: S, offsets: bool) -> Batch:
+        names = [field.text for field in batch.text_fields("text")]
+        return batch.with_columns({name: self.rewrite(batch[name], settings) for name in names})
 
 
 class RecordFilter(CleaningStep[S]):
@@ -86,15 +88,15 @@ class RecordFilter(CleaningStep[S]):
         """Whether to leave each record out, given a column for each of its text fields."""
         raise NotImplementedError
 
-    def apply(self, batch: pa.RecordBatch, settings: S, offsets: bool) -> pa.RecordBatch:
-        texts = [batch[field.text] for field in text_fields(batch, "text")]
+    def apply(self, batch: Batch, settings: S, offsets: bool) -> Batch:
+        texts = [batch[field.text] for field in batch.text_fields("text")]
         return filter_out(batch, self.unwanted(texts, settings), self.name)
 
 
 class TokenFilter(CleaningStep[S]):
     """A step that leaves tokens out, and so does its work once the text is tokenized."""
 
-    changes_ids = True
+    changes_ids = acts_on_tokens = True
 
     def unwanted(self, tokens: pa.StringArray, forms: pa.StringArray, settings: S) -> Array:
         """Whether to leave each distinct token out. `forms` are the tokens without any part-of-speech tags."""

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batches import optional_column, text_fields, with_columns
-from ..batches.arrays import Array, to_numpy
-from ..batches.columns import TOKEN_SEPARATOR
-from ..batches.strings import rewrite
+from ..core import Batch
+from ..core.arrays import Array, to_numpy
+from ..core.columns import TOKEN_SEPARATOR
+from ..core.strings import rewrite
 from .alignment import Stretch, retrace
 
 Replacement = str | Callable[[re.Match[str]], str]
@@ -20,12 +20,12 @@ _TEMPLATE_PIECE = re.compile(r"\\[0-7]{3}|\\0[0-7]?|\\g<(\w+)>|\\([1-9]\d?)|\\.|
 
 
 def substitute(
-    batch: pa.RecordBatch,
+    batch: Batch,
     pattern: re.Pattern[str],
     replacement: Replacement,
     offsets: bool,
     candidates: Callable[[pa.StringArray], Array] | None = None,
-) -> pa.RecordBatch:
+) -> Batch:
     """`pattern.sub` on each text, or on each token where those were given.
 
     `candidates` may tell, more quickly, whether each text could match at all.
@@ -36,15 +36,15 @@ def substitute(
             return TOKEN_SEPARATOR.join(map(change, text.split(TOKEN_SEPARATOR)))
         return pattern.sub(replacement, text)
 
-    for field in text_fields(batch, "text"):
+    for field in batch.text_fields("text"):
         texts = batch[field.text]
         changed = rewrite(texts, np.flatnonzero(candidates(texts)) if candidates else np.arange(len(texts)), change)
         columns = {field.text: changed}
         if offsets and changed is not texts:
             rows = np.flatnonzero(to_numpy(pc.not_equal(texts, changed)))
             stretches = map(list, map(partial(_stretches, pattern, replacement), texts.take(rows).to_pylist()))
-            columns[field.origins] = retrace(texts, optional_column(batch, field.origins), rows, stretches)
-        batch = with_columns(batch, columns)
+            columns[field.origins] = retrace(texts, batch.get(field.origins), rows, stretches)
+        batch = batch.with_columns(columns)
     return batch
 
 

@@ -7,18 +7,9 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from ..batches import (
-    Ledger,
-    Reject,
-    add_rejects,
-    optional_column,
-    rejects_table,
-    row_fields,
-    with_columns,
-    without_ledger,
-)
-from ..batches.arrays import Array, bounds_of, nest, ranges, row_bytes, take_values, to_numpy, unnest
-from ..batches.columns import (
+from ..core import Batch, Reject, add_rejects, rejects_table
+from ..core.arrays import Array, bounds_of, nest, ranges, row_bytes, take_values, to_numpy, unnest
+from ..core.columns import (
     FILE,
     INPUT_IDS,
     LINE,
@@ -32,7 +23,7 @@ from ..batches.columns import (
     Column,
 )
 from ..errors import UserError
-from ..tokenizing import as_text
+from ..tokenizers import as_text
 from ..vocabulary import Template, Vocabulary
 from .fitting import Windows, fit
 from .settings import SequenceSettings
@@ -44,17 +35,17 @@ _TOKENS_A_PART = 1 << 21
 _BYTES_A_TOKEN = 16  # to weigh the columns that each row repeats against its tokens
 
 
-def text_sizes(batch: pa.RecordBatch) -> Array:
+def text_sizes(batch: Batch) -> Array:
     """The number of ids of each text of each record, indexed in that order."""
-    return np.stack([np.diff(unnest(batch[field.input_ids])[0]) for field in row_fields(batch, "input_ids")])
+    return np.stack([np.diff(unnest(batch[field.input_ids])[0]) for field in batch.row_fields("input_ids")])
 
 
-def add_special_tokens_mask(batch: pa.RecordBatch) -> pa.RecordBatch:
+def add_special_tokens_mask(batch: Batch) -> Batch:
     """Give encoded records a 0 for each token. Their rows then have the filler, 1, for all else."""
-    for field in row_fields(batch, "input_ids"):
+    for field in batch.row_fields("input_ids"):
         bounds = unnest(batch[field.input_ids])[0]
-        batch = with_columns(
-            batch, {field.column(SPECIAL_TOKENS_MASK.name): nest(bounds, np.zeros(bounds[-1], np.int32))}
+        batch = batch.with_columns(
+            {field.column(SPECIAL_TOKENS_MASK.name): nest(bounds, np.zeros(bounds[-1], np.int32))}
         )
     return batch
 
@@ -104,10 +95,10 @@ class Rows:
 class Arrangement:
     """The rows that a batch of encoded records becomes: one a record, or one a window.
 
-    A task may add to `ledger` before it takes the `parts`. Of `columns`, those with a `source` are carried along.
+    A task may `count` before it takes the `parts`. Of `columns`, those with a `source` are carried along.
     """
 
-    batch: pa.RecordBatch
+    batch: Batch
     settings: SequenceSettings
     vocabulary: Vocabulary
     columns: Sequence[Column]
@@ -115,20 +106,23 @@ class Arrangement:
     first_text_limit: int | None = None
 
     def __post_init__(self) -> None:
-        if RECORD not in self.batch.schema.names:
-            self.batch = with_columns(self.batch, {RECORD: np.arange(len(self.batch))})
-        self._fields = row_fields(self.batch, "input_ids")
+        if RECORD not in self.batch:
+            self.batch = self.batch.with_columns({RECORD: np.arange(len(self.batch))})
+        self._fields = self.batch.row_fields("input_ids")
         self.fit = fit(text_sizes(self.batch), self.settings, self.template.size, self.first_text_limit)
-        self.ledger = Ledger.of(self.batch)
-        self._count()
+        self._count_rows()
 
-    def parts(self) -> Iterator[tuple[pa.RecordBatch, Rows]]:
-        """The rows, in batches of bounded size; at least one. The first carries the ledger and the rejects."""
-        names, fields = self.batch.schema.names, self._fields
+    def count(self, name: str, amounts: Array) -> None:
+        """Add each record's amount to a count."""
+        self.batch = self.batch.count(name, amounts)
+
+    def parts(self) -> Iterator[tuple[Batch, Rows]]:
+        """The rows, in batches of bounded size; at least one. The first carries the stats and the rejects."""
+        names, fields = self.batch.names, self._fields
         gathered = [each for each in self.columns if each.source and fields[0].column(each.source) in names]
         pools = {column.name: self._pool(column) for column in gathered}
         sources = [field.column(column.source or "") for field in fields for column in gathered]
-        repeated = without_ledger(with_columns(self.batch, dict.fromkeys([*sources, TARGET_IS_CUT])))
+        repeated = self.batch.with_columns(dict.fromkeys([*sources, TARGET_IS_CUT]))
         has_type_ids = self.vocabulary.scheme.model_inputs.has_type_ids and (
             len(fields) > 1 or has_special_tokens(self.settings, self.vocabulary)
         )
@@ -142,31 +136,27 @@ class Arrangement:
                 columns[TOKEN_TYPE_IDS.name] = rows.fill(rows.type_ids)
             if self.settings.overflow == "window":
                 columns |= {SAMPLE_MAPPING.name: batch[RECORD], WINDOW: rows.windows.numbers.astype(np.int32)}
-            batch = with_columns(batch, columns)
-            if part:
-                yield Ledger(order=self.ledger.order, part=part).attach(batch), rows
-            else:
-                batch = self.ledger.attach(batch.replace_schema_metadata(self.batch.schema.metadata))
-                yield add_rejects(batch, rejects_table(self._reject_unfit())), rows
+            batch = batch.with_columns(columns)
+            yield batch.as_part(part) if part else add_rejects(batch, rejects_table(self._reject_unfit())), rows
 
-    def _count(self) -> None:
+    def _count_rows(self) -> None:
         batch, fitted, tokens = self.batch, self.fit, self.fit.count_tokens(self.template.size)
         for record in np.flatnonzero((tokens > MAX_TOKENS_A_RECORD) | (fitted.row_counts > MAX_ROWS_A_RECORD)).tolist():
-            path, line = self.ledger.locate(*self._place(record))
+            path, line = batch.locate(*self._place(record))
             raise UserError(
                 f"{f'{path}, line {line}: ' if path else ''}one record would make {fitted.row_counts[record]:,} rows "
                 f"with {tokens[record]:,} tokens, and the limits are {MAX_ROWS_A_RECORD:,} and "
                 f"{MAX_TOKENS_A_RECORD:,}; lower sequence.stride, or for a pair set pair_truncation: only_second"
             )
-        target_is_cut = to_numpy(batch[TARGET_IS_CUT]) if TARGET_IS_CUT in batch.schema.names else np.zeros(1, bool)
+        target_is_cut = to_numpy(batch[TARGET_IS_CUT]) if TARGET_IS_CUT in batch else np.zeros(1, bool)
         if self.settings.overflow == "truncate" and ((fitted.kept < fitted.usable).any() or target_is_cut.any()):
             self.settings.check_may_cut()
-        self.ledger.tally(batch, "records_rejected", fitted.unfit)
-        self.ledger.tally(batch, "records_kept", ~fitted.unfit)
-        self.ledger.tally(batch, "rows", fitted.row_counts)
-        self.ledger.tally(batch, "row_tokens", tokens)
-        self.ledger.tally(batch, "truncated_rows", (fitted.truncated | target_is_cut) * fitted.row_counts)
-        self.ledger.tally_values(batch, "lengths", fitted.whole.sum(axis=0) + self.template.size)
+        self.count("records_rejected", fitted.unfit)
+        self.count("records_kept", ~fitted.unfit)
+        self.count("rows", fitted.row_counts)
+        self.count("row_tokens", tokens)
+        self.count("truncated_rows", (fitted.truncated | target_is_cut) * fitted.row_counts)
+        self.batch = self.batch.count_values("lengths", fitted.whole.sum(axis=0) + self.template.size)
 
     def _pool(self, column: Column) -> pa.Array:
         """The column's values for the special tokens, followed by those of each text."""
@@ -178,15 +168,15 @@ class Arrangement:
             specials = column.fillers(len(ids))
         return pa.concat_arrays([specials, *(values.cast(specials.type) for values in texts)])
 
-    def _part_edges(self, repeated: pa.RecordBatch) -> list[int]:
+    def _part_edges(self, repeated: Batch) -> list[int]:
         """The rows at which to cut, so that each part holds about `_TOKENS_A_PART` tokens."""
         fitted = self.fit
         weights = 1 + np.maximum(fitted.kept, 0).sum(axis=0) + self.template.size
         if (fitted.row_counts > 1).any():
             for field in self._fields:
-                if (tokens := optional_column(self.batch, field.tokens)) is not None:
+                if (tokens := self.batch.get(field.tokens)) is not None:
                     weights += weights * row_bytes(tokens) // (1 + fitted.whole.sum(axis=0)) // _BYTES_A_TOKEN
-            weights += sum(map(row_bytes, repeated.columns)) // _BYTES_A_TOKEN
+            weights += sum(map(row_bytes, repeated.rows.columns)) // _BYTES_A_TOKEN
         totals = bounds_of(fitted.row_counts * weights)
         marks = np.arange(_TOKENS_A_PART, totals[-1], _TOKENS_A_PART)
         records = np.searchsorted(totals, marks, "right") - 1
@@ -194,7 +184,7 @@ class Arrangement:
         return [0, *edges[edges > 0].tolist(), int(fitted.row_bounds[-1])]
 
     def _place(self, record: int) -> tuple[int, int]:
-        file, line = (optional_column(self.batch, name) for name in (FILE, LINE))
+        file, line = (self.batch.get(name) for name in (FILE, LINE))
         return (0, 0) if file is None or line is None else (file[record].as_py(), line[record].as_py())
 
     def _reject_unfit(self) -> Iterator[Reject]:

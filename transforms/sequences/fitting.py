@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..batches.arrays import Array, bounds_of
+from ..core.arrays import Array, bounds_of
 from ..errors import UserError
 from .settings import SequenceSettings
 

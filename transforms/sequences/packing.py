@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batches import Ledger, with_columns, without_ledger
-from ..batches.arrays import Array, bounds_of, nest, ordinals, run_starts, to_numpy, unnest
-from ..batches.columns import (
+from ..core import with_columns
+from ..core.arrays import Array, bounds_of, nest, ordinals, run_starts, to_numpy, unnest
+from ..core.columns import (
     ATTENTION_MASK,
     DOCUMENT_IDS,
     IGNORED,
@@ -28,14 +28,13 @@ from ..batches.columns import (
 
 def to_stream(documents: pa.RecordBatch, columns: Iterable[Column]) -> pa.RecordBatch:
     """Join arranged documents into a stream of tokens. Only the columns with a value for each token go along."""
-    lengths, ledger = np.diff(unnest(documents["input_ids"])[0]), Ledger.of(documents)
+    lengths = np.diff(unnest(documents["input_ids"])[0])
     names = [column.name for column in columns if column.is_per_token and column.name in documents.schema.names]
     stream = {name: unnest(documents[name])[1] for name in names}
     starts = np.zeros(lengths.sum(), bool)
     starts[bounds_of(lengths)[:-1][lengths > 0]] = True
     stream[STARTS_DOCUMENT] = pa.array(starts)
-    batch = pa.record_batch(stream, metadata=without_ledger(documents).schema.metadata)
-    return Ledger(order=ledger.order, part=ledger.part).attach(batch)
+    return pa.record_batch(stream)
 
 
 def to_rows(stream: pa.RecordBatch, length: int, first_row: int = 0) -> pa.RecordBatch:
@@ -46,7 +45,7 @@ def to_rows(stream: pa.RecordBatch, length: int, first_row: int = 0) -> pa.Recor
     documents = ordinals(np.diff(np.searchsorted(edges, bounds))).astype(np.int32)
     rows = {name: nest(bounds, stream[name]) for name in stream.schema.names if name != STARTS_DOCUMENT}
     rows[DOCUMENT_IDS.name] = nest(bounds, np.repeat(documents, np.diff(edges)))
-    return pa.record_batch(rows | {RECORD: first_row + np.arange(len(bounds) - 1)}, metadata=stream.schema.metadata)
+    return pa.record_batch(rows | {RECORD: first_row + np.arange(len(bounds) - 1)})
 
 
 def pack_whole(documents: pa.RecordBatch, length: int, columns: Iterable[Column], first_row: int = 0) -> pa.RecordBatch:
@@ -60,8 +59,7 @@ def pack_whole(documents: pa.RecordBatch, length: int, columns: Iterable[Column]
     rows = {name: nest(bounds, unnest(documents[name].take(order))[1]) for name in names}
     rows[DOCUMENT_IDS.name] = nest(bounds, np.repeat(ordinals(sizes), lengths).astype(np.int32))
     rows[POSITION_IDS.name] = nest(bounds, ordinals(lengths).astype(np.int32))
-    metadata = without_ledger(documents).schema.metadata
-    return pa.record_batch(rows | {RECORD: first_row + np.arange(len(sizes))}, metadata=metadata)
+    return pa.record_batch(rows | {RECORD: first_row + np.arange(len(sizes))})
 
 
 def keep_documents_apart(rows: pa.RecordBatch) -> pa.RecordBatch:

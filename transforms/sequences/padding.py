@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from ..batches import Upstream, row_fields, with_columns
-from ..batches.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, unnest
-from ..batches.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, ONE_HOT, SEQ_LENGTHS, TEXT, TOKENS, Column
+from ..core import with_columns
+from ..core.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, unnest
+from ..core.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, ONE_HOT, PAIR, SEQ_LENGTHS, TOKENS, Column
 from ..errors import UserError
 from ..vocabulary import Vocabulary
 from .packing import keep_documents_apart
@@ -26,6 +26,8 @@ class Padding:
     token: str = "[PAD]"
     embedding_size: int = 0
     """A number above every id, `value` too; 0 if the vocabulary is not known."""
+    target_length: int | None = None
+    """The length to which a target's columns are padded."""
 
     @classmethod
     def of(cls, settings: SequenceSettings, vocabulary: Vocabulary | None) -> "Padding":
@@ -53,7 +55,7 @@ class Padding:
 def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> pa.RecordBatch:
     """Pad those of `columns` that have a value for each token. Rows that are too long are cut, as Keras cuts them."""
     settings, width = padding.settings, padding.width
-    if len(row_fields(batch, "input_ids")) > 1:
+    if PAIR.input_ids in batch.schema.names and ATTENTION_MASK.name not in batch.schema.names:
         raise UserError("the two texts of a pair are still apart; put Arrange between Encode and Pad")
     bounds = unnest(batch["input_ids"])[0]
     sizes = np.diff(bounds)
@@ -83,13 +85,11 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> p
             values = unnest(batch[column.name])[1]
             filler = replace(column, filler=of_vocabulary.get(column, column.filler)).fillers(1)
             padded[column.name] = rows(_spread(values if kept is None else values.take(kept), mask.ravel(), filler))
-        elif column.is_of_target and (length := Upstream.of(batch).target_length):
+        elif column.is_of_target and (length := padding.target_length):
             padded[column.name] = _pad_at_end(batch[column.name], length, column)
         elif column.is_position:
             padded[column.name] = pa.array(to_numpy(batch[column.name]) + shift)
-    known_size = Upstream.of(batch).embedding_size
-    embedding_size = padding.embedding_size or (known_size and max(known_size, padding.value + 1))
-    batch = Upstream.note(with_columns(batch, padded), embedding_size=embedding_size)
+    batch = with_columns(batch, padded)
     return keep_documents_apart(batch) if SEQ_LENGTHS in columns and DOCUMENT_IDS.name in padded else batch
 
 
@@ -98,10 +98,9 @@ def pad_to_longest(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Co
     longest = _longest(batch[INPUT_IDS.name])
     settings = padding.settings.model_copy(update={"max_length": longest, "padding": "post"})
     of_target = [batch[each.name] for each in columns if each.is_of_target and each.name in batch.schema.names]
-    upstream = Upstream(fields=[TEXT.name], target_length=max(map(_longest, of_target), default=None))
-    padded = pad(upstream.attach(batch), replace(padding, settings=settings), columns)
-    padded = add_one_hot(padded, padding.embedding_size) if ONE_HOT.name in batch.schema.names else padded
-    return padded.replace_schema_metadata(None)
+    target_length = max(map(_longest, of_target), default=None)
+    padded = pad(batch, replace(padding, settings=settings, target_length=target_length), columns)
+    return add_one_hot(padded, padding.embedding_size) if ONE_HOT.name in batch.schema.names else padded
 
 
 def add_one_hot(batch: pa.RecordBatch, size: int) -> pa.RecordBatch:

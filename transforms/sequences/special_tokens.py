@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from ..batches import with_columns
-from ..batches.arrays import nest, take_values, unnest
-from ..batches.columns import INPUT_IDS, OFFSET_MAPPING, SPECIAL_TOKENS_MASK, TOKENS, TextField
+from ..core import Batch
+from ..core.arrays import nest, take_values, unnest
+from ..core.columns import INPUT_IDS, OFFSET_MAPPING, SPECIAL_TOKENS_MASK, TOKENS, TextField
 from ..errors import UserError
-from ..tokenizing import find_token
+from ..tokenizers import find_token
 from ..vocabulary import Template, Vocabulary
 from .settings import SequenceSettings
 
@@ -44,7 +44,7 @@ def separator_id(settings: SequenceSettings, vocabulary: Vocabulary) -> int:
     return index
 
 
-def append_token(batch: pa.RecordBatch, field: TextField, index: int, vocabulary: Vocabulary) -> pa.RecordBatch:
+def append_token(batch: Batch, field: TextField, index: int, vocabulary: Vocabulary) -> Batch:
     """Put a special token behind each encoded text of a field, in all the field's columns."""
     added = {
         INPUT_IDS.source: pa.array([index], pa.int32()),
@@ -52,9 +52,9 @@ def append_token(batch: pa.RecordBatch, field: TextField, index: int, vocabulary
         **{column.source: column.fillers(1) for column in (OFFSET_MAPPING, SPECIAL_TOKENS_MASK)},
     }
     for source, value in added.items():
-        if (name := field.column(source or "")) in batch.schema.names:
+        if (name := field.column(source or "")) in batch:
             bounds, values = unnest(batch[name])
             positions = np.insert(np.arange(len(values), dtype=np.int32), bounds[1:], len(values))
             longer = take_values(pa.concat_arrays([values.cast(value.type), value]), positions)
-            batch = with_columns(batch, {name: nest(bounds + np.arange(len(bounds)), longer)})
+            batch = batch.with_columns({name: nest(bounds + np.arange(len(bounds)), longer)})
     return batch

@@ -2,8 +2,8 @@
 
 from .cells import parse_list, to_class_names
 from .question_answering import answers_by_column
+from .registry import TASKS, columns_of, implied_task
 from .seq2seq import TargetFrame
-from .table import TASKS, columns_of, implied_task, task_of_records
 from .task import Task
 
 __all__ = [
@@ -14,6 +14,5 @@ __all__ = [
     "columns_of",
     "implied_task",
     "parse_list",
-    "task_of_records",
     "to_class_names",
 ]

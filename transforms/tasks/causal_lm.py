@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from ..batches import with_columns
-from ..batches.arrays import nest, to_numpy, unnest
-from ..batches.columns import IGNORED, INPUT_IDS, POSITION_IDS, SEQ_LENGTHS, TEXT, TOKEN_TYPE_IDS, Column
+from ..core import Batch
+from ..core.arrays import nest, to_numpy, unnest
+from ..core.columns import IGNORED, INPUT_IDS, POSITION_IDS, SEQ_LENGTHS, TEXT, TOKEN_TYPE_IDS, Column
 from ..sequences import SequenceSettings, append_token, separator_id, template_of
 from ..vocabulary import Template, Vocabulary
 from .task import Task
@@ -28,15 +28,13 @@ class CausalLm(Task):
         separator_id(settings, vocabulary)  # refuses a vocabulary without one
         return _opening(settings, vocabulary).size + 1
 
-    def make_rows(
-        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
-    ) -> Iterator[pa.RecordBatch]:
+    def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         """The separator counts as the document's last token, so that a row which is cut short teaches no false end."""
         batch = append_token(batch, TEXT, separator_id(settings, vocabulary), vocabulary)
         for rows, _ in self.arrange(batch, settings, vocabulary, template=_opening(settings, vocabulary)).parts():
             ids = rows[INPUT_IDS.name]
             labels = _without_first(ids) if settings.padding == "pre" else ids
-            yield with_columns(rows, {_LABELS.name: labels, TOKEN_TYPE_IDS.name: None})
+            yield rows.with_columns({_LABELS.name: labels, TOKEN_TYPE_IDS.name: None})
 
 
 def _opening(settings: SequenceSettings, vocabulary: Vocabulary) -> Template:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..batches.columns import TOKEN_SEPARATOR
+from ..core.columns import TOKEN_SEPARATOR
 
 _LONGEST_LITERAL = 1 << 20
 _SINGLE_TYPES = {str, int, float, bool}

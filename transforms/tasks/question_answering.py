@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..batches import with_columns
-from ..batches.arrays import Array, rows_of, spans_to_numpy, to_numpy, unnest
-from ..batches.columns import PAIR, TEXT, Column, TextField
+from ..core import Batch
+from ..core.arrays import Array, rows_of, spans_to_numpy, to_numpy, unnest
+from ..core.columns import PAIR, TEXT, Column, TextField
 from ..sequences import Arrangement, SequenceSettings
 from ..vocabulary import Vocabulary
 from .task import Audit, Task
@@ -66,9 +66,7 @@ class QuestionAnswering(Task):
     def default_stride(self, length: int) -> int:
         return length // 3
 
-    def make_rows(
-        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
-    ) -> Iterator[pa.RecordBatch]:
+    def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         """In a window that lacks the answer, both positions are 0."""
         arrangement = self.arrange(batch, settings, vocabulary, settings.max_question_length)
         first, last, is_exact = _answer_tokens(batch)
@@ -85,13 +83,11 @@ class QuestionAnswering(Task):
                 _START_POSITIONS.name: np.where(holds, first[records] + shift, 0),
                 _END_POSITIONS.name: np.where(holds, last[records] + shift, 0),
             }
-            yield with_columns(part, columns)
+            yield part.with_columns(columns)
 
-    def make_rows_to_serve(
-        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
-    ) -> Iterator[pa.RecordBatch]:
+    def make_rows_to_serve(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         for part, rows in self.arrange(batch, settings, vocabulary, settings.max_question_length).parts():
-            yield with_columns(part, {_SEQUENCE_IDS.name: rows.fill(rows.texts)})
+            yield part.with_columns({_SEQUENCE_IDS.name: rows.fill(rows.texts)})
 
 
 def answers_by_column(answers: Any) -> Any:
@@ -127,10 +123,10 @@ def _audit(arrangement: Arrangement, is_held: Array, is_exact: Array) -> None:
         "questions_cut": fitted.kept[_QUESTION] < fitted.whole[_QUESTION],
     }
     for name, records in verdicts.items():
-        arrangement.ledger.tally(batch, _AUDIT.key(name), records & ~fitted.unfit)
+        arrangement.count(_AUDIT.key(name), records & ~fitted.unfit)
 
 
-def _answer_tokens(batch: pa.RecordBatch) -> tuple[Array, Array, Array]:
+def _answer_tokens(batch: Batch) -> tuple[Array, Array, Array]:
     """The first and last token of each context that its answer touches, and whether they spell it exactly.
 
     The first is past the last where cleaning has left no such token.

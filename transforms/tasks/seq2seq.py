@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from ..batches import Ledger, Upstream, row_fields, with_columns
-from ..batches.arrays import Array, bounds_of, nest, ranges, to_numpy, unnest
-from ..batches.columns import IGNORED, TARGET, TARGET_IS_CUT, TOKEN_TYPE_IDS, Column, TextField
+from ..core import Batch
+from ..core.arrays import Array, bounds_of, nest, ranges, to_numpy, unnest
+from ..core.columns import IGNORED, TARGET, TARGET_IS_CUT, TOKEN_TYPE_IDS, Column, TextField
 from ..errors import UserError
 from ..sequences import SequenceSettings, append_token, template_of
 from ..settings import Settings
-from ..tokenizing import TARGET_COUNTS, TokenizerSettings, load_pretrained
+from ..tokenizers import TARGET_COUNTS, TokenizerSettings, load_pretrained
 from ..vocabulary import Vocabulary
 from .task import Audit, Task
 
@@ -76,20 +76,20 @@ class Seq2Seq(Task):
         return super().text_fields(input_keys) | {TARGET: input_keys["target"]}
 
     def make_targets(
-        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary, is_pretrained: bool
-    ) -> pa.RecordBatch:
+        self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary, is_pretrained: bool
+    ) -> Batch:
         """A pretrained model shifts its labels itself. Any other gets the decoder's input too."""
-        frame, ledger = TargetFrame.of(settings, vocabulary, is_pretrained), Ledger.of(batch)
+        frame = TargetFrame.of(settings, vocabulary, is_pretrained)
         if settings.limit and settings.limit <= frame.size:
             raise UserError(f"target.max_length is {settings.limit}, and {frame.size} go to special tokens; raise it")
-        ledger.tally(batch, _AUDIT.key("empty"), np.diff(unnest(batch[TARGET.input_ids])[0]) == 0)
+        batch = batch.count(_AUDIT.key("empty"), np.diff(unnest(batch[TARGET.input_ids])[0]) == 0)
         if frame.added_end is not None:
             batch = append_token(batch, TARGET, frame.added_end, vocabulary)
 
         bounds, ids = unnest(batch[TARGET.input_ids])
         whole = np.diff(bounds)
         kept = np.minimum(whole, settings.limit - len(frame.before) - len(frame.after)) if settings.limit else whole
-        ledger.tally(batch, _AUDIT.key("truncated"), kept < whole)
+        batch = batch.count(_AUDIT.key("truncated"), kept < whole)
         cuts_in_front = (
             vocabulary.scheme.model_inputs.cuts_in_front and settings.with_sides_of(vocabulary).truncating == "pre"
         )
@@ -98,17 +98,14 @@ class Seq2Seq(Task):
         if not is_pretrained:
             start = [index for index, _ in vocabulary.scheme.templates[0].gaps[0]]
             columns[_DECODER_INPUT_IDS.name] = _framed(values, kept, start, [])
-        batch = with_columns(batch, columns | dict.fromkeys([TARGET.input_ids, TARGET.tokens, TARGET.offsets]))
-        return Upstream.note(ledger.attach(batch), target_length=None if settings.padding == "none" else settings.limit)
+        return batch.with_columns(columns | dict.fromkeys([TARGET.input_ids, TARGET.tokens, TARGET.offsets]))
 
-    def make_rows(
-        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
-    ) -> Iterator[pa.RecordBatch]:
-        if TARGET.input_ids in batch.schema.names:  # in a user's own pipeline, it shares the text's settings
-            is_pretrained = not vocabulary.census.spectrum
+    def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
+        if TARGET.input_ids in batch:  # in a user's own pipeline, it shares the text's settings
+            is_pretrained = not vocabulary.stats.spectrum
             batch = self.make_targets(batch, settings, vocabulary, is_pretrained)
-        unused = {} if len(row_fields(batch, "input_ids")) > 1 else {TOKEN_TYPE_IDS.name: None}  # `generate` refuses it
-        return (with_columns(rows, unused) for rows in super().make_rows(batch, settings, vocabulary))
+        unused = {} if len(batch.row_fields("input_ids")) > 1 else {TOKEN_TYPE_IDS.name: None}  # `generate` refuses it
+        return (rows.with_columns(unused) for rows in super().make_rows(batch, settings, vocabulary))
 
 
 def _framed(values: Array, lengths: Array, before: list[int], after: list[int]) -> pa.ListArray:

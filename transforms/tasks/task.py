@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from ..batches import Upstream, row_fields
-from ..batches.arrays import Array
-from ..batches.columns import PAIR, TEXT, Column, TextField, shard_columns
 from ..cleaning import CleanSettings
+from ..core import Batch
+from ..core.arrays import Array
+from ..core.columns import PAIR, TEXT, Column, TextField, shard_columns
 from ..errors import UserError
 from ..sequences import Arrangement, SequenceSettings, template_of
 from ..settings import Sections, Settings
-from ..tokenizing import TokenizerSettings, tokenize
+from ..tokenizers import TokenizerSettings, tokenize
 from ..vocabulary import Template, Vocabulary
 
 
@@ -28,7 +28,7 @@ class Audit:
     """Each count's name, and the words that follow its number in the summary."""
 
     def key(self, count: str) -> str:
-        """The name of one of the counts in a ledger."""
+        """The name of one of the counts in a batch's stats."""
         return f"{self.name}.{count}"
 
 
@@ -132,17 +132,17 @@ class Task:
 
     def tokenize(
         self,
-        batch: pa.RecordBatch,
+        batch: Batch,
         tokenizer: TokenizerSettings,
         clean: CleanSettings,
         offsets: bool,
         for_counting: bool,
-    ) -> pa.RecordBatch:
+    ) -> Batch:
         return tokenize(batch, tokenizer, [clean], offsets, for_counting)
 
     def make_targets(
-        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary, is_pretrained: bool
-    ) -> pa.RecordBatch:
+        self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary, is_pretrained: bool
+    ) -> Batch:
         """Turn the ids of any target into its columns, given the target's own length and vocabulary."""
         return batch
 
@@ -150,10 +150,10 @@ class Task:
         """For showing a row whose labels go by token: a caption, maybe empty, for each token that is trained on."""
         return [None if label < 0 else "" for label in labels] if self.is_causal else None
 
-    def find_spans(self, batch: pa.RecordBatch, tags: Array, names: Sequence[str]) -> list[tuple[int, int, str]]:
+    def find_spans(self, batch: Batch, tags: Array, names: Sequence[str]) -> list[tuple[int, int, str]]:
         raise UserError(f"only token labels turn into spans, and this dataset's task is {self.name}")
 
-    def tokenize_prompt(self, batch: pa.RecordBatch, tokenizer: TokenizerSettings) -> pa.RecordBatch:
+    def tokenize_prompt(self, batch: Batch, tokenizer: TokenizerSettings) -> Batch:
         raise UserError(f"only a chat has a prompt, and this dataset's task is {self.name}; use encode")
 
     def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary, texts: int) -> int:
@@ -163,28 +163,23 @@ class Task:
     def default_stride(self, length: int) -> int:
         return 0
 
-    def make_rows(
-        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
-    ) -> Iterator[pa.RecordBatch]:
+    def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         """Turn encoded records into ragged rows, in one or more batches."""
         for rows, _ in self.arrange(batch, settings, vocabulary).parts():
             yield rows
 
-    def make_rows_to_serve(
-        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
-    ) -> Iterator[pa.RecordBatch]:
+    def make_rows_to_serve(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         """As `make_rows`, for records that have only their texts."""
         return self.make_rows(batch, settings, vocabulary)
 
     def arrange(
         self,
-        batch: pa.RecordBatch,
+        batch: Batch,
         settings: SequenceSettings,
         vocabulary: Vocabulary,
         first_text_limit: int | None = None,
         template: Template | None = None,
     ) -> Arrangement:
         """Lay out the records' rows, so that this task's columns go along with the ids."""
-        noted = Upstream.note(batch, task=self.name)
-        template = template or template_of(settings, vocabulary, len(row_fields(batch, "input_ids")))
-        return Arrangement(noted, settings, vocabulary, shard_columns(self.columns), template, first_text_limit)
+        template = template or template_of(settings, vocabulary, len(batch.row_fields("input_ids")))
+        return Arrangement(batch, settings, vocabulary, shard_columns(self.columns), template, first_text_limit)

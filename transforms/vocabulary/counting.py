@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from ..batches import Ledger, Tokens, Upstream, rows_by_split, select_rows, text_fields
-from ..batches.arrays import Array, partition_of, to_numpy
-from ..batches.columns import PARTITION
-from ..batches.strings import dictionary_encode, hash_tokens
+from ..core import Batch, Tokens
+from ..core.arrays import Array, partition_of, to_numpy
+from ..core.columns import PARTITION
+from ..core.strings import dictionary_encode, hash_tokens
 
 # Made of nulls, since making an array of Python's values would import pandas.
 NO_COUNTS = pa.record_batch(
@@ -20,22 +20,22 @@ _BLOCK = 1 << 16
 _ROWS_MERGED_AT_ONCE = 500_000
 
 
-def counted_columns(batch: pa.RecordBatch) -> list[str]:
+def counted_columns(batch: Batch) -> list[str]:
     """The columns whose tokens count towards the vocabulary, one for each text field."""
-    fields = text_fields(batch, "tokens")
-    return [field.counted if field.counted in batch.schema.names else field.tokens for field in fields]
+    fields = batch.text_fields("tokens")
+    return [field.counted if field.counted in batch else field.tokens for field in fields]
 
 
-def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int) -> pa.RecordBatch:
+def count_batch(batch: Batch, splits: tuple[str, ...], partitions: int) -> pa.RecordBatch:
     """Count the tokens of these splits. Gives a row for each: `token`, `count`, `first` and `_partition`."""
     fitted = np.zeros(len(batch), bool)
-    for split, rows in rows_by_split(batch):
+    for split, rows in batch.by_split():
         fitted |= rows & (split in splits)
-    chosen = select_rows(batch.select(counted_columns(batch)), fitted)
+    chosen = Batch(batch.rows.select(counted_columns(batch))).select(fitted).rows
     texts = [Tokens.of_column(column) for column in chosen.columns]
 
     # A token's place is its batch's order in the high bits, plus the number of tokens before it in the batch.
-    place_of_row = (Ledger.of(batch).order << 32) + np.sum([tokens.bounds[:-1] for tokens in texts], axis=0)
+    place_of_row = (batch.order << 32) + np.sum([tokens.bounds[:-1] for tokens in texts], axis=0)
     parts = []
     for tokens in texts:
         counts, first = _count_and_locate(tokens.indices, len(tokens.dictionary))
@@ -47,9 +47,7 @@ def count_batch(batch: pa.RecordBatch, splits: tuple[str, ...], partitions: int)
         partition = partition_of(hash_tokens(distinct), partitions)
         parts.append(pa.record_batch({"token": distinct, "count": counts[seen], "first": places, PARTITION: partition}))
         place_of_row = place_of_row + tokens.lengths
-    return Upstream(tokenizer=Upstream.of(batch).tokenizer, counted_splits=list(splits)).attach(
-        pa.concat_batches(parts)
-    )
+    return pa.concat_batches(parts)
 
 
 def _count_and_locate(indices: Array, size: int) -> tuple[Array, Array]:
@@ -86,4 +84,4 @@ def _merge(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
     np.add.at(counts, indices, to_numpy(rows["count"]))
     first = np.full(len(tokens), _NEVER)
     np.minimum.at(first, indices, to_numpy(rows["first"]))
-    return pa.record_batch({"token": tokens, "count": counts, "first": first}, metadata=batches[0].schema.metadata)
+    return pa.record_batch({"token": tokens, "count": counts, "first": first})

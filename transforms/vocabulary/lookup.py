@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batches.arrays import Array, to_numpy
+from ..core.arrays import Array, to_numpy
 from .vocabulary import Vocabulary
 
 _FEW = 500

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import storage
-from ..batches import deserialize, serialize
-from ..batches.arrays import Array, to_numpy
+from ..core import deserialize, serialize
+from ..core.arrays import Array, to_numpy
 from .counting import NO_COUNTS
 from .rules import VocabularyRules
-from .vocabulary import Census, Vocabulary
+from .vocabulary import Vocabulary, VocabularyStats
 
 _ROWS_HELD = 500_000
 
@@ -71,14 +71,14 @@ def build_vocabulary(shortlists: list[Shortlist], rules: VocabularyRules) -> Voc
     frequencies = to_numpy(counts["count"].take(pc.index_in(tokens, counts["token"])).fill_null(0)).copy()
     frequencies[scheme.reserved] = 0
     spectrum = sum((each.spectrum for each in shortlists), Counter[int]())
-    census = Census(spectrum=dict(sorted(spectrum.items())), left_out=candidates - len(chosen))
+    stats = VocabularyStats(spectrum=dict(sorted(spectrum.items())), left_out=candidates - len(chosen))
     details = None
     if "detail" in counts.schema.names:
         inherited = rules.parent.details if rules.parent else None
         details = np.append(
             np.zeros(len(rules.head)) if inherited is None else inherited, to_numpy(counts["detail"])[chosen]
         )
-    return Vocabulary(tokens, frequencies, scheme, census, details)
+    return Vocabulary(tokens, frequencies, scheme, stats, details)
 
 
 def _candidates(counts: pa.RecordBatch, rules: VocabularyRules) -> tuple[pa.RecordBatch, int]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..batches.columns import TRAIN
+from ..core.columns import TRAIN
 from ..settings import Integer, IsPath, IsVerbatim, Names, Settings
 
 LATEST = "latest"

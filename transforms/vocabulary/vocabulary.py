@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..batches.arrays import Array, to_numpy
+from ..core.arrays import Array, to_numpy
 
-_SCHEME, _CENSUS = b"malmoi.scheme", b"malmoi.census"
+_SCHEME, _STATS = b"malmoi.scheme", b"malmoi.census"
 
 
 class Template(BaseModel):
@@ -73,7 +73,7 @@ class Scheme(BaseModel):
         return self.pretrained or ModelInputs()
 
 
-class Census(BaseModel):
+class VocabularyStats(BaseModel):
     """Totals over all counted tokens, including those that got no id.
 
     `spectrum` maps a count to the number of distinct tokens that had it.
@@ -97,7 +97,7 @@ class Vocabulary:
     tokens: pa.StringArray
     counts: Array
     scheme: Scheme
-    census: Census = field(default_factory=Census)
+    stats: VocabularyStats = field(default_factory=VocabularyStats)
     details: Array | None = None
     """A number for each id: for BPE the length of the first of the two pieces that it merges, for Unigram its score."""
 
@@ -119,10 +119,10 @@ class Vocabulary:
         return list(self.tokens.take(pa.array(ids, pa.int64())).to_pylist())
 
     def to_parquet(self) -> bytes:
-        """Serialize as Parquet: the columns id, token and count, with the scheme and census as metadata."""
+        """Serialize as Parquet: the columns id, token and count, with the scheme and stats as metadata."""
         columns = {"id": pa.array(range(len(self)), pa.int32()), "token": self.tokens, "count": self.counts}
         columns |= {} if self.details is None else {"detail": self.details}
-        metadata = {_SCHEME: self.scheme.model_dump_json(), _CENSUS: self.census.model_dump_json()}
+        metadata = {_SCHEME: self.scheme.model_dump_json(), _STATS: self.stats.model_dump_json()}
         sink = pa.BufferOutputStream()
         pq.write_table(pa.table(columns, metadata=metadata), sink, compression="zstd", use_dictionary=False)
         return bytes(sink.getvalue())
@@ -134,6 +134,6 @@ class Vocabulary:
             table["token"].combine_chunks(),
             to_numpy(table["count"].combine_chunks()),
             Scheme.model_validate_json(table.schema.metadata[_SCHEME]),
-            Census.model_validate_json(table.schema.metadata[_CENSUS]),
+            VocabularyStats.model_validate_json(table.schema.metadata[_STATS]),
             to_numpy(table["detail"].combine_chunks()) if "detail" in table.column_names else None,
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from malmoi.transforms.tokenizing import readable
+from malmoi.transforms.tokenizers import readable
 
 from ...dataset import Dataset
 from ...versions import Sample, ShownRow, Statistics, show_row

@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from malmoi.transforms.batches.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, LABELS
+from malmoi.transforms.core.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, LABELS
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizing import TokenizerSettings
+from malmoi.transforms.tokenizers import TokenizerSettings
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ...dataset import Dataset

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from operator import eq
 from typing import Any
 
-from malmoi.transforms.reading import LABEL_NAMES, TEXT_NAMES, Content, Sample, judge, loose, wordiness
+from malmoi.transforms.sources import LABEL_NAMES, TEXT_NAMES, Content, Sample, judge, loose, wordiness
 from malmoi.transforms.tasks import TASKS, implied_task, parse_list
 
 from .questions import find_doubt, is_rejected_answer, with_context

@@ -6,9 +6,9 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from malmoi.transforms.batches.columns import TRAIN
+from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import FORMATS, InputFile, InputSettings, Sample, find_files, judge, loose, sample_file
+from malmoi.transforms.sources import FORMATS, InputFile, InputSettings, Sample, find_files, judge, loose, sample_file
 from malmoi.transforms.tasks import TASKS, Task, implied_task
 
 from .columns import Choice, choose_columns, find_messages, with_few_values

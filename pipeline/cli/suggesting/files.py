@@ -9,8 +9,8 @@ from statistics import median
 from typing import Any
 
 from malmoi.transforms import storage
-from malmoi.transforms.batches.columns import TRAIN
-from malmoi.transforms.reading import (
+from malmoi.transforms.core.columns import TRAIN
+from malmoi.transforms.sources import (
     DEFAULT_FORMAT,
     SPLIT_WORDS,
     InputFile,

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from malmoi.transforms.batches import list_rejects
-from malmoi.transforms.batches.columns import KEPT, LABEL, TOKEN_SEPARATOR, TRAIN
-from malmoi.transforms.reading import InputFile, InputSettings, find_files, read_start
-from malmoi.transforms.tokenizing import split_words
+from malmoi.transforms.core import Batch, list_rejects
+from malmoi.transforms.core.columns import KEPT, LABEL, TOKEN_SEPARATOR, TRAIN
+from malmoi.transforms.sources import InputFile, InputSettings, find_files, read_start
+from malmoi.transforms.tokenizers import split_words
 
 _RECORDS, _CHARACTERS = 3, 80
 _RECORDS_MEASURED, _MOST_BATCHES = 10_000, 100
@@ -21,7 +20,7 @@ def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
     settings.read_for(task)
     batches = _first_batches(settings, [file for file in find_files(settings) if file.split == TRAIN], _RECORDS)
     names = [*(field.text for field in settings.text_fields), LABEL, *(KEPT + name for name in settings.keep)]
-    records = [record for batch in batches for record in batch[:_RECORDS].to_pylist()][:_RECORDS]
+    records = [record for batch in batches for record in batch.rows[:_RECORDS].to_pylist()][:_RECORDS]
     yield "The first records, as they will be read:" if records else "No record is read from the start of the input."
     for number, record in enumerate(records, 1):
         shown = (f"{name.removeprefix(KEPT)}: {_shorten(record[name])}" for name in names if name in record)
@@ -45,10 +44,10 @@ def most_words(section: dict[str, Any]) -> tuple[int, bool]:
     return most, has_more
 
 
-def _first_batches(settings: InputSettings, files: list[InputFile], records: int) -> list[pa.RecordBatch]:
-    batches: list[pa.RecordBatch] = []
+def _first_batches(settings: InputSettings, files: list[InputFile], records: int) -> list[Batch]:
+    batches: list[Batch] = []
 
-    def wants_more(*read: pa.RecordBatch) -> bool:
+    def wants_more(*read: Batch) -> bool:
         batches.extend(read)
         return sum(map(len, batches)) < records and len(batches) < _MOST_BATCHES
 

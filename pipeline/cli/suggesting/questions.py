@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from malmoi.transforms.reading import Content, Sample, judge, loose
+from malmoi.transforms.sources import Content, Sample, judge, loose
 
 _INSTRUCTION = "instructions?|systemprompt|지시문?|명령어?"
 _QUESTION = f"{_INSTRUCTION}|q|questions?(text|stem)?|query|prompt|problem|input|질문|문제|질의"

@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from malmoi.transforms.batches.columns import LABEL, LINE, TEXT
-from malmoi.transforms.reading.format import EncodingSettings, TextFormat
-from malmoi.transforms.reading.parsed import Parsed
+from malmoi.transforms.core.columns import LABEL, LINE, TEXT
+from malmoi.transforms.sources.format import EncodingSettings, TextFormat
+from malmoi.transforms.sources.parsed import Parsed
 
 
 class MarkSettings(EncodingSettings):

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from malmoi.transforms.batches import with_columns
-from malmoi.transforms.batches.arrays import nest, ordinals, unnest
-from malmoi.transforms.batches.columns import Column
+from malmoi.transforms.core.arrays import nest, ordinals, unnest
+from malmoi.transforms.core.columns import Column
 from malmoi.transforms.settings import Settings
 from malmoi.transforms.tasks.task import Task
 
@@ -21,4 +20,4 @@ class Places(Task):
     def make_rows(self, batch, settings, vocabulary):
         bounds = unnest(batch["input_ids"])[0]
         places = nest(bounds, ordinals(np.diff(bounds)))
-        return super().make_rows(with_columns(batch, {"places": places}), settings, vocabulary)
+        return super().make_rows(batch.with_columns({"places": places}), settings, vocabulary)

@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from malmoi.transforms.batches import Tokens
+from malmoi.transforms.core import Tokens
 from malmoi.transforms.settings import Settings
-from malmoi.transforms.tokenizing.kind import TokenizerKind
+from malmoi.transforms.tokenizers.kind import TokenizerKind
 
 
 class RunSettings(Settings):

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 from malmoi.transforms import CleanSettings
-from malmoi.transforms.batches import Ledger
 from malmoi.transforms.cleaning.clean import clean_text
 from malmoi.transforms.cleaning.matching import list_fingerprints, match_fingerprints
+from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
 from texts import BMP, random_texts, tokens_of
 
@@ -15,7 +15,7 @@ TEXTS = random_texts(3, 2000) + BMP
 
 
 def cleaned(texts, **settings):
-    return clean_text(pa.record_batch({"text": pa.array(texts, pa.string())}), CleanSettings(**settings))
+    return clean_text(Batch(pa.record_batch({"text": pa.array(texts, pa.string())})), CleanSettings(**settings))
 
 
 @pytest.mark.parametrize("lowercase", [False, True])
@@ -40,11 +40,11 @@ def test_each_punctuation_mark_but_the_apostrophe_becomes_a_space():
 
 
 def test_sentences_are_counted_as_records_and_keep_their_columns():
-    batch = pa.record_batch({"text": ["비가 온다. 우산을 챙겨라! 어디 있지?", None, "끝"], "labels": [7, 8, 9]})
+    batch = Batch(pa.record_batch({"text": ["비가 온다. 우산을 챙겨라! 어디 있지?", None, "끝"], "labels": [7, 8, 9]}))
     result = clean_text(batch, CleanSettings(sentences="ko"))
     assert result["text"].to_pylist() == ["비가 온다.", "우산을 챙겨라!", "어디 있지?", "", "끝"]
     assert result["labels"].to_pylist() == [7, 7, 7, 8, 9]
-    assert Ledger.of(result).counts["train"]["records_read"] == 2
+    assert result.stats.counts["train"]["records_read"] == 2
 
 
 @pytest.mark.parametrize("language", ["ko", "en", "ja", "zz"])
@@ -55,15 +55,15 @@ def test_sentences_lose_no_text(language):
 
 
 def test_drop_matching_looks_at_both_texts_before_punctuation_goes():
-    batch = pa.record_batch({"text": ["<DOC id=1>", "본문", "질문"], "pair_text": ["a", "b", "<DOC>"]})
+    batch = Batch(pa.record_batch({"text": ["<DOC id=1>", "본문", "질문"], "pair_text": ["a", "b", "<DOC>"]}))
     result = clean_text(batch, CleanSettings(drop_matching="^<DOC", lowercase=True, strip_punctuation=True))
     assert result["text"].to_pylist() == ["본문"]
-    assert Ledger.of(result).counts["train"]["records_filtered"] == 2
+    assert result.stats.counts["train"]["records_filtered"] == 2
 
 
 def test_an_empty_batch_passes_every_step():
     settings = CleanSettings(sentences="en", drop_matching="x", lowercase=True, strip_punctuation=True)
-    assert not len(clean_text(pa.record_batch({"text": pa.array([], pa.string())}), settings, True, True))
+    assert not len(clean_text(Batch(pa.record_batch({"text": pa.array([], pa.string())})), settings, True, True))
 
 
 def test_stop_words_from_a_list_a_file_and_a_built_in_list(tmp_path):
@@ -90,7 +90,7 @@ def test_token_length_is_in_characters():
 
 def test_duplicates_go_within_a_split_and_are_counted_across():
     rows = [("train", "a", "b"), ("train", "ab", ""), ("train", "A", "b"), ("test", "a", "b"), ("test", "c", "d")]
-    batch = pa.record_batch(list(map(list, zip(*rows, strict=True))), ["_split", "text", "pair_text"])
+    batch = Batch(pa.record_batch(list(map(list, zip(*rows, strict=True))), ["_split", "text", "pair_text"]))
     listed = list_fingerprints(clean_text(batch, CleanSettings(lowercase=True), fingerprints=True), 1)
     matches = match_fingerprints([listed[2:], listed[:2]])
     dropped = matches.records["row"].filter(matches.is_duplicate).to_pylist()

@@ -29,7 +29,7 @@ def test_strip_html(html, text):
 
 def test_offsets_pass_through_html_sentences_and_masking():
     text = "<p>첫 &amp; 문장이다.</p> <b>번호</b>는 010-1234-5678 이다."
-    rows = tokenized([text], {"strip_html": True, "sentences": "ko", "mask": ["phone"]}, offsets=True).to_pylist()
+    rows = tokenized([text], {"strip_html": True, "sentences": "ko", "mask": ["phone"]}, offsets=True).rows.to_pylist()
     assert [[text[slice(*span)] for span in row["offsets"]] for row in rows] == [
         ["첫", "&amp;", "문장이다."],
         ["번호</b>는", "010-1234-5678", "이다."],

@@ -23,7 +23,7 @@ def test_replace_is_re_sub_and_offsets_follow_the_characters(seed):
     rules = random.Random(seed).sample(RULES, 3)
     texts = [text.replace("\x1f", " ") for text in random_texts(seed, 200)]
     batch = tokenized(texts, {"normalize": "none", "replace": rules}, offsets=True, kind="syllable")
-    for text, row in zip(texts, batch.to_pylist(), strict=True):
+    for text, row in zip(texts, batch.rows.to_pylist(), strict=True):
         expected = text
         for rule in rules:
             expected = re.sub(*rule, expected)
@@ -35,7 +35,9 @@ def test_replace_is_re_sub_and_offsets_follow_the_characters(seed):
 def test_offsets_pass_through_sentences_normalizing_and_replacing():
     text = "첫 문장이다. ﬁne \u1112\u1161\u11ab글 100원 http://a.b/c 끝"
     rules = [[r"http\S+", "URL"], [r"(\d+)(원)", r"\1 \2"]]
-    row = tokenized([text], {"sentences": "ko", "normalize": "NFKC", "replace": rules}, offsets=True).to_pylist()[1]
+    row = tokenized([text], {"sentences": "ko", "normalize": "NFKC", "replace": rules}, offsets=True).rows.to_pylist()[
+        1
+    ]
     assert row["tokens"] == ["fine", "한글", "100", "원", "URL", "끝"]
     assert [text[slice(*span)] for span in row["offsets"]] == [
         "ﬁne",

@@ -8,11 +8,12 @@ import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.runners.worker.statesampler import DEFAULT_SAMPLING_PERIOD_MS, StateSampler
 
+from malmoi.transforms.beam import ArrowRows
+from malmoi.transforms.beam.context import WorkerContext
+from malmoi.transforms.beam.grouping import Grouping, GroupRows
+from malmoi.transforms.beam.internals import quick_stage_ends
+from malmoi.transforms.beam.steps import Barrier, Start, Step
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.plumbing.beam_internals import quick_stage_ends
-from malmoi.transforms.plumbing.context import WorkerContext
-from malmoi.transforms.plumbing.grouping import Grouping, GroupRows
-from malmoi.transforms.plumbing.steps import Barrier, Start, Step
 
 
 def collect(transform, folder):
@@ -34,7 +35,7 @@ def test_every_row_reaches_its_partition_once(spills, tmp_path):
         return partition, sorted(value for each in batches for value in each["value"].to_pylist())
 
     grouping = Grouping(4, str(tmp_path / "spill") if spills else None)
-    rows = Start([[0, 1, 2, 3], [], [4, 3]]) | Step(batch) | GroupRows(grouping, reduce, output=Any)
+    rows = Start([[0, 1, 2, 3], [], [4, 3]]) | Step(batch, output=ArrowRows) | GroupRows(grouping, reduce, output=Any)
     assert collect(rows, tmp_path) == [[0, []], [1, [0, 3, 3]], [2, [1, 4]], [3, [2]]]
 
 
@@ -51,7 +52,9 @@ def test_many_partitions_are_reached_in_two_rounds(spills, partitions, tmp_path)
 
     values = np.random.default_rng(0).permutation(20_000).reshape(20, -1)
     grouping = Grouping(partitions, str(tmp_path / "spill") if spills else None)
-    found = collect(Start(list(values)) | Step(batch) | GroupRows(grouping, reduce, output=Any), tmp_path)
+    found = collect(
+        Start(list(values)) | Step(batch, output=ArrowRows) | GroupRows(grouping, reduce, output=Any), tmp_path
+    )
     assert [[partition, rows] for partition, _, rows in found] == [
         [partition, list(range(partition, 20_000, partitions))] for partition in range(partitions)
     ]

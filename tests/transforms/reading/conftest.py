@@ -2,11 +2,11 @@ from dataclasses import dataclass
 
 import pytest
 
-from malmoi.transforms.batches import CHUNK_BYTES, Ledger, list_rejects
-from malmoi.transforms.reading.files import find_files
-from malmoi.transforms.reading.records import read_chunk
-from malmoi.transforms.reading.scanning import plan_chunks, scan_file
-from malmoi.transforms.reading.settings import InputSettings
+from malmoi.transforms.core import CHUNK_BYTES, list_rejects
+from malmoi.transforms.sources.files.finding import find_files
+from malmoi.transforms.sources.files.scanning import plan_chunks, scan_file
+from malmoi.transforms.sources.records import read_chunk
+from malmoi.transforms.sources.settings import InputSettings
 from support import write_files
 
 
@@ -23,7 +23,7 @@ class Reading:
         return [value for batch in self.batches for value in batch[name].to_pylist()]
 
     def count(self, name):
-        return sum(counts[name] for batch in self.batches for counts in Ledger.of(batch).counts.values())
+        return sum(counts[name] for batch in self.batches for counts in batch.stats.counts.values())
 
 
 @pytest.fixture
@@ -38,9 +38,8 @@ def read(tmp_path, monkeypatch):
         batches = [read_chunk(chunk, settings) for chunk in plan_chunks(scans, settings, chunk_bytes)]
         reading = Reading(batches, [], [warning for scan in scans for warning in scan.warnings], [])
         for batch in batches:
-            batch.validate(full=True)
-            ledger = Ledger.of(batch)
-            first = [source.first_line for source in ledger.sources]
+            batch.rows.validate(full=True)
+            first = [source.first_line for source in batch.sources]
             places = zip(batch["_file"].to_pylist(), batch["_line"].to_pylist(), strict=True)
             reading.lines += [first[file] + line for file, line in places]
             reading.rejects += [(each["line"], each["reason"], each["raw"]) for each in list_rejects(batch)]

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import archives
+from malmoi.transforms.sources.files import archives
 from support import build
 
 FILES = {

@@ -10,9 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from malmoi.transforms.batches import Ledger
-from malmoi.transforms.reading.formats.table import cells, quoting
-from malmoi.transforms.reading.formats.table.layout import TableLayout
+from malmoi.transforms.sources.formats.table import cells, quoting
+from malmoi.transforms.sources.formats.table.layout import TableLayout
 
 SEEDS = range(12)
 BITS = ["하늘", "rain", " ", ",", '"', "\t", "\n", ";", "\\", "]", "{", "😀", "\u2028", "\x85", "007", "null"]
@@ -134,7 +133,7 @@ def test_many_small_files_share_few_chunks(read, extension, top, row, broken):
     assert (reading["text"], reading.lines) == ([f"줄 {n}" for n in range(300)], [2] * 300)
     assert [(line, raw) for line, _, raw in reading.rejects] == [(4, broken)] * 100 * bool(broken)
     assert len(reading.batches) < 10
-    names = [Ledger.of(batch).sources[file].name for batch in reading.batches for file in batch["_file"].to_pylist()]
+    names = [batch.sources[file].name for batch in reading.batches for file in batch["_file"].to_pylist()]
     assert names == [name.removeprefix("in/") for name in files]
 
 

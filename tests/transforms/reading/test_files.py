@@ -11,13 +11,13 @@ import pyarrow.parquet as pq
 import pytest
 import zstandard
 
-from malmoi.transforms.batches import CHUNK_BYTES
+from malmoi.transforms.core import CHUNK_BYTES
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.reading.files import find_files
-from malmoi.transforms.reading.records import read_chunk
-from malmoi.transforms.reading.scanning import plan_chunks, scan_file
-from malmoi.transforms.reading.settings import InputSettings
-from malmoi.transforms.reading.stream import MAX_RECORD_BYTES
+from malmoi.transforms.sources.files.finding import find_files
+from malmoi.transforms.sources.files.scanning import plan_chunks, scan_file
+from malmoi.transforms.sources.files.stream import MAX_RECORD_BYTES
+from malmoi.transforms.sources.records import read_chunk
+from malmoi.transforms.sources.settings import InputSettings
 from support import shared, write_files
 
 ZSTD = zstandard.ZstdCompressor(write_checksum=True)  # as the zstd command does

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from malmoi.transforms.batches.columns import TOKEN_SEPARATOR
+from malmoi.transforms.core.columns import TOKEN_SEPARATOR
 from malmoi.transforms.errors import UserError
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading import InputSettings, find_files
+from malmoi.transforms.sources import InputSettings, find_files
 from support import write_files
 
 PATTERNS = ["data", "data/**", "data/**/*.txt"]

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.reading.formats.json import nesting
+from malmoi.transforms.sources.formats.json import nesting
 
 
 def corpus(draw):
@@ -91,7 +91,7 @@ def test_the_hint_names_a_path_that_works(read):
 )
 def test_a_text_of_several_parts(read, settings, text, is_split):
     found = read({"뉴스/a.jsonl": json.dumps({"title": "날씨", "body": ["비가 온다", "눈"]})}, **settings)
-    flags = found["_text_is_split"] if "_text_is_split" in found.batches[0].schema.names else [False]
+    flags = found["_text_is_split"] if "_text_is_split" in found.batches[0] else [False]
     assert (found["text"], flags) == ([text], [is_split])
 
 

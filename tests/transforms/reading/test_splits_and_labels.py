@@ -7,8 +7,8 @@ import pytest
 
 from malmoi.pipeline import run
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.reading import labels
-from malmoi.transforms.reading.settings import InputSettings
+from malmoi.transforms.sources import labels
+from malmoi.transforms.sources.settings import InputSettings
 from support import RAGGED, build
 
 SHARES = {"validation": 0.1, "test": 0.2}
@@ -68,14 +68,14 @@ def test_no_share_takes_a_record_out_of_test(read):
     assert in_test(test=0.1) == in_test(dev=0.2, test=0.1, validation=0.1) < in_test(dev=0.1, test=0.2)
 
 
-def census(cells, settings):
-    return labels.LabelCensus.merge([labels.take_census(pa.array([cell], pa.string()), settings) for cell in cells])
+def stats(cells, settings):
+    return labels.LabelStats.merge([labels.count_labels(pa.array([cell], pa.string()), settings) for cell in cells])
 
 
 def decide(train, others=(), inherited=None, **given):
     """Each cell is a batch of its own."""
     settings = InputSettings(label="y", **given)
-    return labels.decide_labels(census(train, settings), census(others, settings), settings, inherited)
+    return labels.decide_labels(stats(train, settings), stats(others, settings), settings, inherited)
 
 
 @pytest.mark.parametrize(

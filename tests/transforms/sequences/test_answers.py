@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from malmoi.transforms.batches import Ledger
-from malmoi.transforms.batches.arrays import SPAN
+from malmoi.transforms.core import Batch
+from malmoi.transforms.core.arrays import SPAN
 from malmoi.transforms.sequences.settings import SequenceSettings
 from malmoi.transforms.vocabulary.vocabulary import Scheme, Template, Vocabulary
 from texts import arrange
@@ -29,21 +29,26 @@ def label(cases, question=1, copies=1, **settings):
     """Cases are (context, answer). Tokens are runs of letters, each there `copies` times as a syllable's jaso are."""
     spans = [[word.span() for word in re.finditer(r"\w+", context) for _ in range(copies)] for context, _ in cases]
     starts = [context.index(answer) if answer else -1 for context, answer in cases]
-    batch = pa.record_batch(
-        {
-            "input_ids": [[3] * question] * len(cases),
-            "offsets": pa.array([[(0, 1)] * question] * len(cases), pa.list_(SPAN)),
-            "pair_input_ids": pa.array([[3] * len(row) for row in spans], pa.list_(pa.int32())),
-            "pair_offsets": pa.array(spans, pa.list_(SPAN)),
-            "example_id": [""] * len(cases),
-            "_answer_start": starts,
-            "_answer_end": [start + len(answer) for start, (_, answer) in zip(starts, cases, strict=True)],
-        }
+    batch = Batch(
+        pa.record_batch(
+            {
+                "input_ids": [[3] * question] * len(cases),
+                "offsets": pa.array([[(0, 1)] * question] * len(cases), pa.list_(SPAN)),
+                "pair_input_ids": pa.array([[3] * len(row) for row in spans], pa.list_(pa.int32())),
+                "pair_offsets": pa.array(spans, pa.list_(SPAN)),
+                "example_id": [""] * len(cases),
+                "_answer_start": starts,
+                "_answer_end": [start + len(answer) for start, (_, answer) in zip(starts, cases, strict=True)],
+            }
+        )
     )
     rows = arrange(
-        batch, SequenceSettings(**{"overflow": "window", "pair_truncation": "only_second"} | settings), VOCABULARY
+        batch,
+        SequenceSettings(**{"overflow": "window", "pair_truncation": "only_second"} | settings),
+        VOCABULARY,
+        "question_answering",
     )
-    counts = Ledger.of(rows).counts["train"]
+    counts = rows.stats.counts["train"]
     positions = zip(rows["start_positions"].to_pylist(), rows["end_positions"].to_pylist(), strict=True)
     return list(positions), {name: counts[name] for name in AUDIT if counts[name]}
 

@@ -7,7 +7,7 @@ import pytest
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.padding import Padding, add_one_hot, pad
 from malmoi.transforms.sequences.settings import SequenceSettings
-from malmoi.transforms.tasks import columns_of
+from malmoi.transforms.tasks import TASKS, columns_of
 from malmoi.transforms.vocabulary.vocabulary import Scheme, Vocabulary
 
 VOCABULARY = Vocabulary(pa.array(["<pad>", "[UNK]", "가", "b"]), np.zeros(4, np.int64), Scheme())
@@ -15,7 +15,7 @@ VOCABULARY = Vocabulary(pa.array(["<pad>", "[UNK]", "가", "b"]), np.zeros(4, np
 
 def padded(columns, one_hot=False, **settings):
     batch, padding = pa.record_batch(columns), Padding.of(SequenceSettings(**settings), VOCABULARY)
-    rows = pad(batch, padding, columns_of(batch))
+    rows = pad(batch, padding, columns_of(TASKS["text"]))
     return (add_one_hot(rows, padding.embedding_size) if one_hot else rows).to_pydict()
 
 

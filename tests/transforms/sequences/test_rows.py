@@ -7,11 +7,11 @@ import pyarrow as pa
 import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from malmoi.transforms.batches import Ledger, rejects_of
+from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.fitting import fit
 from malmoi.transforms.sequences.settings import SequenceSettings
-from malmoi.transforms.tokenizing.settings import TokenizerSettings
+from malmoi.transforms.tokenizers.settings import TokenizerSettings
 from texts import arrange
 
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
@@ -43,12 +43,12 @@ def texts_of(sizes):
 
 def batch_of(records):
     columns = zip(("input_ids", "pair_input_ids"), zip(*map(texts_of, records), strict=True), strict=False)
-    return pa.record_batch({name: pa.array(ids, pa.list_(pa.int32())) for name, ids in columns})
+    return Batch(pa.record_batch({name: pa.array(ids, pa.list_(pa.int32())) for name, ids in columns}))
 
 
 def rows_by_record(rows, count):
     grouped = [[] for _ in range(count)]
-    for row in rows.to_pylist():
+    for row in rows.rows.to_pylist():
         grouped[row["_record"]].append(row)
     return grouped
 
@@ -74,9 +74,8 @@ def test_pairs_are_cut_or_refused_as_the_library_does(tmp_path, template, rule, 
                 assert "too short" in str(error)
                 expected = []
             assert [(row["input_ids"], row["token_type_ids"]) for row in rows] == expected, (length, sizes)
-        ledger = Ledger.of(arranged)
-        assert len(rejects_of(arranged)) == ledger.counts["train"]["records_rejected"] == grouped.count([])
-        assert ledger.counts["train"]["records_kept"] == len(arranged)
+        assert len(arranged.rejects) == arranged.stats.counts["train"]["records_rejected"] == grouped.count([])
+        assert arranged.stats.counts["train"]["records_kept"] == len(arranged)
 
 
 @pytest.mark.parametrize(("template", "rule", "side"), list(product(TEMPLATES, [None, *RULES], ["post", "pre"])))
@@ -139,7 +138,7 @@ def test_a_pair_that_cannot_fit_is_rejected_with_the_reason(tmp_path):
     settings = SequenceSettings(max_length=9, overflow="window", stride=3)
     rows = arrange(batch_of([(1, 9), (4, 4)]), settings, tokenizer_with("bert", tmp_path)[1])
     assert set(rows["_record"].to_pylist()) == {0}
-    [reject] = rejects_of(rows).to_pylist()
+    [reject] = rows.rejects.to_pylist()
     assert "4 and 4 tokens" in reject["reason"] and "stride: 3" in reject["reason"]
     assert reject["raw"] == "w0 w1 w2 w3\tw50 w51 w52 w53"
 
@@ -157,4 +156,7 @@ def test_settings_that_no_record_could_fit_are_refused(settings, named):
 def test_an_empty_batch_has_the_columns_of_a_full_one(tmp_path, overflow):
     batch, vocabulary = batch_of([(2, 3)]), tokenizer_with("bert", tmp_path)[1]
     settings = SequenceSettings(overflow=overflow)
-    assert arrange(batch[:0], settings, vocabulary).schema == arrange(batch, settings, vocabulary).schema
+    assert (
+        arrange(batch.with_rows(batch.rows[:0]), settings, vocabulary).rows.schema
+        == arrange(batch, settings, vocabulary).rows.schema
+    )

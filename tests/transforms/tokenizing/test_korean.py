@@ -29,7 +29,7 @@ def test_stems_are_dictionary_forms_that_point_at_their_letters(morph):
         with pytest.raises(UserError, match="no offsets"):
             tokenized([text], offsets=True, stem=True, **morph)
         return
-    [row] = tokenized([text], offsets=True, stem=True, keep_pos=["VV", "P"], **morph).to_pylist()
+    [row] = tokenized([text], offsets=True, stem=True, keep_pos=["VV", "P"], **morph).rows.to_pylist()
     assert row["tokens"] == ["먹다", "가다"]
     assert "하다" in tokens_of(["열심히 공부했다"], stem=True, **morph)[0] or morph["analyzer"] == "hannanum"
     assert [text[start:end] for start, end in row["offsets"]] == ["먹", "갔"]

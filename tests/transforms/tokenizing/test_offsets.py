@@ -8,7 +8,8 @@ import pytest
 
 from malmoi.transforms import CleanSettings
 from malmoi.transforms.cleaning.normalizing import normalize_text
-from malmoi.transforms.tokenizing import encode
+from malmoi.transforms.core import Batch
+from malmoi.transforms.tokenizers import encode
 from support import MBERT, hub
 from texts import fit, random_texts, tokenized
 
@@ -24,8 +25,8 @@ CLEANINGS = [
 def located(texts, clean, kind):
     """Each row's original text, tokens and offsets."""
     tokenizer = {"kind": kind} | ({"source": hub(MBERT)} if kind == "pretrained" else {})
-    batch = tokenized(pa.record_batch({"text": texts, "original": texts}), clean, offsets=True, **tokenizer)
-    rows = encode(batch, fit([batch], tokenizer), keep_tokens=True).select(["original", "tokens", "offsets"])
+    batch = tokenized(Batch(pa.record_batch({"text": texts, "original": texts})), clean, offsets=True, **tokenizer)
+    rows = encode(batch, fit([batch], tokenizer), keep_tokens=True).rows.select(["original", "tokens", "offsets"])
     return zip(*rows.to_pydict().values(), strict=True)
 
 
@@ -68,6 +69,6 @@ def test_spans_are_tight_where_cleaning_changes_lengths(kind, expected):
 
 
 def test_a_pair_has_offsets_of_its_own():
-    batch = tokenized(pa.record_batch({"text": ["e\u0301 a"], "pair_text": [" b e\u0301"]}), offsets=True)
+    batch = tokenized(Batch(pa.record_batch({"text": ["e\u0301 a"], "pair_text": [" b e\u0301"]})), offsets=True)
     assert batch["offsets"].to_pylist() == [[[0, 2], [3, 4]]]
     assert batch["pair_offsets"].to_pylist() == [[[1, 2], [3, 5]]]

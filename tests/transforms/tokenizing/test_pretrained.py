@@ -6,10 +6,9 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models
 from transformers import AutoTokenizer
 
-from malmoi.transforms.batches import Ledger
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizing import TokenizerSettings, encode, load_pretrained
-from malmoi.transforms.tokenizing.subwords import library as encoding
+from malmoi.transforms.tokenizers import TokenizerSettings, encode, load_pretrained
+from malmoi.transforms.tokenizers.subwords import library as encoding
 from support import MBERT, build, hub, write_files
 from texts import BMP, UNCHANGED, assert_as_reference, fit, kowiki, kowiki_batches, random_texts, tokenized
 
@@ -132,4 +131,4 @@ def test_the_version_holds_the_tokenizer(tmp_path, name):
 
 def test_decomposed_hangul_is_counted():
     batch = tokenized([unicodedata.normalize("NFD", "한글"), "한글"], UNCHANGED, kind="pretrained", source=hub(UNCASED))
-    assert Ledger.of(batch).problems["decomposed_hangul"] == 1
+    assert batch.stats.problems["decomposed_hangul"] == 1

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-from malmoi.transforms.tokenizing.pretrained.files import resolve
-from malmoi.transforms.tokenizing.pretrained.tokenizer import LoadedTokenizer
-from malmoi.transforms.tokenizing.subwords import byte_alphabet, fast_splitter, split_runs
+from malmoi.transforms.tokenizers.kinds.pretrained.files import resolve
+from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
+from malmoi.transforms.tokenizers.subwords import byte_alphabet, fast_splitter, split_runs
 from support import hub
 from texts import FULL_CORPUS, kowiki_batches, random_texts
 

@@ -6,6 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from malmoi.transforms import TokenizerSettings
+from malmoi.transforms.core import Batch
 from texts import BMP, UNCHANGED, kowiki_batches, random_texts, tokenized, tokens_of
 
 TEXTS = [*random_texts(5, 2000), "a".join(BMP), "", " ", "끝\u3000", "\x85"]
@@ -35,7 +36,7 @@ def test_jaso_are_hgtks_on_wikipedia():
 
 
 def test_a_list_of_tokens_is_taken_as_it_is():
-    batch = pa.record_batch({"text": ["새 집\x1f문", "새 집", "문"], "_text_is_split": [True, False, True]})
+    batch = Batch(pa.record_batch({"text": ["새 집\x1f문", "새 집", "문"], "_text_is_split": [True, False, True]}))
     assert tokens_of(batch, kind="syllable") == [["새 집", "문"], ["새", " ", "집"], ["문"]]
     assert tokens_of(batch, kind="wordpiece") == [["새", "집", "문"], ["새", "집"], ["문"]]
 

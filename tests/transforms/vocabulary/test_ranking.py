@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 from malmoi.transforms import Vocabulary, VocabularySettings
-from malmoi.transforms.batches import Ledger
+from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizing import encode
+from malmoi.transforms.tokenizers import encode
 from malmoi.transforms.vocabulary import VocabularyRules, build_vocabulary, counting
 from support import build, shared
 from texts import fit, kowiki, tokenized
@@ -59,7 +59,7 @@ def test_vocabulary_and_ids_equal_plain_python(seed, monkeypatch):
         return [] if oov == "drop" else [tokens.index("[UNK]")]
 
     starts = range(0, len(rows), 7)
-    batches = [tokenized(Ledger(order=at).attach(pa.RecordBatch.from_pylist(rows[at : at + 7]))) for at in starts]
+    batches = [tokenized(Batch(pa.RecordBatch.from_pylist(rows[at : at + 7]), order=at)) for at in starts]
     settings = {"oov": oov, "oov_buckets": buckets, "max_size": max_size, "min_frequency": min_frequency}
     built = fit(rng.sample(batches, len(batches)), special_tokens=specials, partitions=rng.randint(1, 5), **settings)
     vocabulary = Vocabulary.from_parquet(built.to_parquet())
@@ -76,7 +76,7 @@ def test_buckets_never_change():
 
 
 def test_tokens_and_unknown_ones_are_counted():
-    counts = Ledger.of(encode(tokenized(["a b [PAD]", "a"]), fit([tokenized(["a"])], oov="drop"))).counts["train"]
+    counts = encode(tokenized(["a b [PAD]", "a"]), fit([tokenized(["a"])], oov="drop")).stats.counts["train"]
     assert (counts["tokens"], counts["oov_tokens"]) == (4, 2)
 
 

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.writing.shuffling import draw_places, sort_by_place
+from malmoi.transforms.sinks.shuffling import draw_places, sort_by_place
 from support import build
 
 WINDOWS = {"max_length": 4, "overflow": "window", "stride": 1}
@@ -35,7 +36,9 @@ def test_a_shuffle_is_a_permutation_and_the_same_on_any_worker_count(tmp_path, s
 
 def shuffled(seed, partitions):
     """Rows 0 to 3,999, four windows a record."""
-    rows = pa.record_batch({"row": np.arange(4000), "_record": np.arange(4000) // 4, "_window": np.arange(4000) % 4})
+    rows = Batch(
+        pa.record_batch({"row": np.arange(4000), "_record": np.arange(4000) // 4, "_window": np.arange(4000) % 4})
+    )
     placed = draw_places(rows, seed, partitions)
     parts = [placed.filter(placed["_partition"].to_numpy() == index) for index in range(partitions)]
     return np.concatenate([sort_by_place(index, [part])["row"].to_numpy() for index, part in enumerate(parts)])

@@ -11,13 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from malmoi.transforms.batches import Ledger, Upstream
-from malmoi.transforms.batches.arrays import SPAN
-from malmoi.transforms.plumbing.staging import stage
+from malmoi.transforms.core import Batch
+from malmoi.transforms.core.arrays import SPAN
 from malmoi.transforms.sequences.padding import Padding
 from malmoi.transforms.sequences.settings import SequenceSettings
-from malmoi.transforms.writing.settings import OutputSettings
-from malmoi.transforms.writing.shards import plan_shards, write_shard
+from malmoi.transforms.sinks.settings import OutputSettings
+from malmoi.transforms.sinks.shards import plan_shards, write_shard
+from malmoi.transforms.sinks.staging import stage
+from malmoi.transforms.tasks import TASKS, columns_of
 
 BOTH = ["parquet", "tfrecord"]
 IDS = pa.list_(pa.int32())
@@ -25,10 +26,11 @@ IDS = pa.list_(pa.int32())
 
 def write(folder, batches, padding=None, splits=(), ordered=True, **output):
     settings = OutputSettings(**output)
-    batches = [Ledger(order=order).attach(batch) if ordered else batch for order, batch in enumerate(batches)]
+    batches = [Batch(batch, order=order * ordered) for order, batch in enumerate(batches)]
     staged = [file for batch in reversed(batches) for file in stage(batch, str(folder / "staging"))]
     return [
-        write_shard(plan, str(folder), settings, padding) for plan in plan_shards(staged, settings, splits, padding)
+        write_shard(plan, str(folder), settings, columns_of(TASKS["text"]), padding)
+        for plan in plan_shards(staged, settings, splits, padding, 0, padding.embedding_size if padding else 0)
     ]
 
 
@@ -87,7 +89,7 @@ def every_type(tmp_path_factory):
         "keep:people": [[{"age": 3}, {"age": 4}], [], [None], None],
         "keep:meta": [{"year": 1999}, {"year": None}, None, {"year": -1}],
     }
-    rows = Upstream(embedding_size=3).attach(pa.concat_batches([pa.record_batch(columns)] * 5))
+    rows = pa.concat_batches([pa.record_batch(columns)] * 5)
     folder = tmp_path_factory.mktemp("every_type")
     padding = Padding(SequenceSettings(max_length=4, pad_value=-100), -100, embedding_size=3)
     write(folder / "padded", [rows[:7], rows[7:]], padding, formats=BOTH, num_shards=3, one_hot=True)

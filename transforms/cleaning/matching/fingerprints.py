@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches import Ledger, optional_column, text_fields, with_columns
-from ...batches.arrays import Array, partition_of, run_starts, to_numpy
-from ...batches.columns import (
+from ...core import Batch
+from ...core.arrays import Array, partition_of, run_starts, to_numpy
+from ...core.columns import (
     CLEANED_FINGERPRINT,
     FINGERPRINT,
     MESSAGES,
@@ -27,26 +27,26 @@ from .texts import ChatParts, chat_details, text_columns
 FINGERPRINTS = (FINGERPRINT, CLEANED_FINGERPRINT, PROMPT_FINGERPRINT)
 
 
-def add_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
+def add_fingerprints(batch: Batch) -> Batch:
     """Add a hash of each record's texts, or of its tokens if the texts are gone."""
     columns = text_columns(batch) or [
         pc.binary_join(batch[field.tokens].cast(pa.list_(pa.string())), TOKEN_SEPARATOR).fill_null("")
-        for field in text_fields(batch, "tokens")
+        for field in batch.text_fields("tokens")
     ]
     if not columns:
         raise UserError("duplicates are found by their text or tokens, and the batch has neither")
-    details = [chat_details(batch[MESSAGES])] if MESSAGES in batch.schema.names else []
-    return with_columns(batch, {FINGERPRINT: _hash(columns + details)})
+    details = [chat_details(batch[MESSAGES])] if MESSAGES in batch else []
+    return batch.with_columns({FINGERPRINT: _hash(columns + details)})
 
 
-def add_cleaned_fingerprints(batch: pa.RecordBatch) -> pa.RecordBatch:
+def add_cleaned_fingerprints(batch: Batch) -> Batch:
     """Add the hashes by which splits are compared: of the texts after all cleaning, whatever their case and spacing."""
-    if MESSAGES not in batch.schema.names:
-        return with_columns(batch, {CLEANED_FINGERPRINT: _hash(list(map(_loosely, text_columns(batch))))})
+    if MESSAGES not in batch:
+        return batch.with_columns({CLEANED_FINGERPRINT: _hash(list(map(_loosely, text_columns(batch))))})
     chats = ChatParts.of(batch[MESSAGES], batch[TEXT.text])
     prompts = _halves(_hash([_loosely(chats.prompts)]))[:, 0] << np.uint64(1) | chats.prompt_varies
-    return with_columns(
-        batch, {CLEANED_FINGERPRINT: _hash([_loosely(chats.turns)]), PROMPT_FINGERPRINT: pa.array(prompts)}
+    return batch.with_columns(
+        {CLEANED_FINGERPRINT: _hash([_loosely(chats.turns)]), PROMPT_FINGERPRINT: pa.array(prompts)}
     )
 
 
@@ -60,16 +60,16 @@ def _hash(columns: list[pa.StringArray]) -> pa.Array:
     return pa.array(hashes, pa.binary(16))
 
 
-def list_fingerprints(batch: pa.RecordBatch, partitions: int) -> pa.RecordBatch:
+def list_fingerprints(batch: Batch, partitions: int) -> pa.RecordBatch:
     """Each record's fingerprints, `split`, and place as `chunk` and `row`, ready to be grouped.
 
     Texts that are equal stay equal through cleaning, so grouping by the cleaned fingerprint serves both.
     """
-    splits = optional_column(batch, SPLIT)
-    hashes = {name: batch[name] for name in FINGERPRINTS if name in batch.schema.names}
+    splits = batch.get(SPLIT)
+    hashes = {name: batch[name] for name in FINGERPRINTS if name in batch}
     place = {
         "split": pa.repeat(TRAIN, len(batch)) if splits is None else splits,
-        "chunk": np.full(len(batch), Ledger.of(batch).order, np.int32),
+        "chunk": np.full(len(batch), batch.order, np.int32),
         "row": np.arange(len(batch), dtype=np.int32),
         PARTITION: partition_of(_halves(hashes.get(CLEANED_FINGERPRINT, batch[FINGERPRINT]))[:, 0], partitions),
     }
@@ -92,7 +92,7 @@ class Matches:
 def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] = ("chunk", "row")) -> Matches:
     """Compare one partition's fingerprints. The columns of `place` decide which of equal records is the first."""
     records = pa.concat_batches(list(listed))
-    exact, cleaned = _halves(records[FINGERPRINT]), optional_column(records, CLEANED_FINGERPRINT)
+    exact, cleaned = _halves(records[FINGERPRINT]), _optional(records, CLEANED_FINGERPRINT)
     text_keys = list((exact if cleaned is None else _halves(cleaned)).T)
     copy_keys = [to_numpy(records["split"].dictionary_encode().indices), *(() if cleaned is None else exact.T)]
     order = np.lexsort([*text_keys, *copy_keys, *(to_numpy(records[name]) for name in place)][::-1])
@@ -103,7 +103,7 @@ def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] 
     records = records.take(order)
     text, is_train = np.cumsum(starts_text) - 1, to_numpy(pc.equal(records["split"], TRAIN))
     groupings = [text]
-    if (prompts := optional_column(records, PROMPT_FINGERPRINT)) is not None:
+    if (prompts := _optional(records, PROMPT_FINGERPRINT)) is not None:
         # Chats match under the same system prompt, or under two that do not vary by record.
         own = to_numpy(prompts)
         keys = (own >> 1, own * (own & 1))
@@ -113,6 +113,10 @@ def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] 
         for each in (is_train, ~is_train)
     )
     return Matches(records, ~(starts_text | starts_copies), has_train & ~is_train, has_other & is_train)
+
+
+def _optional(records: pa.RecordBatch, name: str) -> pa.Array | None:
+    return records[name] if name in records.schema.names else None
 
 
 def _halves(fingerprints: pa.Array) -> Array:

@@ -6,8 +6,8 @@ from enum import IntEnum
 import numpy as np
 import pyarrow as pa
 
-from ...batches.arrays import Array, partition_of, run_starts, to_numpy
-from ...batches.columns import PARTITION
+from ...core.arrays import Array, partition_of, run_starts, to_numpy
+from ...core.columns import PARTITION
 from .verdict import Verdict
 
 

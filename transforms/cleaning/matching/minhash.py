@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches.arrays import Array, mix
-from ...batches.strings import code_points
+from ...core.arrays import Array, mix
+from ...core.strings import code_points
 from .windows import window_hashes
 
 HASHES, _SHINGLE = 384, 5

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches import CharacterTable
-from ...batches.arrays import Array, bounds_of, mix, ordinals, rows_of
-from ...batches.strings import code_points
+from ...core import CharacterTable
+from ...core.arrays import Array, bounds_of, mix, ordinals, rows_of
+from ...core.strings import code_points
 from .windows import MULTIPLIER, window_hashes
 
 _FEWEST_WORDS_INSIDE = 3

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches.arrays import nest, to_numpy, unnest
-from ...batches.strings import utf8
+from ...core.arrays import nest, to_numpy, unnest
+from ...core.strings import utf8
 
 Record = tuple[str, ...]
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches import text_fields, with_columns
-from ...batches.arrays import Array, nest
-from ...batches.columns import COMPARED, MESSAGES, TARGET, TOKEN_SEPARATOR
+from ...core import Batch
+from ...core.arrays import Array, nest
+from ...core.columns import COMPARED, MESSAGES, TARGET, TOKEN_SEPARATOR
 
 _PROMPT_ROLES = ("system", "developer")
 _FEW_PROMPTS = 8
@@ -26,23 +26,23 @@ class _Frame(NamedTuple):
     """The turns' roles and reasoning."""
 
 
-def text_columns(batch: pa.RecordBatch) -> list[pa.StringArray]:
+def text_columns(batch: Batch) -> list[pa.StringArray]:
     """A column for each text of the records. A target is among them even while the other texts are cleaned apart."""
-    names = dict.fromkeys(field.text for field in [*text_fields(batch, "text"), TARGET])
-    columns = [batch[name].cast(pa.string()).fill_null("") for name in names if name in batch.schema.names]
-    return [chat_turns(batch[MESSAGES], columns[0])] if MESSAGES in batch.schema.names else columns
+    names = dict.fromkeys(field.text for field in [*batch.text_fields("text"), TARGET])
+    columns = [batch[name].cast(pa.string()).fill_null("") for name in names if name in batch]
+    return [chat_turns(batch[MESSAGES], columns[0])] if MESSAGES in batch else columns
 
 
-def with_compared_texts(batch: pa.RecordBatch) -> pa.RecordBatch:
+def with_compared_texts(batch: Batch) -> Batch:
     """Add a list of each record's texts, or of its turns, which outlasts tokenizing."""
-    if COMPARED in batch.schema.names:
+    if COMPARED in batch:
         return batch
     columns = text_columns(batch)
-    if MESSAGES in batch.schema.names:
-        return with_columns(batch, {COMPARED: pc.split_pattern(columns[0], TOKEN_SEPARATOR)})
+    if MESSAGES in batch:
+        return batch.with_columns({COMPARED: pc.split_pattern(columns[0], TOKEN_SEPARATOR)})
     by_record = np.arange(len(columns) * len(batch)).reshape(len(columns), -1).T.ravel()
     bounds = np.arange(len(batch) + 1) * len(columns)
-    return with_columns(batch, {COMPARED: nest(bounds, pa.concat_arrays(columns).take(by_record))})
+    return batch.with_columns({COMPARED: nest(bounds, pa.concat_arrays(columns).take(by_record))})
 
 
 def chat_turns(frames: pa.StringArray, contents: pa.StringArray) -> pa.StringArray:

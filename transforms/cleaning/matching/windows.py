@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...batches.arrays import Array, bounds_of, mix, ranges
+from ...core.arrays import Array, bounds_of, mix, ranges
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 

@@ -1,19 +1,16 @@
-"""The table of cleaning steps, in the order in which they apply."""
+"""The registry of cleaning steps, in the order in which they apply."""
 
 from typing import Any
 
 from ..step import CleaningStep
-from .decontaminate import Decontaminate
-from .deduplicate import Deduplication
-from .drop_leaks import DropLeaks
 from .drop_matching import DropMatching
+from .duplicates import Decontaminate, Deduplication, DropLeaks, NearDuplicates
 from .functions import Functions
 from .lengths import MaxChars, MinChars
 from .mask import Mask
 from .min_hangul_rate import MinHangulRate
 from .min_token_length import MinTokenLength
 from .min_tokens import MinTokens
-from .near_duplicates import NearDuplicates
 from .normalize import Normalize
 from .quality import Quality
 from .replace import Replace

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 import pyarrow as pa
 
-from ...batches.arrays import Array
+from ...core.arrays import Array
 from ...settings import IsVerbatim, Regex
 from ..normalizing import NormalizeSettings
 from ..step import RecordFilter

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BeforeValidator
 
-from ...batches import CHUNK_BYTES, filter_out, optional_column, reject_rows, text_fields, with_columns
-from ...batches.columns import MESSAGES, RESULT, TOKEN_SEPARATOR, TextField
+from ...core import CHUNK_BYTES, Batch, filter_out, reject_rows
+from ...core.columns import MESSAGES, RESULT, TOKEN_SEPARATOR, TextField
 from ...errors import UserError
 from ...functions import Function
 from ...settings import IsFunction, Settings
@@ -31,33 +31,31 @@ class Functions(CleaningStep[FunctionSettings]):
     keeps_offsets = False
     chunk_bytes = CHUNK_BYTES // 8
 
-    def apply(
-        self, batch: pa.RecordBatch, settings: FunctionSettings, offsets: bool, leaves_out: bool = True
-    ) -> pa.RecordBatch:
+    def apply(self, batch: Batch, settings: FunctionSettings, offsets: bool, leaves_out: bool = True) -> Batch:
         for function in settings.functions:
-            for field in text_fields(batch, "text"):
+            for field in batch.text_fields("text"):
                 batch = _call(function, batch, field, offsets)
                 if leaves_out:
                     is_unwanted = np.asarray(batch[RESULT].is_null())
                     batch = filter_out(batch, is_unwanted, self.name)
-                batch = with_columns(batch, {field.text: batch[RESULT].fill_null(""), RESULT: None})
+                batch = batch.with_columns({field.text: batch[RESULT].fill_null(""), RESULT: None})
         return batch
 
-    def serve(self, batch: pa.RecordBatch, settings: FunctionSettings, offsets: bool) -> pa.RecordBatch:
+    def serve(self, batch: Batch, settings: FunctionSettings, offsets: bool) -> Batch:
         """A text that a function would leave out becomes an empty one."""
         return self.apply(batch, settings, offsets, leaves_out=False)
 
 
-def _call(function: Function, batch: pa.RecordBatch, field: TextField, offsets: bool) -> pa.RecordBatch:
+def _call(function: Function, batch: Batch, field: TextField, offsets: bool) -> Batch:
     """Add the function's results as a column, and reject the records on which it fails."""
     texts = batch[field.text].to_pylist()
-    is_split = optional_column(batch, field.is_split)
+    is_split = batch.get(field.is_split)
     given_tokens = [] if is_split is None else pc.indices_nonzero(is_split.fill_null(False)).to_pylist()
     spaced = list(texts)
     for row in given_tokens:
         spaced[row] = texts[row].replace(TOKEN_SEPARATOR, " ")
 
-    results, failures = (_call_by_message if MESSAGES in batch.schema.names else Function.call)(function, spaced)
+    results, failures = (_call_by_message if MESSAGES in batch else Function.call)(function, spaced)
     for row in failures:
         results[row] = None
     if offsets and any(result not in (None, text) for result, text in zip(results, spaced, strict=True)):
@@ -69,7 +67,7 @@ def _call(function: Function, batch: pa.RecordBatch, field: TextField, offsets: 
         if results[row]:
             results[row] = texts[row] if results[row] == spaced[row] else TOKEN_SEPARATOR.join(results[row].split())
     return reject_rows(
-        with_columns(batch, {RESULT: pa.array(results, pa.string())}), failures, (texts[row] for row in failures)
+        batch.with_columns({RESULT: pa.array(results, pa.string())}), failures, (texts[row] for row in failures)
     )
 
 

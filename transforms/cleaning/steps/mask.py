@@ -5,12 +5,11 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-import pyarrow as pa
 from pydantic import BeforeValidator
 
-from ...batches import optional_column, rewrite_rejects, text_fields, with_columns
-from ...batches.columns import MESSAGES, PAIR, SPELLING, TARGET, TEXT, TextField
-from ...batches.strings import rewrite
+from ...core import Batch, rewrite_rejects
+from ...core.columns import MESSAGES, PAIR, SPELLING, TARGET, TEXT, TextField
+from ...core.strings import rewrite
 from ...settings import Settings
 from ..alignment import Stretch, retrace
 from ..masked_columns import mask_column, mask_json, may_hold
@@ -48,23 +47,21 @@ class MaskSettings(Settings):
 class Mask(CleaningStep[MaskSettings]):
     name = "mask"
     settings = MaskSettings
-    changes_ids = respells_tokens = True
+    changes_ids = respells_tokens = acts_on_tokens = True
 
-    def apply(self, batch: pa.RecordBatch, settings: MaskSettings, offsets: bool) -> pa.RecordBatch:
-        for field in text_fields(batch, "text"):
+    def apply(self, batch: Batch, settings: MaskSettings, offsets: bool) -> Batch:
+        for field in batch.text_fields("text"):
             batch = _mask_field(batch, field, settings.mask, offsets)
         texts = {field.text for field in (TEXT, PAIR, TARGET)}
-        names = [
-            name for name in batch.schema.names if name.startswith(SPELLING) or not (name[0] == "_" or name in texts)
-        ]
-        batch = with_columns(batch, {name: mask_column(batch[name], settings.masked) for name in names})
-        if MESSAGES in batch.schema.names:
-            batch = with_columns(batch, {MESSAGES: mask_json(batch[MESSAGES], settings.masked)})
+        names = [name for name in batch.names if name.startswith(SPELLING) or not (name[0] == "_" or name in texts)]
+        batch = batch.with_columns({name: mask_column(batch[name], settings.masked) for name in names})
+        if MESSAGES in batch:
+            batch = batch.with_columns({MESSAGES: mask_json(batch[MESSAGES], settings.masked)})
         return rewrite_rejects(batch, partial(scrub, kinds=settings.mask))
 
 
-def _mask_field(batch: pa.RecordBatch, field: TextField, kinds: tuple[Kind, ...], offsets: bool) -> pa.RecordBatch:
-    texts, is_split = batch[field.text], optional_column(batch, field.is_split)
+def _mask_field(batch: Batch, field: TextField, kinds: tuple[Kind, ...], offsets: bool) -> Batch:
+    texts, is_split = batch[field.text], batch.get(field.is_split)
     found, candidates = {}, np.flatnonzero(may_hold(texts))
     for row, text in zip(candidates.tolist(), texts.take(candidates).to_pylist(), strict=True):
         find = find_spans_in_tokens if is_split is not None and is_split[row].as_py() else find_spans
@@ -76,8 +73,8 @@ def _mask_field(batch: pa.RecordBatch, field: TextField, kinds: tuple[Kind, ...]
     columns = {field.text: rewrite(texts, rows, lambda _: next(masked))}
     if offsets:
         stretches = (list(_stretches(*each)) for each in found.values())
-        columns[field.origins] = retrace(texts, optional_column(batch, field.origins), rows, stretches)
-    return with_columns(batch, columns)
+        columns[field.origins] = retrace(texts, batch.get(field.origins), rows, stretches)
+    return batch.with_columns(columns)
 
 
 def _stretches(text: str, spans: list[Span]) -> Iterator[Stretch]:

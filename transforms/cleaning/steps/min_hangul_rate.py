@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from ...batches import CharacterTable
-from ...batches.arrays import Array, bounds_of
-from ...batches.strings import code_points
+from ...core import CharacterTable
+from ...core.arrays import Array, bounds_of
+from ...core.strings import code_points
 from ...settings import Settings
 from ..step import RecordFilter
 

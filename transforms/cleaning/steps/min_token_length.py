@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from ...batches.arrays import Array, to_numpy
+from ...core.arrays import Array, to_numpy
 from ...settings import Integer, Settings
 from ..step import TokenFilter
 

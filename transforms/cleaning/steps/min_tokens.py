@@ -3,11 +3,10 @@
 from typing import Annotated
 
 import numpy as np
-import pyarrow as pa
 from pydantic import Field
 
-from ...batches import filter_out, text_fields
-from ...batches.arrays import unnest
+from ...core import Batch, filter_out
+from ...core.arrays import unnest
 from ...settings import Integer, Settings
 from ..step import CleaningStep
 
@@ -19,8 +18,9 @@ class MinTokensSettings(Settings):
 class MinTokens(CleaningStep[MinTokensSettings]):
     name = "min_tokens"
     settings = MinTokensSettings
+    acts_on_tokens = True
     applies_at_serving = False
 
-    def apply_to_tokens(self, batch: pa.RecordBatch, settings: MinTokensSettings) -> pa.RecordBatch:
-        lengths = [np.diff(unnest(batch[field.tokens])[0]) for field in text_fields(batch, "tokens")]
+    def apply_to_tokens(self, batch: Batch, settings: MinTokensSettings) -> Batch:
+        lengths = [np.diff(unnest(batch[field.tokens])[0]) for field in batch.text_fields("tokens")]
         return filter_out(batch, np.min(lengths, axis=0) < settings.min_tokens, self.name)

@@ -1,9 +1,7 @@
 """`clean.normalize` and `clean.lowercase`. They are one step, since one pass over the text serves both."""
 
-import pyarrow as pa
-
-from ...batches import optional_column, text_fields, with_columns
-from ...batches.columns import MESSAGES
+from ...core import Batch
+from ...core.columns import MESSAGES
 from ..alignment import trace_origins
 from ..normalizing import NormalizeSettings, normalize_texts
 from ..step import CleaningStep
@@ -19,12 +17,12 @@ class Normalize(CleaningStep[NormalizeSettings]):
     def is_on(self, settings: NormalizeSettings) -> bool:
         return settings.normalize != "none" or settings.lowercase
 
-    def apply(self, batch: pa.RecordBatch, settings: NormalizeSettings, offsets: bool) -> pa.RecordBatch:
-        for field in text_fields(batch, "text"):
+    def apply(self, batch: Batch, settings: NormalizeSettings, offsets: bool) -> Batch:
+        for field in batch.text_fields("text"):
             normalized = normalize_texts(batch[field.text], settings)
-            origins = optional_column(batch, field.origins)
+            origins = batch.get(field.origins)
             origins = trace_origins(batch[field.text], normalized, origins, settings) if offsets else None
-            batch = with_columns(batch, {field.text: normalized, field.origins: origins})
-        if settings.normalize != "none" and MESSAGES in batch.schema.names:  # reasoning, calls and tools, as JSON
-            batch = with_columns(batch, {MESSAGES: normalize_texts(batch[MESSAGES], _ONLY_HANGUL)})
+            batch = batch.with_columns({field.text: normalized, field.origins: origins})
+        if settings.normalize != "none" and MESSAGES in batch:  # reasoning, calls and tools, as JSON
+            batch = batch.with_columns({MESSAGES: normalize_texts(batch[MESSAGES], _ONLY_HANGUL)})
         return batch

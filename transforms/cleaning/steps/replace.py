@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Any
 
-import pyarrow as pa
 from pydantic import AfterValidator, BeforeValidator
 
+from ...core import Batch
 from ...settings import Regex, Settings
 from ..step import CleaningStep
 from ..substituting import substitute
@@ -38,7 +38,7 @@ class Replace(CleaningStep[ReplaceSettings]):
     settings = ReplaceSettings
     changes_ids = respells_tokens = True
 
-    def apply(self, batch: pa.RecordBatch, settings: ReplaceSettings, offsets: bool) -> pa.RecordBatch:
+    def apply(self, batch: Batch, settings: ReplaceSettings, offsets: bool) -> Batch:
         for pattern, replacement in settings.replace:
             batch = substitute(batch, re.compile(pattern), replacement, offsets)
         return batch

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from ...batches import Ledger, optional_column, with_columns
-from ...batches.arrays import bounds_of, nest, ranges, unnest
-from ...batches.columns import TEXT
+from ...core import Batch
+from ...core.arrays import bounds_of, nest, ranges, unnest
+from ...core.columns import TEXT
 from ..personal_data import find_spans
 from ..step import CleaningStep
 from .mask import MaskSettings
@@ -38,26 +38,25 @@ class SplitSentences(CleaningStep[SentenceSettings]):
     applies_to_pairs = False
     multiplies_records = True
 
-    def apply(self, batch: pa.RecordBatch, settings: SentenceSettings, offsets: bool) -> pa.RecordBatch:
+    def apply(self, batch: Batch, settings: SentenceSettings, offsets: bool) -> Batch:
         rows, starts, sentences = [], [], []
         for row, text in enumerate(batch[TEXT.text].to_pylist()):
             for start, sentence in _sentences(text, settings) or [(0, "")]:
                 rows.append(row)
                 starts.append(start)
                 sentences.append(sentence)
-        ledger = Ledger.of(batch)
-        ledger.tally(batch, "records_read", np.bincount(np.array(rows, int), minlength=len(batch)) - 1)
+        batch = batch.count("records_read", np.bincount(np.array(rows, int), minlength=len(batch)) - 1)
         records = np.array(rows, np.int64)
-        repeated = with_columns(batch, {TEXT.text: None, TEXT.origins: None}).take(records)
+        repeated = batch.with_columns({TEXT.text: None, TEXT.origins: None}).take(records)
         columns = {TEXT.text: pa.array(sentences, pa.string()), TEXT.start: np.array(starts, np.int32)}
-        if (origins := optional_column(batch, TEXT.origins)) is not None:  # they count from the record's start
+        if (origins := batch.get(TEXT.origins)) is not None:  # they count from the record's start
             bounds, spans = unnest(origins)
             sizes = np.array(list(map(len, sentences)), np.int64) * (np.diff(bounds)[records] > 0)
             columns[TEXT.origins] = nest(
                 bounds_of(sizes), spans.take(ranges(bounds[records] + columns[TEXT.start], sizes))
             )
             columns[TEXT.start] *= sizes == 0
-        return ledger.attach(with_columns(repeated, columns))
+        return repeated.with_columns(columns)
 
 
 def _sentences(text: str, settings: SentenceSettings) -> list[tuple[int, str]]:

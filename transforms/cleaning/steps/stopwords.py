@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pydantic import field_validator
 
 from ... import storage
-from ...batches.arrays import Array, to_numpy
+from ...core.arrays import Array, to_numpy
 from ...errors import UserError
 from ...settings import IsPath
 from ..normalizing import NormalizeSettings, normalize_text

@@ -3,10 +3,10 @@
 import html
 import re
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches.arrays import to_numpy
+from ...core import Batch
+from ...core.arrays import to_numpy
 from ...settings import Settings
 from ..step import CleaningStep
 from ..substituting import substitute
@@ -33,7 +33,7 @@ class StripHtml(CleaningStep[StripHtmlSettings]):
     settings = StripHtmlSettings
     changes_ids = respells_tokens = True
 
-    def apply(self, batch: pa.RecordBatch, settings: StripHtmlSettings, offsets: bool) -> pa.RecordBatch:
+    def apply(self, batch: Batch, settings: StripHtmlSettings, offsets: bool) -> Batch:
         return substitute(
             batch, _MARKUP, _as_text, offsets, lambda texts: to_numpy(pc.match_substring_regex(texts, "[<&]"))
         )

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from ...batches import optional_column, text_fields, with_columns
-from ...batches.arrays import to_numpy
-from ...batches.columns import TOKEN_SEPARATOR
-from ...batches.strings import from_utf8, rewrite, utf8
+from ...core import Batch
+from ...core.arrays import to_numpy
+from ...core.columns import TOKEN_SEPARATOR
+from ...core.strings import from_utf8, rewrite, utf8
 from ..normalizing import unusual_rows
 from ..step import TextRewrite
 from .mask import MaskSettings
@@ -30,11 +30,11 @@ class StripPunctuation(TextRewrite[StripPunctuationSettings]):
     name = "strip_punctuation"
     settings = StripPunctuationSettings
 
-    def apply(self, batch: pa.RecordBatch, settings: StripPunctuationSettings, offsets: bool) -> pa.RecordBatch:
-        for field in text_fields(batch, "text"):
-            if (is_split := optional_column(batch, field.is_split)) is not None and is_split.true_count:
+    def apply(self, batch: Batch, settings: StripPunctuationSettings, offsets: bool) -> Batch:
+        for field in batch.text_fields("text"):
+            if (is_split := batch.get(field.is_split)) is not None and is_split.true_count:
                 rows = np.flatnonzero(to_numpy(is_split.fill_null(False)))
-                batch = with_columns(batch, {field.text: rewrite(batch[field.text], rows, _cut_given_tokens)})
+                batch = batch.with_columns({field.text: rewrite(batch[field.text], rows, _cut_given_tokens)})
         return super().apply(batch, settings, offsets)
 
     def rewrite(self, texts: pa.StringArray, settings: StripPunctuationSettings) -> pa.StringArray:

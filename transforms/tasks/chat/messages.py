@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches.columns import MESSAGES, TARGET, TEXT, TOKEN_SEPARATOR
+from ...core.columns import MESSAGES, TARGET, TEXT, TOKEN_SEPARATOR
 from ..cells import parse_list
 
 Message = dict[str, Any]

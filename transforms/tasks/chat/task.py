@@ -1,9 +1,10 @@
-"""The table's entry for chat."""
+"""`task: chat`: conversations, rendered by their model's template."""
 
 import datetime
 import json
 import threading
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -12,9 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from ...batches import Upstream, reject_rows, with_columns
-from ...batches.arrays import Array, bounds_of, nest, to_numpy, unnest
-from ...batches.columns import (
+from ...cleaning import CleanSettings, filter_tokenized, matching
+from ...core import Batch, reject_rows
+from ...core.arrays import Array, bounds_of, nest, to_numpy, unnest
+from ...core.columns import (
     IGNORED,
     MESSAGES,
     POSITION_IDS,
@@ -25,11 +27,10 @@ from ...batches.columns import (
     Column,
     TextField,
 )
-from ...cleaning import CleanSettings, filter_tokenized, matching
 from ...errors import UserError
 from ...sequences import SequenceSettings
 from ...settings import IsVerbatim, Settings
-from ...tokenizing import CHAT_TEMPLATE, TOOLS_TEMPLATE, LoadedTokenizer, TokenizerSettings, as_text, load_pretrained
+from ...tokenizers import CHAT_TEMPLATE, TOOLS_TEMPLATE, LoadedTokenizer, TokenizerSettings, as_text, load_pretrained
 from ...vocabulary import Vocabulary
 from ..seq2seq import Seq2Seq
 from ..task import Audit, Task
@@ -124,31 +125,29 @@ class Chat(Task):
 
     def tokenize(
         self,
-        batch: pa.RecordBatch,
+        batch: Batch,
         tokenizer: TokenizerSettings,
         clean: CleanSettings,
         offsets: bool,
         for_counting: bool,
-    ) -> pa.RecordBatch:
+    ) -> Batch:
         return filter_tokenized(_tokenize(batch, tokenizer, is_prompt=False), [clean])
 
-    def tokenize_prompt(self, batch: pa.RecordBatch, tokenizer: TokenizerSettings) -> pa.RecordBatch:
+    def tokenize_prompt(self, batch: Batch, tokenizer: TokenizerSettings) -> Batch:
         return _tokenize(batch, tokenizer, is_prompt=True)
 
     def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary, texts: int) -> int:
         return 0  # the template has written them all
 
-    def make_rows(
-        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
-    ) -> Iterator[pa.RecordBatch]:
+    def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         """A conversation that is too long is truncated, for packing too."""
-        if _IS_LEARNED not in batch.schema.names:
+        if _IS_LEARNED not in batch:
             raise UserError("conversations are rendered by the job, and not by Tokenize; use `malmoi run`")
         settings = settings.updated(overflow="truncate")
         batch = _reject_unlearned(batch, settings, vocabulary)
         (bounds, ids), (is_learned, is_kept) = unnest(batch[TEXT.input_ids]), _masks(batch, settings)
         labels = nest(bounds, np.where(is_learned & is_kept, to_numpy(ids), IGNORED).astype(np.int32))
-        arrangement = self.arrange(with_columns(batch, {_LABELS.name: labels, _IS_LEARNED: None}), settings, vocabulary)
+        arrangement = self.arrange(batch.with_columns({_LABELS.name: labels, _IS_LEARNED: None}), settings, vocabulary)
 
         starts, ends = (
             np.flatnonzero(np.diff(is_learned.astype(np.int8), prepend=0, append=0) == step) for step in (1, -1)
@@ -157,12 +156,12 @@ class Chat(Task):
         kept = kept_before[ends] - kept_before[starts]
         counts = {"whole": kept == ends - starts, "cut": (kept > 0) & (kept < ends - starts), "cut_off": kept == 0}
         for name, amounts in (counts | {"learned_tokens": kept}).items():
-            arrangement.ledger.tally(batch, _AUDIT.key(name), np.bincount(records, amounts, len(batch)))
+            arrangement.count(_AUDIT.key(name), np.bincount(records, amounts, len(batch)))
         for rows, _ in arrangement.parts():
             yield rows
 
 
-def _tokenize(batch: pa.RecordBatch, settings: TokenizerSettings, is_prompt: bool) -> pa.RecordBatch:
+def _tokenize(batch: Batch, settings: TokenizerSettings, is_prompt: bool) -> Batch:
     renderers, texts, reasons = _renderers(settings), batch[TEXT.text].to_pylist(), {}
 
     def render_all() -> Iterator[Pieces]:
@@ -178,7 +177,7 @@ def _tokenize(batch: pa.RecordBatch, settings: TokenizerSettings, is_prompt: boo
     raws = (texts[row].replace(TOKEN_SEPARATOR, "\n") + "\n" + batch[MESSAGES][row].as_py() for row in reasons)
     kept = reject_rows(batch, reasons, raws)
     columns = {TEXT.tokens: tokens.column(), _IS_LEARNED: nest(tokens.bounds, is_learned)}
-    return Upstream.note(with_columns(kept, columns | dict.fromkeys([TEXT.text, MESSAGES])), has_special_tokens=True)
+    return replace(kept.with_columns(columns | dict.fromkeys([TEXT.text, MESSAGES])), has_special_tokens=True)
 
 
 def _renderers(settings: TokenizerSettings) -> list[Renderer]:
@@ -196,7 +195,7 @@ def _load_renderers(tokenizer: LoadedTokenizer, variables: str, date: datetime.d
     return [Renderer(source, tokenizer, json.loads(variables), date) for source in sources]
 
 
-def _masks(batch: pa.RecordBatch, settings: SequenceSettings) -> tuple[Array, Array]:
+def _masks(batch: Batch, settings: SequenceSettings) -> tuple[Array, Array]:
     """For each token, whether it is an answer's, and whether its row can teach it. Nothing predicts a row's first."""
     bounds, is_learned = unnest(batch[_IS_LEARNED])
     lengths = np.diff(bounds)
@@ -207,7 +206,7 @@ def _masks(batch: pa.RecordBatch, settings: SequenceSettings) -> tuple[Array, Ar
     return to_numpy(is_learned), np.cumsum(steps[:-1], dtype=np.int8) > 0
 
 
-def _reject_unlearned(batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary) -> pa.RecordBatch:
+def _reject_unlearned(batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Batch:
     bounds, (is_learned, is_kept) = unnest(batch[_IS_LEARNED])[0], _masks(batch, settings)
     whole, kept = (np.diff(bounds_of(mask)[bounds]) for mask in (is_learned, is_learned & is_kept))
     cut = f"has nothing left to learn in {settings.limit} tokens; raise sequence.max_length"

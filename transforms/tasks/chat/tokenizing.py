@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...batches import Tokens
-from ...batches.arrays import Array, bounds_of, ordinals, rows_of, to_numpy
-from ...batches.strings import dictionary_encode, from_utf8, utf8
-from ...tokenizing import LoadedTokenizer
+from ...core import Tokens
+from ...core.arrays import Array, bounds_of, ordinals, rows_of, to_numpy
+from ...core.strings import dictionary_encode, from_utf8, utf8
+from ...tokenizers import LoadedTokenizer
 from .rendering import LEARNED, SPECIAL, Pieces
 
 _CHARACTERS_AT_ONCE = 1 << 21

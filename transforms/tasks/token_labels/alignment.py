@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from ...batches.arrays import Array, rows_of, run_starts, spans_to_numpy, to_numpy, unnest
-from ...batches.columns import TEXT
+from ...core import Batch
+from ...core.arrays import Array, rows_of, run_starts, spans_to_numpy, to_numpy, unnest
+from ...core.columns import TEXT
 from .reading import IS_BLANK, WORD_SPANS
 from .tags import Entities, find_entities
 
@@ -21,7 +22,7 @@ class Alignment:
     are lifted above those before it, so that one search serves all.
     """
 
-    def __init__(self, batch: pa.RecordBatch) -> None:
+    def __init__(self, batch: Batch) -> None:
         self.token_bounds, self.token_records, (starts, ends) = _lifted(batch[TEXT.offsets])
         self.word_bounds, self.word_records, (self.word_starts, self.word_ends) = _lifted(batch[WORD_SPANS])
         self.words = np.full(len(starts), -1)

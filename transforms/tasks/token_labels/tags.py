@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...batches.arrays import Array, run_starts
+from ...core.arrays import Array, run_starts
 
 _OUTSIDE = ("O", "o", "0", "-", "_", "")
 _IN_FRONT, _BEHIND = re.compile(r"([BIMESLU])[-_](.+)"), re.compile(r"(.+)[-_]([BIMESLU])")

@@ -1,4 +1,4 @@
-"""The table's entry for token labels."""
+"""`task: token_labels`: a tag for each word, or spans."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from ...batches import optional_column, with_columns
-from ...batches.arrays import SPAN, Array, nest, to_numpy
-from ...batches.columns import IGNORED, LABELS, Column
+from ...core import Batch
+from ...core.arrays import SPAN, Array, nest, to_numpy
+from ...core.columns import IGNORED, LABELS, Column
 from ...sequences import Arrangement, SequenceSettings
 from ...settings import Settings
-from ...tokenizing import TokenizerSettings
+from ...tokenizers import TokenizerSettings
 from ...vocabulary import Vocabulary
 from ..task import Audit, Task
 from .alignment import Alignment
@@ -72,11 +72,9 @@ class TokenLabels(Task):
             return list(map(str, range(max(map(int, seen)))))
         return [] if "I" in seen else list(map(continuing, seen))
 
-    def make_rows(
-        self, batch: pa.RecordBatch, settings: SequenceSettings, vocabulary: Vocabulary
-    ) -> Iterator[pa.RecordBatch]:
+    def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         """Records without `labels`, as in the encoder, get only `word_ids`."""
-        aligned, given = Alignment(batch), optional_column(batch, LABELS.name)
+        aligned, given = Alignment(batch), batch.get(LABELS.name)
         columns = {_WORD_IDS.name: nest(aligned.token_bounds, aligned.word_ids)}
         if given is not None:
             names = given.values.dictionary.to_pylist()
@@ -85,7 +83,7 @@ class TokenLabels(Task):
             tags = _tag_tokens(word_tags, aligned, names, settings.label_all_tokens)
             columns[_LABELS.name] = nest(aligned.token_bounds, tags)
         arrangement = self.arrange(
-            with_columns(batch, columns | dict.fromkeys(self.record_columns)), settings, vocabulary
+            batch.with_columns(columns | dict.fromkeys(self.record_columns)), settings, vocabulary
         )
         if given is not None:
             _audit(arrangement, aligned, word_tags[:-1], tags, names)
@@ -95,7 +93,7 @@ class TokenLabels(Task):
     def mark_trained(self, labels: list[int], names: list[str]) -> list[str | None]:
         return [None if label < 0 else names[label] for label in labels]
 
-    def find_spans(self, batch: pa.RecordBatch, tags: Array, names: Sequence[str]) -> list[tuple[int, int, str]]:
+    def find_spans(self, batch: Batch, tags: Array, names: Sequence[str]) -> list[tuple[int, int, str]]:
         """The start, end and kind of each entity that these tags of one record's tokens mark."""
         found, starts, ends = Alignment(batch).find_spans(tags, names)
         kinds = kinds_of(names)
@@ -139,4 +137,4 @@ def _audit(arrangement: Arrangement, aligned: Alignment, word_tags: Array, tags:
     }
     for name, chosen in verdicts.items():
         counts = np.bincount(records[chosen], minlength=len(arrangement.batch))
-        arrangement.ledger.tally(arrangement.batch, _AUDIT.key(name), counts)
+        arrangement.count(_AUDIT.key(name), counts)

@@ -1,0 +1,71 @@
+"""Picking, on a worker, the records that show why a gate may fail."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from malmoi.transforms.core import Batch
+from malmoi.transforms.core.arrays import Array, bounds_of, to_numpy, unnest
+from malmoi.transforms.core.columns import FILE, LABELS, LINE
+from malmoi.transforms.tokenizers import as_text
+from malmoi.transforms.vocabulary import Vocabulary
+
+from ...config import Gates
+from ..receipts import EXAMPLES_A_CHUNK, Example
+
+_TOKENS_SHOWN = 50
+
+
+def count_tokens(batch: Batch) -> Array:
+    """Each record's number of tokens, in all its texts but a target."""
+    return np.asarray(sum(np.diff(unnest(batch[field.tokens])[0]) for field in batch.row_fields("tokens")))
+
+
+def is_unlabelled(labels: pa.Array) -> Array:
+    if pa.types.is_fixed_size_list(labels.type):
+        return np.asarray(np.isnan(to_numpy(labels.flatten())[:: labels.type.list_size]))
+    return to_numpy(labels.is_null())
+
+
+def pick_examples(tokens: Batch, encoded: Batch, vocabulary: Vocabulary, gates: Gates) -> dict[str, list[Example]]:
+    """For each gate that is set, the records that count most towards it. The two batches hold the same records."""
+    scores: dict[str, tuple[str, Callable[[], Array]]] = {
+        "max_oov_rate": ("has {:,} unknown tokens", lambda: _count_unknown(tokens, encoded, vocabulary)),
+        "max_truncated_rate": ("has {:,} tokens", lambda: count_tokens(tokens)),
+        "max_empty_rate": ("has no token", lambda: count_tokens(tokens) == 0),
+        "max_unlabelled_rate": ("has no label", lambda: is_unlabelled(tokens[LABELS.name])),
+        "min_records": ("is a sample of the records", lambda: np.ones(len(tokens))),
+        "max_drift": ("is a sample of the new records", lambda: np.ones(len(tokens))),
+    }
+    return {
+        gate: _highest(tokens, score(), reason, vocabulary)
+        for gate, (reason, score) in scores.items()
+        if getattr(gates, gate) is not None and (gate != "max_unlabelled_rate" or LABELS.name in tokens)
+    }
+
+
+def _count_unknown(tokens: Batch, encoded: Batch, vocabulary: Vocabulary) -> Array:
+    scheme = vocabulary.scheme
+    known, total = np.zeros((2, len(tokens)), np.int64)
+    for field in encoded.row_fields("input_ids"):
+        bounds, values = unnest(encoded[field.input_ids])
+        ids = to_numpy(values)
+        is_bucket = (ids >= scheme.first_bucket) & (ids < scheme.first_bucket + scheme.buckets)
+        known += np.diff(bounds_of((ids != scheme.unknown_id) & ~is_bucket)[bounds])
+        total += np.diff(bounds)
+    return np.asarray((count_tokens(tokens) if scheme.drops_unknown else total) - known)
+
+
+def _highest(batch: Batch, scores: Array, reason: str, vocabulary: Vocabulary) -> list[Example]:
+    examples = []
+    for split, mask in batch.by_split():
+        rows = np.flatnonzero(mask & (scores > 0))
+        for row in rows[np.argsort(-scores[rows].astype(np.int64), kind="stable")[:EXAMPLES_A_CHUNK]].tolist():
+            texts = (
+                batch[field.tokens][row].values[:_TOKENS_SHOWN].to_pylist() for field in batch.row_fields("tokens")
+            )
+            path, line = batch.locate(batch[FILE][row].as_py(), batch[LINE][row].as_py())
+            shown = "\t".join(as_text(each, vocabulary) for each in texts)
+            examples.append(Example(split, path, line, reason.format(scores[row]), shown[:300]))
+    return examples

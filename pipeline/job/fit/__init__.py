@@ -1,0 +1,1 @@
+"""The second stage: tokenizing, comparing records, and fitting the vocabulary."""

@@ -1,0 +1,56 @@
+"""Measuring a chunk on a worker: its records' lengths for `max_length`, and the size that its rows will have."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from malmoi.transforms.core import Batch, Stats
+from malmoi.transforms.core.arrays import row_bytes, unnest
+from malmoi.transforms.core.columns import KEPT, TARGET
+from malmoi.transforms.sequences import fit
+
+from ...config import Config
+from ..receipts import MEASURED, Totals
+from .tokens import ChunkTokens
+
+
+def lengths_await_vocabulary(config: Config) -> bool:
+    """Whether a vocabulary that the run builds decides how many ids a record has."""
+    return _has_other_ids_than_tokens(config) and any(side.counts_tokens for side in config.sides)
+
+
+def _has_other_ids_than_tokens(config: Config) -> bool:
+    return any(side.tokenizer.entry.trainer(side.tokenizer) or side.vocabulary.oov == "drop" for side in config.sides)
+
+
+def measure_lengths(batch: Batch, tokens: ChunkTokens) -> Batch:
+    """Report the lengths of the records and of any targets, without special tokens, and pass the batch on."""
+    counted = replace(batch, stats=Stats())
+    measured, column = (
+        (tokens.encode(batch), "input_ids") if _has_other_ids_than_tokens(tokens.config) else (batch, "tokens")
+    )
+    sizes = {field: np.diff(unnest(measured[field.column(column)])[0]) for field in measured.text_fields(column)}
+    if TARGET in sizes:
+        counted = counted.count_values("target_lengths", sizes.pop(TARGET))
+    counted = counted.count_values("lengths", np.sum(list(sizes.values()), axis=0))
+    MEASURED.write(tokens.workspace, batch.order, Totals(histograms=counted.stats.histograms))
+    return batch
+
+
+def estimate_row_bytes(batch: Batch, config: Config) -> int:
+    """About how large the chunk's rows will be, if they are to be shuffled. Windows can make them far larger."""
+    if config.output.shuffle_seed is None:
+        return 0
+    sizes = np.stack([np.diff(unnest(batch[field.tokens])[0]) for field in batch.text_fields("tokens")])
+    tokens, rows = sizes.sum(axis=0), np.ones(len(batch), np.int64)
+    if config.sequence.overflow == "window" and isinstance(length := config.sequence.max_length, int):
+        sequence = config.sequence_for(length)
+        specials = min(len(sizes) + 1 if config.adds_special_tokens else 0, length - sequence.stride - len(sizes))
+        fitted = fit(sizes, sequence, specials)
+        tokens, rows = fitted.count_tokens(specials), fitted.row_counts
+    kept = sum(row_bytes(batch[name]) for name in batch.names if name.startswith(KEPT))
+    bytes_a_token = 4 * (1 + config.adds_special_tokens + 3 * config.output.offsets)
+    if config.output.tokens:
+        spelt = sum(row_bytes(batch[field.tokens]) for field in batch.text_fields("tokens"))
+        bytes_a_token += spelt // np.maximum(sizes.sum(axis=0), 1)
+    return int((bytes_a_token * tokens + rows * kept).sum())

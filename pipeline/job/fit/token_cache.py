@@ -1,0 +1,65 @@
+"""The token cache: a file for each chunk, with its tokenized batch as Arrow and then a CRC-32 of that."""
+
+import zlib
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from malmoi.transforms import storage
+from malmoi.transforms.core import CHUNK_BYTES, Batch
+from malmoi.transforms.functions import are_unchanged, working_folders
+from malmoi.transforms.sources import Chunk, InputSettings, place_columns, weight_of
+
+from ...versions import describe_tokenizing, digest
+from ..plan import Plan
+
+
+@dataclass(frozen=True)
+class TokenCache:
+    folder: str
+    settings_hash: str
+    """A hash of everything but the text that decides the tokens."""
+    has_offsets: bool
+    has_fingerprints: bool
+    input: InputSettings
+
+    @classmethod
+    def of(cls, plan: Plan, folder: str) -> "TokenCache":
+        """The cache for a plan. For a slow tokenizer it stores offsets and fingerprints unasked, to spare a rerun."""
+        config = plan.config
+        can_have_offsets = all(step.keeps_offsets for step in config.clean.steps)
+        has_offsets = config.needs_offsets or (
+            can_have_offsets and config.tokenizer.entry.caches_offsets(config.tokenizer)
+        )
+        has_fingerprints = config.compares_records or plan.chunk_bytes < CHUNK_BYTES
+        described = describe_tokenizing(config, plan.tokenizer_files)
+        settings_hash = digest([described, has_offsets, has_fingerprints, *working_folders(config.functions)])
+        return cls(folder, settings_hash, has_offsets, has_fingerprints, config.input)
+
+    def store(self, chunk: Chunk, batch: Batch) -> None:
+        """Store a chunk's batch, without its place and its files' names, which may differ in a later run."""
+        data = replace(batch, order=0, sources=()).serialize()
+        with storage.create(self._path(chunk)) as stream:
+            stream.write(data)
+            stream.write(zlib.crc32(data).to_bytes(4))
+
+    def load(self, chunk: Chunk) -> Batch | None:
+        """A chunk's batch; None if its file is missing or damaged, or a file that a function read has changed."""
+        try:
+            data = memoryview(storage.read_buffer(self._path(chunk)))
+        except FileNotFoundError:
+            return None
+        if len(data) <= 4 or zlib.crc32(data[:-4]).to_bytes(4) != bytes(data[-4:]):
+            return None
+        batch = Batch.deserialize(pa.py_buffer(data[:-4]))
+        if not are_unchanged(batch.stats.files_read):
+            return None
+        return replace(batch, order=chunk.order, sources=tuple(piece.source for piece in chunk.pieces))
+
+    def _path(self, chunk: Chunk) -> str:
+        pieces = [
+            (piece.sha256, piece.parser, piece.layout, place_columns(self.input, path), weight_of(self.input, path))
+            for piece in chunk.pieces
+            for path in [piece.source.path]
+        ]
+        return storage.join(self.folder, f"{digest([self.settings_hash, chunk.split, pieces])[:32]}.tokens")

@@ -1,0 +1,120 @@
+"""A chunk's tokens, as workers make them, and load them again in later steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from malmoi.transforms.cleaning import (
+    DECONTAMINATE,
+    DEDUPLICATE,
+    DROP_LEAKS,
+    NEAR_DUPLICATES,
+    clean_text,
+    clean_to_serve,
+    matching,
+)
+from malmoi.transforms.core import Batch, Stats, add_excerpts, filter_out
+from malmoi.transforms.core.arrays import to_numpy
+from malmoi.transforms.core.columns import COMPARED, SPLIT, TEXT, TRAIN
+from malmoi.transforms.errors import MalmoiError
+from malmoi.transforms.functions import files_read
+from malmoi.transforms.sources import Chunk, read_chunk
+from malmoi.transforms.tokenizers import encode
+from malmoi.transforms.vocabulary import counted_columns
+
+from ...config import Config
+from ...versions import IN_TRAIN
+from ..plan import Plan
+from ..receipts import Totals
+from ..workspace import Workspace
+from .marks import read_marks, ways_of_matching
+from .token_cache import TokenCache
+
+_FILTERS = {
+    DEDUPLICATE: matching.Verdict.DUPLICATE,
+    NEAR_DUPLICATES: matching.Verdict.NEAR_DUPLICATE,
+    DECONTAMINATE: matching.Verdict.CONTAMINATED,
+    DROP_LEAKS: matching.Verdict.LEAK,
+}
+
+
+@dataclass(frozen=True)
+class ChunkTokens:
+    """Makes, caches and reloads chunks' tokens on a worker."""
+
+    config: Config
+    workspace: Workspace
+    cache: TokenCache
+
+    @classmethod
+    def of(cls, plan: Plan, workspace: Workspace) -> "ChunkTokens":
+        return cls(plan.config, workspace, TokenCache.of(plan, workspace.cache))
+
+    def make(self, chunk: Chunk) -> Batch:
+        """Read, clean and tokenize a chunk, and store the result in the cache."""
+        config, cache = self.config, self.cache
+        batch, sides = read_chunk(chunk, config.input), config.sides[::-1]  # a fingerprint needs the cleaned target
+        for side in sides:
+            is_text = TEXT in side.fields
+            wanted = is_text and cache.has_offsets, is_text and cache.has_fingerprints
+            batch = batch.on_fields(side.fields, clean_text, side.clean, *wanted)
+        for side in sides:
+            arguments = self.workspace.tokenizer(side), side.clean, TEXT in side.fields and cache.has_offsets, True
+            batch = batch.on_fields(side.fields, config.chosen_task.tokenize, *arguments)
+        if config.functions:
+            batch = batch.add_stats(Stats(files_read=files_read(config.functions)))
+        cache.store(chunk, batch)
+        return batch
+
+    def read_unfiltered_evaluation(self, chunk: Chunk) -> Batch:
+        """A chunk's records of other splits than train, cleaned without any step that could leave one out."""
+        batch = read_chunk(chunk, self.config.input)
+        batch = batch.select(to_numpy(pc.not_equal(batch[SPLIT], TRAIN)))
+        for side in self.config.sides:
+            batch = batch.on_fields(side.fields, clean_to_serve, side.clean.for_serving().without(["functions"]), False)
+        return batch
+
+    def encode(self, batch: Batch, keep_tokens: bool = False) -> Batch:
+        """Look up a batch's tokens, each field's in its own vocabulary."""
+        for side in self.config.vocabulary_sides[::-1]:
+            batch = batch.on_fields(side.fields, encode, self.workspace.vocabulary(side.folder), keep_tokens)
+        return batch
+
+    def load_cached(self, chunk: Chunk) -> Batch:
+        """A chunk's batch as `make` gave it."""
+        if (batch := self.cache.load(chunk)) is None:
+            raise MalmoiError(f"a token file in {self.cache.folder} was removed or damaged during the run; run again")
+        return batch
+
+    def load(self, chunk: Chunk) -> Batch:
+        """A chunk's tokens, without the records that comparing has ruled out, and with offsets only if wanted."""
+        batch, config = self.load_cached(chunk), self.config
+        unwanted = [COMPARED, *matching.FINGERPRINTS]
+        unwanted += [] if config.needs_offsets else [field.offsets for field in config.input.text_fields]
+        batch = batch.with_columns(dict.fromkeys(unwanted))
+        return self._apply_verdicts(batch, chunk) if config.matches_records else batch
+
+    def _apply_verdicts(self, batch: Batch, chunk: Chunk) -> Batch:
+        stats, verdicts = Stats(), np.zeros(len(batch), np.uint8)
+        for way in ways_of_matching(self.config):
+            rows, marks = read_marks(self.workspace, way, chunk.order)
+            np.bitwise_or.at(verdicts, rows, marks)
+            stats.add(chunk.split, f"marked {way}", len(rows))
+        batch = batch.add_stats(stats)
+        for step, verdict in _FILTERS.items():
+            is_unwanted = verdicts & int(verdict) > 0
+            batch, verdicts = filter_out(batch, is_unwanted, step), verdicts[~is_unwanted]
+        if not verdicts.any():
+            return batch
+        is_in_train = verdicts & int(matching.Verdict.IN_TRAIN) > 0
+        batch = add_excerpts(batch.count(IN_TRAIN, is_in_train), IN_TRAIN, is_in_train)
+        return batch.count("records_near_train", verdicts & int(matching.Verdict.NEAR_TRAIN) > 0)
+
+
+def token_totals(batch: Batch) -> Totals:
+    """A tokenized batch's totals, with its `records` and the tokens that a vocabulary would count, by field."""
+    batch = batch.count("records")
+    for field, name in zip(batch.text_fields("tokens"), counted_columns(batch), strict=True):
+        batch = batch.count(f"counted {field.name}", np.diff(to_numpy(batch[name].offsets)))
+    return Totals.of(batch)

@@ -1,0 +1,1 @@
+"""The third stage: making rows, and writing them as shards."""

@@ -1,0 +1,132 @@
+"""What the driver decides from the receipts, once all chunks are tokenized, so that all their rows agree."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from malmoi.transforms.core.columns import KEPT
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.sequences import MAX_LENGTH, Padding, SequenceSettings, check_room
+from malmoi.transforms.sources import Labels, common_types, decide_labels
+from malmoi.transforms.tasks import TargetFrame, Task
+from malmoi.transforms.vocabulary import Vocabulary
+
+from ...config import Config
+from ...versions import nearest_rank
+from ..parent import Parent
+from ..receipts import TokenizedChunks, Totals
+
+_LONGEST_UNASKED = 1024
+_WAYS_ON = {
+    "window": "sequence.overflow: window, to give a long record several rows",
+    "pack": "sequence.overflow: pack, to join records without labels into full rows",
+}
+
+
+def label_mapping(
+    config: Config, receipt: TokenizedChunks, parent: Parent | None, declared: list[str]
+) -> Labels | None:
+    """The labels' type and classes."""
+    if not config.input.label_columns:
+        return None
+    inherited = parent.labels if parent else None
+    decided = decide_labels(receipt.train_labels, receipt.other_labels, config.input, inherited, declared)
+    if config.sequence.label_all_tokens and decided.names and all(map(str.isdecimal, decided.names)):
+        raise UserError(
+            "the tags are numbers, so sequence.label_all_tokens cannot tell which of them continues an entity; list "
+            "their names in input.label_names"
+        )
+    if config.vocabulary.reuse and inherited and (new := (decided.names or [])[len(inherited.names or []) :]):
+        raise UserError(
+            f"the label {new[0]!r} is not one of the parent's classes; use vocabulary.extend to add it, "
+            "or list the parent's classes in input.label_names to reject its rows"
+        )
+    return decided
+
+
+def kept_types(receipt: TokenizedChunks) -> dict[str, pa.DataType]:
+    """The one type of each kept column."""
+    types = common_types(receipt.kept, is_final=True)
+    for name, kind in types.items():
+        if pa.types.is_null(kind):
+            raise UserError(f"no record has a value for {name.removeprefix(KEPT)!r}; check input.keep")
+    return types
+
+
+def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Totals) -> SequenceSettings:
+    """The `sequence` section with `max_length` as a number or None, checked against the vocabulary."""
+    texts, task = config.input.row_texts, config.chosen_task
+    specials = task.count_special_tokens(config.sequence_for(MAX_LENGTH), vocabulary, texts)
+    if percentile := config.sequence.percentile:
+        shortest = texts + config.sequence.stride
+        length: int | None = specials + max(_length_at(percentile, config, measured), shortest)
+    elif config.has_open_length:
+        ways = ["sequence.max_length to a number at which to cut them, or to longest"]
+        ways += [way for overflow, way in _WAYS_ON.items() if overflow in task.overflows and not task.packs_whole]
+        length = _fitting_length(_lengths(measured, "lengths"), specials, task, vocabulary, "records", ways)
+    else:
+        length = config.sequence.limit
+    if (length or 0) > MAX_LENGTH:
+        raise UserError(f"sequence.max_length would be {length:,}, past the limit of {MAX_LENGTH:,}; give a number")
+    settings = config.sequence_for(length).with_sides_of(vocabulary)
+    check_room(settings, specials, texts)
+    Padding.of(settings, vocabulary)  # refuses the id of a real token
+    return settings
+
+
+def target_settings(config: Config, vocabulary: Vocabulary, measured: Totals) -> SequenceSettings:
+    """The same for a target, given its own vocabulary."""
+    settings = config.target_sequence
+    specials = TargetFrame.of(settings, vocabulary, config.sides[-1].tokenizer.entry.is_pretrained).size
+    if percentile := settings.percentile:
+        return settings.updated(
+            max_length=specials + max(_length_at(percentile, config, measured, "target_lengths"), 1)
+        )
+    if settings.is_given("max_length"):
+        return settings
+    lengths, ways = (
+        _lengths(measured, "target_lengths"),
+        ["target.max_length to a number at which to cut them, or to longest"],
+    )
+    return settings.updated(
+        max_length=_fitting_length(lengths, specials, config.chosen_task, vocabulary, "targets", ways)
+    )
+
+
+def records_before(totals: Totals) -> list[dict[str, int]]:
+    """For each chunk, how many records of each of its splits come before it."""
+    total, before = Counter[str](), []
+    for records in totals.chunk_records:
+        before.append({split: total[split] for split in records})
+        total.update(records)
+    return before
+
+
+def _length_at(percentile: float, config: Config, measured: Totals, name: str = "lengths") -> int:
+    """A percentile of the lengths in the `fit_on` splits. The longest is that of all splits, so that nothing is cut."""
+    fitted = [split for split in config.vocabulary.fit_on if split in measured.histograms] if percentile < 100 else []
+    return nearest_rank(_lengths(measured, name, fitted), percentile)
+
+
+def _lengths(measured: Totals, name: str, splits: Sequence[str] = ()) -> Counter[str]:
+    """The histogram of these splits, or of all."""
+    return sum((measured.histogram(split, name) for split in splits or measured.histograms), Counter[str]())
+
+
+def _fitting_length(
+    lengths: Counter[str], specials: int, task: Task, vocabulary: Vocabulary, what: str, ways: list[str]
+) -> int:
+    """The task's usual length, or the longest if that is more. Past the model's limit, refuse and name the ways on."""
+    own_limit = vocabulary.scheme.model_inputs.max_length
+    limit = own_limit or _LONGEST_UNASKED
+    median, p99, longest = (specials + nearest_rank(lengths, percentile) for percentile in (50, 99, 100))
+    if longest <= limit:
+        return max(longest, min(task.default_length, limit))
+    too_long = sum(count for length, count in lengths.items() if specials + int(length) > limit)
+    why = "the model's limit" if own_limit else "as far as an unset length grows"
+    raise UserError(
+        f"{too_long:,} of the {lengths.total():,} {what} have more than {limit:,} tokens, which is "
+        f"{why}: the median is {median:,}, p99 "
+        f"{p99:,} and the longest {longest:,}. Nothing is cut unasked, so set one of these:\n  " + "\n  ".join(ways)
+    )

@@ -1,0 +1,78 @@
+"""Names made from content: a version's id, and what the keys of cached tokens have in common."""
+
+import hashlib
+import json
+from typing import Any
+
+from malmoi.transforms.core import library_versions
+from malmoi.transforms.sources import Scan, place_columns, split_suffix, weight_of, weights_inside
+
+from ..config import Config
+from .manifest import FORMAT_VERSION
+
+RESULTS_REVISION = 8
+"""Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def deciding_libraries(config: Config) -> dict[str, str]:
+    """The versions of what can change this config's bytes. `unicode` is that of Python's character tables."""
+    names = ["malmoi", "pyarrow", "unicode", *config.chosen_task.libraries]
+    for side in config.sides:
+        names += side.tokenizer.entry.libraries(side.tokenizer)
+        names += (name for step in side.clean.steps for name in step.libraries)
+    return library_versions(names)
+
+
+def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> dict[str, Any]:
+    """All but the text itself that decides a chunk's tokens. Where files lie does not, but their content does."""
+    return {
+        "format": (FORMAT_VERSION, RESULTS_REVISION),
+        "libraries": deciding_libraries(config),
+        "task": config.chosen_task.name,
+        "input": config.input.model_dump(exclude={"paths", "splits", "weights"})
+        | {"shares": config.input.shares, "is_weighted": bool(config.input.weights)},
+        "clean": config.clean.model_dump(mode="json", exclude={"deduplicate", "drop_leaks"}),
+        "tokenizer": config.tokenizer.without_location(),
+        "target": [
+            (side.clean.model_dump(mode="json", exclude={"drop_leaks"}), side.tokenizer.without_location())
+            for side in config.sides[1:]
+        ],
+        "files": {name: hashlib.sha256(data).hexdigest() for name, data in tokenizer_files.items()},
+    }
+
+
+def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Scan], *more: Any) -> str:
+    """A hash of all that decides the shards and the card. The runner, the gates, the cache and paths do not."""
+    inputs = [
+        (scan.file.split, scan.file.format, scan.file.compression, scan.sha256)
+        + ((scan.file.name,) if config.output.provenance else ())
+        + (
+            (scan.file.members, scan.file.other_members, scan.file.sheets),
+            [split_suffix(path)[1] for path in scan.file.group],
+            place_columns(config.input, scan.file.path),
+            weight_of(config.input, scan.file.path),
+            weights_inside(config.input, scan.file.path),
+        )
+        for scan in scans
+    ]
+    if isinstance(length := config.sequence.max_length, int):
+        sequence = config.sequence_for(length).model_dump()
+    else:  # a stride that is not given may follow from the measured length
+        sequence = config.sequence.model_dump(exclude=set() if config.sequence.is_given("stride") else {"stride"})
+    follows_tokenizer = ("padding", "truncating") * config.tokenizer.entry.is_pretrained
+    settings = [
+        config.has_open_length,
+        list(filter(config.sequence.is_given, follows_tokenizer)),
+        config.clean.deduplicate,
+        config.clean.drop_leaks,
+        config.vocabulary.model_dump(exclude={"reuse", "extend"}),
+        sequence,
+        config.output.model_dump(exclude={"path"}),
+        config.about.model_dump(),
+        config.target.model_dump(include={"max_length", "vocabulary"}) | {"own": config.target.has_own_vocabulary},
+    ]
+    return digest([describe_tokenizing(config, tokenizer_files), settings, inputs, *more])[:16]

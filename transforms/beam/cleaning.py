@@ -1,0 +1,100 @@
+"""Cleaning and deduplication as Beam transforms."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+
+from ..cleaning import DEDUPLICATE, CleanSettings, add_fingerprints, clean_text, list_fingerprints, match_fingerprints
+from ..core import Batch, filter_out, with_columns
+from ..core.arrays import run_starts, to_numpy
+from ..core.columns import CLEANED_FINGERPRINT, FINGERPRINT
+from ..errors import UserError
+from .grouping import Grouping, GroupRows
+from .keying import KeyBatches, Keyed, UpdateBatches
+from .record_batches import BatchTransform
+from .steps import ArrowRows, Step
+
+
+@dataclass(eq=False)
+class CleanText(BatchTransform):
+    """Applies the `clean` settings.
+
+    Batches with `text` -> the same, cleaned and filtered. The settings that leave tokens out, such as `stopwords`,
+    are applied by the `Tokenize` behind it. Set `offsets` if `Tokenize` is to give offsets. Set `fingerprints` to put
+    `Deduplicate` further on, even behind `Tokenize`.
+    """
+
+    settings: CleanSettings = field(default_factory=CleanSettings)
+    offsets: bool = False
+    fingerprints: bool = False
+
+    def expand_batches(self, batches: beam.PCollection) -> beam.PCollection:
+        for step in self.settings.steps:
+            if step.lists_keys:
+                raise UserError(f"clean.{step.name} is the job's work, and not CleanText's; use `malmoi run`")
+        settings = self.settings.with_files_loaded()
+        cleaned = batches | Step(_clean_text, settings, self.offsets, self.fingerprints)
+        return cleaned | _DropDuplicates(Grouping()) if settings.deduplicate else cleaned
+
+
+@dataclass(eq=False)
+class Deduplicate(BatchTransform):
+    """Keeps only the first of a split's records with the same texts.
+
+    Batches with `text`, or else with `tokens` -> the same batches without the duplicates. Batches from `ReadCorpus`
+    keep their files' order. One's own batches have no order among them, so their content decides which is first.
+    """
+
+    grouping: Grouping = field(default_factory=Grouping)
+
+    def expand_batches(self, batches: beam.PCollection) -> beam.PCollection:
+        return batches | Step(_with_fingerprints) | _DropDuplicates(self.grouping)
+
+
+@dataclass(eq=False)
+class _DropDuplicates(beam.PTransform):
+    grouping: Grouping
+
+    def expand(self, fingerprinted: beam.PCollection) -> beam.PCollection:
+        keyed = fingerprinted | KeyBatches()
+        listed = keyed | Step(_list_fingerprints, self.grouping.partitions, output=ArrowRows)
+        firsts = listed | GroupRows(self.grouping, _find_firsts, output=Keyed)
+        return (keyed, firsts) | UpdateBatches(_keep_firsts)
+
+
+def _clean_text(batch: Batch, settings: CleanSettings, offsets: bool, fingerprints: bool) -> Batch:
+    if not batch.text_fields("text"):
+        raise UserError("CleanText finds no column `text` to clean; put it before Tokenize")
+    return clean_text(batch, settings, offsets, fingerprints)
+
+
+def _with_fingerprints(batch: Batch) -> Batch:
+    is_only_trace_of_text = FINGERPRINT in batch and not batch.text_fields("text")
+    return batch if is_only_trace_of_text else add_fingerprints(batch)
+
+
+def _list_fingerprints(keyed: tuple[int, Batch], partitions: int) -> pa.RecordBatch:
+    key, batch = keyed
+    listed = list_fingerprints(batch.with_columns({CLEANED_FINGERPRINT: None}), partitions)
+    return with_columns(listed, {"key": np.full(len(batch), key, np.int64)})
+
+
+def _find_firsts(partition: int, listed: Iterable[pa.RecordBatch]) -> Iterator[Keyed]:
+    """For each batch's key, its rows that are the first with their texts."""
+    matches = match_fingerprints(listed, place=("chunk", "key", "row"))
+    firsts = matches.records.filter(pa.array(~matches.is_duplicate)).sort_by("key")
+    keys, rows = to_numpy(firsts["key"]), to_numpy(firsts["row"])
+    starts = np.flatnonzero(run_starts(keys))
+    yield from zip(keys[starts].tolist(), (part.tolist() for part in np.split(rows, starts[1:])), strict=False)
+
+
+def _keep_firsts(copies: list[Batch], firsts: list[list[int]]) -> Iterator[Batch]:
+    for batch in copies:
+        is_duplicate = np.ones(len(batch), bool)
+        for rows in firsts:
+            is_duplicate[rows] = False
+        yield filter_out(batch, is_duplicate, DEDUPLICATE)
+        firsts = []  # any further copy of the batch is all duplicates

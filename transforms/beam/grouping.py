@@ -1,0 +1,144 @@
+"""Moving rows between workers, for counting, deduplication and shuffling.
+
+If each batch sent a part to each partition, the parts would grow with the square of the corpus. So a batch is cut into
+at most 64 parts, one for each bucket of neighbouring partitions. Where a bucket has several partitions, its parts are
+joined into larger batches and cut once more.
+"""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+
+from .. import storage
+from ..core import deserialize, serialize
+from ..core.arrays import bounds_of, to_numpy
+from ..core.columns import PARTITION
+from .steps import ArrowRows, Barrier, Step
+
+_MOST_BUCKETS = 64
+_JOINED_BYTES = 16 << 20
+
+Reducer = Callable[[int, Iterator[pa.RecordBatch]], Any]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The number of partitions, and the local folder in which rows wait (None: the runner's shuffle)."""
+
+    partitions: int = 64
+    spill: str | None = None
+
+
+@dataclass(eq=False)
+class GroupRows(beam.PTransform):
+    """Groups rows by their `_partition` column, and calls `reduce(partition, its batches)` for each partition.
+
+    The local runner holds shuffled data in the driver's memory, so there the rows wait in files and only the files'
+    names are grouped. Partition 0 is reduced even when it is empty, so that the steps behind it always run.
+    """
+
+    grouping: Grouping
+    reduce: Reducer
+    output: Any = ArrowRows
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        partitions, folder = self.grouping.partitions, self.grouping.spill
+        buckets = range(0, partitions, -(-partitions // _MOST_BUCKETS))
+        if folder:
+            return (
+                batches
+                | Step(_spill, buckets, folder, output=str)
+                | Barrier(_list_buckets, buckets)
+                | Step(_reduce_spilled, buckets, folder, self.reduce, output=self.output)
+            )
+        grouped = batches | Step(_key_by_bucket, buckets, output=tuple[int, bytes]) | beam.GroupByKey()
+        if buckets.step > 1:
+            grouped = (
+                grouped | Step(_key_by_partition, buckets, output=tuple[int, bytes]) | "Again" >> beam.GroupByKey()
+            )
+        return grouped | Step(_reduce_grouped, self.reduce, output=self.output)
+
+
+def _cut(batch: pa.RecordBatch, starts: range) -> list[pa.RecordBatch]:
+    """Cut a batch into a part for each of these partitions, with the rows of those up to the next."""
+    part = (to_numpy(batch[PARTITION]) - starts.start) // starts.step
+    part = part.astype(np.min_scalar_type(len(starts)))  # NumPy sorts integers of up to 16 bits in linear time
+    rows = batch if starts.step > 1 else batch.drop_columns(PARTITION)
+    rows, bounds = rows.take(np.argsort(part, kind="stable")), bounds_of(np.bincount(part, minlength=len(starts)))
+    return [rows[bounds[index] : bounds[index + 1]] for index in range(len(starts))]
+
+
+def _join(parts: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The same rows in few batches of bounded size."""
+    held, size = [], 0
+    for part in parts:
+        held.append(part)
+        if (size := size + part.get_total_buffer_size()) >= _JOINED_BYTES:
+            yield pa.concat_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_batches(held)
+
+
+def _partitions_of(bucket: int, buckets: range) -> range:
+    return range(buckets[bucket], min(buckets[bucket] + buckets.step, buckets.stop))
+
+
+# Through the runner's shuffle
+
+
+def _key_by_bucket(batch: pa.RecordBatch, buckets: range) -> Iterator[tuple[int, bytes]]:
+    # A bucket has a key for each of its partitions, so that many workers share it. A repeated task picks the same.
+    share = int(to_numpy(batch[PARTITION]).sum()) % buckets.step
+    for start, rows in zip(buckets, _cut(batch, buckets), strict=True):
+        if len(rows) or start == 0:
+            yield start + share, bytes(serialize(rows))
+
+
+def _key_by_partition(group: tuple[int, Iterable[bytes]], buckets: range) -> Iterator[tuple[int, bytes]]:
+    for batch in _join(map(deserialize, group[1])):
+        yield from _key_by_bucket(batch, _partitions_of(group[0] // buckets.step, buckets))
+
+
+def _reduce_grouped(group: tuple[int, Iterable[bytes]], reduce: Reducer) -> Any:
+    return reduce(group[0], map(deserialize, group[1]))
+
+
+# Through local files
+
+
+def _spill(batch: pa.RecordBatch, starts: range, folder: str) -> str:
+    path = f"{folder}/{uuid.uuid4().hex}.arrow"  # a retried task's file is never named to anyone
+    parts = _cut(batch, starts)
+    with storage.create(path) as stream, pa.ipc.new_file(stream, parts[0].schema) as writer:
+        for part in parts:
+            writer.write_batch(part)
+    return path
+
+
+def _list_buckets(paths: list[str], buckets: range) -> list[tuple[int, list[str]]]:
+    return [(bucket, paths) for bucket in range(len(buckets))]
+
+
+def _reduce_spilled(task: tuple[int, list[str]], buckets: range, folder: str, reduce: Reducer) -> Iterator[Any]:
+    bucket, paths = task
+    partitions, parts = _partitions_of(bucket, buckets), _read_parts(paths, bucket)
+    if buckets.step == 1:
+        yield reduce(bucket, parts)
+        return
+    paths = [_spill(batch, partitions, folder) for batch in _join(parts)]
+    for index, partition in enumerate(partitions):
+        yield reduce(partition, _read_parts(paths, index))
+    for path in paths:
+        storage.delete(path)
+
+
+def _read_parts(paths: list[str], index: int) -> Iterator[pa.RecordBatch]:
+    for path in paths:
+        with pa.OSFile(path) as file:
+            yield pa.ipc.open_file(file).get_batch(index)

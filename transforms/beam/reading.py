@@ -1,0 +1,93 @@
+"""Reading as a Beam transform."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+
+from ..core import CHUNK_BYTES, Batch, list_rejects
+from ..errors import UserError
+from ..sources import (
+    Chunk,
+    InputFile,
+    InputSettings,
+    KeptStats,
+    Scan,
+    bundle_files,
+    common_types,
+    find_files,
+    plan_chunks,
+    read_chunk,
+    scan_file,
+    settle_kept,
+)
+from ..tasks import Task, implied_task
+from .graph import from_upstream, inputs_of
+from .record_batches import BatchTransform, ToRecordBatches, as_batches
+from .steps import Barrier, Start, Step
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class ReadCorpus(BatchTransform):
+    """Reads the files of the `input` settings.
+
+    The start of a pipeline -> batches of records with a `text` column. A malformed record is rejected with a logged
+    warning: see `ListRejects`. Files that cannot be read by byte range (compressed, not UTF-8, JSON arrays, Parquet)
+    are copied in pieces to the folder `spool`, which all workers must reach.
+    """
+
+    settings: InputSettings
+    spool: str | None = None
+    gives_order = True
+
+    def __post_init__(self) -> None:
+        self.fields = tuple(self.settings.text_fields)
+
+    def expand(self, pipeline: Any) -> beam.PCollection:
+        if self.settings.weights:
+            raise UserError("input.weights is the job's work, and not ReadCorpus's; use `malmoi run`")
+        return (
+            pipeline
+            | Start(bundle_files(find_files(self.settings), CHUNK_BYTES))
+            | Step(_scan, self.settings, self.spool, output=Any)
+            | Barrier(plan_chunks, self.settings, CHUNK_BYTES)
+            | Step(_read_chunk, self.settings)
+            | ToRecordBatches("ReadCorpus")
+        )
+
+
+class ListRejects(beam.PTransform):
+    """Gives the records that the transforms before it have rejected.
+
+    Batches -> a dict for each reject, with its `file`, `line`, `reason` and `raw` text.
+    """
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        earlier = inputs_of(ToRecordBatches, batches) or [as_batches(batches)]
+        listed = [each | str(index) >> Step(list_rejects, output=dict[str, Any]) for index, each in enumerate(earlier)]
+        return listed | beam.Flatten()
+
+
+def task_of(elements: beam.PCollection) -> Task:
+    """The task for which the records were read."""
+    default = implied_task({})
+    return from_upstream(
+        elements, "their task", lambda route: read.settings.task if (read := route.last(ReadCorpus)) else default
+    )
+
+
+def _scan(files: list[InputFile], settings: InputSettings, spool: str | None) -> Iterator[Scan]:
+    for file in files:
+        scan = scan_file(file, settings, spool, CHUNK_BYTES)
+        for warning in scan.warnings:
+            _log.warning("%r", warning)
+        yield scan
+
+
+def _read_chunk(chunk: Chunk, settings: InputSettings) -> Batch:
+    batch = read_chunk(chunk, settings)
+    return settle_kept(batch, common_types([KeptStats.of(batch)], is_final=True))

@@ -1,0 +1,155 @@
+"""Arranging, packing and padding as Beam transforms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+
+from ..core import Batch
+from ..core.columns import SPLIT, Column
+from ..errors import UserError
+from ..sequences import Padding, SequenceSettings, add_one_hot, add_special_tokens_mask, pack_whole, pad, to_rows
+from ..sinks import Slice, Staged, by_split, read_slices, slice_files, stage, stage_streams
+from ..tasks import Task, columns_of
+from ..vocabulary import Vocabulary
+from .graph import routes_to
+from .reading import task_of
+from .record_batches import BatchTransform
+from .steps import Barrier, Step
+from .vocabulary import as_argument, load_vocabulary
+
+_TOKENS_A_TASK = 1 << 21
+
+
+@dataclass(eq=False)
+class Arrange(BatchTransform):
+    """Joins pairs, adds special tokens, and cuts records to length or into windows.
+
+    Batches with `input_ids` -> batches of ragged rows. `vocabulary` is as for `Encode`. `overflow_to_sample_mapping`
+    takes its numbers from the column `_record`, and without one counts from 0 in each batch. A record that cannot be
+    fitted is rejected: see `ListRejects`.
+    """
+
+    settings: SequenceSettings
+    vocabulary: Any
+    special_tokens_mask: bool = False
+
+    def expand_batches(self, batches: beam.PCollection) -> beam.PCollection:
+        if self.special_tokens_mask:
+            batches |= Step(add_special_tokens_mask)
+        return batches | Step(_arrange, task_of(batches), self.settings, as_argument(self.vocabulary))
+
+
+@dataclass(eq=False)
+class Pack(BatchTransform):
+    """Joins each split's documents and cuts them into rows of `length` tokens, of which only the last is short.
+
+    The output of `Arrange` -> batches of rows with `document_ids`. The tokens wait in `folder`. With `whole`, no
+    document is cut: those that lie near each other are fitted into rows, which get `position_ids` too.
+    """
+
+    length: int
+    folder: str
+    whole: bool = False
+    columns: tuple[Column, ...] = ()
+    """Those that the rows may have; by default, those of the task for which they were read."""
+    gives_order = True
+
+    def expand_batches(self, documents: beam.PCollection) -> beam.PCollection:
+        columns = self.columns or columns_of(task_of(documents))
+        if self.whole:
+            return (
+                documents
+                | Step(stage, self.folder, output=Any)
+                | Barrier(_plan_blocks)
+                | Step(_pack_whole, self.length, columns)
+            )
+        return (
+            documents
+            | Step(stage_streams, self.folder, columns, output=Any)
+            | Barrier(_plan_packing, self.length)
+            | Step(_pack, self.length)
+        )
+
+
+@dataclass(eq=False)
+class Pad(BatchTransform):
+    """Pads rows to one width.
+
+    Batches of ragged `input_ids` -> batches of fixed width, with `attention_mask`. `vocabulary`, as for `Encode`,
+    gives the padding's id (else 0) and the size of `one_hot` vectors.
+    """
+
+    settings: SequenceSettings = field(default_factory=SequenceSettings)
+    vocabulary: Any = None
+    one_hot: bool = False
+    target: SequenceSettings | None = None
+    """How a target's columns are padded; by default, as the `Arrange` before it has cut them."""
+
+    def expand_batches(self, batches: beam.PCollection) -> beam.PCollection:
+        if self.one_hot and self.vocabulary is None:
+            raise UserError("one_hot needs the vocabulary")
+        return batches | Step(_pad, self.one_hot, columns_of(task_of(batches)), *self.arguments(batches))
+
+    def arguments(self, rows: beam.PCollection) -> tuple[SequenceSettings, SequenceSettings | None, Any]:
+        """Those of `padding_of`, for a step on these rows."""
+        arranged = (each.settings for route in routes_to(rows) for each in route.all(Arrange))
+        return self.settings, self.target or next(arranged, None), as_argument(self.vocabulary)
+
+
+def padding_of(
+    settings: SequenceSettings, target: SequenceSettings | None, vocabulary: Vocabulary | str | None
+) -> Padding:
+    padding = Padding.of(settings, load_vocabulary(vocabulary) if vocabulary else None)
+    return replace(padding, target_length=Padding(target).width) if target else padding
+
+
+def _arrange(batch: Batch, task: Task, settings: SequenceSettings, vocabulary: Vocabulary | str) -> Iterator[Batch]:
+    loaded = load_vocabulary(vocabulary)
+    yield from task.make_rows(batch, settings.with_sides_of(loaded), loaded)
+
+
+def _pad(batch: Batch, one_hot: bool, columns: tuple[Column, ...], *arguments: Any) -> Batch:
+    padding = padding_of(*arguments)
+    padded = pad(batch.rows, padding, columns)
+    return batch.with_rows(add_one_hot(padded, padding.embedding_size) if one_hot else padded)
+
+
+_Work = tuple[str, int, list[Slice]]
+"""A split, the number from which to count its rows, and what goes into them."""
+
+
+def _plan_packing(staged: list[Staged], length: int) -> Iterator[_Work]:
+    """Cut each split's stream into whole numbers of rows."""
+    for split, files in by_split(staged).items():
+        for start, slices in _in_steps(files, max(1, _TOKENS_A_TASK // length) * length):
+            yield split, start // length, slices
+
+
+def _plan_blocks(staged: list[Staged]) -> Iterator[_Work]:
+    """Cut each split's documents into blocks, whose size does not depend on how they were batched."""
+    for split, files in by_split(staged).items():
+        documents, tokens = sum(file.rows for file in files), sum(file.tokens for file in files)
+        yield from ((split, *each) for each in _in_steps(files, max(1, _TOKENS_A_TASK * documents // (tokens or 1))))
+
+
+def _in_steps(files: list[Staged], step: int) -> Iterator[tuple[int, list[Slice]]]:
+    total = sum(file.rows for file in files)
+    starts = range(0, total or 1, step)
+    return zip(starts, slice_files(files, [*starts, total]), strict=True)
+
+
+def _pack(work: _Work, length: int) -> Batch:
+    return _placed(to_rows(pa.concat_batches(list(read_slices(work[2]))), length, work[1]), work)
+
+
+def _pack_whole(work: _Work, length: int, columns: tuple[Column, ...]) -> Batch:
+    documents = pa.concat_batches(list(read_slices(work[2])))
+    return _placed(pack_whole(documents, length, columns, work[1]), work)
+
+
+def _placed(rows: pa.RecordBatch, work: _Work) -> Batch:
+    split, first_row, _ = work
+    return Batch(rows, order=first_row).with_columns({SPLIT: pa.repeat(split, len(rows))})

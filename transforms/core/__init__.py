@@ -1,0 +1,52 @@
+"""What all transforms share: the batch, its columns and its stats, and array work."""
+
+from .batch import REJECTS, Batch, Source
+from .characters import CharacterTable
+from .hashing import KeyIndex
+from .libraries import library_versions
+from .records import (
+    EXCERPTS,
+    Reject,
+    add_excerpts,
+    add_rejects,
+    filter_out,
+    lines_in_files,
+    list_rejects,
+    reject_rows,
+    rejects_table,
+    rewrite_rejects,
+    with_provenance,
+)
+from .rows import CHUNK_BYTES, deserialize, for_users, rebatch, schema_from_hex, schema_to_hex, serialize, with_columns
+from .stats import Stats
+from .tokens import Tokens
+
+__all__ = [
+    "CHUNK_BYTES",
+    "EXCERPTS",
+    "REJECTS",
+    "Batch",
+    "CharacterTable",
+    "KeyIndex",
+    "Reject",
+    "Source",
+    "Stats",
+    "Tokens",
+    "add_excerpts",
+    "add_rejects",
+    "deserialize",
+    "filter_out",
+    "for_users",
+    "library_versions",
+    "lines_in_files",
+    "list_rejects",
+    "rebatch",
+    "reject_rows",
+    "rejects_table",
+    "rewrite_rejects",
+    "schema_from_hex",
+    "schema_to_hex",
+    "serialize",
+    "with_columns",
+    "with_provenance",
+]

@@ -1,0 +1,186 @@
+"""Every column that a batch can have. A task declares its own beside these, in its module.
+
+A batch first has a row for each record, and once it is arranged, a row for each row of the dataset. Columns whose
+names start with `_` are bookkeeping, and reach no shard. Any other column passes through to the shards.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from .arrays import SPAN
+
+TRAIN = "train"
+
+# Where a record belongs, and where it came from.
+SPLIT = "_split"
+"""The name of the record's split. Without this column, all records belong to train."""
+FILE = "_file"
+"""The index of the record's file in the batch's `sources`."""
+LINE = "_line"
+"""The record's line, counted from the `first_line` of that source."""
+RECORD = "_record"
+"""The record's index in its split. For packed rows, the row's own index."""
+WINDOW = "_window"
+"""Which of its record's windows a row is, from 0."""
+
+ORDER, PART, PATH, NAME = "_order", "_part", "_path", "_name"
+"""In a user's own pipeline: the batch's `order` and `part`, and the path and the name of the record's file."""
+
+COPIES = "_copies"
+"""How often the record appears, by `input.weights`."""
+COPY = "_copy"
+"""Which of those appearances a row is of, from 0."""
+
+# What else is read with the texts.
+LABEL = "label"
+"""The label as text, until all labels are known and it becomes `labels`. A list for several labels, or tags."""
+KEPT = "keep:"
+"""The prefix of the columns of `input.keep`, which keeps their names apart from ours until they are written."""
+SPELLING = "_spelling:"
+"""The prefix of a kept JSON column's values as text, in case all batches together have no common type for it."""
+
+# Columns that live within one transform.
+RAW = "_raw"
+"""Reading: the record as it stands in its file, in case it is rejected."""
+CELLS = "_cells"
+"""Reading: the cells of a table's row."""
+WORDS = "_words"
+"""Reading: the words that a format has joined into the text, with `TOKEN_SEPARATOR` between them."""
+SPLIT_KEY = "_split_key"
+"""Reading: the value of `input.split_by`."""
+RESULT = "_result"
+"""Cleaning: what a user's function made of a text."""
+FINGERPRINT = "_fingerprint"
+"""Deduplication: a hash of the record's texts."""
+CLEANED_FINGERPRINT = "_cleaned_fingerprint"
+"""Finding leaks: a hash of the texts after all cleaning."""
+PROMPT_FINGERPRINT = "_prompt_fingerprint"
+"""Finding leaks: a hash of a chat's system prompt, which is odd if that varies by record."""
+COMPARED = "_compared"
+"""Near duplicates and decontamination: a list of the record's texts, or of a chat's turns."""
+PARTITION = "_partition"
+"""Grouping: the partition that the row goes to."""
+PLACE = "_place"
+"""Shuffling: the hash by which rows are sorted."""
+TARGET_IS_CUT = "_target_is_cut"
+"""Making rows: whether the record's target has lost tokens."""
+STARTS_DOCUMENT = "_starts_document"
+"""Packing, where a batch has a row for each token: whether the token is its record's first."""
+
+TOKEN_SEPARATOR = "\x1f"
+"""Joins the tokens of a text that was given as a list. Every step but the tokenizer takes it for white space."""
+MESSAGES = "_messages"
+"""A conversation as JSON, without its messages' contents. Those are the text, joined by `TOKEN_SEPARATOR`."""
+
+
+@dataclass(frozen=True)
+class TextField:
+    """One of a record's texts, such as `pair`. Gives the names of the columns that are made from it."""
+
+    name: str
+
+    def column(self, name: str) -> str:
+        """The name of this field's own column: `tokens` for the main text, and `pair_tokens` for `pair`."""
+        return name if self.name == "text" else f"{self.name}_{name}"
+
+    @property
+    def text(self) -> str:
+        """The text, until it is tokenized."""
+        return self.column("text")
+
+    @property
+    def is_split(self) -> str:
+        """Whether the text was given as a list of tokens, which are now joined by `TOKEN_SEPARATOR`."""
+        return f"_{self.text}_is_split"
+
+    @property
+    def start(self) -> str:
+        """For offsets: where in its original record a sentence started."""
+        return f"_{self.text}_start"
+
+    @property
+    def origins(self) -> str:
+        """For offsets: the span in the original text of each cleaned character. Empty if no character moved."""
+        return f"_{self.text}_origins"
+
+    @property
+    def tokens(self) -> str:
+        """The tokens, as a list of dictionary-encoded strings."""
+        return self.column("tokens")
+
+    @property
+    def counted(self) -> str:
+        """The tokens to count for the vocabulary, where those differ from `tokens`."""
+        return "_" + self.column("counted")
+
+    @property
+    def offsets(self) -> str:
+        """Each token's (start, end) in the characters of the original text."""
+        return self.column("offsets")
+
+    @property
+    def input_ids(self) -> str:
+        """The tokens' ids."""
+        return self.column("input_ids")
+
+
+TEXT, PAIR, TARGET = TextField("text"), TextField("pair"), TextField("target")
+IGNORED = -100
+"""The label of a position that the loss leaves out."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the shards."""
+
+    name: str
+    meaning: str
+    filler: int | str | tuple[int, int] | None = None
+    """Set for a column with a value for each token: what padding gets. Cutting, packing and padding then carry it."""
+    source: str | None = None
+    """The column of each text field from which rows take their values. Special tokens get the filler."""
+    is_of_target: bool = False
+    """Whether its values are the target's tokens, and so are padded to the target's length and not the row's."""
+    is_position: bool = False
+    """Whether the value is a position in the row, which padding in front moves."""
+
+    @property
+    def is_per_token(self) -> bool:
+        return self.filler is not None and not self.is_of_target
+
+    def fillers(self, count: int) -> pa.Array:
+        """So many copies of the filler, in the type of the column's values."""
+        kind = pa.string() if isinstance(self.filler, str) else SPAN if isinstance(self.filler, tuple) else pa.int32()
+        return pa.array([self.filler] * count, kind)
+
+
+# For these two, the vocabulary supplies the special tokens and the padding.
+INPUT_IDS = Column("input_ids", "The tokens' ids", filler=0, source="input_ids")
+TOKENS = Column("tokens", "The tokens before the vocabulary is applied", filler="[PAD]", source="tokens")
+
+ATTENTION_MASK = Column("attention_mask", "1 for a token, 0 for padding")
+TOKEN_TYPE_IDS = Column("token_type_ids", "Which text of a pair a token is from", filler=0)
+SPECIAL_TOKENS_MASK = Column(
+    "special_tokens_mask", "1 for a special token or padding, 0 for text", filler=1, source="special_tokens_mask"
+)
+LABELS = Column("labels", "The record's label")
+SAMPLE_MAPPING = Column("overflow_to_sample_mapping", "The record's index in its split")
+OFFSET_MAPPING = Column(
+    "offset_mapping", "Each token's start and end, in characters of the original text", filler=(0, 0), source="offsets"
+)
+DOCUMENT_IDS = Column("document_ids", "Which of the row's documents a token is from", filler=-1)
+POSITION_IDS = Column("position_ids", "A token's place in its document", filler=0)
+SEQ_LENGTHS = Column("seq_lengths", "The lengths of the row's documents, of which any padding is the last")
+ONE_HOT = Column("one_hot", "One vector for each position")
+SOURCE_FILE = Column("source", "The record's file")
+SOURCE_LINE = Column("line", "The record's line")
+
+
+def shard_columns(of_task: Iterable[Column] = ()) -> tuple[Column, ...]:
+    """The columns that shards can have, in order. A task's column takes the place of a shared one of its name."""
+    own = {column.name: column for column in of_task}
+    first = (INPUT_IDS, ATTENTION_MASK, TOKEN_TYPE_IDS, SPECIAL_TOKENS_MASK, LABELS, SAMPLE_MAPPING, OFFSET_MAPPING)
+    last = (DOCUMENT_IDS, TOKENS, ONE_HOT, SOURCE_FILE, SOURCE_LINE)
+    return tuple(({column.name: column for column in (*first, *own.values(), *last)} | own).values())

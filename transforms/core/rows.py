@@ -1,0 +1,62 @@
+"""Small operations on Arrow record batches."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import pyarrow as pa
+
+from .arrays import Array
+from .columns import KEPT, Column
+
+CHUNK_BYTES = 4 << 20
+"""How much text a batch holds, unless the tokenizer asks for less."""
+
+
+def with_columns(batch: pa.RecordBatch, columns: Mapping[str, pa.Array | Array | None]) -> pa.RecordBatch:
+    """Add or replace columns; None removes one."""
+    merged = {**dict(zip(batch.schema.names, batch.columns, strict=True)), **columns}
+    present = {name: column for name, column in merged.items() if column is not None}
+    return pa.record_batch(present)
+
+
+def for_users(batch: pa.RecordBatch, columns: Iterable[Column]) -> pa.RecordBatch:
+    """The batch as users get it: `columns` in their order, then users' own under their own names, and no others."""
+    names = [column.name for column in columns if column.name in batch.schema.names]
+    names += [name for name in batch.schema.names if name not in names and not name.startswith("_")]
+    return pa.record_batch({name.removeprefix(KEPT): batch[name] for name in names})
+
+
+def rebatch(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    """The same rows in batches of `size`, of which only the last may be short."""
+    held: list[pa.RecordBatch] = []
+    room = size
+    for batch in batches:
+        while len(batch) >= room:
+            yield pa.concat_batches([*held, batch[:room]])
+            held, batch, room = [], batch[room:], size
+        held.append(batch)
+        room -= len(batch)
+    if room < size:
+        yield pa.concat_batches(held)
+
+
+def serialize(
+    batch: pa.RecordBatch, compression: str | None = None, attached: dict[str, bytes] | None = None
+) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
+        writer.write_batch(batch, custom_metadata=attached)
+    return sink.getvalue()
+
+
+def deserialize(data: pa.Buffer | bytes) -> pa.RecordBatch:
+    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_next_batch()
+
+
+def schema_to_hex(schema: pa.Schema) -> str:
+    """A schema as text, for JSON files."""
+    return bytes(schema.serialize()).hex()
+
+
+def schema_from_hex(text: str) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(text)))

@@ -1,0 +1,25 @@
+"""Shuffling rows, and writing them as Parquet and TFRecord shards."""
+
+from .settings import OutputSettings
+from .shards import Shard, ShardPlan, plan_shards, write_shard
+from .shuffling import count_records, draw_places, number_records, sort_by_place
+from .staging import Slice, Staged, by_split, read_slices, slice_files, stage, stage_streams
+
+__all__ = [
+    "OutputSettings",
+    "Shard",
+    "ShardPlan",
+    "Slice",
+    "Staged",
+    "by_split",
+    "count_records",
+    "draw_places",
+    "number_records",
+    "plan_shards",
+    "read_slices",
+    "slice_files",
+    "sort_by_place",
+    "stage",
+    "stage_streams",
+    "write_shard",
+]

@@ -1,0 +1,137 @@
+"""Planning shards from the counts of the staged rows, and writing one."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from .. import storage
+from ..core import for_users, rebatch, schema_to_hex
+from ..core.arrays import unnest
+from ..core.columns import Column
+from ..sequences import Padding, add_one_hot, check_one_hot_size, pad, to_rows
+from .parquet import ParquetWriter
+from .settings import MAX_SHARDS, OutputSettings
+from .staging import Slice, Staged, by_split, read_slices, slice_files
+from .tfrecord import TFRecordWriter
+
+_SMALL_SHARD, _LARGE_SHARD, _FEW_SHARDS = 1 << 22, 1 << 27, 16
+_VALUES_A_GROUP, _KEPT_BYTES_A_GROUP, _MOST_ROWS_A_GROUP = 1 << 20, 1 << 24, 1 << 14
+
+
+class _Writer(Protocol):
+    def write(self, batch: pa.RecordBatch) -> None: ...
+    def close(self) -> None: ...
+
+
+_WRITERS: dict[str, Callable[[Any, pa.Schema], _Writer]] = {"parquet": ParquetWriter, "tfrecord": TFRecordWriter}
+
+
+@dataclass(frozen=True)
+class ShardPlan:
+    """What goes into shard `index` of the `of` shards of a split."""
+
+    split: str
+    index: int
+    of: int
+    slices: list[Slice]
+    rows_a_group: int
+    one_hot_size: int
+    """The size of the one-hot vectors, or 0 for none."""
+    packed_length: int = 0
+    """If set, the slices are of a stream of tokens, which is to be cut into rows of this length."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A shard that was written, with one file for each format."""
+
+    split: str
+    index: int
+    of: int
+    rows: int
+    tokens: int
+    files: list[storage.StoredFile]
+    columns: str
+    """The Arrow schema, serialized and in hexadecimal."""
+
+
+def plan_shards(
+    staged: list[Staged],
+    settings: OutputSettings,
+    splits: Iterable[str],
+    padding: Padding | None,
+    packed_length: int = 0,
+    embedding_size: int = 0,
+) -> Iterator[ShardPlan]:
+    """Divide each split into shards with equal numbers of rows. Those of `splits` get shards even with no rows.
+
+    Nothing here depends on how the rows were batched. With `packed_length`, the files hold a stream of tokens, and
+    their `rows` count those. `embedding_size` is that of one-hot vectors, or 0 if the vocabulary is not known.
+    """
+    staged_a_row = packed_length or 1
+
+    def count_rows(files: list[Staged]) -> int:
+        return -(-sum(file.rows for file in files) // staged_a_row)
+
+    def count_positions(files: list[Staged]) -> int:
+        return count_rows(files) * padding.width if padding and padding.width else sum(file.tokens for file in files)
+
+    one_hot_size = (embedding_size or _size_by_ids(staged, padding)) if settings.one_hot else 0
+    filled = by_split(staged)
+    check_one_hot_size(sum(map(count_positions, filled.values())), one_hot_size)
+    no_rows = [next(iter(filled.values()))[0]._replace(rows=0, tokens=0)]
+    for split in dict.fromkeys([*splits, *(file.split for file in sorted(staged) if file.rows)]) or filled:
+        files = filled.get(split, no_rows)
+        rows, values = count_rows(files), count_positions(files) * (one_hot_size or 1)
+        count = settings.num_shards or max(1, min(_shards_by_size(values), rows))
+        by_kept = _KEPT_BYTES_A_GROUP * rows // (sum(file.kept_bytes for file in files) or 1)
+        rows_a_group = max(1, min(_VALUES_A_GROUP * rows // (values or 1), by_kept, _MOST_ROWS_A_GROUP))
+        edges = [-(-rows * edge // count) * staged_a_row for edge in range(count)] + [sum(file.rows for file in files)]
+        for index, slices in enumerate(slice_files(files, [min(edge, edges[-1]) for edge in edges])):
+            yield ShardPlan(split, index, count, slices, rows_a_group, one_hot_size, packed_length)
+
+
+def _size_by_ids(staged: list[Staged], padding: Padding | None) -> int:
+    return max(*(file.embedding_size for file in staged), padding.value + 1 if padding else 1)
+
+
+def _shards_by_size(values: int) -> int:
+    """The number of shards for so many values. A few small ones keep a laptop's cores busy; then they grow."""
+    few = min(1 << (values // _SMALL_SHARD).bit_length(), _FEW_SHARDS)
+    return min(max(few, -(-values // _LARGE_SHARD)), MAX_SHARDS)
+
+
+def write_shard(
+    plan: ShardPlan, folder: str, settings: OutputSettings, columns: Sequence[Column], padding: Padding | None
+) -> Shard:
+    """Write one shard in each format, padding its rows on the way if `padding` is given."""
+    slices = read_slices(plan.slices)
+    first = next(slices)
+
+    def as_rows(staged: pa.RecordBatch) -> pa.RecordBatch:
+        return to_rows(staged, plan.packed_length) if plan.packed_length else staged
+
+    def finish(rows: pa.RecordBatch) -> pa.RecordBatch:
+        rows = pad(rows, padding, columns) if padding else rows
+        return for_users(add_one_hot(rows, plan.one_hot_size) if plan.one_hot_size else rows, columns)
+
+    schema = finish(as_rows(first[:0])).schema
+    rows = tokens = 0
+    with ExitStack() as stack:
+        sinks, writers = [], []
+        for kind in settings.formats:
+            name = f"{kind}/{plan.split}-{plan.index:05}-of-{plan.of:05}.{kind}"
+            sinks.append(stack.enter_context(storage.create_checksummed(folder, name)))
+            writers.append(stack.enter_context(closing(_WRITERS[kind](sinks[-1], schema))))
+        for group in map(as_rows, rebatch(chain([first], slices), plan.rows_a_group * (plan.packed_length or 1))):
+            rows, tokens = rows + len(group), tokens + len(unnest(group["input_ids"])[1])
+            finished = finish(group)
+            for writer in writers:
+                writer.write(finished)
+    return Shard(
+        plan.split, plan.index, plan.of, rows, tokens, [sink.describe(rows) for sink in sinks], schema_to_hex(schema)
+    )

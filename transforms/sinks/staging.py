@@ -1,0 +1,118 @@
+"""Staging: rows wait in files until all are counted, and then any range of a split can be read."""
+
+import uuid
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from .. import storage
+from ..core import Batch, deserialize, serialize
+from ..core.arrays import bounds_of, nest, row_bytes, to_numpy, unnest
+from ..core.columns import DOCUMENT_IDS, INPUT_IDS, KEPT, SPLIT, TOKEN_TYPE_IDS, TOKENS, TRAIN, Column
+from ..sequences import to_stream
+
+_NARROW = "_narrow."
+_IDS = (INPUT_IDS.name, TOKEN_TYPE_IDS.name, DOCUMENT_IDS.name)
+
+
+class Staged(NamedTuple):
+    """One file of waiting rows. These sort in the order of their rows."""
+
+    split: str
+    order: int
+    part: int
+    path: str
+    rows: int
+    tokens: int
+    embedding_size: int
+    """A number above every id."""
+    kept_bytes: int
+    """The size of the columns that have no bound: the kept ones, and the tokens as text."""
+
+
+class Slice(NamedTuple):
+    """Some rows of a staged file."""
+
+    path: str
+    start: int
+    stop: int
+
+
+def stage(batch: Batch, folder: str) -> Iterator[Staged]:
+    """Write a file for each split of the batch. An empty batch leaves one too, which tells the columns."""
+    for split, mask in list(batch.by_split()) or [(TRAIN, np.empty(0, bool))]:
+        rows = batch.with_columns({SPLIT: None}).select(mask).rows
+        # Batches that a user made all have order 0, and sort by their content so that every run agrees.
+        content = 0 if batch.order else zlib.crc32(serialize(rows))
+        path = storage.join(folder, f"{content:08x}-{uuid.uuid4().hex}.arrow")  # a retry never touches a named file
+        narrow = _narrowed(rows)
+        with storage.create(path) as stream, pa.ipc.new_stream(stream, narrow.schema) as writer:
+            writer.write_batch(narrow)
+        ids = unnest(rows["input_ids"])[1] if pa.types.is_nested(rows["input_ids"].type) else rows["input_ids"]
+        embedding_size = int(to_numpy(ids.drop_null()).max(initial=0)) + 1
+        unbounded = [name for name in rows.schema.names if name.startswith(KEPT) or name == TOKENS.name]
+        kept_bytes = sum(int(row_bytes(rows[name]).sum()) for name in unbounded)
+        yield Staged(split, batch.order, batch.part, path, len(rows), len(ids), embedding_size, kept_bytes)
+
+
+def stage_streams(documents: Batch, folder: str, columns: Sequence[Column]) -> Iterator[Staged]:
+    """Write each split's documents as a stream of tokens."""
+    for split, mask in list(documents.by_split()) or [(TRAIN, np.empty(0, bool))]:
+        for staged in stage(documents.with_rows(to_stream(documents.select(mask).rows, columns)), folder):
+            yield staged._replace(split=split)
+
+
+def by_split(staged: Iterable[Staged]) -> dict[str, list[Staged]]:
+    """Each split's files that hold rows, in order. If none does, one empty file remains to tell the columns."""
+    files = sorted(staged)
+    splits: dict[str, list[Staged]] = {}
+    for file in [file for file in files if file.rows] or files[:1]:
+        splits.setdefault(file.split, []).append(file)
+    return splits
+
+
+def slice_files(files: Sequence[Staged], edges: Sequence[int]) -> Iterator[list[Slice]]:
+    """Cut the files' rows at these row numbers. Gives the slices between each two edges; always at least one."""
+    bounds = bounds_of(np.array([file.rows for file in files]))
+    for start, stop in pairwise(edges):
+        touched = range(int(np.searchsorted(bounds, start, "right")) - 1, int(np.searchsorted(bounds, stop)))
+        yield [
+            Slice(files[i].path, int(max(start - bounds[i], 0)), int(min(stop, bounds[i + 1]) - bounds[i]))
+            for i in touched
+        ] or [Slice(files[0].path, 0, 0)]
+
+
+def read_slices(slices: Iterable[Slice]) -> Iterator[pa.RecordBatch]:
+    for path, start, stop in slices:
+        rows = deserialize(storage.read_buffer(path))[start:stop]
+        names = [name.removeprefix(_NARROW) for name in rows.schema.names]
+        columns = [
+            _with_values(column, np.int32) if name.startswith(_NARROW) else column
+            for name, column in zip(rows.schema.names, rows.columns, strict=True)
+        ]
+        yield pa.record_batch(columns, names)
+
+
+def _narrowed(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """Ids in 8 or 16 bits where they fit, since writing the files is a large part of a quick job."""
+    columns = {}
+    for name, column in zip(rows.schema.names, rows.columns, strict=True):
+        if name in _IDS and str(column.type) in ("int32", "list<item: int32>"):
+            values = unnest(column)[1] if pa.types.is_list(column.type) else column
+            has_nulls = column.null_count + values.null_count
+            if not has_nulls and (most := to_numpy(values).view(np.uint32).max(initial=0)) < 2**16:
+                name, column = _NARROW + name, _with_values(column, np.uint8 if most < 2**8 else np.uint16)
+        columns[name] = column
+    return pa.record_batch(columns)
+
+
+def _with_values(column: pa.Array, kind: type) -> pa.Array:
+    """Numbers, or lists of them, as another type."""
+    if not pa.types.is_list(column.type):
+        return pa.array(to_numpy(column).astype(kind))
+    bounds, values = unnest(column)
+    return nest(bounds, to_numpy(values).astype(kind))

@@ -1,0 +1,1 @@
+"""Finding the input's files, opening them, and cutting them into ranges."""

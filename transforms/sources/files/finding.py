@@ -1,0 +1,166 @@
+"""Finding the input's files, each with its split and format."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
+from functools import lru_cache
+from itertools import takewhile
+
+from ... import storage
+from ...core.columns import TRAIN
+from ...errors import UserError
+from ..corpus import CorpusSettings
+from ..formats import DEFAULT_FORMAT, FORMATS
+from ..ignored_settings import refuse_ignored_settings
+from ..splits import apart_from_train
+from ..weights import check_weights
+from .archives import Member, list_members, seekable
+from .input_file import InputFile, extension_of, is_archive
+from .listing import Skip, list_folder, list_matches, stored_folders
+from .stream import HashingReader
+from .table_folders import refuse_table_folders, refuse_table_log
+
+_ARCHIVE = "archive"
+_UNREADABLE = {
+    **dict.fromkeys((".xls", ".xlsb", ".ods", ".cell"), "save it as .xlsx or CSV"),
+    **dict.fromkeys((".7z", ".rar", ".egg", ".alz", ".zip", ".tar"), "unpack it"),
+    **dict.fromkeys((".pdf", ".docx", ".hwp", ".hwpx"), "save it as text"),
+    **dict.fromkeys((".jpg", ".jpeg", ".png", ".wav", ".mp3", ".mp4", ".pcm"), "leave it out"),
+}
+# Hidden files, markers such as _SUCCESS, and a corpus's read-me and licence are not data.
+_NOT_DATA = re.compile(
+    r"[._].*|~\$.*|(?:README|LICEN[CS]E|CC-BY[-A-Z]*[\d.]*\d)(?:\.md|\.txt)?|thumbs\.db|desktop\.ini|lost\+found",
+    re.IGNORECASE,
+)
+
+
+def find_files(settings: CorpusSettings, excluded: tuple[str, ...] = ()) -> list[InputFile]:
+    """The files of all splits, sorted by path. Those below the `excluded` folders are passed over."""
+    if not settings.files:
+        raise UserError("there is no input; set input.paths or input.splits")
+    found: dict[tuple[storage.FileInfo, str], set[str]] = defaultdict(set)
+    for split, patterns in settings.files.items():
+        for pattern in patterns:
+            matched, members = _expand_to_archives(storage.absolute(pattern), excluded)
+            for file in matched:
+                found[file, split].add(members)
+    refuse_table_folders(file.path for file, _ in found)
+    shared = _shared_folder_length(min(found)[0].path, max(found)[0].path)
+    files = []
+    for (file, split), globs in sorted(found.items()):
+        name = os.fsencode(file.path[shared:]).decode(errors="replace")
+        kind = _ARCHIVE if is_archive(file.path) else _format_of(file.path, settings)
+        inside = () if "" in globs else tuple(sorted(globs))
+        files.append(InputFile(file.path, name, file.size, file.modified, split, kind, inside))
+    files = apart_from_train(files, settings)
+    check_weights(settings, [file.path for file in files if file.split == TRAIN])
+    examples = {settings.format or file.format: file.path for file in files[::-1]}
+    if settings.format or examples.keys().isdisjoint([_ARCHIVE, DEFAULT_FORMAT]):  # else only the scan can tell
+        refuse_ignored_settings(settings, examples)
+    return FORMATS[settings.format].group_files(files) if settings.format else files
+
+
+def read_members(archive: InputFile, raw: HashingReader, settings: CorpusSettings) -> Iterator[InputFile]:
+    """The files to read in an archive, in its own order. Each can be opened until the next is asked for."""
+    unmatched = set(archive.members)
+    for name, size, opener in list_members(archive, raw):
+        refuse_table_log(archive.path, name)
+        matching = {glob for glob in archive.members or [""] if _names_member(glob, name)}
+        unmatched -= matching
+        if not matching or any(_names_member(glob, name) for glob in archive.other_members):
+            continue
+        path = f"{archive.path}/{name}"
+        kind = _format_of(path, settings)
+        seeks = FORMATS[kind].seeks or FORMATS[_format_of(path)].seeks
+        with seekable(opener) if seeks else nullcontext(opener) as chosen:
+            yield Member(path, f"{archive.name}/{name}", size, archive.modified, archive.split, kind, opener=chosen)
+    if unmatched:
+        raise UserError(f"no file matches {min(unmatched)} in {archive.path}; check input.paths and input.splits")
+
+
+def _names_member(glob: str, name: str) -> bool:
+    """Whether a file's name in an archive is this one, matches it, or lies in this folder. "" is the whole archive."""
+    if name == glob or any(regex.fullmatch(name) for regex in _regexes(glob)):
+        return True
+    is_data = not any(part != ".." and _NOT_DATA.fullmatch(part) for part in name.split("/"))
+    return is_data and (not glob or name.startswith(storage.join(glob, "")))
+
+
+@lru_cache(maxsize=100)
+def _regexes(glob: str) -> list[re.Pattern[str]]:
+    return list(map(storage.glob_to_regex, _readings(glob)))
+
+
+def _format_of(path: str, settings: CorpusSettings | None = None) -> str:
+    """The format that the settings name, or else the extension."""
+    extension = extension_of(path)
+    known = next((name for name, each in FORMATS.items() if extension in each.extensions), None)
+    if not known and extension in _UNREADABLE:
+        raise UserError(
+            f"{path}: malmoi does not read such {extension} files; {_UNREADABLE[extension]}. To read only some files, "
+            "name them as in corpus/**/*.json or corpus.zip/**/*.json"
+        )
+    return (settings and settings.format) or known or DEFAULT_FORMAT
+
+
+def _expand_to_archives(pattern: str, excluded: tuple[str, ...]) -> tuple[list[storage.FileInfo], str]:
+    """The files that a pattern names. If it leads into archives: those, and the rest of the pattern."""
+    parts = pattern.split("/")
+    for end in range(1, len(parts)):
+        if is_archive(parts[end - 1]):
+            with suppress(UserError):  # a folder may be named like an archive
+                files = _expand("/".join(parts[:end]), excluded)
+                if all(is_archive(file.path) for file in files):
+                    return files, storage.composed("/".join(parts[end:]))
+    return _expand(pattern, excluded), ""
+
+
+def _readings(pattern: str) -> list[str]:
+    """A glob with its brackets taken as they stand, as in `[라벨]날씨/*.txt`, and then as sets of characters."""
+    return list(dict.fromkeys([pattern.replace("[", "[[]"), pattern]))
+
+
+def _shared_folder_length(first: str, last: str) -> int:
+    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False)))
+    return first.rfind("/", 0, same) + 1
+
+
+def _expand(pattern: str, excluded: tuple[str, ...]) -> list[storage.FileInfo]:
+    """The files that a path, folder or glob names, without those below the `excluded` folders."""
+    own = tuple(storage.join(each, "") for folder in excluded for each in (folder, _real_path(folder)))
+
+    def is_own(path: str) -> bool:
+        return storage.join(_real_path(path), "").startswith(own) or path.startswith(own)
+
+    files = _list_remote(pattern) if storage.is_remote(pattern) else _list_local(pattern, is_own)
+    is_matched, files = bool(files), [file for file in files if not is_own(file.path)]
+    if not files and (is_matched or is_own(pattern)):
+        raise UserError(f"{pattern} lies in a dataset's own folder or the cache; change output.path, name or cache")
+    if not files:
+        raise UserError(f"no file matches {pattern}; check input.paths and input.splits")
+    return files
+
+
+def _list_local(pattern: str, is_own: Skip) -> list[storage.FileInfo]:
+    def holds_no_input(path: str) -> bool:
+        return bool(_NOT_DATA.fullmatch(os.path.basename(path))) or is_own(path)
+
+    if folders := stored_folders(pattern):
+        return [file for folder in folders for file in list_folder(folder, holds_no_input)]
+    return list_matches(pattern, is_own) or list_matches(storage.join(pattern, "*"), is_own)
+
+
+def _list_remote(pattern: str) -> list[storage.FileInfo]:
+    if files := next(filter(None, map(storage.match, _readings(pattern))), []):
+        return files
+    depth = storage.join(pattern, "").count("/")
+    below = storage.match(storage.join(storage.escape(pattern), "**"))
+    files = [file for file in below if not any(map(_NOT_DATA.fullmatch, file.path.split("/")[depth:]))]
+    return files or storage.match(storage.join(pattern, "*"))
+
+
+def _real_path(path: str) -> str:
+    """A local folder's path with all links resolved; any other path as it is."""
+    return storage.with_slashes(os.path.realpath(path)) if os.path.isdir(path) else path

@@ -1,0 +1,157 @@
+"""What a format is."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from pydantic import Field, field_validator
+
+from ..settings import Names
+from .corpus import CorpusSettings
+from .files.input_file import InputFile
+from .files.pieces import Piece, Scanner
+from .files.stream import HashingReader, TextStream
+from .parsed import Parsed
+
+SAMPLE_RECORDS = 500
+MAX_DEPTH = 64
+"""How deep a record may be nested."""
+
+S = TypeVar("S", bound=CorpusSettings)
+
+
+@dataclass
+class Sample:
+    """The top of a file, as `malmoi init` sees it with no settings to go by."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The keys of the `input` section that reading the file takes."""
+    columns: dict[str, list[Any]] | None = None
+    """The first records' values, by column. None for a format without columns."""
+    is_nested: bool = False
+    """Whether the values may be lists and objects."""
+    has_names: bool = True
+    """Whether the file names its columns."""
+    around: list[str] = field(default_factory=list)
+    """The fields that the records can take from the objects around them."""
+    alternatives: list["Sample"] = field(default_factory=list)
+    """Other places in the file that could hold the records."""
+
+    @classmethod
+    def of_records(cls, records: list[Any], /, **settings: Any) -> "Sample":
+        """A sample of nested records, with a column for each dotted path."""
+        columns: dict[str, list[Any]] = {}
+        for record in records:
+            for name, value in _leaves(record) if isinstance(record, dict) else ():
+                columns.setdefault(name, []).append(value)
+        for values in columns.values():  # a field that most records lack is a mostly empty column
+            values += [None] * (len(records) - len(values))
+        return cls(settings, columns, is_nested=True)
+
+
+class Format(Generic[S]):
+    """An entry of `FORMATS`. One worker scans a whole file into pieces, and then all workers parse those."""
+
+    name: str
+    description: str
+    """What its files hold, as in "looks like a table"."""
+    extensions: tuple[str, ...] = ()
+    settings: type[S]
+    """Its keys of the `input` section, on top of those that all formats have."""
+    has_columns = True
+    seeks = False
+    """Whether its files are not read from start to end."""
+
+    @property
+    def keys(self) -> list[str]:
+        """Those of the keys that it uses which some other format may ignore."""
+        own = [key for key in self.settings.model_fields if key not in CorpusSettings.model_fields]
+        return [*own, "join"] if self.has_columns else own
+
+    def group_files(self, files: list[InputFile]) -> list[InputFile]:
+        """Its files, each with its `group` if it reads several as one."""
+        return files
+
+    def list_sheets(self, file: InputFile, settings: S) -> list[str]:
+        """The titles of the tables that would be read from the file, if it can hold several."""
+        return []
+
+    def scan(self, raw: HashingReader, scanner: Scanner, settings: S) -> None:
+        """Cut the file into pieces of whole records, and hand each to the scanner."""
+        raise NotImplementedError
+
+    def prepare(self, data: bytes) -> bytes:
+        """A piece's bytes as `parse` is to get them."""
+        return data
+
+    def parse(self, data: bytes, piece: Piece, settings: S) -> Parsed:
+        """Parse one piece's records into the columns of `wanted_columns`, with `_line` and `_raw`."""
+        raise NotImplementedError
+
+    def is_linewise(self, data: bytes, settings: S) -> bool:
+        """Whether each line of this piece stands alone, so that many small files can be parsed as one text."""
+        return False
+
+    def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
+        """Read the top of a file for `malmoi init`."""
+        return Sample()
+
+    def recognizes_sample(self, sample: Sample) -> bool:
+        """Whether records that another format sampled have this one's layout."""
+        return False
+
+
+class EncodingSettings(CorpusSettings):
+    encoding: str = Field(default="utf-8", description="of every file")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"unknown encoding {name}; use a name such as utf-8, cp949 or utf-16") from None
+        return codecs.lookup(name).name.removesuffix("-sig")
+
+
+class ColumnSettings(EncodingSettings):
+    columns: Names | None = Field(default=None, description="the file has no header, so these name its columns")
+
+
+T = TypeVar("T", bound=EncodingSettings)
+
+
+class TextFormat(Format[T]):
+    """A format whose files are text. It gets them decompressed and as UTF-8."""
+
+    def scan(self, raw: HashingReader, scanner: Scanner, settings: T) -> None:
+        self.scan_text(TextStream(scanner.file, raw, settings.encoding), scanner, settings)
+
+    def prepare(self, data: bytes) -> bytes:
+        """Drop the byte order marks at the starts of lines, which joining files with `cat` leaves there."""
+        return data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+
+    def scan_text(self, stream: TextStream, scanner: Scanner, settings: T) -> None:
+        """Cut the text into pieces; by default at line ends."""
+        scanner.cut(stream, self.name)
+
+    def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
+        stream = TextStream(file, raw, encoding)
+        return self.sample_text(stream, stream.head(1 << 20))
+
+    def recognizes_text(self, head: str) -> bool:
+        """Whether a file that starts so is plainly of this format, whatever its name."""
+        return False
+
+    def sample_text(self, stream: TextStream, head: str) -> Sample:
+        """As `sample`, given the text's first lines, which the stream has not yet passed."""
+        return Sample()
+
+
+def _leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict) and prefix.count(".") < MAX_DEPTH:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

@@ -1,0 +1,34 @@
+"""`format: document`: a record a file."""
+
+import json
+
+from ..files.pieces import Piece, Scanner
+from ..files.stream import MAX_RECORD_BYTES, TextStream, record_too_large
+from ..format import EncodingSettings, TextFormat
+from ..parsed import Parsed
+from .json import parse_lines
+
+
+class Document(TextFormat[EncodingSettings]):
+    """Each file becomes a line of JSON, so that a chunk's many small files are parsed as one text."""
+
+    name = "document"
+    description = "a record a file"
+    settings = EncodingSettings
+    has_columns = False
+
+    def scan_text(self, stream: TextStream, scanner: Scanner, settings: EncodingSettings) -> None:
+        offset = stream.offset if stream.is_verbatim else None
+        if len(data := stream.take(MAX_RECORD_BYTES + 1)) > MAX_RECORD_BYTES:
+            raise record_too_large(stream.file, 1)
+        scanner.add(data, self.name, 1, offset)
+
+    def prepare(self, data: bytes) -> bytes:
+        text = data.decode().replace("\r\n", "\n").replace("\r", "\n").strip("\n")
+        return json.dumps({"text": text}, ensure_ascii=False).encode()
+
+    def parse(self, data: bytes, piece: Piece, settings: EncodingSettings) -> Parsed:
+        return parse_lines(data, piece, settings)
+
+    def is_linewise(self, data: bytes, settings: EncodingSettings) -> bool:
+        return True

@@ -1,0 +1,109 @@
+"""`format: text`: a record a line, or a record a document."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from ...core.arrays import to_numpy
+from ...core.columns import LINE, TEXT
+from ...errors import UserError
+from ...settings import IsVerbatim, Regex
+from ..files.pieces import Piece, Scanner
+from ..files.stream import TextStream, last_line_end
+from ..format import EncodingSettings, Format, Sample, TextFormat
+from ..parsed import Parsed, is_blank, split_lines
+
+_WIKI_TAG = "^(<doc .*|</doc)>$"
+
+
+class PlainTextSettings(EncodingSettings):
+    document_separator: Annotated[Regex | None, IsVerbatim()] = Field(
+        default=None, description="a record is the text between these lines"
+    )
+
+
+@dataclass
+class PlainText(TextFormat[PlainTextSettings]):
+    """Any file of an unknown extension is read so, unless it plainly has one of the formats that `others` gives."""
+
+    others: Callable[[], Iterable[Format[Any]]]
+
+    name = "text"
+    description = "plain text"
+    settings = PlainTextSettings
+    has_columns = False
+
+    def scan_text(self, stream: TextStream, scanner: Scanner, settings: PlainTextSettings) -> None:
+        separator, is_open = settings.document_separator, not (settings.format or settings.document_separator)
+        if is_open and (other := self._recognize(stream)):
+            try:
+                other.scan_text(stream, scanner, settings)
+            except UserError as error:
+                raise UserError(
+                    f"{error}. The file looks like {other.description}; if it is plain text, set input.format: text"
+                ) from None
+        elif separator:
+            scanner.cut(stream, self.name, partial(last_separator_end, re.compile(separator)))
+        else:
+            scanner.cut(stream, self.name, layout=_WIKI_TAG if is_open and _is_wikiextractor(stream) else "")
+
+    def parse(self, data: bytes, piece: Piece, settings: PlainTextSettings) -> Parsed:
+        texts = split_lines(data)
+        lines = pa.array(np.arange(len(texts)))
+        if settings.document_separator:
+            lines, texts = _documents(texts.to_pylist(), re.compile(settings.document_separator))
+        parsed = Parsed({TEXT.text: texts, LINE: lines})
+        parsed.drop(is_blank(texts))
+        if markup := piece.layout:
+            parsed.drop(to_numpy(pc.match_substring_regex(parsed.columns[TEXT.text], markup)))
+        return parsed
+
+    def is_linewise(self, data: bytes, settings: PlainTextSettings) -> bool:
+        return not settings.document_separator
+
+    def sample_text(self, stream: TextStream, head: str) -> Sample:
+        if other := self._recognize(stream):
+            sample = other.sample_text(stream, head)
+            sample.settings["format"] = other.name
+            return sample
+        return Sample({"document_separator": _WIKI_TAG} if _is_wikiextractor(stream) else {})
+
+    def _recognize(self, stream: TextStream) -> TextFormat[Any] | None:
+        """The format that the file really has, for `run` and `init` alike; None if it is plain text."""
+        head = stream.head()
+        return next(
+            (each for each in self.others() if isinstance(each, TextFormat) and each.recognizes_text(head)), None
+        )
+
+
+def _is_wikiextractor(stream: TextStream) -> bool:
+    return stream.peek(8) == b"<doc id="
+
+
+def _documents(lines: list[str], separator: re.Pattern[str]) -> tuple[pa.Array, pa.Array]:
+    """The first line and the text of each document."""
+    starts, documents = [], []
+    for is_separator, group in groupby(range(len(lines)), lambda number: bool(separator.search(lines[number]))):
+        if not is_separator and (filled := [number for number in group if lines[number].strip()]):
+            starts.append(filled[0])
+            documents.append("\n".join(lines[filled[0] : filled[-1] + 1]))
+    return pa.array(starts, pa.int64()), pa.array(documents, pa.string())
+
+
+def last_separator_end(separator: re.Pattern[str], window: bytes) -> int:
+    """The offset past the window's last line that matches; 0 if none does."""
+    end = last_line_end(window)
+    while end:
+        start = window.rfind(b"\n", 0, end - 1) + 1
+        if separator.search(window[start : end - 1].decode().removesuffix("\r")):
+            break
+        end = start
+    return end

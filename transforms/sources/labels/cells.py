@@ -1,0 +1,91 @@
+"""What a label's cell spells: a number, a class, or that the label is missing."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...core.arrays import Array, to_numpy
+from ...core.columns import LABEL
+from ..corpus import CorpusSettings, LabelType
+from ..parsed import Parsed
+
+DIGITS = r"^[+-]?[0-9]+$"
+WHOLE = r"^[+-]?[0-9]+(\.0*)?$"  # pandas writes whole numbers as 1.0 once a cell is empty
+NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,4})?$"
+
+NEVER_A_CLASS = {"nan", "<na>", r"\n", "#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"}
+"""How pandas, databases and spreadsheets write a missing value, in lowercase."""
+SELDOM_A_CLASS = {"na", "n/a", "n.a.", "null"}
+PLACEHOLDERS = {"-", "?", "."}
+MISSING = NEVER_A_CLASS | SELDOM_A_CLASS | PLACEHOLDERS | {"none"}
+"""All that stands for a missing value among numbers."""
+
+
+def class_key(name: str) -> str:
+    """What the spellings of one class have in common, as `pos` and `Pos` do, or `1` and `1.0`."""
+    key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"^(-?\d+)\.0$|(?<=\w)\.$", r"\1", key)
+
+
+def class_ids(cells: pa.StringArray, names: Sequence[str]) -> pa.Int32Array:
+    """Each cell's index in `names`: of its own spelling, or else of another. Null if it has none."""
+    ids = {class_key(name): index for index, name in reversed(list(enumerate(names)))}
+    exact, distinct = {name: index for index, name in enumerate(names)}, pc.unique(cells).drop_null()
+    found = [exact.get(cell, ids.get(class_key(cell))) for cell in distinct.to_pylist()]
+    return pa.array(found, pa.int32()).take(pc.index_in(cells, distinct))
+
+
+def without_missing(cells: pa.StringArray) -> pa.StringArray:
+    """The cells of a column of numbers, with null for `NA` and the like."""
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(sorted(MISSING))), None, cells)
+
+
+def check_labels(parsed: Parsed, settings: CorpusSettings) -> None:
+    """Trim the cells, take an empty one as missing, and reject those that the settings rule out."""
+    if LABEL not in parsed.columns:
+        return
+    cells = pc.utf8_trim_whitespace(parsed.columns[LABEL])
+    cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    if settings.label_names is not None:
+        is_known = class_ids(cells, settings.label_names).is_valid()
+        cells = pc.if_else(is_known, cells, without_missing(cells))
+        bad, rule = to_numpy(cells.is_valid()) & ~to_numpy(is_known), "is not in input.label_names"
+    else:
+        cells = (
+            _without_commas(without_missing(cells), kind)
+            if (kind := settings.label_type) in ("int", "float")
+            else cells
+        )
+        bad, rule = ~fits(cells, kind), f"does not fit input.label_type: {kind}"
+    parsed.columns[LABEL] = cells
+    parsed.reject(bad, (f"its label {cell.as_py()!r} {rule}" for cell in cells.filter(pa.array(bad))))
+
+
+def matches(cells: pa.StringArray, pattern: str) -> Array:
+    return to_numpy(pc.match_substring_regex(cells, pattern).fill_null(False))
+
+
+def fits(cells: pa.StringArray, kind: LabelType | None) -> Array:
+    """Whether each cell is null, or is a value that the type can hold."""
+    if kind not in ("int", "float"):
+        return np.ones(len(cells), bool)
+    fitting = matches(cells, WHOLE if kind == "int" else NUMBER).copy()
+    if kind == "float":
+        fitting[fitting] = np.isfinite(to_numpy(pc.utf8_ltrim(cells.filter(pa.array(fitting)), "+").cast(pa.float32())))
+    else:
+        long = fitting & (to_numpy(pc.binary_length(cells).fill_null(0)) > 18)
+        fitting[long] = [-(2**63) <= Decimal(cell) < 2**63 for cell in cells.filter(pa.array(long)).to_pylist()]
+    return np.asarray(fitting | to_numpy(cells.is_null()))
+
+
+def _without_commas(cells: pa.StringArray, kind: LabelType | None) -> pa.StringArray:
+    """A comma groups an integer's thousands, or is a float's point. A float such as `1,500` could be either."""
+    is_grouped = pa.array(matches(cells, r"^[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+$"))
+    if kind == "int":
+        return pc.if_else(is_grouped, pc.replace_substring(cells, ",", ""), cells)
+    return pc.if_else(is_grouped, cells, pc.replace_substring_regex(cells, r"^([+-]?[0-9]+),([0-9]+)$", r"\1.\2"))

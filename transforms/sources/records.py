@@ -1,0 +1,170 @@
+"""Reading a chunk into one batch of records."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from .. import storage
+from ..core import Batch, Stats, add_rejects, with_columns
+from ..core.arrays import Array, bounds_of, to_numpy
+from ..core.columns import FILE, KEPT, LABEL, LINE, RAW, SPELLING, SPLIT, SPLIT_KEY, TEXT
+from ..errors import MalmoiError
+from .columns import label_cells, named_columns, place_columns, text_parts
+from .corpus import CorpusSettings
+from .files.input_file import InputFile
+from .files.pieces import Chunk, Piece, Scan, Scanner
+from .files.scanning import scan_with
+from .formats import FORMATS
+from .joining import join_texts
+from .kept import KeptStats, common_types, convert
+from .labels import check_labels, read_several_labels
+from .parsed import TOTALS_AND_UNITS, Parsed
+from .splits import assign_splits
+from .weights import add_copies
+
+_SAMPLE_PIECE_BYTES = 1 << 17
+
+
+class _Loaded(NamedTuple):
+    """A piece with its bytes. `file` is its index among the chunk's pieces."""
+
+    file: int
+    piece: Piece
+    data: bytes
+
+
+def read_chunk(chunk: Chunk, settings: CorpusSettings) -> Batch:
+    """Parse a chunk. The batch has the texts, any label and kept columns, and `_split`, `_file` and `_line`."""
+
+    def group(each: _Loaded) -> object:
+        is_linewise = FORMATS[each.piece.parser].is_linewise(each.data, settings)
+        return (each.piece.parser, each.piece.layout) if is_linewise else each.file
+
+    loaded = [
+        _Loaded(file, piece, FORMATS[piece.parser].prepare(data))
+        for file, (piece, data) in enumerate(zip(chunk.pieces, _read_unchanged(chunk.pieces), strict=True))
+    ]
+    parts = [_parse_together(list(run), settings) for _, run in groupby(loaded, group)]
+    columns = _join([parsed for parsed, _ in parts], settings)
+    join_texts(columns, settings)
+    columns[SPLIT] = assign_splits(chunk.split, columns, settings)
+    columns.pop(SPLIT_KEY, None)
+    stats = Stats()
+    for key, name in settings.task.optional_keys.items():
+        if name in columns:
+            stats.add(chunk.split, f"with {key}", len(columns[name]) - columns[name].null_count)
+    settings.task.finish_records(columns)
+
+    sources = tuple(piece.source for piece in chunk.pieces)
+    batch = Batch(pa.record_batch(columns), tuple(settings.text_fields), chunk.order, sources=sources, stats=stats)
+    batch = add_rejects(batch, pa.concat_batches([rejects for _, rejects in parts]))
+    batch = _count_records(batch, chunk.split, sum(parsed.totals_and_units for parsed, _ in parts))
+    return add_copies(batch, settings) if settings.weights else batch
+
+
+def _count_records(batch: Batch, split: str, totals: int) -> Batch:
+    """Count what was read, in all and from each source. `totals` is the number of rows of totals and units."""
+
+    def by_source(files: pa.Array) -> Array:
+        return np.bincount(to_numpy(files), minlength=len(batch.sources))
+
+    kept = by_source(batch[FILE])
+    labelled = by_source(batch[FILE].filter(batch[LABEL].is_valid())) if LABEL in batch else kept
+    stats = Stats(
+        source_records=(kept + by_source(batch.rejects["file"])).tolist(),
+        unlabelled_sources=np.flatnonzero((kept > 0) & (labelled == 0)).tolist(),
+    )
+    stats.add(split, "records_read", len(batch.rejects) + totals)
+    stats.add(split, "records_rejected", len(batch.rejects))
+    if totals:
+        stats.add(split, "records_filtered", totals)
+        stats.add_to_histogram(split, "filtered", [(TOTALS_AND_UNITS, totals)])
+    return batch.count("records_read").add_stats(stats)
+
+
+def read_start(file: InputFile, settings: CorpusSettings, wants_more: Callable[[Batch], bool]) -> None:
+    """Read a file in small batches, and no further than `wants_more` asks, which is given each."""
+
+    class EnoughError(Exception):
+        pass
+
+    @dataclass
+    class Sampler(Scanner):
+        def add(self, data: bytes, parser: str, first_line: int, offset: int | None = None, layout: str = "") -> None:
+            super().add(data, parser, first_line, offset, layout)
+            self.flush()
+            if not wants_more(read_chunk(Chunk(0, file.split, (self.scan.pieces[-1],)), settings)):
+                raise EnoughError
+
+    with tempfile.TemporaryDirectory() as spool, suppress(EnoughError):
+        scan_with(Sampler(Scan(file), spool, _SAMPLE_PIECE_BYTES), settings)
+
+
+def _parse_together(run: list[_Loaded], settings: CorpusSettings) -> tuple[Parsed, pa.RecordBatch]:
+    """Parse neighbouring pieces as one, and give each record and reject back its own file and line."""
+    first_file, piece, _ = run[0]
+    texts = [data if data.endswith(b"\n") else data + b"\n" for _, _, data in run[:-1]]
+    starts = bounds_of(np.array([text.count(b"\n") for text in texts], np.int64))
+    parsed = FORMATS[piece.parser].parse(b"".join([*texts, run[-1].data]), piece, settings)
+
+    def locate(lines: Array) -> tuple[Array, Array]:
+        files = np.searchsorted(starts, lines, "right") - 1
+        return (first_file + files).astype(np.int32), lines - starts[files]
+
+    if place_columns(settings, piece.source.path):
+        places = pa.RecordBatch.from_pylist([place_columns(settings, each.piece.source.path) for each in run])
+        places = places.take(locate(to_numpy(parsed.columns[LINE]))[0] - first_file)
+        parsed.columns |= dict(zip(places.schema.names, places.columns, strict=True))
+    parsed.columns.setdefault(RAW, parsed.columns[TEXT.text])
+    parsed.reject_rows(settings.task.read_batch(parsed.columns, vars(settings)))
+    if settings.has_several_labels:
+        parsed.reject_rows(read_several_labels(parsed.columns, settings))
+    elif not settings.task.labels_words:
+        check_labels(parsed, settings)
+    parsed.columns[FILE], parsed.columns[LINE] = map(pa.array, locate(to_numpy(parsed.columns[LINE])))
+    rejects = parsed.rejects()
+    return parsed, with_columns(rejects, dict(zip(("file", "line"), locate(to_numpy(rejects["line"])), strict=True)))
+
+
+def _read_unchanged(pieces: tuple[Piece, ...]) -> Iterator[bytes]:
+    """Each piece's bytes. Neighbours in one file are fetched together."""
+    for path, group in groupby(pieces, lambda piece: piece.path):
+        together = list(group)
+        start, stop = min(each.start for each in together), max(each.start + each.size for each in together)
+        try:
+            stretch = storage.read(path, start, stop - start)
+        except FileNotFoundError:
+            stretch = b""
+        for piece in together:
+            data = stretch[piece.start - start : piece.start - start + piece.size]
+            if hashlib.sha256(data).hexdigest() != piece.sha256:
+                raise MalmoiError(f"{piece.source.path} changed during the run; run again once it is complete")
+            yield data
+
+
+def _join(parts: list[Parsed], settings: CorpusSettings) -> dict[str, pa.Array]:
+    """Join the parts' columns, each in one type. A column that a part lacks is null there."""
+    types = {name: pa.null() if name.startswith(KEPT) else pa.string() for name in named_columns(settings)}
+    if settings.has_several_labels or settings.task.labels_words:
+        types = {name: kind for name, kind in types.items() if name not in label_cells(settings)}
+        types[LABEL] = pa.list_(pa.string())
+    types |= common_types((KeptStats.of(part.columns) for part in parts), is_final=False) if settings.keep else {}
+    types |= {FILE: pa.int32(), LINE: pa.int64(), **settings.task.record_columns}
+    optional = {part.is_split: pa.bool_() for part in text_parts(settings)}
+    optional |= {SPELLING + KEPT + name: pa.string() for name in settings.keep}
+    types |= {name: kind for name, kind in optional.items() if any(name in part.columns for part in parts)}
+
+    def column(part: Parsed, name: str, kind: pa.DataType) -> pa.Array:
+        if name not in part.columns:
+            return pa.nulls(len(part.columns[LINE]), kind)
+        return convert(part.columns[name], part.columns.get(SPELLING + name), kind)
+
+    arrays = {name: [column(part, name, kind) for part in parts] for name, kind in types.items()}
+    return {name: pa.concat_arrays(each) if len(each) > 1 else each[0] for name, each in arrays.items()}

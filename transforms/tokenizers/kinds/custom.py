@@ -1,0 +1,74 @@
+"""`kind: custom`: the tokens that a function of the user's gives."""
+
+import re
+from itertools import chain
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...core import CHUNK_BYTES, Tokens
+from ...core.arrays import bounds_of, rows_of, to_numpy
+from ...errors import UserError
+from ...functions import Function
+from ...settings import IsFunction, Settings
+from ..kind import TokenizerKind
+
+_FAILED = "\0failed: "
+"""Starts the only token of a text on which the function failed. The reason follows."""
+
+
+class CustomSettings(Settings):
+    function: Annotated[Function | None, IsFunction()] = None
+
+
+class Custom(TokenizerKind[CustomSettings]):
+    name = "custom"
+    settings = CustomSettings
+
+    def check(self, settings: CustomSettings) -> None:
+        if not settings.function:
+            raise ValueError("kind custom needs function: file.py:name or module:name")
+
+    def chunk_bytes(self, settings: CustomSettings) -> int:
+        return CHUNK_BYTES // 8
+
+    def describe(self, settings: CustomSettings) -> str:
+        return f"{super().describe(settings)} ({settings.function and settings.function.name})"
+
+    def split(self, texts: pa.StringArray, settings: CustomSettings, offsets: bool) -> Tokens:
+        assert settings.function
+        strings = texts.to_pylist()
+        rows, failures = settings.function.loaded().call(strings, gives_tokens=True)
+        for row, reason in failures.items():
+            rows[row] = [(_FAILED + reason).encode()]
+        spans = None
+        if offsets:
+            found = ([(0, 0)] if row in failures else _locate(strings[row], each) for row, each in enumerate(rows))
+            spans = np.array(list(chain.from_iterable(found)), np.int32).reshape(-1, 2)
+        tokens = pa.array(chain.from_iterable(rows), pa.binary()).view(pa.string())
+        return Tokens.of_strings(bounds_of(np.array(list(map(len, rows)), np.int64)), tokens, spans)
+
+    def failures(self, tokens: Tokens) -> dict[int, str]:
+        places = np.flatnonzero(to_numpy(pc.starts_with(tokens.dictionary, _FAILED))[tokens.indices])
+        reasons = tokens.dictionary.take(tokens.indices[places]).to_pylist()
+        rows = rows_of(tokens.lengths)[places].tolist()
+        return {row: reason.removeprefix(_FAILED) for row, reason in zip(rows, reasons, strict=True)}
+
+
+def _locate(text: str, tokens: list[bytes]) -> list[tuple[int, int]]:
+    """Each token's span: as a whole word if all are, else the next place where the text spells it."""
+    words = re.finditer(r"\S+", text)
+    as_words = [next((word.span() for word in words if word[0] == token), None) for token in map(bytes.decode, tokens)]
+    if all(as_words):
+        return list(filter(None, as_words))
+    spans, end = [], 0
+    for token in map(bytes.decode, tokens):
+        if (start := text.find(token, end)) < 0:
+            raise UserError(
+                f"tokenizer.function gave {token[:30]!r}, which {text[:60]!r} does not hold at that place, so offsets "
+                "cannot be given; this output or task needs tokens that are parts of the text, in order"
+            )
+        spans.append((start, end := start + len(token)))
+    return spans

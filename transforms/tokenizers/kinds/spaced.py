@@ -1,0 +1,149 @@
+"""What BPE and Unigram share: their words keep the space before them, so that decoding gives the text back."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic_core import to_json
+from tokenizers import Tokenizer
+
+from ...cleaning import PLACEHOLDERS, CleanSettings
+from ...core import Tokens
+from ...core.arrays import Array, bounds_of, ordinals, to_numpy
+from ...core.strings import code_points, utf8
+from ...vocabulary import Scheme, Trainer, Vocabulary, VocabularyRules
+from ..huggingface import BERT_SPECIALS, CONFIG_JSON, TOKENIZER_JSON, added_tokens
+from ..sampling import MAX_PIECES, Sample, thin_out
+from ..splitting import split_before
+from ..subwords import RunSplitter, fast_splitter, split_runs
+from .trained import Trained, TrainedSettings
+
+
+class Spaced(Trained[TrainedSettings]):
+    """A subclass needs `learn`, `describe_model` and `join`."""
+
+    settings = TrainedSettings
+
+    def learn(self, sample: Sample, characters: Counter[str], size: int, least_count: int) -> dict[str, float]:
+        """At most `size` pieces, each with its `detail`. Those that other pieces need come first."""
+        raise NotImplementedError
+
+    def describe_model(self, vocabulary: Vocabulary) -> dict[str, Any]:
+        """The `model`, `pre_tokenizer` and `decoder` of tokenizer.json."""
+        raise NotImplementedError
+
+    def split(self, texts: pa.StringArray, settings: TrainedSettings, offsets: bool) -> Tokens:
+        return split_runs(texts, offsets=False)
+
+    def spans(
+        self, texts: pa.StringArray, tokens: Tokens, wanted: Array, settings: TrainedSettings
+    ) -> tuple[Array, Array]:
+        """Give the span of each character rather than each token, since the pieces are not known yet."""
+        sizes = to_numpy(pc.utf8_length(texts))
+        is_kept = np.repeat(wanted[tokens.indices], to_numpy(pc.utf8_length(tokens.dictionary))[tokens.indices])
+        return bounds_of(is_kept)[bounds_of(sizes)], ordinals(sizes)[is_kept, None] + np.arange(2)
+
+    def tokens_to_count(self, texts: pa.StringArray, settings: TrainedSettings) -> Tokens | None:
+        """With `morphemes`, the words are cut again wherever one starts inside them."""
+        if not settings.morphemes:
+            return None
+        spaced = pc.binary_join_element_wise("", texts, " ")
+        morphemes, (bounds, data) = self.find_morphemes(spaced, settings), utf8(spaced)
+        assert morphemes.spans is not None
+        characters = np.flatnonzero(data & 0xC0 != 0x80)
+        starts = characters[
+            morphemes.spans[:, 0] + np.repeat(np.searchsorted(characters, bounds[:-1]), morphemes.lengths)
+        ]
+        return split_before(spaced, starts - (data[starts - 1] == 32), offsets=False)
+
+    def trainer(self, settings: TrainedSettings) -> Trainer:
+        return _SpacedTrainer(self, settings.special_tokens)
+
+    def has_trained(self, vocabulary: Vocabulary) -> bool:
+        return vocabulary.scheme.model == self.name
+
+    def to_pieces(self, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
+        words, characters = tokens.dictionary, tokens.spans
+        is_whole = to_numpy(pc.is_in(words, pa.array(PLACEHOLDERS)))
+        if is_whole.any():  # without masking, a piece of the same spelling may have been learnt, and has a detail
+            is_whole = is_whole & to_numpy(pc.is_in(words, vocabulary.tokens.filter(vocabulary.details == 0)))
+        parts = _splitter(self, vocabulary).split_runs(words.filter(~is_whole), characters is not None)
+        if is_whole.any():
+            parts = Tokens.interleave([parts, Tokens.whole(words.filter(is_whole))], is_whole)
+        if characters is None:
+            return tokens.refine(parts)
+        edges = bounds_of(to_numpy(pc.utf8_length(words))[tokens.indices])
+        pieces = replace(tokens, spans=edges[:-1, None]).refine(parts)
+        assert pieces.spans is not None
+        return replace(
+            pieces, spans=np.stack([characters[pieces.spans[:, 0], 0], characters[pieces.spans[:, 1] - 1, 1]], axis=1)
+        )
+
+    def export(self, vocabulary: Vocabulary, settings: TrainedSettings, clean: CleanSettings) -> dict[str, bytes]:
+        reserved = vocabulary.spell(vocabulary.scheme.reserved)
+        steps = [{"type": "NFC"}] * (clean.normalize != "none") + [{"type": "Lowercase"}] * clean.lowercase
+        description = self.describe_model(vocabulary) | {
+            "added_tokens": added_tokens(vocabulary, reserved, special=True)
+            + added_tokens(vocabulary, clean.placeholders),
+            "normalizer": {"type": "Sequence", "normalizers": steps},
+            "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]},
+        }
+        config = {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "model_input_names": ["input_ids", "attention_mask"],
+            "additional_special_tokens": reserved[len(BERT_SPECIALS) :],
+            "split_special_tokens": True,
+            "clean_up_tokenization_spaces": False,
+            **dict(zip(BERT_SPECIALS, reserved, strict=False)),
+            "bos_token": "[CLS]",
+            "eos_token": "[SEP]",
+        }
+        return {TOKENIZER_JSON: to_json(description), CONFIG_JSON: to_json(config, indent=2)}
+
+
+@dataclass(frozen=True)
+class _SpacedTrainer:
+    kind: Spaced
+    special_tokens: tuple[str, ...]
+
+    def mark(self, scheme: Scheme) -> Scheme:
+        return scheme.model_copy(update={"model": self.kind.name})
+
+    def sample(self, counts: pa.RecordBatch) -> pa.RecordBatch:
+        return thin_out(counts)
+
+    def count_characters(self, counts: pa.RecordBatch) -> Counter[str]:
+        bounds, codes = code_points(counts["token"])
+        totals = np.bincount(codes, np.repeat(to_numpy(counts["count"]), np.diff(bounds)))
+        return Counter({chr(code): int(totals[code]) for code in np.flatnonzero(totals).tolist()})
+
+    def train(self, counts: pa.RecordBatch, characters: Counter[str], rules: VocabularyRules) -> pa.RecordBatch:
+        """Learn the pieces, and estimate their counts from the sample."""
+        sample, settings = Sample.of(counts), rules.settings
+        fixed = dict.fromkeys([*rules.head, *rules.placeholders], 0.0)
+        is_text = ~to_numpy(pc.is_in(sample.words, pa.array(rules.placeholders, pa.string())))
+        size = min(settings.max_size or MAX_PIECES, MAX_PIECES) - len(fixed)
+        learnt = self.kind.learn(
+            Sample(sample.words.filter(is_text), sample.weights[is_text]), characters, size, settings.min_frequency
+        )
+        details = fixed | {piece: detail for piece, detail in learnt.items() if piece not in fixed}
+
+        pieces, numbers = pa.array(list(details), pa.string()), np.array(list(details.values()), float)
+        scheme = replace(rules, parent=None).scheme(len(pieces))
+        used = self.kind.to_pieces(
+            replace(Tokens.whole(sample.words), spans=None), Vocabulary(pieces, numbers, scheme, details=numbers)
+        )
+        ids = to_numpy(pc.index_in(used.dictionary, pieces))[used.indices]
+        estimates = np.bincount(ids, np.repeat(sample.weights, used.lengths), len(pieces)).round().astype(np.int64)
+        return pa.record_batch({"token": pieces, "count": estimates, "detail": numbers})
+
+
+@lru_cache(maxsize=4)
+def _splitter(kind: Spaced, vocabulary: Vocabulary) -> RunSplitter:
+    splitter = fast_splitter(Tokenizer.from_buffer(to_json(kind.describe_model(vocabulary))), vocabulary.tokens)
+    assert splitter
+    return splitter

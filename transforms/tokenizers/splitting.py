@@ -1,0 +1,74 @@
+"""Cutting texts at white space, or at another separator, as array work on their bytes."""
+
+import numpy as np
+import pyarrow as pa
+
+from ..core import Tokens
+from ..core.arrays import Array, bounds_of, rows_of
+from ..core.strings import dictionary_encode, from_utf8, utf8
+
+_ASCII_SPACES = np.array([chr(code).isspace() for code in range(33)])
+# Every other white space character is one of these lead bytes, and up to two bytes more.
+_WIDE_SPACES = [chr(code).encode() for code in range(0x80, 0x3001) if chr(code).isspace()]
+_WIDE_TRIPLES = [int.from_bytes(space) for space in _WIDE_SPACES if len(space) == 3]
+_WIDE_PAIRS = [int.from_bytes(space) for space in _WIDE_SPACES if len(space) == 2]
+
+
+def split_words(texts: pa.StringArray, offsets: bool) -> Tokens:
+    """Split each text at white space, as `str.split` does."""
+    bounds, data = utf8(texts)
+    return _split(bounds, data, _white_space(data), offsets)
+
+
+def split_at(texts: pa.StringArray, separator: str, offsets: bool = False) -> Tokens:
+    """Split each text at an ASCII separator, and leave out empty tokens."""
+    bounds, data = utf8(texts)
+    return _split(bounds, data, data == ord(separator), offsets)
+
+
+def split_before(texts: pa.StringArray, cuts: Array, offsets: bool) -> Tokens:
+    """Cut each text before these bytes of all the texts, and lose none."""
+    bounds, data = utf8(texts)
+    is_edge = np.zeros(len(data) + 1, bool)
+    is_edge[cuts] = is_edge[bounds] = True
+    edges = np.flatnonzero(is_edge)
+    token_bounds = np.searchsorted(edges, bounds)
+    spans = _spans(bounds, data, token_bounds, edges[:-1], edges[1:]) if offsets else None
+    return Tokens.of_strings(token_bounds, from_utf8(edges, data), spans)
+
+
+def _white_space(data: Array) -> Array:
+    """Mark each byte of UTF-8 text that belongs to a white space character."""
+    is_space: Array = data == 32
+    controls = np.flatnonzero(data < 32)
+    is_space[controls] = _ASCII_SPACES[data[controls]]
+    leads = np.flatnonzero((data == 0xC2) | (data - 0xE1 < 3))
+    if not len(leads):
+        return is_space
+    pairs = data[leads].astype(np.int32) << 8 | data[leads + 1]
+    triples = pairs << 8 | data.take(leads + 2, mode="clip")
+    for starts, size in ((leads[np.isin(pairs, _WIDE_PAIRS)], 2), (leads[np.isin(triples, _WIDE_TRIPLES)], 3)):
+        is_space[starts[:, None] + np.arange(size)] = True
+    return is_space
+
+
+def _split(bounds: Array, data: Array, is_gap: Array, offsets: bool) -> Tokens:
+    """Make a token of each run of bytes between gaps. `is_gap` is a mask over `data`."""
+    is_text = ~is_gap
+    # An edge is where text meets a gap or the end of a row. What lies between two edges is a token or a gap.
+    is_edge = np.empty(len(data) + 1, bool)
+    np.not_equal(is_gap[1:], is_gap[:-1], out=is_edge[1:-1])
+    is_edge[bounds] = True
+    edges = np.flatnonzero(is_edge)
+    runs = np.flatnonzero(is_text[edges[:-1]])
+    starts = edges[runs]
+    token_bounds = np.searchsorted(starts, bounds)
+    spans = _spans(bounds, data, token_bounds, starts, edges[runs + 1]) if offsets else None
+    return Tokens(token_bounds, *dictionary_encode(from_utf8(edges, data), runs), spans)
+
+
+def _spans(bounds: Array, data: Array, token_bounds: Array, starts: Array, ends: Array) -> Array:
+    """Turn the tokens' bytes among all the texts into their characters within each."""
+    before = bounds_of(data & 0xC0 != 0x80)  # characters before each byte
+    row_starts = before[bounds[:-1]][rows_of(np.diff(token_bounds))]
+    return np.stack([before[starts] - row_starts, before[ends] - row_starts], axis=1).astype(np.int32)
