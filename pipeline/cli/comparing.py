@@ -16,7 +16,7 @@ from malmoi.transforms import storage
 from malmoi.transforms.cleaning import CleanSettings, clean_text
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import Array
-from malmoi.transforms.core.columns import SPLIT, TARGET, TOKEN_SEPARATOR, TRAIN
+from malmoi.transforms.core.columns import SPLIT, TOKEN_SEPARATOR, TRAIN
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences import text_sizes
 from malmoi.transforms.sources import InputFile, read_start
@@ -119,7 +119,7 @@ def _read_texts(file: InputFile, config: Config, clean: CleanSettings, wanted: i
 
     def add(batch: Batch) -> bool:
         rows = clean_text(batch, clean).rows[: wanted - sum(map(len, tables))]
-        names = [name for field in config.input.text_fields if field != TARGET for name in (field.text, field.is_split)]
+        names = [name for field in config.input.main_fields for name in (field.text, field.is_split)]
         tables.append(pa.table(rows.select([name for name in names if name in rows.schema.names])))
         return sum(map(len, tables)) < wanted
 

@@ -1,8 +1,8 @@
 """The config: its model, and loading it from YAML files and overrides."""
 
+from .features import FEATURES, TextEncoder
 from .loading import load_config
 from .model import Config
 from .sections import SECTIONS, Gates
-from .target import TARGET_FOLDER, Side
 
-__all__ = ["SECTIONS", "TARGET_FOLDER", "Config", "Gates", "Side", "load_config"]
+__all__ = ["FEATURES", "SECTIONS", "Config", "Gates", "TextEncoder", "load_config"]

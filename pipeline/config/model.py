@@ -1,13 +1,12 @@
 """The whole config, and what follows from several of its sections."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, Field, ValidationError, create_model, field_validator, model_validator
 
 from malmoi.transforms.cleaning import CleanSettings
-from malmoi.transforms.core.columns import TARGET
+from malmoi.transforms.core.columns import TEXT, TextField
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.functions import Function, functions_of
 from malmoi.transforms.sequences import SequenceSettings
@@ -18,13 +17,17 @@ from malmoi.transforms.tasks import TASKS, Task, implied_task
 from malmoi.transforms.tokenizers import TOKENIZER_KINDS, TokenizerSettings
 from malmoi.transforms.vocabulary import VocabularySettings
 
+from .features import FEATURES, FeatureSettings, TextEncoder
 from .rules import check_config
 from .sections import SECTIONS, About, Gates
-from .target import TARGET_FOLDER, Side, TargetSettings
+
+_FEATURE_SECTIONS: dict[str, Any] = {
+    name: (FeatureSettings, Field(default_factory=FeatureSettings)) for name in FEATURES
+}
 
 
-class Config(Settings):
-    """All settings of a run."""
+class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTIONS), Settings):  # type: ignore[misc]
+    """All settings of a run. Beside those below, it has a section for each feature, such as `target`."""
 
     name: str = "dataset"
     task: Annotated[str | None, one_of(TASKS)] = None
@@ -34,7 +37,6 @@ class Config(Settings):
     tokenizer: TokenizerSettings = Field(default_factory=TokenizerSettings)
     vocabulary: VocabularySettings = Field(default_factory=VocabularySettings)
     sequence: SequenceSettings = Field(default_factory=SequenceSettings)
-    target: TargetSettings = Field(default_factory=TargetSettings)
     output: OutputSettings = Field(default_factory=OutputSettings)
     gates: Gates = Field(default_factory=Gates)
     cache: bool | str = True
@@ -46,7 +48,7 @@ class Config(Settings):
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         """The config that a manifest holds. A key that its release did not have is at its default."""
-        sections = {name: model.model_validate(stored[name]) for name, model in SECTIONS.items()}
+        sections = {name: model.model_validate(stored.get(name)) for name, model in SECTIONS.items()}
         config = cls.model_construct(**{**stored, **sections})
         config.input.read_for(config.task)
         return config
@@ -69,42 +71,52 @@ class Config(Settings):
     @property
     def counts_tokens(self) -> bool:
         """Whether the run builds a vocabulary, rather than taking one as it is."""
-        return self.sides[0].counts_tokens
+        return self.encoder_of(TEXT.name).counts_tokens
 
     @property
-    def sides(self) -> list[Side]:
-        """One side with all text fields; or if the target has settings of its own, the other texts and the target."""
-        text, target = Side(tuple(self.input.text_fields), self.clean, self.tokenizer, self.vocabulary), self.target
-        if not (target.clean or target.has_own_vocabulary):
-            return [text]
-        tokenizer = target.tokenizer or self.tokenizer
-        clean = target.clean or self.clean.without(
+    def features(self) -> dict[str, FeatureSettings]:
+        """The section of each of the task's features."""
+        return {feature.name: getattr(self, feature.name) for feature in self.chosen_task.features}
+
+    @property
+    def encoders(self) -> list[TextEncoder]:
+        """The text's encoder, with all fields that are treated alike; then those of features that have their own."""
+        own = [self._own_encoder(name, each) for name, each in self.features.items() if each.has_own_encoder]
+        return self._behind_main_encoder(own)
+
+    @property
+    def vocabulary_encoders(self) -> list[TextEncoder]:
+        """An encoder for each vocabulary, with all the fields that are counted for it."""
+        return self._behind_main_encoder([each for each in self.encoders if each.folder])
+
+    def encoder_of(self, name: str) -> TextEncoder:
+        """The encoder of `text`, or of a feature."""
+        main, *others = self.encoders
+        return next((each for each in others if each.name == name), main)
+
+    def sequence_of(self, feature: str) -> SequenceSettings:
+        """The `sequence` section as it applies to a feature."""
+        own = self.features[feature]
+        unfit = ["add_special_tokens"] * bool(own.tokenizer) + ["pad_value"] * own.has_own_vocabulary
+        sequence = self.sequence.without(unfit)
+        return sequence.updated(max_length=own.max_length) if own.max_length else sequence
+
+    def _behind_main_encoder(self, others: list[TextEncoder]) -> list[TextEncoder]:
+        fields = tuple(field for field in self.input.text_fields if all(field not in each.fields for each in others))
+        return [TextEncoder(fields, self.clean, self.tokenizer, self.vocabulary), *others]
+
+    def _own_encoder(self, feature: str, own: FeatureSettings) -> TextEncoder:
+        tokenizer = own.tokenizer or self.tokenizer
+        clean = own.clean or self.clean.without(
             key for step in self.clean.steps if step.compares_records for key in step.keys
         )
-        defaults = tokenizer.entry.defaults.get("clean", {}) if target.clean else {}
+        defaults = tokenizer.entry.defaults.get("clean", {}) if own.clean else {}
         clean = clean.updated(**{key: value for key, value in defaults.items() if not clean.is_given(key)})
         clean = clean.updated(mask=sorted({*clean.mask, *self.clean.mask}))  # which hold for all that is stored
         lineage = {key: getattr(self.vocabulary, key) for key in ("reuse", "extend")}
-        vocabulary = (target.vocabulary or self.vocabulary).model_copy(update=lineage)
-        own = Side((TARGET,), clean, tokenizer, vocabulary, TARGET_FOLDER * target.has_own_vocabulary)
-        return [replace(text, fields=text.fields[:-1]), own]
-
-    @property
-    def vocabulary_sides(self) -> list[Side]:
-        """A side for each vocabulary, with all the fields that are counted for it."""
-        sides = self.sides
-        return sides if self.target.has_own_vocabulary else [replace(sides[0], fields=tuple(self.input.text_fields))]
-
-    @property
-    def has_target(self) -> bool:
-        """Whether rows have a target's ids beside their own."""
-        return any(column.is_of_target for column in self.chosen_task.columns)
-
-    @property
-    def target_sequence(self) -> SequenceSettings:
-        """The `sequence` section as it applies to a target."""
-        sequence = self.sequence.without(["add_special_tokens"] if self.target.tokenizer else [])
-        return sequence.updated(max_length=self.target.max_length) if self.target.max_length else sequence
+        vocabulary = (own.vocabulary or self.vocabulary).model_copy(update=lineage)
+        folder = f"{feature}/" if own.has_own_vocabulary else ""
+        return TextEncoder((TextField(feature),), clean, tokenizer, vocabulary, folder)
 
     @property
     def has_open_length(self) -> bool:
@@ -114,7 +126,8 @@ class Config(Settings):
 
     @property
     def measures_lengths(self) -> bool:
-        return bool(self.has_open_length or self.sequence.percentile or self.target_sequence.percentile)
+        sequences = [self.sequence, *map(self.sequence_of, self.features)]
+        return self.has_open_length or any(each.percentile for each in sequences)
 
     @property
     def needs_offsets(self) -> bool:
@@ -138,13 +151,14 @@ class Config(Settings):
     @property
     def functions(self) -> list[Function]:
         """The user's own functions, in any section."""
-        sections = [self.clean, self.tokenizer, self.target.clean, self.target.tokenizer]
-        return [function for section in sections if section for function in functions_of(section)]
+        sections = [self.clean, self.tokenizer]
+        sections += [each for own in self.features.values() for each in (own.clean, own.tokenizer) if each]
+        return [function for section in sections for function in functions_of(section)]
 
     def with_files_loaded(self) -> Self:
         """The config with the content of its small files, such as stop words and code, in place of their names."""
         return self.updated(
-            **{name: getattr(self, name).with_files_loaded() for name in ("clean", "tokenizer", "target")}
+            **{name: getattr(self, name).with_files_loaded() for name in ("clean", "tokenizer", *FEATURES)}
         )
 
     def as_requested(self) -> dict[str, Any]:
@@ -226,7 +240,8 @@ class Config(Settings):
             for section, defaults in kind.defaults.items():
                 data[section] = {**defaults, **data[section]}
         _fill_from_task(data)
-        _share_parent(data)
+        for feature in FEATURES:
+            _share_parent(data, feature)
         sequence = data["sequence"]
         if sequence.get("max_length", 0) is None and sequence.setdefault("padding", "none") in ("pre", "post"):
             sequence["max_length"] = "longest"  # as pad_sequences does with no maxlen
@@ -258,22 +273,22 @@ def _fill_from_task(data: dict[str, Any]) -> None:
         data["sequence"].setdefault("max_length", task.default_length)
 
 
-def _share_parent(data: dict[str, Any]) -> None:
-    """A target's vocabulary follows the text's parent. It may say so again, but not name another."""
-    if isinstance(own := data["target"].get("vocabulary"), dict):
+def _share_parent(data: dict[str, Any], feature: str) -> None:
+    """A feature's vocabulary follows the text's parent. It may say so again, but not name another."""
+    if isinstance(own := data[feature].get("vocabulary"), dict):
         for key in ("reuse", "extend"):
             if own.get(key) not in (None, data["vocabulary"].get(key)):
-                raise ValueError(f"target.vocabulary.{key}: both vocabularies have one parent; set vocabulary.{key}")
+                raise ValueError(f"{feature}.vocabulary.{key}: both vocabularies have one parent; set vocabulary.{key}")
         if own.get("max_new_tokens") is not None:
-            raise ValueError("target.vocabulary.max_new_tokens is not supported; limit it with max_size")
-        data["target"]["vocabulary"] = {key: value for key, value in own.items() if key not in ("reuse", "extend")}
+            raise ValueError(f"{feature}.vocabulary.max_new_tokens is not supported; limit it with max_size")
+        data[feature]["vocabulary"] = {key: value for key, value in own.items() if key not in ("reuse", "extend")}
 
 
 def explain(error: ValidationError) -> str:
     """A line for each wrong key. A runner option's value is never quoted, as it may be a secret."""
     problems: dict[str, str] = {}
     for problem in error.errors():
-        key = ".".join(str(part) for part in problem["loc"][: 3 if {"splits", "target"} & set(problem["loc"]) else 2])
+        key = ".".join(str(part) for part in problem["loc"][: 3 if {"splits", *FEATURES} & set(problem["loc"]) else 2])
         message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
         if not isinstance(problem["input"], dict) and not key.startswith("runner"):
             message += f" (got {problem['input']!r})"

@@ -9,6 +9,7 @@ from typing import Any
 from malmoi.transforms import storage
 from malmoi.transforms.settings import IsFunction, IsPath
 
+from .features import FEATURES
 from .parsing import Layer, section_of
 from .sections import SECTIONS
 
@@ -51,7 +52,7 @@ def resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str]
         layer["cache"] = _SWITCHES.get(str(layer["cache"]), resolve(layer["cache"]))
     sections = [
         (section_of(each, name), model)
-        for each in (layer, section_of(layer, "target"))
+        for each in (layer, *(section_of(layer, feature) for feature in FEATURES))
         for name, model in SECTIONS.items()
     ]
     marked = [(section, model.marked(IsPath)) for section, model in sections]

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
-from malmoi.transforms.core.columns import LABELS, SOURCE_FILE, SOURCE_LINE, SPECIAL_TOKENS_MASK, TOKENS, shard_columns
+from malmoi.transforms.core.columns import LABELS, SOURCE_FILE, SOURCE_LINE, SPECIAL_TOKENS_MASK, TOKENS, TextField
 from malmoi.transforms.settings import Settings
 from malmoi.transforms.tasks import TASKS
 
-from .target import Side
+from .features import FEATURES, FeatureSettings, TextEncoder
 
 if TYPE_CHECKING:
     from .model import Config
@@ -18,13 +18,14 @@ def check_config(config: "Config") -> None:
     """Raise ValueError for a setting that would have no effect, or that contradicts another."""
     task = config.chosen_task
     task.check(vars(config.input), config.tokenizer)
-    if config.sequence.overflow not in task.overflows:
+    if config.sequence.overflow not in task.overflows or (task.features and config.sequence.overflow == "pack"):
         raise ValueError(f"sequence.overflow: {config.sequence.overflow} does not apply to the task {task.name}")
     for section, keys, why in _ignored_settings(config):
         _refuse_changed(section, getattr(config, section), keys, why)
-    for side in config.sides:
-        _check_side(config, side)
-    _check_target(config)
+    for encoder in config.encoders:
+        _check_vocabulary(config, encoder)
+    for feature, own in config.features.items():
+        _check_feature(feature, own, config.encoder_of(feature))
     if task.is_causal and config.sequence.overflow == "pack" and config.sequence.padding == "pre":
         raise ValueError(f"packed rows of the task {task.name} are padded at their end; set sequence.padding: post")
     if (config.clean.min_chars or 0) > (config.clean.max_chars or inf):
@@ -45,14 +46,19 @@ def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], st
     """The keys that would have no effect in this config: their section, the keys, and why."""
     task = config.chosen_task
     for section, keys in config.tokenizer.entry.ignored.items():
-        is_for_target = section == "vocabulary" and not config.sides[-1].tokenizer.entry.is_pretrained
+        is_shared = section == "vocabulary" and not all(each.tokenizer.entry.is_pretrained for each in config.encoders)
         yield (
             section,
-            [key for key in keys if not (is_for_target and key == "extend")],
+            [key for key in keys if not (is_shared and key == "extend")],
             f"with tokenizer.kind: {config.tokenizer.kind}",
         )
     for ignored in (task.ignored, *(other.own_keys for other in TASKS.values() if other is not task)):
         yield from ((section, keys, f"to the task {task.name}") for section, keys in ignored.items())
+    for feature in FEATURES:
+        if TextField(feature) not in config.input.text_fields:
+            yield "input", [feature], f"to the task {task.name}"
+        if feature not in config.features:
+            yield feature, FeatureSettings.model_fields, f"to the task {task.name}"
     if config.input.is_pair:
         yield (
             "clean",
@@ -75,22 +81,21 @@ def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], st
         yield "sequence", ["separator"], "without sequence.overflow: pack, or the task causal_lm"
 
 
-def _check_side(config: "Config", side: Side) -> None:
-    unknown = sorted(set(side.vocabulary.fit_on).difference(config.input.split_names))
-    if unknown and side.counts_tokens and config.input.files:  # without files, `run` may yet be given data
+def _check_vocabulary(config: "Config", encoder: TextEncoder) -> None:
+    unknown = sorted(set(encoder.vocabulary.fit_on).difference(config.input.split_names))
+    if unknown and encoder.counts_tokens and config.input.files:  # without files, `run` may yet be given data
         splits = ", ".join(config.input.split_names)
         raise ValueError(f"vocabulary.fit_on names the split {unknown[0]}, but the splits are: {splits}")
-    if side.vocabulary.oov == "last" and config.needs_special_tokens:
+    if encoder.vocabulary.oov == "last" and config.needs_special_tokens:
         other = "" if config.chosen_task.needs_special_tokens else ", or set sequence.add_special_tokens: false"
         raise ValueError(f"with special tokens [UNK] is id 1, so vocabulary.oov cannot be last; use first{other}")
 
 
-def _check_target(config: "Config") -> None:
-    side = config.sides[-1]
-    ignored, why = side.tokenizer.entry.ignored, f"to a target with tokenizer.kind: {side.tokenizer.kind}"
-    _refuse_changed("target.clean" if config.target.clean else "clean", side.clean, ignored.get("clean", ()), why)
-    if config.target.vocabulary:
-        _refuse_changed("target.vocabulary", config.target.vocabulary, ignored.get("vocabulary", ()), why)
+def _check_feature(name: str, own: FeatureSettings, encoder: TextEncoder) -> None:
+    ignored, why = encoder.tokenizer.entry.ignored, f"to a {name} with tokenizer.kind: {encoder.tokenizer.kind}"
+    _refuse_changed(f"{name}.clean" if own.clean else "clean", encoder.clean, ignored.get("clean", ()), why)
+    if own.vocabulary:
+        _refuse_changed(f"{name}.vocabulary", own.vocabulary, ignored.get("vocabulary", ()), why)
 
 
 def _own_columns(config: "Config") -> list[str]:
@@ -102,4 +107,4 @@ def _own_columns(config: "Config") -> list[str]:
         TOKENS: config.output.tokens,
         SPECIAL_TOKENS_MASK: config.output.special_tokens_mask,
     }
-    return [column.name for column in shard_columns(config.chosen_task.columns) if is_written.get(column, True)]
+    return [column.name for column in config.chosen_task.shard_columns if is_written.get(column, True)]

@@ -12,7 +12,7 @@ from malmoi.transforms.sources import InputSettings
 from malmoi.transforms.tokenizers import TokenizerSettings
 from malmoi.transforms.vocabulary import VocabularySettings
 
-from .target import TargetSettings
+from .features import FEATURES, FeatureSettings
 
 Rate = Annotated[float, Field(ge=0, le=1)]
 
@@ -45,7 +45,7 @@ SECTIONS: dict[str, type[Settings]] = {
     "tokenizer": TokenizerSettings,
     "vocabulary": VocabularySettings,
     "sequence": SequenceSettings,
-    "target": TargetSettings,
+    **dict.fromkeys(FEATURES, FeatureSettings),
     "output": OutputSettings,
     "gates": Gates,
 }

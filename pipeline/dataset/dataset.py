@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from malmoi.transforms import storage
 from malmoi.transforms.core.arrays import Array, to_numpy
-from malmoi.transforms.core.columns import INPUT_IDS
+from malmoi.transforms.core.columns import INPUT_IDS, TARGET, TEXT
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.functions import CODE_FOLDER, functions_of, with_functions
 from malmoi.transforms.sequences import Padding, pad_to_longest
@@ -51,10 +52,19 @@ class Dataset:
         return Vocabulary.from_parquet(self._read_checked(VOCABULARY))
 
     @cached_property
+    def vocabularies(self) -> dict[str, Vocabulary]:
+        """The vocabulary of `text`, and of each feature: its own, or else the shared one."""
+        config = self.manifest.settings
+        own = {
+            each.name: Vocabulary.from_parquet(self._read_checked(each.folder + VOCABULARY))
+            for each in config.vocabulary_encoders[1:]
+        }
+        return dict.fromkeys([TEXT.name, *config.features], self.vocabulary) | own
+
+    @property
     def target_vocabulary(self) -> Vocabulary:
-        """The vocabulary of `labels` for sequence to sequence: the target's own, or else the shared one."""
-        folder = self.manifest.settings.sides[-1].folder
-        return Vocabulary.from_parquet(self._read_checked(folder + VOCABULARY)) if folder else self.vocabulary
+        """The vocabulary of `labels` for sequence to sequence."""
+        return self.vocabularies.get(TARGET.name, self.vocabulary)
 
     def missing_value(self, column: str = "labels") -> int:
         """The number that NumPy batches and `feature_spec` give a missing integer: -1, unless that is a real one."""
@@ -81,8 +91,7 @@ class Dataset:
         return Encoder(
             self.path,
             config.model_copy(update=sections),
-            self.vocabulary,
-            self.target_vocabulary,
+            self.vocabularies,
             self.manifest.label_names or [],
             self.manifest.row_columns,
         )
@@ -151,7 +160,8 @@ class Dataset:
     def _pad_to_longest(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         config = self.manifest.settings
         columns = [each for each in self.manifest.row_columns if each.name not in config.input.keep]
-        return pad_to_longest(batch, Padding.of(config.sequence, self.vocabulary), columns)
+        features = {name: Padding.of(config.sequence_of(name), self.vocabularies[name]) for name in config.features}
+        return pad_to_longest(batch, replace(Padding.of(config.sequence, self.vocabulary), features=features), columns)
 
     def _read_checked(self, name: str) -> bytes:
         path = storage.join(self.path, name)

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from malmoi.transforms.cleaning import CLEANING_STEPS, keeps_ids
 from malmoi.transforms.tokenizers import CHAT_TEMPLATE, as_text, is_same_tokenizer, read_stored
 
-from ..config import SECTIONS
+from ..config import FEATURES, SECTIONS
 from ..versions import DamagedError, Drift, Manifest, Statistics
 from .dataset import Dataset
 
@@ -34,9 +34,13 @@ def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
     obstacles = [
         *_obstacles(a.manifest, b.manifest, settings, tokens),
         *_tokenizer_obstacles(a, b),
-        *_target_obstacles(a, b),
+        *_feature_obstacles(a, b),
     ]
-    target_growth = (b.manifest.target_vocabulary_size or 0) - (a.manifest.target_vocabulary_size or 0)
+    grown = {
+        name: more
+        for name in b.manifest.settings.features
+        if (more := (b.manifest.vocabulary_size_of(name) or 0) - (a.manifest.vocabulary_size_of(name) or 0)) > 0
+    }
     growth = b.manifest.embedding_size - a.manifest.embedding_size
     return {
         "a": a.manifest.version,
@@ -55,10 +59,10 @@ def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
             for name, each in tokens.items()
         },
         "ids_stable": not obstacles,
-        "compatible": not obstacles and max(growth, target_growth) <= 0,
+        "compatible": not (obstacles or grown) and growth <= 0,
         "reasons": obstacles
         + [f"B has {growth:,} more ids; grow the embedding to {b.manifest.embedding_size:,} rows"] * (growth > 0)
-        + [f"B's target has {target_growth:,} more ids; grow the decoder"] * (target_growth > 0),
+        + [f"B's {name} has {more:,} more ids; grow its embedding" for name, more in grown.items()],
     }
 
 
@@ -137,11 +141,12 @@ def _tokenizer_obstacles(a: Dataset, b: Dataset) -> Iterator[str]:
             yield "the chat templates differ"
 
 
-def _target_obstacles(a: Dataset, b: Dataset) -> Iterator[str]:
-    if any(each.manifest.settings.target.has_own_vocabulary for each in (a, b)):
-        old, new = (each.target_vocabulary.tokens for each in (a, b))
-        if not old[: len(new)].equals(new[: len(old)]):
-            yield "the target's tokens have other ids"
+def _feature_obstacles(a: Dataset, b: Dataset) -> Iterator[str]:
+    for name in FEATURES:
+        if any(each.manifest.settings.encoder_of(name).folder for each in (a, b)):
+            old, new = (each.vocabularies.get(name, each.vocabulary).tokens for each in (a, b))
+            if not old[: len(new)].equals(new[: len(old)]):
+                yield f"the {name}'s tokens have other ids"
 
 
 def _changes(a: dict[str, Any], b: dict[str, Any]) -> dict[str, list[Any]]:

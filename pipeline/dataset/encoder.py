@@ -1,7 +1,7 @@
 """Encoding new text by the very functions that built the dataset."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +20,7 @@ from malmoi.transforms.core.columns import (
     OFFSET_MAPPING,
     SPECIAL_TOKENS_MASK,
     TARGET,
+    TEXT,
     TOKEN_SEPARATOR,
     Column,
 )
@@ -35,7 +36,7 @@ from malmoi.transforms.sequences import (
     to_stream,
 )
 from malmoi.transforms.sources import hold_sentences
-from malmoi.transforms.tokenizers import TokenizerSettings, encode
+from malmoi.transforms.tokenizers import encode
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ..config import Config
@@ -52,20 +53,20 @@ class Encoder:
         self,
         folder: str,
         config: Config,
-        vocabulary: Vocabulary,
-        target_vocabulary: Vocabulary,
+        vocabularies: Mapping[str, Vocabulary],
         label_names: list[str],
         columns: list[Column],
     ) -> None:
         self._task, self._input = config.chosen_task, config.input
-        self._fields = [field for field in config.input.text_fields if field != TARGET]
+        self._fields = config.input.main_fields
         self._clean, self._sequence, self._output = config.clean.for_serving(), config.sequence, config.output
-        self._tokenizer, self._target_tokenizer = (config.sides[index].reading_from(folder) for index in (0, -1))
-        self._vocabulary, self._target_vocabulary, self._label_names = vocabulary, target_vocabulary, label_names
-        self._padding, self._needs_offsets = Padding.of(config.sequence, vocabulary), config.needs_offsets
+        self._tokenizers = {name: config.encoder_of(name).reading_from(folder) for name in vocabularies}
+        self._vocabularies, self._label_names = vocabularies, label_names
+        self._tokenizer, self._vocabulary = self._tokenizers[TEXT.name], vocabularies[TEXT.name]
+        self._padding, self._needs_offsets = Padding.of(config.sequence, self._vocabulary), config.needs_offsets
         self._columns = columns
         self._shortcut = (
-            Shortcut(config, self._tokenizer, vocabulary, self._finish) if Shortcut.applies(config) else None
+            Shortcut(config, self._tokenizer, self._vocabulary, self._finish) if Shortcut.applies(config) else None
         )
 
     def tokenize(self, text: Text) -> list[str]:
@@ -111,11 +112,11 @@ class Encoder:
 
     def decode(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
         """Turn ids back into text, as far as the tokens keep it. The unknown token always stays."""
-        return self._decode(ids, skip_special_tokens, self._vocabulary, self._tokenizer)
+        return self._decode(ids, skip_special_tokens, TEXT.name)
 
     def decode_target(self, ids: Iterable[int], skip_special_tokens: bool = True) -> str:
         """As `decode`, for a target's ids: `labels`, or what a model has generated."""
-        return self._decode(ids, skip_special_tokens, self._target_vocabulary, self._target_tokenizer)
+        return self._decode(ids, skip_special_tokens, TARGET.name if TARGET.name in self._vocabularies else TEXT.name)
 
     def decode_spans(self, text: Text, tags: Sequence[Any] | Array) -> list[dict[str, Any]]:
         """Turn a tag's id for each position of `encode(text)` into entities: `start`, `end` and `label` in the text."""
@@ -143,7 +144,8 @@ class Encoder:
         ids = self.encode(text_or_ids)["input_ids"] if isinstance(text_or_ids, str) else text_or_ids
         return one_hot(np.asarray(ids), self._padding.embedding_size)
 
-    def _decode(self, ids: Iterable[int], skips: bool, vocabulary: Vocabulary, tokenizer: TokenizerSettings) -> str:
+    def _decode(self, ids: Iterable[int], skips: bool, feature: str) -> str:
+        vocabulary, tokenizer = self._vocabularies[feature], self._tokenizers[feature]
         scheme, size = vocabulary.scheme, len(vocabulary)
         skipped = {*scheme.reserved, scheme.pad_id} - {scheme.unknown_id} if skips else set()
         chosen = [index for index in map(int, ids) if index not in skipped]

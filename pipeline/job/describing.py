@@ -2,15 +2,17 @@
 
 import datetime
 from collections import Counter
+from typing import Any
 
 from malmoi.transforms.core import library_versions, schema_from_hex
+from malmoi.transforms.core.columns import TEXT
 from malmoi.transforms.functions import working_folders
 from malmoi.transforms.sequences import Padding, separator_id
 from malmoi.transforms.sources import Scan
 from malmoi.transforms.tokenizers import TokenizerSettings, fitted_to_rows
 from malmoi.transforms.vocabulary import Vocabulary
 
-from ..config import TARGET_FOLDER, Config
+from ..config import Config
 from ..runners import redact
 from ..versions import (
     STATISTICS,
@@ -21,6 +23,7 @@ from ..versions import (
     Statistics,
     deciding_libraries,
     first_free_number,
+    vocabulary_size_key,
 )
 from .job import Job
 from .plan import Plan
@@ -31,13 +34,14 @@ from .write.stage import Written
 def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
     """The version's manifest, so far with only the files that workers wrote."""
     config, sequence, labels = plan.config, written.row_format.sequence, written.row_format.labels
-    vocabulary, target = written.vocabularies[""], written.row_format.target
-    padding = Padding.of(sequence, vocabulary)
-    inherited = {folder: len(each) for folder, each in plan.parent.vocabularies.items()} if plan.parent else {}
+    padding = Padding.of(sequence, written.vocabularies[""])
     resolved = {
         "task": config.chosen_task.name,
         "sequence": sequence.model_dump(mode="json"),
-        "target": config.target.model_dump(mode="json") | {"max_length": target and target.limit},
+        **{
+            name: config.features[name].model_dump(mode="json") | {"max_length": own.settings.limit}
+            for name, own in written.row_format.features.items()
+        },
         "runner": redact(job.runner.given),
     }
     return Manifest(
@@ -49,8 +53,7 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         config=config.model_dump(mode="json") | resolved,
         libraries=deciding_libraries(config) | library_versions(["apache-beam", "numpy"]),
         inputs=[Input(path=s.file.path, bytes=s.file.size, sha256=s.sha256, split=s.file.split) for s in scans],
-        vocabulary_size=len(vocabulary),
-        target_vocabulary_size=len(written.vocabularies[config.sides[-1].folder]) if target else None,
+        **_vocabulary_sizes(plan, written.vocabularies),
         embedding_size=padding.embedding_size,
         pad_value=padding.value,
         max_length=sequence.limit,
@@ -62,8 +65,6 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         warnings=job.warnings,
         requested=plan.requested.as_requested(),
         inherited_labels=plan.parent.labels if plan.parent else None,
-        parent_vocabulary_size=inherited.get(""),
-        parent_target_vocabulary_size=inherited.get(TARGET_FOLDER),
         files_read=plan.files_read,
         working_folders=working_folders(plan.config.functions),
         missing_values=_missing_values(written),
@@ -82,9 +83,11 @@ def small_files(
 
     config = plan.config
     exported = {
-        side.folder + name: data
-        for side in config.vocabulary_sides
-        for name, data in side.tokenizer.entry.export(vocabularies[side.folder], side.tokenizer, side.clean).items()
+        encoder.folder + name: data
+        for encoder in config.vocabulary_encoders
+        for name, data in encoder.tokenizer.entry.export(
+            vocabularies[encoder.folder], encoder.tokenizer, encoder.clean
+        ).items()
     }
     return {
         **fitted_to_rows(plan.tokenizer_files | exported, manifest.columns, _end_token(config, vocabularies[""])),
@@ -92,9 +95,7 @@ def small_files(
         STATISTICS: statistics.model_dump_json().encode(),
         report.CARD: report.render_card(manifest),
         report.CROISSANT: report.render_croissant(manifest),
-        report.REPORT: report.render_report(
-            manifest, statistics, vocabularies[""], drift, vocabularies.get(TARGET_FOLDER)
-        ),
+        report.REPORT: report.render_report(manifest, statistics, _by_feature(config, vocabularies), drift),
     }
 
 
@@ -119,6 +120,19 @@ def make_statistics(written: Written, tokenizer: TokenizerSettings) -> Statistic
         excerpts={name: list(map(as_text, excerpts)) for name, excerpts in totals.excerpts.items()},
         samples={split: written.receipt.samples.get(split, []) for split in written.splits},
     )
+
+
+def _by_feature(config: Config, by_folder: dict[str, Vocabulary]) -> dict[str, Vocabulary]:
+    return {name: by_folder[config.encoder_of(name).folder] for name in (TEXT.name, *config.features)}
+
+
+def _vocabulary_sizes(plan: Plan, by_folder: dict[str, Vocabulary]) -> dict[str, Any]:
+    """The manifest's keys for the sizes of its vocabularies, and of its parent's."""
+    sizes = {vocabulary_size_key(name): len(each) for name, each in _by_feature(plan.config, by_folder).items()}
+    if plan.parent:
+        for encoder in plan.config.vocabulary_encoders:
+            sizes[vocabulary_size_key(encoder.name, in_parent=True)] = len(plan.parent.vocabularies[encoder.folder])
+    return sizes
 
 
 def _end_token(config: Config, vocabulary: Vocabulary) -> str | None:

@@ -54,7 +54,9 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
 
 def _needs_connection(config: Config) -> bool:
     """Whether the config names a URL, or a tokenizer on the hub."""
-    sources = [getattr(side.tokenizer, key) for side in config.sides for key in side.tokenizer.marked(IsPath)]
+    sources = [
+        getattr(encoder.tokenizer, key) for encoder in config.encoders for key in encoder.tokenizer.marked(IsPath)
+    ]
     return "://" in config.model_dump_json(exclude={"runner"}) or any(
         not os.path.isabs(each) for each in sources if each and isinstance(each, str)
     )

@@ -9,7 +9,6 @@ from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.cleaning import CLEANING_STEPS, keeps_ids
-from malmoi.transforms.core.columns import TARGET
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences import Padding
 from malmoi.transforms.settings import IsFunction, Sections
@@ -17,7 +16,7 @@ from malmoi.transforms.sources import Labels
 from malmoi.transforms.tokenizers import is_same_tokenizer, read_stored
 from malmoi.transforms.vocabulary import LATEST, Vocabulary
 
-from ..config import SECTIONS, TARGET_FOLDER, Config, Side
+from ..config import SECTIONS, Config, TextEncoder
 from ..dataset import Dataset
 from ..versions import VOCABULARY, DamagedError, Manifest, Versions
 
@@ -56,8 +55,8 @@ class Parent:
     @classmethod
     def open(cls, name: str) -> "Parent":
         dataset = Dataset.open(name)
-        own = {TARGET_FOLDER: dataset.target_vocabulary} if dataset.manifest.settings.target.has_own_vocabulary else {}
-        return cls(dataset.path, dataset.manifest, {"": dataset.vocabulary} | own)
+        encoders = dataset.manifest.settings.vocabulary_encoders
+        return cls(dataset.path, dataset.manifest, {each.folder: dataset.vocabularies[each.name] for each in encoders})
 
     @classmethod
     def find(cls, config: Config, versions: Versions) -> "Parent | None":
@@ -72,8 +71,10 @@ class Parent:
         manifest = self.manifest
         if not manifest.parent:
             return None
-        sizes = {"": manifest.parent_vocabulary_size, TARGET_FOLDER: manifest.parent_target_vocabulary_size}
-        earlier = {folder: each.first(sizes[folder]) for folder, each in self.vocabularies.items()}
+        earlier = {
+            each.folder: self.vocabularies[each.folder].first(manifest.vocabulary_size_of(each.name, in_parent=True))
+            for each in manifest.settings.vocabulary_encoders
+        }
         return Parent(self.folder, manifest.model_copy(update={"version": manifest.parent}), earlier)
 
     @cached_property
@@ -93,9 +94,9 @@ class Parent:
 
     def settings_for(self, child: Config, tokenizer_files: dict[str, bytes]) -> Config:
         """The child's config with what it inherits. Refuses one that would give text other ids than the parent does."""
-        ours, theirs = self.manifest.settings.vocabulary_sides, child.vocabulary_sides
-        if len(ours) != len(theirs):
-            raise self._refusal("only one of the two has a target with a vocabulary of its own")
+        ours, theirs = self.manifest.settings.vocabulary_encoders, child.vocabulary_encoders
+        if unmatched := {each.name for each in ours} ^ {each.name for each in theirs}:
+            raise self._refusal(f"only one of the two has a {min(unmatched)} with a vocabulary of its own")
         for own, other in zip(ours, theirs, strict=True):
             self._check_same_tokenizer(own, other, tokenizer_files)
         if (names := [each.name for each in self.manifest.settings.functions]) != [
@@ -128,7 +129,7 @@ class Parent:
         if Padding.of(with_sequence.sequence, self.vocabulary).value != pad_value:
             raise self._refusal(f"it pads with {pad_value}; remove sequence.pad_value")
         config = child.with_settings(inherited)
-        self._check_same_target(config)
+        self._check_same_features(config)
         return config
 
     def warnings(self, child: Config, versions: Versions, version: str) -> Iterator[str]:
@@ -167,11 +168,9 @@ class Parent:
         }
         if child.sequence.percentile and self.manifest.max_length:
             inherited["sequence"]["max_length"] = self.manifest.max_length
-        is_open = (
-            not isinstance(child.target.max_length, int) and child.chosen_task is self.manifest.settings.chosen_task
-        )
-        if is_open and (length := self.manifest.settings.target.max_length):
-            inherited["target"] = {"max_length": length}
+        for name, own in self.manifest.settings.features.items():
+            if own.max_length and name in child.features and not isinstance(child.features[name].max_length, int):
+                inherited[name] = {"max_length": own.max_length}
         return inherited
 
     def _setting(self, section: str, key: str) -> Any:
@@ -189,7 +188,7 @@ class Parent:
         if needs_length and not self.manifest.max_length:
             yield from _LENGTH
 
-    def _check_same_tokenizer(self, ours: Side, theirs: Side, files: dict[str, bytes]) -> None:
+    def _check_same_tokenizer(self, ours: TextEncoder, theirs: TextEncoder, files: dict[str, bytes]) -> None:
         settings = ours.tokenizer.without_location()
         for name, value in theirs.tokenizer.without_location().items():
             if (own := settings.get(name)) != value and name not in _CODE:
@@ -201,13 +200,17 @@ class Parent:
             if not is_same_tokenizer(read_stored(storage.join(self.folder, ours.folder)), fetched):
                 raise self._refusal("it was made with another tokenizer than tokenizer.source")
 
-    def _check_same_target(self, child: Config) -> None:
-        """A target's own sections are not inherited, and must be given alike."""
-        ours, theirs = self.manifest.settings.sides[-1], child.sides[-1]
-        for section, keys in _FIXED.items() if TARGET in ours.fields and TARGET in theirs.fields else ():
-            for key in keys:
-                if not keeps_ids(own := getattr(getattr(ours, section), key), getattr(getattr(theirs, section), key)):
-                    raise self._refusal(f"target.{section}.{key} is {own} there, and a change would give other ids")
+    def _check_same_features(self, child: Config) -> None:
+        """A feature's own sections are not inherited, and must be given alike."""
+        for name in child.features.keys() & self.manifest.settings.features.keys():
+            encoders = self.manifest.settings.encoder_of(name), child.encoder_of(name)
+            for section, keys in _FIXED.items():
+                for key in keys:
+                    ours, theirs = (getattr(getattr(each, section), key) for each in encoders)
+                    if not keeps_ids(ours, theirs):
+                        raise self._refusal(
+                            f"{name}.{section}.{key} is {ours} there, and a change would give other ids"
+                        )
 
     def _refusal(self, why: str) -> UserError:
         return UserError(f"{self.folder} cannot be the parent: {why}")

@@ -44,9 +44,9 @@ class Plan:
 
     @property
     def chunk_bytes(self) -> int:
-        sides = self.config.sides
-        of_steps = [step.chunk_bytes for side in sides for step in side.clean.steps]
-        return min([side.tokenizer.entry.chunk_bytes(side.tokenizer) for side in sides] + of_steps)
+        encoders = self.config.encoders
+        of_steps = [step.chunk_bytes for encoder in encoders for step in encoder.clean.steps]
+        return min([encoder.tokenizer.entry.chunk_bytes(encoder.tokenizer) for encoder in encoders] + of_steps)
 
     def request_id(self, scans: list[Scan]) -> str:
         """A hash of the input and the settings that is the same whatever the parent."""
@@ -113,8 +113,8 @@ class Plan:
 def make_plan(config: Config, is_local: bool) -> Plan:
     """Resolve a config. `is_local` says that the workers run on this machine."""
     config = config.with_files_loaded().updated(runner={})
-    for side in config.sides if is_local else ():
-        side.tokenizer.entry.check_installed(side.tokenizer)
+    for encoder in config.encoders if is_local else ():
+        encoder.tokenizer.entry.check_installed(encoder.tokenizer)
     versions = Versions.of(config)
     files, latest = list_input(config), versions.latest_if_known()
     config = _with_splits_of(files, config)
@@ -144,9 +144,9 @@ def _with_splits_of(files: list[InputFile], config: Config) -> Config:
 def _fetch_tokenizer_files(config: Config) -> dict[str, bytes]:
     """By their paths in a version."""
     return {
-        side.folder + name: data
-        for side in config.vocabulary_sides
-        for name, data in side.tokenizer.entry.fetch_files(side.tokenizer).items()
+        encoder.folder + name: data
+        for encoder in config.vocabulary_encoders
+        for name, data in encoder.tokenizer.entry.fetch_files(encoder.tokenizer).items()
     }
 
 
@@ -161,13 +161,13 @@ def _parent_of(versions: Versions, damaged: str) -> Parent | None:
 
 def check_sizes(config: Config, parent: Parent | None) -> None:
     """Refuse a `max_size`, `max_length` or `stride` that leaves no room, as far as that is known before any work."""
-    for side in config.vocabulary_sides:
-        if side.counts_tokens:
+    for encoder in config.vocabulary_encoders:
+        if encoder.counts_tokens:
             inherited, trainer = (
-                parent.vocabularies[side.folder] if parent else None,
-                side.tokenizer.entry.trainer(side.tokenizer),
+                parent.vocabularies[encoder.folder] if parent else None,
+                encoder.tokenizer.entry.trainer(encoder.tokenizer),
             )
-            VocabularyRules(side.vocabulary, config.needs_special_tokens, inherited, trainer).check()
-    length, texts = config.sequence.max_length, config.input.row_texts
+            VocabularyRules(encoder.vocabulary, config.needs_special_tokens, inherited, trainer).check()
+    length, texts = config.sequence.max_length, len(config.input.main_fields)
     if isinstance(length, int) and not config.tokenizer.entry.is_pretrained:  # whose special tokens are not yet known
         check_room(config.sequence_for(length), texts + 1 if config.adds_special_tokens else 0, texts)

@@ -39,7 +39,7 @@ def reuse(job: Job, plan: Plan, version: str) -> Manifest | None:
 def publish(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
     plan.check_input_unchanged()
     manifest = make_manifest(job, plan, scans, written)
-    statistics = make_statistics(written, job.workspace.tokenizer(plan.config.sides[0]))
+    statistics = make_statistics(written, job.workspace.tokenizer(plan.config.encoders[0]))
     drift = _drift_from_latest(job, plan, manifest, statistics)
     drift = drift and drift.readable(written.vocabularies[""])
     if failures := failed_gates(plan.config, manifest.splits, drift):

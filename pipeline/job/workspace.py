@@ -9,7 +9,7 @@ from malmoi.transforms import storage
 from malmoi.transforms.tokenizers import TokenizerSettings
 from malmoi.transforms.vocabulary import Vocabulary
 
-from ..config import Config, Side
+from ..config import Config, TextEncoder
 from ..versions import VOCABULARY, scratch_folder
 
 _loading = threading.Lock()
@@ -32,12 +32,12 @@ class Workspace:
     def path(self, *names: str) -> str:
         return storage.join(self.folder, *names)
 
-    def tokenizer(self, side: Side) -> TokenizerSettings:
+    def tokenizer(self, encoder: TextEncoder) -> TokenizerSettings:
         """The settings with which workers take the tokenizer's files from the work folder, and so need no hub."""
-        return side.reading_from(self.path("tokenizer"))
+        return encoder.reading_from(self.path("tokenizer"))
 
     def vocabulary(self, folder: str = "") -> Vocabulary:
-        """The run's vocabulary, or that of a side's `folder`, once it is stored. Each process reads it once."""
+        """The run's vocabulary, or that of an encoder's `folder`, once it is stored. Each process reads it once."""
         with _loading:
             return _read_vocabulary(self.path(folder + VOCABULARY))
 

@@ -1,7 +1,5 @@
 """What the dataset card and the Croissant record both say of a version."""
 
-from malmoi.transforms.core.columns import shard_columns
-
 from ..versions import Manifest
 
 
@@ -17,6 +15,4 @@ def meaning(manifest: Manifest, name: str) -> str:
     """What a column holds."""
     if name in manifest.settings.input.keep:
         return "Copied from the input"
-    return next(
-        (each.meaning for each in shard_columns(manifest.settings.chosen_task.columns) if each.name == name), ""
-    )
+    return next((each.meaning for each in manifest.settings.chosen_task.shard_columns if each.name == name), "")

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from malmoi.transforms.core.columns import TEXT
 from malmoi.transforms.settings import IsPath
 from malmoi.transforms.tokenizers import as_text
 from malmoi.transforms.vocabulary import Vocabulary
@@ -27,13 +28,12 @@ _MOST_CLASSES, _LONGEST_TEXT = 24, 40
 def render_report(
     manifest: Manifest,
     statistics: Statistics,
-    vocabulary: Vocabulary,
+    vocabularies: Mapping[str, Vocabulary],
     drift: Drift | None = None,
-    target_vocabulary: Vocabulary | None = None,
 ) -> bytes:
     """A version's report. If that cannot be made, a page that says so: a report must never cost a dataset."""
     try:
-        return _render_report(manifest, statistics, vocabulary, drift, target_vocabulary or vocabulary)
+        return _render_report(manifest, statistics, vocabularies, drift)
     except Exception as error:
         _log.warning("the report could not be made (%r); the dataset is whole", error)
         return b"<!doctype html><title>malmoi</title><p>The report could not be made. See statistics.json.</p>"
@@ -75,14 +75,10 @@ def _chart(draw: Callable[..., Markup], *arguments: Any) -> Markup:
 
 
 def _render_report(
-    manifest: Manifest,
-    statistics: Statistics,
-    vocabulary: Vocabulary,
-    drift: Drift | None,
-    target_vocabulary: Vocabulary,
+    manifest: Manifest, statistics: Statistics, vocabularies: Mapping[str, Vocabulary], drift: Drift | None
 ) -> bytes:
     histograms = {split: statistics.histograms.get(split, {}) for split in manifest.splits}
-    vocabularies = vocabulary, target_vocabulary
+    vocabulary = vocabularies[TEXT.name]
     in_windows = manifest.settings.sequence.overflow == "window"
     return _render(
         "page.html.jinja",
@@ -103,7 +99,7 @@ def _render_report(
         commonest=lambda counts: [(as_text([token], vocabulary), count) for token, count in counts.most_common(12)],
         labels=dict(_labels(manifest, statistics)),
         samples={
-            split: [_sample(show_row(row, manifest, *vocabularies), vocabulary) for row in rows]
+            split: [_sample(show_row(row, manifest, vocabularies), vocabulary) for row in rows]
             for split, rows in statistics.samples.items()
             if rows
         },
@@ -159,8 +155,8 @@ def _labels(manifest: Manifest, statistics: Statistics) -> Iterator[tuple[str, A
         yield split, classes
 
 
-def _sample(row: ShownRow, vocabulary: Vocabulary) -> tuple[str, list[tuple[Word, str]], list[Word] | None]:
-    """A row's label, each word with its style, and any target."""
+def _sample(row: ShownRow, vocabulary: Vocabulary) -> tuple[str, list[tuple[Word, str]], list[list[Word]]]:
+    """A row's label, each word with its style, and the words of each feature."""
     scheme, has_trained = vocabulary.scheme, any(word.trained is not None for word in row.words)
 
     def style(place: int, word: Word) -> str:
@@ -171,4 +167,4 @@ def _sample(row: ShownRow, vocabulary: Vocabulary) -> tuple[str, list[tuple[Word
         return "special" if word.ids[0] in scheme.reserved else f"tint{place % 4}"
 
     label = "" if row.label is None else f"{row.label:g}" if isinstance(row.label, float) else str(row.label)
-    return label, [(word, style(place, word)) for place, word in enumerate(row.words)], row.target
+    return label, [(word, style(place, word)) for place, word in enumerate(row.words)], list(row.features.values())

@@ -18,6 +18,7 @@ from .manifest import (
     Sample,
     SplitCounts,
     Statistics,
+    vocabulary_size_key,
 )
 from .missing import USUAL_NUMBERS, first_free_number
 from .pruning import find_prunable, prune
@@ -70,4 +71,5 @@ __all__ = [
     "show_row",
     "split_name",
     "to_sample",
+    "vocabulary_size_key",
 ]

@@ -21,9 +21,9 @@ def digest(value: Any) -> str:
 def deciding_libraries(config: Config) -> dict[str, str]:
     """The versions of what can change this config's bytes. `unicode` is that of Python's character tables."""
     names = ["malmoi", "pyarrow", "unicode", *config.chosen_task.libraries]
-    for side in config.sides:
-        names += side.tokenizer.entry.libraries(side.tokenizer)
-        names += (name for step in side.clean.steps for name in step.libraries)
+    for encoder in config.encoders:
+        names += encoder.tokenizer.entry.libraries(encoder.tokenizer)
+        names += (name for step in encoder.clean.steps for name in step.libraries)
     return library_versions(names)
 
 
@@ -37,9 +37,13 @@ def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> di
         | {"shares": config.input.shares, "is_weighted": bool(config.input.weights)},
         "clean": config.clean.model_dump(mode="json", exclude={"deduplicate", "drop_leaks"}),
         "tokenizer": config.tokenizer.without_location(),
-        "target": [
-            (side.clean.model_dump(mode="json", exclude={"drop_leaks"}), side.tokenizer.without_location())
-            for side in config.sides[1:]
+        "features": [
+            (
+                encoder.name,
+                encoder.clean.model_dump(mode="json", exclude={"drop_leaks"}),
+                encoder.tokenizer.without_location(),
+            )
+            for encoder in config.encoders[1:]
         ],
         "files": {name: hashlib.sha256(data).hexdigest() for name, data in tokenizer_files.items()},
     }
@@ -73,6 +77,9 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         sequence,
         config.output.model_dump(exclude={"path"}),
         config.about.model_dump(),
-        config.target.model_dump(include={"max_length", "vocabulary"}) | {"own": config.target.has_own_vocabulary},
+        [
+            (each.model_dump(include={"max_length", "vocabulary"}), each.has_own_vocabulary)
+            for each in config.features.values()
+        ],
     ]
     return digest([describe_tokenizing(config, tokenizer_files), settings, inputs, *more])[:16]

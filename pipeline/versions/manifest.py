@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from malmoi.transforms import storage
 from malmoi.transforms.core import schema_from_hex
-from malmoi.transforms.core.columns import SEQ_LENGTHS, Column, shard_columns
+from malmoi.transforms.core.columns import SEQ_LENGTHS, Column, TextField
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources import Labels
 from malmoi.transforms.storage import StoredFile
@@ -105,6 +105,8 @@ class SplitCounts(_Stored):
 class Manifest(_Stored):
     """All about one version. `request` is a hash of the input and settings without the parent, which tells a rerun."""
 
+    model_config = ConfigDict(extra="allow")  # each feature has two sizes, named as the target's are
+
     format_version: int = FORMAT_VERSION
     name: str
     version: str
@@ -188,8 +190,12 @@ class Manifest(_Stored):
     @property
     def row_columns(self) -> list[Column]:
         """The columns that its rows can have. Packed rows without `seq_lengths` have a mask instead."""
-        columns = shard_columns(self.settings.chosen_task.columns)
+        columns = self.settings.chosen_task.shard_columns
         return [each for each in columns if each != SEQ_LENGTHS or each.name in self.columns]
+
+    def vocabulary_size_of(self, name: str, in_parent: bool = False) -> int | None:
+        """The number of ids that `text` or a feature can have; None if there is no such feature, or parent."""
+        return getattr(self, vocabulary_size_key(name, in_parent), None)
 
     def describe(self) -> str:
         """A few lines on the version, for a notebook or a prompt."""
@@ -211,8 +217,14 @@ class Manifest(_Stored):
         return [file for file in self.files if file.path.startswith(f"{kind}/{split}-")]
 
 
+def vocabulary_size_key(name: str, in_parent: bool = False) -> str:
+    return "parent_" * in_parent + TextField(name).column("vocabulary_size")
+
+
 class Sample(_Stored):
-    """The start of one row."""
+    """The start of one row. Each feature's ids stand under the name of their column."""
+
+    model_config = ConfigDict(extra="allow")
 
     input_ids: list[int]
     label: int | float | None = None

@@ -14,7 +14,6 @@ from .missing import first_free_number
 
 def migrate(manifest: dict[str, Any], statistics_path: str) -> dict[str, Any]:
     """Add what release 0.1 did not store. A later release's new keys all have defaults."""
-    manifest["config"] = {"about": {}, "target": {}, **manifest["config"]}
     for counts in manifest["splits"].values():
         counts.setdefault("filtered", _filtered_by_step(counts))
     if "inherited_labels" not in manifest:

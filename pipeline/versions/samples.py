@@ -1,13 +1,13 @@
 """Sample rows: taking them from a batch, shortening them, and showing them as `inspect` and the report do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from malmoi.transforms.core import Batch
-from malmoi.transforms.core.columns import INPUT_IDS, LABELS
+from malmoi.transforms.core.columns import INPUT_IDS, LABELS, TEXT
 from malmoi.transforms.tokenizers import readable_runs
 from malmoi.transforms.vocabulary import Vocabulary
 
@@ -31,17 +31,21 @@ class Word(NamedTuple):
 class ShownRow(NamedTuple):
     label: str | float | None
     words: list[Word]
-    target: list[Word] | None
+    features: dict[str, list[Word]]
 
 
 def to_sample(rows: pa.RecordBatch, row: int, config: Config, most: int | None = None) -> Sample:
     """One row's ids and labels, or the first `most` of them."""
-    ids, labels = rows[INPUT_IDS.name][row].values[:most].to_pylist(), Batch(rows).get(LABELS.name)
+    sequences = [INPUT_IDS.name, *(feature.ids.name for feature in config.chosen_task.features)]
+    values = {name: rows[name][row].values[:most].to_pylist() for name in sequences}
+    labels = Batch(rows).get(LABELS.name)
     if labels is None or not pa.types.is_nested(labels.type):
-        return Sample(input_ids=ids, label=None if labels is None else labels[row].as_py())
-    if config.input.has_several_labels:
-        return Sample(input_ids=ids, labels=[index for index, value in enumerate(labels[row].as_py()) if value == 1])
-    return Sample(input_ids=ids, labels=labels[row].values[:most].to_pylist())
+        values["label"] = None if labels is None else labels[row].as_py()
+    elif config.input.has_several_labels:
+        values["labels"] = [index for index, value in enumerate(labels[row].as_py()) if value == 1]
+    else:
+        values["labels"] = labels[row].values[:most].to_pylist()
+    return Sample(**values)
 
 
 def short_sample(rows: pa.RecordBatch, row: int, config: Config, vocabulary: Vocabulary) -> Sample:
@@ -66,14 +70,19 @@ def short_sample(rows: pa.RecordBatch, row: int, config: Config, vocabulary: Voc
     return whole
 
 
-def show_row(row: Sample, manifest: Manifest, vocabulary: Vocabulary, target_vocabulary: Vocabulary) -> ShownRow:
+def show_row(row: Sample, manifest: Manifest, vocabularies: Mapping[str, Vocabulary]) -> ShownRow:
+    """A row's words, given the vocabulary of `text` and of each feature."""
     config, names, labels = manifest.settings, manifest.label_names or [], row.labels or []
     label = names[int(row.label)] if names and row.label is not None else row.label
     if config.input.has_several_labels:
         label = ", ".join(names[index] for index in labels)
-    words = _words(row.input_ids, config.chosen_task.mark_trained(labels, names), row.folded, vocabulary)
-    target = list(_words(labels, [""] * len(labels), {}, target_vocabulary)) if config.has_target else None
-    return ShownRow(label, list(words), target)
+    words = _words(row.input_ids, config.chosen_task.mark_trained(labels, names), row.folded, vocabularies[TEXT.name])
+    features = {}
+    for feature in config.chosen_task.features:
+        ids = getattr(row, feature.ids.name)
+        trained: list[str | None] = [""] * len(ids) if feature.ids.name == LABELS.name else []
+        features[feature.name] = list(_words(ids, trained, {}, vocabularies[feature.name]))
+    return ShownRow(label, list(words), features)
 
 
 def _words(

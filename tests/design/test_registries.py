@@ -15,6 +15,7 @@ TOYS = [
     ("shouting", "Shouting", "cleaning/steps/__init__.py", "Normalize"),
     ("runs", "Runs", "tokenizers/registry.py", "Pretrained"),
     ("places", "Places", "tasks/registry.py", "Text"),
+    ("triplets", "Triplets", "tasks/registry.py", "Text"),
 ]
 
 
@@ -30,8 +31,11 @@ def with_toys(tmp_path_factory):
         source = table.read_text("utf-8").replace(f"    {neighbour}(),\n", f"    {name}(),\n    {neighbour}(),\n")
         table.write_text(source.replace("\nfrom .", f"\nfrom .{module} import {name}\nfrom .", 1), "utf-8")
 
-    def command(*arguments, cwd):
+    def command(*arguments, cwd, fails=False):
         done = malmoi(*arguments, "--json", cwd=cwd, env=os.environ | {"PYTHONPATH": str(site)})
+        if fails:
+            assert done.returncode == 2
+            return done.stderr
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
@@ -62,3 +66,50 @@ def test_a_toy_tasks_column_is_carried_through_windows_packing_and_padding(with_
     settings = f"input.paths=in.txt input.places=true sequence.max_length=4 sequence.overflow={overflow}"
     result = with_toys("run", "--set", *settings.split(), "sequence.add_special_tokens=true", cwd=tmp_path)
     assert Built(Path(result["path"])).column("labels") == expected
+
+
+TRIPLETS = "text,synonym,antonym\n크다 아주,거대 하다 정말,Small 010-1234-5678\n빠르다,신속,Slow\n빠르다,신속,Late\n"
+READ_TRIPLETS = ["run", "--set", "input.paths=in.csv", "input.synonym=synonym", "input.antonym=antonym"]
+
+
+def test_each_sequence_of_a_toy_task_has_its_own_encoder_and_length(with_toys, tmp_path):
+    write_files(tmp_path, {"in.csv": TRIPLETS + "빠르다,신속,Late\n"})
+    settings = (
+        "sequence.max_length=3 sequence.padding=pre sequence.pad_value=-1 clean.deduplicate=true clean.mask=phone"
+    )
+    settings += (
+        " synonym.max_length=2 antonym.max_length=longest antonym.clean.lowercase=true antonym.tokenizer.kind=word"
+    )
+    built = Built(Path(with_toys(*READ_TRIPLETS, *settings.split(), cwd=tmp_path)["path"]))
+    assert built.column("input_ids") == [[-1, 4, 5], [-1, -1, 2], [-1, -1, 2]]
+    assert built.column("synonym_input_ids") == [[6, 7], [-1, 3], [-1, 3]]
+    assert built.column("synonym_attention_mask") == [[1, 1], [0, 1], [0, 1]]
+    assert built.column("antonym_input_ids") == [[2, 3], [0, 4], [0, 5]]
+    counts = built.counts()
+    assert (counts["synonyms"]["truncated"], counts["truncated_rows"], counts["duplicates"]) == (1, 1, 1)
+    sample = with_toys("inspect", built.path, cwd=tmp_path)["samples"]["train"][0]
+    assert (sample["synonym"], sample["antonym"]) == (["거대", "하다"], ["small", "[PHONE]"])
+    row = with_toys("inspect", built.path, "--rows", "1:2", cwd=tmp_path)["rows"][0]
+    assert "".join(stretch["text"] for stretch in row["documents"][0]) == "빠르다 → 신속 → slow"
+    assert "<h2>Antonyms</h2>" in (built.path / "report.html").read_text("utf-8")
+
+
+def test_a_child_keeps_the_ids_and_lengths_of_each_sequence(with_toys, tmp_path):
+    write_files(tmp_path, {"in.csv": TRIPLETS})
+    run = [*READ_TRIPLETS, "vocabulary.extend=latest", "antonym.tokenizer.kind=word"]
+    parent = Built(Path(with_toys(*run, "synonym.max_length=2", cwd=tmp_path)["path"]))
+    write_files(tmp_path, {"in.csv": "text,synonym,antonym\n빠르다,신속,New New Late\n"})
+    child = Built(Path(with_toys(*run, cwd=tmp_path)["path"]))
+    assert child.column("synonym_input_ids") == parent.column("synonym_input_ids")[2:]
+    assert child.column("antonym_input_ids")[0][:3] == [6, 6, parent.column("antonym_input_ids")[2][0]]
+    assert with_toys("diff", parent.path, child.path, cwd=tmp_path)["reasons"] == [
+        "B's antonym has 1 more ids; grow its embedding"
+    ]
+
+
+def test_further_sequences_are_repeated_in_each_window_and_are_not_packed(with_toys, tmp_path):
+    write_files(tmp_path, {"in.csv": TRIPLETS})
+    run = [*READ_TRIPLETS, "sequence.max_length=1"]
+    built = Built(Path(with_toys(*run, "sequence.overflow=window", cwd=tmp_path)["path"]))
+    assert built.column("synonym_input_ids") == [[6], [6], [3], [3]]
+    assert "pack does not apply" in with_toys(*run, "sequence.overflow=pack", cwd=tmp_path, fails=True)

@@ -131,7 +131,7 @@ def test_the_page_depends_on_no_time_or_place(hostile, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     statistics = Statistics.model_validate_json((hostile.path / "statistics.json").read_bytes())
     vocabulary = Vocabulary.from_parquet((hostile.path / "vocabulary.parquet").read_bytes())
-    assert render_report(Manifest.read(str(hostile.path)), statistics, vocabulary).decode() == written
+    assert render_report(Manifest.read(str(hostile.path)), statistics, {"text": vocabulary}).decode() == written
 
 
 @pytest.mark.parametrize(

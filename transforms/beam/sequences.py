@@ -1,6 +1,6 @@
 """Arranging, packing and padding as Beam transforms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -85,29 +85,45 @@ class Pad(BatchTransform):
     settings: SequenceSettings = field(default_factory=SequenceSettings)
     vocabulary: Any = None
     one_hot: bool = False
-    target: SequenceSettings | None = None
-    """How a target's columns are padded; by default, as the `Arrange` before it has cut them."""
+    features: Mapping[str, Padding] = field(default_factory=dict)
+    """How each further feature, such as a target, is padded; by default, as the `Arrange` before it has cut them."""
 
     def expand_batches(self, batches: beam.PCollection) -> beam.PCollection:
         if self.one_hot and self.vocabulary is None:
             raise UserError("one_hot needs the vocabulary")
         return batches | Step(_pad, self.one_hot, columns_of(task_of(batches)), *self.arguments(batches))
 
-    def arguments(self, rows: beam.PCollection) -> tuple[SequenceSettings, SequenceSettings | None, Any]:
+    def arguments(self, rows: beam.PCollection) -> tuple[Any, ...]:
         """Those of `padding_of`, for a step on these rows."""
-        arranged = (each.settings for route in routes_to(rows) for each in route.all(Arrange))
-        return self.settings, self.target or next(arranged, None), as_argument(self.vocabulary)
+        arranged = {
+            feature.name: each.settings
+            for route in routes_to(rows)
+            for each in route.all(Arrange)
+            for feature in task_of(rows).features
+        }
+        return self.settings, self.features, arranged, as_argument(self.vocabulary)
 
 
 def padding_of(
-    settings: SequenceSettings, target: SequenceSettings | None, vocabulary: Vocabulary | str | None
+    settings: SequenceSettings,
+    features: Mapping[str, Padding],
+    arranged: Mapping[str, SequenceSettings],
+    vocabulary: Vocabulary | str | None,
 ) -> Padding:
-    padding = Padding.of(settings, load_vocabulary(vocabulary) if vocabulary else None)
-    return replace(padding, target_length=Padding(target).width) if target else padding
+    loaded = load_vocabulary(vocabulary) if vocabulary else None
+    padding = Padding.of(settings, loaded)
+    as_arranged = {
+        name: replace(padding, settings=each.with_sides_of(loaded) if loaded else each)
+        for name, each in arranged.items()
+    }
+    return replace(padding, features={**as_arranged, **features})
 
 
 def _arrange(batch: Batch, task: Task, settings: SequenceSettings, vocabulary: Vocabulary | str) -> Iterator[Batch]:
     loaded = load_vocabulary(vocabulary)
+    for feature in task.features:
+        if feature.field.input_ids in batch:
+            batch = feature.arrange(batch, settings, loaded)
     yield from task.make_rows(batch, settings.with_sides_of(loaded), loaded)
 
 

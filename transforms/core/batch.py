@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pydantic import TypeAdapter
 
 from .arrays import Array, to_numpy
-from .columns import PAIR, SPLIT, TARGET, TEXT, TRAIN, TextField
+from .columns import PAIR, SPLIT, TEXT, TRAIN, TextField
 from .rows import deserialize, serialize, with_columns
 from .stats import Stats
 
@@ -60,6 +60,8 @@ class Batch:
     stats: Stats = field(default_factory=Stats)
     rejects: pa.RecordBatch = field(default_factory=lambda: NO_REJECTS)
     """The records that could not be used, in the order of their files and lines."""
+    selected_fields: tuple[TextField, ...] | None = None
+    """Set by `on_fields`, for as long as a step is to work on only some of the texts."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -80,11 +82,11 @@ class Batch:
 
     def text_fields(self, column: str) -> list[TextField]:
         """The text fields for which the batch has this column, such as `tokens`, in order."""
-        return [each for each in self.fields if each.column(column) in self]
+        return [each for each in self.selected_fields or self.fields if each.column(column) in self]
 
-    def row_fields(self, column: str) -> list[TextField]:
-        """Those of them that go into `input_ids`: all but the target."""
-        return [each for each in self.text_fields(column) if each != TARGET]
+    def main_fields(self, column: str) -> list[TextField]:
+        """Those of them that go into `input_ids`: the text and any pair."""
+        return [each for each in self.text_fields(column) if each.is_main]
 
     def by_split(self) -> Iterator[tuple[str, Array]]:
         """Each split of the batch, with the mask of its rows."""
@@ -112,8 +114,8 @@ class Batch:
         return self.with_rows(self.rows.take(indices))
 
     def on_fields(self, fields: tuple[TextField, ...], step: Callable[..., "Batch"], *arguments: Any) -> "Batch":
-        """Call `step(batch, *arguments)` so that it sees only some of the text fields."""
-        return replace(step(replace(self, fields=fields), *arguments), fields=self.fields)
+        """Call `step(batch, *arguments)` so that it works on only some of the text fields."""
+        return replace(step(replace(self, selected_fields=fields), *arguments), selected_fields=None)
 
     def as_part(self, part: int) -> "Batch":
         """The rows as a further part of this batch, without the stats and the rejects, which must count once."""

@@ -64,8 +64,8 @@ PARTITION = "_partition"
 """Grouping: the partition that the row goes to."""
 PLACE = "_place"
 """Shuffling: the hash by which rows are sorted."""
-TARGET_IS_CUT = "_target_is_cut"
-"""Making rows: whether the record's target has lost tokens."""
+FEATURE_IS_CUT = "_feature_is_cut"
+"""Making rows: whether any of the record's further features has lost tokens."""
 STARTS_DOCUMENT = "_starts_document"
 """Packing, where a batch has a row for each token: whether the token is its record's first."""
 
@@ -84,6 +84,16 @@ class TextField:
     def column(self, name: str) -> str:
         """The name of this field's own column: `tokens` for the main text, and `pair_tokens` for `pair`."""
         return name if self.name == "text" else f"{self.name}_{name}"
+
+    @property
+    def is_main(self) -> bool:
+        """Whether it goes into `input_ids`. Any other text makes a feature of its own."""
+        return self in (TEXT, PAIR)
+
+    @property
+    def plural(self) -> str:
+        """The name under which a further feature is counted, in a batch's stats and in the manifest."""
+        return f"{self.name}s"
 
     @property
     def text(self) -> str:
@@ -141,14 +151,16 @@ class Column:
     """Set for a column with a value for each token: what padding gets. Cutting, packing and padding then carry it."""
     source: str | None = None
     """The column of each text field from which rows take their values. Special tokens get the filler."""
-    is_of_target: bool = False
-    """Whether its values are the target's tokens, and so are padded to the target's length and not the row's."""
+    feature: str | None = None
+    """Set if it has a value for each token of a further feature. Without a filler, it holds that feature's ids."""
+    pads_at_end: bool = False
+    """Whether a feature's column is padded at its end whatever the settings say, as a decoder's must be."""
     is_position: bool = False
     """Whether the value is a position in the row, which padding in front moves."""
 
     @property
     def is_per_token(self) -> bool:
-        return self.filler is not None and not self.is_of_target
+        return self.filler is not None and not self.feature
 
     def fillers(self, count: int) -> pa.Array:
         """So many copies of the filler, in the type of the column's values."""

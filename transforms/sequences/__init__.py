@@ -1,6 +1,6 @@
 """Turning ids into rows: pairs, truncation, windows, packing and padding."""
 
-from .arranging import Arrangement, Rows, add_special_tokens_mask, text_sizes
+from .arranging import Arrangement, Rows, add_special_tokens_mask, text_sizes, truncate
 from .fitting import check_room, fit
 from .packing import pack_whole, to_rows, to_stream
 from .padding import Padding, add_one_hot, check_one_hot_size, one_hot, pad, pad_to_longest
@@ -28,4 +28,5 @@ __all__ = [
     "text_sizes",
     "to_rows",
     "to_stream",
+    "truncate",
 ]

@@ -10,13 +10,13 @@ import pyarrow as pa
 from ..core import Batch, Reject, add_rejects, rejects_table
 from ..core.arrays import Array, bounds_of, nest, ranges, row_bytes, take_values, to_numpy, unnest
 from ..core.columns import (
+    FEATURE_IS_CUT,
     FILE,
     INPUT_IDS,
     LINE,
     RECORD,
     SAMPLE_MAPPING,
     SPECIAL_TOKENS_MASK,
-    TARGET_IS_CUT,
     TOKEN_TYPE_IDS,
     TOKENS,
     WINDOW,
@@ -37,12 +37,12 @@ _BYTES_A_TOKEN = 16  # to weigh the columns that each row repeats against its to
 
 def text_sizes(batch: Batch) -> Array:
     """The number of ids of each text of each record, indexed in that order."""
-    return np.stack([np.diff(unnest(batch[field.input_ids])[0]) for field in batch.row_fields("input_ids")])
+    return np.stack([np.diff(unnest(batch[field.input_ids])[0]) for field in batch.main_fields("input_ids")])
 
 
 def add_special_tokens_mask(batch: Batch) -> Batch:
     """Give encoded records a 0 for each token. Their rows then have the filler, 1, for all else."""
-    for field in batch.row_fields("input_ids"):
+    for field in batch.main_fields("input_ids"):
         bounds = unnest(batch[field.input_ids])[0]
         batch = batch.with_columns(
             {field.column(SPECIAL_TOKENS_MASK.name): nest(bounds, np.zeros(bounds[-1], np.int32))}
@@ -91,6 +91,14 @@ class Rows:
         return nest(self._bounds, np.repeat(values, self._lengths))
 
 
+def truncate(ids: pa.ListArray, settings: SequenceSettings, template: Template) -> tuple[pa.ListArray, Array]:
+    """Cut each sequence to length and add its special tokens. Also tells which ones lost tokens."""
+    bounds, values = unnest(ids)
+    fitted = fit(np.diff(bounds)[None], settings, template.size)
+    rows = Rows(fitted.windows(0, len(ids)), template, [bounds])
+    return rows.gather(pa.concat_arrays([pa.array(template.ids, values.type), values])), fitted.truncated
+
+
 @dataclass
 class Arrangement:
     """The rows that a batch of encoded records becomes: one a record, or one a window.
@@ -108,7 +116,7 @@ class Arrangement:
     def __post_init__(self) -> None:
         if RECORD not in self.batch:
             self.batch = self.batch.with_columns({RECORD: np.arange(len(self.batch))})
-        self._fields = self.batch.row_fields("input_ids")
+        self._fields = self.batch.main_fields("input_ids")
         self.fit = fit(text_sizes(self.batch), self.settings, self.template.size, self.first_text_limit)
         self._count_rows()
 
@@ -122,7 +130,7 @@ class Arrangement:
         gathered = [each for each in self.columns if each.source and fields[0].column(each.source) in names]
         pools = {column.name: self._pool(column) for column in gathered}
         sources = [field.column(column.source or "") for field in fields for column in gathered]
-        repeated = self.batch.with_columns(dict.fromkeys([*sources, TARGET_IS_CUT]))
+        repeated = self.batch.with_columns(dict.fromkeys([*sources, FEATURE_IS_CUT]))
         has_type_ids = self.vocabulary.scheme.model_inputs.has_type_ids and (
             len(fields) > 1 or has_special_tokens(self.settings, self.vocabulary)
         )
@@ -148,20 +156,20 @@ class Arrangement:
                 f"with {tokens[record]:,} tokens, and the limits are {MAX_ROWS_A_RECORD:,} and "
                 f"{MAX_TOKENS_A_RECORD:,}; lower sequence.stride, or for a pair set pair_truncation: only_second"
             )
-        target_is_cut = to_numpy(batch[TARGET_IS_CUT]) if TARGET_IS_CUT in batch else np.zeros(1, bool)
-        if self.settings.overflow == "truncate" and ((fitted.kept < fitted.usable).any() or target_is_cut.any()):
+        feature_is_cut = to_numpy(batch[FEATURE_IS_CUT]) if FEATURE_IS_CUT in batch else np.zeros(1, bool)
+        if self.settings.overflow == "truncate" and ((fitted.kept < fitted.usable).any() or feature_is_cut.any()):
             self.settings.check_may_cut()
         self.count("records_rejected", fitted.unfit)
         self.count("records_kept", ~fitted.unfit)
         self.count("rows", fitted.row_counts)
         self.count("row_tokens", tokens)
-        self.count("truncated_rows", (fitted.truncated | target_is_cut) * fitted.row_counts)
+        self.count("truncated_rows", (fitted.truncated | feature_is_cut) * fitted.row_counts)
         self.batch = self.batch.count_values("lengths", fitted.whole.sum(axis=0) + self.template.size)
 
     def _pool(self, column: Column) -> pa.Array:
         """The column's values for the special tokens, followed by those of each text."""
         texts = [unnest(self.batch[field.column(column.source or "")])[1] for field in self._fields]
-        ids = np.array([index for gap in self.template.gaps for index, _ in gap], np.int32)
+        ids = np.array(self.template.ids, np.int32)
         if column in (INPUT_IDS, TOKENS):
             specials = pa.array(ids) if column == INPUT_IDS else self.vocabulary.tokens.take(ids)
         else:

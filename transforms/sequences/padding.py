@@ -1,7 +1,7 @@
 """Padding ragged rows to one width, and adding `attention_mask` and one-hot vectors."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +26,8 @@ class Padding:
     token: str = "[PAD]"
     embedding_size: int = 0
     """A number above every id, `value` too; 0 if the vocabulary is not known."""
-    target_length: int | None = None
-    """The length to which a target's columns are padded."""
+    features: Mapping[str, "Padding"] = field(default_factory=dict)
+    """How each further feature is padded."""
 
     @classmethod
     def of(cls, settings: SequenceSettings, vocabulary: Vocabulary | None) -> "Padding":
@@ -85,8 +85,8 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> p
             values = unnest(batch[column.name])[1]
             filler = replace(column, filler=of_vocabulary.get(column, column.filler)).fillers(1)
             padded[column.name] = rows(_spread(values if kept is None else values.take(kept), mask.ravel(), filler))
-        elif column.is_of_target and (length := padding.target_length):
-            padded[column.name] = _pad_at_end(batch[column.name], length, column)
+        elif column.feature and column.feature in padding.features:
+            padded[column.name] = _pad_feature(batch[column.name], column, padding.features[column.feature])
         elif column.is_position:
             padded[column.name] = pa.array(to_numpy(batch[column.name]) + shift)
     batch = with_columns(batch, padded)
@@ -95,11 +95,12 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> p
 
 def pad_to_longest(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> pa.RecordBatch:
     """Pad finished, ragged rows at their end, to the longest of the batch."""
-    longest = _longest(batch[INPUT_IDS.name])
-    settings = padding.settings.model_copy(update={"max_length": longest, "padding": "post"})
-    of_target = [batch[each.name] for each in columns if each.is_of_target and each.name in batch.schema.names]
-    target_length = max(map(_longest, of_target), default=None)
-    padded = pad(batch, replace(padding, settings=settings, target_length=target_length), columns)
+    features = {
+        each.feature: _at_longest(batch[each.name], padding.features[each.feature])
+        for each in columns
+        if each.feature and each.name in batch.schema.names
+    }
+    padded = pad(batch, replace(_at_longest(batch[INPUT_IDS.name], padding), features=features), columns)
     return add_one_hot(padded, padding.embedding_size) if ONE_HOT.name in batch.schema.names else padded
 
 
@@ -129,14 +130,20 @@ def one_hot(ids: Array, size: int) -> Array:
     return vectors
 
 
-def _longest(rows: pa.Array) -> int:
-    return int(np.diff(unnest(rows)[0]).max(initial=1))
+def _at_longest(rows: pa.Array, padding: Padding) -> Padding:
+    longest = int(np.diff(unnest(rows)[0]).max(initial=1))
+    return replace(padding, settings=padding.settings.model_copy(update={"max_length": longest, "padding": "post"}))
 
 
-def _pad_at_end(rows: pa.Array, width: int, column: Column) -> pa.FixedSizeListArray:
+def _pad_feature(rows: pa.Array, column: Column, padding: Padding) -> pa.Array:
+    if not (width := padding.width):
+        return rows
     bounds, values = unnest(rows)
     mask = np.arange(width) < np.diff(bounds)[:, None]
-    return pa.FixedSizeListArray.from_arrays(_spread(values, mask.ravel(), column.fillers(1)), width)
+    if padding.settings.padding == "pre" and not column.pads_at_end:
+        mask = mask[:, ::-1]
+    filler = replace(column, filler=padding.value if column.filler is None else column.filler).fillers(1)
+    return pa.FixedSizeListArray.from_arrays(_spread(values, mask.ravel(), filler), width)
 
 
 def _spread(values: pa.Array, mask: Array, filler: pa.Array) -> pa.Array:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ..core.columns import PAIR, TARGET, TRAIN, TextField
+from ..core.columns import PAIR, TRAIN, TextField
 from ..settings import IsVerbatim, Names, Settings
 from ..tasks import TASKS, Task, implied_task
 
@@ -82,9 +82,9 @@ class CorpusSettings(Settings):
         return PAIR in self.text_fields
 
     @property
-    def row_texts(self) -> int:
-        """How many of a record's texts go into its `input_ids`."""
-        return len(self.text_fields.keys() - {TARGET})
+    def main_fields(self) -> list[TextField]:
+        """The text fields that go into `input_ids`."""
+        return [field for field in self.text_fields if field.is_main]
 
     @property
     def label_columns(self) -> tuple[str, ...]:

@@ -34,7 +34,8 @@ def refuse_ignored_settings(settings: CorpusSettings, examples: Mapping[str, str
     ]
     for name, path in examples.items():
         if others and not FORMATS[name].has_columns:
-            keys_named = settings.changed(["text_pair", "target", "keep", "split_by", "text"])
+            further = [field.name for field in settings.text_fields if not field.is_main]
+            keys_named = settings.changed(["text_pair", *further, "keep", "split_by", "text"])
             raise UserError(f"input.{keys_named[0]} needs columns, but {path} is read as {name}; set input.format")
         if TEXT.text not in wanted and FORMATS[name].has_columns:
             raise UserError(f"input.text names no column of {path}; give one beside $file or $folder")

@@ -11,7 +11,8 @@ from ..core.arrays import Array, rows_of, spans_to_numpy, to_numpy, unnest
 from ..core.columns import PAIR, TEXT, Column, TextField
 from ..sequences import Arrangement, SequenceSettings
 from ..vocabulary import Vocabulary
-from .task import Audit, Task
+from .audit import Audit
+from .task import Task
 
 ANSWER_START, ANSWER_END = "_answer_start", "_answer_end"
 """A record's answer is `context[start:end]`. Both are -1 where there is none."""
@@ -41,7 +42,7 @@ class QuestionAnswering(Task):
         "sequence": {"overflow": "window", "pair_truncation": "only_second"},
         "output": {"offsets": True},
     }
-    ignored = {"input": ("target", "messages", "token_labels", "spans")}
+    ignored = {"input": ("messages", "token_labels", "spans")}
     default_length = 384
     suggested_keep = ("context", "answers")
     record_columns = {_EXAMPLE_ID.name: pa.string(), ANSWER_START: pa.int32(), ANSWER_END: pa.int32()}

@@ -30,4 +30,4 @@ def implied_task(input_keys: dict[str, Any]) -> Task:
 
 def columns_of(task: Task) -> tuple[Column, ...]:
     """The columns that a task's rows may have. Users' own rows may have those of questions too."""
-    return shard_columns([*QuestionAnswering.columns, *task.columns])
+    return shard_columns([*QuestionAnswering.columns, *task.own_columns])

@@ -1,7 +1,6 @@
 """What a task is."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -15,21 +14,8 @@ from ..sequences import Arrangement, SequenceSettings, template_of
 from ..settings import Sections, Settings
 from ..tokenizers import TokenizerSettings, tokenize
 from ..vocabulary import Template, Vocabulary
-
-
-@dataclass(frozen=True)
-class Audit:
-    """The counts by which a task shows how well its labels survived tokenizing."""
-
-    name: str
-    """Its key in the manifest's `splits.<split>`."""
-    explanation: str
-    counts: Mapping[str, str]
-    """Each count's name, and the words that follow its number in the summary."""
-
-    def key(self, count: str) -> str:
-        """The name of one of the counts in a batch's stats."""
-        return f"{self.name}.{count}"
+from .audit import Audit
+from .feature import Feature
 
 
 class Task:
@@ -68,9 +54,24 @@ class Task:
     """The columns that a JSON record may lack, where they are later parts of a text."""
     record_columns: ClassVar[Mapping[str, pa.DataType]] = {}
     """The columns that `read_record` and `read_batch` add to a record."""
+    features: tuple[Feature, ...] = ()
+    """The sequences that its rows have beside `input_ids`."""
     columns: tuple[Column, ...] = ()
-    """Its own columns of the shards."""
+    """Its own columns of the shards, beside those of its features."""
     audit: Audit | None = None
+
+    @property
+    def own_columns(self) -> list[Column]:
+        return [*(column for feature in self.features for column in feature.columns), *self.columns]
+
+    @property
+    def shard_columns(self) -> tuple[Column, ...]:
+        """All columns that its shards can have, in order."""
+        return shard_columns(self.own_columns)
+
+    @property
+    def audits(self) -> list[Audit]:
+        return [*filter(None, [self.audit]), *(feature.audit for feature in self.features)]
 
     @property
     def implying_keys(self) -> list[str]:
@@ -87,8 +88,8 @@ class Task:
     def check(self, input_keys: Mapping[str, Any], tokenizer: TokenizerSettings) -> None:
         """Raise ValueError if it cannot work with these settings."""
 
-    def check_tokenizers(self, text: TokenizerSettings, target: TokenizerSettings) -> None:
-        """Raise UserError if it cannot work with these tokenizers, whose files are now at hand."""
+    def check_tokenizers(self, tokenizers: Mapping[TextField, TokenizerSettings]) -> None:
+        """Raise UserError if it cannot work with its texts' tokenizers, whose files are now at hand."""
 
     # Reading
 
@@ -99,7 +100,8 @@ class Task:
 
     def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str | tuple[str, ...]]:
         """A record's text fields, in order, each with the input's column that holds it."""
-        return {TEXT: input_keys["text"]} | ({PAIR: input_keys["text_pair"]} if input_keys["text_pair"] else {})
+        pair = {PAIR: input_keys["text_pair"]} if input_keys["text_pair"] else {}
+        return {TEXT: input_keys["text"], **pair, **{each.field: input_keys[each.name] for each in self.features}}
 
     def optional_cells(self, input_keys: Mapping[str, Any]) -> dict[str, str]:
         """The further columns that it reads where a record has them: each one's name in a batch, and in the input."""
@@ -140,12 +142,6 @@ class Task:
     ) -> Batch:
         return tokenize(batch, tokenizer, [clean], offsets, for_counting)
 
-    def make_targets(
-        self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary, is_pretrained: bool
-    ) -> Batch:
-        """Turn the ids of any target into its columns, given the target's own length and vocabulary."""
-        return batch
-
     def mark_trained(self, labels: list[int], names: list[str]) -> list[str | None] | None:
         """For showing a row whose labels go by token: a caption, maybe empty, for each token that is trained on."""
         return [None if label < 0 else "" for label in labels] if self.is_causal else None
@@ -181,5 +177,5 @@ class Task:
         template: Template | None = None,
     ) -> Arrangement:
         """Lay out the records' rows, so that this task's columns go along with the ids."""
-        template = template or template_of(settings, vocabulary, len(batch.row_fields("input_ids")))
-        return Arrangement(batch, settings, vocabulary, shard_columns(self.columns), template, first_text_limit)
+        template = template or template_of(settings, vocabulary, len(batch.main_fields("input_ids")))
+        return Arrangement(batch, settings, vocabulary, self.shard_columns, template, first_text_limit)

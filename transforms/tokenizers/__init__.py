@@ -1,7 +1,7 @@
 """Turning text into tokens, and tokens into ids, by any kind of tokenizer."""
 
 from .characters import respell
-from .encode import TARGET_COUNTS, encode, encode_text
+from .encode import encode, encode_text
 from .huggingface import TOKENIZER_JSON, fitted_to_rows
 from .kinds.pretrained import (
     CHAT_TEMPLATE,
@@ -19,7 +19,6 @@ from .tokenize import tokenize
 
 __all__ = [
     "CHAT_TEMPLATE",
-    "TARGET_COUNTS",
     "TOKENIZER_JSON",
     "TOKENIZER_KINDS",
     "TOOLS_TEMPLATE",

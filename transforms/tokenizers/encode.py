@@ -9,13 +9,11 @@ import pyarrow.compute as pc
 
 from ..core import Batch, Stats, Tokens
 from ..core.arrays import Array, nest, spans_to_numpy, to_numpy, unnest
-from ..core.columns import TARGET, TRAIN, TextField
+from ..core.columns import TRAIN, TextField
 from ..vocabulary import Vocabulary, look_up
 from .registry import kind_of_vocabulary
 from .settings import TokenizerSettings
 
-TARGET_COUNTS = "targets."
-"""Starts the names under which the target's tokens are counted."""
 _TOKENS_SHOWN, _TOKENS_COMPARED = 50, 200
 """How many of a batch's commonest tokens are listed: known and unknown ones for the report, and all for drift."""
 
@@ -57,10 +55,10 @@ def _count(stats: Stats, batch: Batch, field: TextField, tokens: Tokens, is_know
     for split, rows in batch.by_split():
         indices = tokens.indices if rows.all() else tokens.indices[np.repeat(rows, tokens.lengths)]
         counts = np.bincount(indices, minlength=len(is_known))
-        prefix = TARGET_COUNTS * (field == TARGET)
+        prefix = "" if field.is_main else f"{field.plural}."
         stats.add(split, f"{prefix}tokens", len(indices))
         stats.add(split, f"{prefix}oov_tokens", int(counts[~is_known].sum()))
-        if field == TARGET:
+        if not field.is_main:
             continue
         commonest = {"known": np.flatnonzero(is_known), "unknown": np.flatnonzero(~is_known)}
         for name, entries in commonest.items():

@@ -30,6 +30,11 @@ class Template(BaseModel):
         return cls(gaps=[[]] * (texts + 1), type_ids=list(range(texts)))
 
     @property
+    def ids(self) -> list[int]:
+        """The special tokens of a row, in order."""
+        return [index for gap in self.gaps for index, _ in gap]
+
+    @property
     def size(self) -> int:
         """The number of special tokens in a row."""
         return sum(map(len, self.gaps))
@@ -103,6 +108,12 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @property
+    def is_pretrained(self) -> bool:
+        """Whether it came with a tokenizer: it has tokens, but none was counted or trained."""
+        is_trained = self.scheme.model is not None or self.scheme.wordpiece_prefix is not None
+        return len(self) > len(self.scheme.reserved) and not (self.stats.spectrum or is_trained)
 
     @cached_property
     def ids(self) -> dict[str, int]:

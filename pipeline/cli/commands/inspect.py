@@ -36,11 +36,13 @@ def inspect_command(arguments: Namespace) -> None:
         say(f"warning: {warning}")
     for split, stored in samples.items():
         say()
-        shown = [show_row(row, manifest, dataset.vocabulary, dataset.target_vocabulary) for row in stored]
-        if manifest.settings.has_target or any(word.trained is not None for row in shown for word in row.words):
-            say(f"first rows of {split}; the model is trained on what stands in ⟦ ⟧")
-            for row in shown:
-                say_marked(_with_trained(row))
+        shown = [show_row(row, manifest, dataset.vocabularies) for row in stored]
+        marked = [list(_with_trained(row)) for row in shown]
+        has_trained = any(is_trained for row in marked for _, is_trained in row)
+        if has_trained or manifest.settings.features:
+            say(f"first rows of {split}" + "; the model is trained on what stands in ⟦ ⟧" * has_trained)
+            for row in marked:
+                say_marked(row)
             continue
         skip = 0 if manifest.label_type else 1
         cells = [
@@ -66,10 +68,13 @@ def encode_command(arguments: Namespace) -> None:
 def _as_json(row: Sample, dataset: Dataset) -> dict[str, Any]:
     """`tokens` are the vocabulary's own, one for each id, and `readable` those that people can read."""
     manifest, labels = dataset.manifest, row.labels or []
-    shown = show_row(row, manifest, dataset.vocabulary, dataset.target_vocabulary)
+    shown = show_row(row, manifest, dataset.vocabularies)
     optional = {
         "trained": manifest.settings.chosen_task.mark_trained(labels, manifest.label_names or []),
-        "target": None if shown.target is None else dataset.target_vocabulary.spell(labels),
+        **{
+            feature.name: dataset.vocabularies[feature.name].spell(getattr(row, feature.ids.name))
+            for feature in manifest.settings.chosen_task.features
+        },
         "folded": row.folded or None,
     }
     return {
@@ -83,9 +88,11 @@ def _as_json(row: Sample, dataset: Dataset) -> dict[str, Any]:
 
 def _with_trained(row: ShownRow) -> Iterator[tuple[str, bool]]:
     """A row's stretches of tokens, each with whether the model is trained on it."""
-    if row.target is not None:
-        yield f"{_join([word.text for word in row.words])} →", False
-        yield _join([word.text for word in row.target]), True
+    if row.features:
+        yield _join([word.text for word in row.words]), False
+        for own in row.features.values():
+            yield "→", False
+            yield _join([word.text for word in own]), any(word.trained is not None for word in own)
         return
     for (is_trained, is_note), words in groupby(row.words, lambda word: (word.trained is not None, not word.ids)):
         texts = [f"{word.text}/{word.trained}" if word.trained else word.text for word in words]

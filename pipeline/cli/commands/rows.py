@@ -1,12 +1,12 @@
 """`malmoi inspect --rows`: rows of the shards as text, with what is learned marked."""
 
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import compress, groupby, islice
 from typing import Any
 
 import pyarrow as pa
 
-from malmoi.transforms.core.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, LABELS
+from malmoi.transforms.core.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, LABELS, TEXT
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.tokenizers import TokenizerSettings
 from malmoi.transforms.vocabulary import Vocabulary
@@ -20,8 +20,14 @@ Stretch = tuple[str, bool]
 
 
 def print_rows(dataset: Dataset, split: str, numbers: range, as_json: bool) -> None:
-    columns = [each.name for each in (INPUT_IDS, ATTENTION_MASK, LABELS, DOCUMENT_IDS)]
-    columns = [name for name in columns if name in dataset.manifest.columns]
+    shown = [
+        INPUT_IDS,
+        ATTENTION_MASK,
+        LABELS,
+        DOCUMENT_IDS,
+        *(each for each in dataset.manifest.row_columns if each.feature),
+    ]
+    columns = [name for name in dataset.manifest.columns if any(each.name == name for each in shown)]
     batches = islice(dataset.batches(split, 1, columns=columns, skip=numbers.start), len(numbers))
     rows = [{"row": number, **_read_row(batch, dataset)} for number, batch in zip(numbers, batches, strict=False)]
     if not rows:
@@ -41,14 +47,14 @@ def print_rows(dataset: Dataset, split: str, numbers: range, as_json: bool) -> N
 
 def _read_row(batch: pa.RecordBatch, dataset: Dataset) -> dict[str, Any]:
     """A row's label, and the stretches of each document in it."""
-    config, vocabularies = dataset.manifest.settings, (dataset.vocabulary, dataset.target_vocabulary)
-    tokenizers = [config.sides[index].reading_from(dataset.path) for index in (0, -1)]
+    config, vocabularies = dataset.manifest.settings, dataset.vocabularies
+    tokenizers = {name: config.encoder_of(name).reading_from(dataset.path) for name in vocabularies}
     label, documents = None, []
     for sample in _without_padding(batch, dataset):
-        label, words, target = show_row(sample, dataset.manifest, *vocabularies)
-        stretches = list(_stretches(words, tokenizers[0], vocabularies[0]))
-        if target is not None:
-            stretches += [(" → ", False), *_stretches(target, tokenizers[1], vocabularies[1])]
+        label, words, features = show_row(sample, dataset.manifest, vocabularies)
+        stretches = list(_stretches(words, tokenizers[TEXT.name], vocabularies[TEXT.name]))
+        for name, own in features.items():
+            stretches += [(" → ", False), *_stretches(own, tokenizers[name], vocabularies[name])]
         documents.append([{"text": text, "learned": is_learned} for text, is_learned in stretches])
     return {"label": label, "documents": documents}
 
@@ -56,7 +62,11 @@ def _read_row(batch: pa.RecordBatch, dataset: Dataset) -> dict[str, Any]:
 def _without_padding(batch: pa.RecordBatch, dataset: Dataset) -> Iterator[Sample]:
     config, row = dataset.manifest.settings, batch.to_pylist()[0]
     whole = to_sample(batch, 0, config)
-    labels = [label for label in whole.labels or () if label >= 0] if config.has_target else whole.labels
+    labels, features = whole.labels, {}
+    for feature in config.chosen_task.features:
+        ids = row[feature.ids.name]
+        mask = row.get(feature.field.column(ATTENTION_MASK.name)) or [index >= 0 for index in ids]
+        features[feature.ids.name] = list(compress(ids, mask))
     goes_by_token = config.chosen_task.is_causal or config.chosen_task.labels_words
     documents = row.get(DOCUMENT_IDS.name) or [is_token - 1 for is_token in row[ATTENTION_MASK.name]]
     found = [
@@ -64,7 +74,9 @@ def _without_padding(batch: pa.RecordBatch, dataset: Dataset) -> Iterator[Sample
     ]
     for places in found or [[]]:
         own = [labels[place] for place in places] if labels and goes_by_token else labels
-        yield Sample(input_ids=[whole.input_ids[place] for place in places], label=whole.label, labels=own)
+        yield whole.model_copy(
+            update={"input_ids": [whole.input_ids[place] for place in places], "labels": own} | features
+        )
 
 
 def _stretches(words: list[Word], tokenizer: TokenizerSettings, vocabulary: Vocabulary) -> Iterator[Stretch]:

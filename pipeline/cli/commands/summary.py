@@ -18,9 +18,9 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
     print_table(header, rows, stream)
     length = f"{manifest.max_length:,}" if manifest.max_length else "unlimited"
     say(f"vocabulary {manifest.vocabulary_size:,} ({manifest.settings.tokenizer.kind}), length {length}", stream)
-    if manifest.target_vocabulary_size:
-        length = f"{most:,}" if (most := manifest.settings.target.max_length) else "unlimited"
-        say(f"target: vocabulary {manifest.target_vocabulary_size:,}, length {length}", stream)
+    for name, own in manifest.settings.features.items():
+        length = f"{own.max_length:,}" if own.max_length else "unlimited"
+        say(f"{name}: vocabulary {manifest.vocabulary_size_of(name):,}, length {length}", stream)
     if manifest.settings.vocabulary.extend and manifest.parent_vocabulary_size:
         new = manifest.vocabulary_size - manifest.parent_vocabulary_size
         share = SplitCounts.total(manifest.splits.values()).unknown_to_parent_rate
@@ -36,7 +36,7 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
         if total := sum(each.sources.values()):
             shares = ", ".join(f"{count / total:.1%} {name}" for name, count in each.sources.items())
             say(f"tokens of {split}: {shares}", stream)
-        if audit := manifest.settings.chosen_task.audit:
+        for audit in manifest.settings.chosen_task.audits:
             counts = ", ".join(f"{getattr(each, audit.name)[name]:,} {words}" for name, words in audit.counts.items())
             say(f"{audit.name} of {split}: {counts}", stream)
     if any(each.records_rejected for each in manifest.splits.values()):

@@ -18,8 +18,8 @@ _TOKENS_SHOWN = 50
 
 
 def count_tokens(batch: Batch) -> Array:
-    """Each record's number of tokens, in all its texts but a target."""
-    return np.asarray(sum(np.diff(unnest(batch[field.tokens])[0]) for field in batch.row_fields("tokens")))
+    """Each record's number of tokens, in its text and any pair."""
+    return np.asarray(sum(np.diff(unnest(batch[field.tokens])[0]) for field in batch.main_fields("tokens")))
 
 
 def is_unlabelled(labels: pa.Array) -> Array:
@@ -48,7 +48,7 @@ def pick_examples(tokens: Batch, encoded: Batch, vocabulary: Vocabulary, gates: 
 def _count_unknown(tokens: Batch, encoded: Batch, vocabulary: Vocabulary) -> Array:
     scheme = vocabulary.scheme
     known, total = np.zeros((2, len(tokens)), np.int64)
-    for field in encoded.row_fields("input_ids"):
+    for field in encoded.main_fields("input_ids"):
         bounds, values = unnest(encoded[field.input_ids])
         ids = to_numpy(values)
         is_bucket = (ids >= scheme.first_bucket) & (ids < scheme.first_bucket + scheme.buckets)
@@ -63,7 +63,7 @@ def _highest(batch: Batch, scores: Array, reason: str, vocabulary: Vocabulary) -
         rows = np.flatnonzero(mask & (scores > 0))
         for row in rows[np.argsort(-scores[rows].astype(np.int64), kind="stable")[:EXAMPLES_A_CHUNK]].tolist():
             texts = (
-                batch[field.tokens][row].values[:_TOKENS_SHOWN].to_pylist() for field in batch.row_fields("tokens")
+                batch[field.tokens][row].values[:_TOKENS_SHOWN].to_pylist() for field in batch.main_fields("tokens")
             )
             path, line = batch.locate(batch[FILE][row].as_py(), batch[LINE][row].as_py())
             shown = "\t".join(as_text(each, vocabulary) for each in texts)

@@ -8,7 +8,7 @@ from malmoi.transforms.vocabulary import Vocabulary
 from ...config import Config
 from ...versions import Drift, Manifest, SplitCounts
 from ..receipts import Totals
-from .unfit_results import token_counts
+from .unfit_results import feature_counts, text_counts
 
 _MOST_WARNINGS = 10
 _MANY_UNKNOWN = 0.05
@@ -27,11 +27,11 @@ def result_warnings(
     splits: Mapping[str, SplitCounts], totals: Totals, vocabulary: Vocabulary, config: Config
 ) -> Iterator[str]:
     """Warnings about the finished rows."""
-    texts, targets = token_counts(splits)
-    yield from config.tokenizer.entry.warnings(texts + totals.problems, config.tokenizer)
-    unknown, tokenizer = targets["oov_tokens"] / (targets["tokens"] or 1), config.sides[-1].tokenizer
-    if tokenizer.entry.is_pretrained and unknown > _MANY_UNKNOWN:
-        yield f"{unknown:.1%} of the targets' tokens are unknown to {tokenizer.source}; it may not suit this text"
+    yield from config.tokenizer.entry.warnings(text_counts(splits) + totals.problems, config.tokenizer)
+    for encoder, counts, what in feature_counts(config, splits):
+        unknown, tokenizer = counts["oov_tokens"] / (counts["tokens"] or 1), encoder.tokenizer
+        if tokenizer.entry.is_pretrained and unknown > _MANY_UNKNOWN:
+            yield f"{unknown:.1%} of the {what} are unknown to {tokenizer.source}; it may not suit this text"
     if config.vocabulary.extend and vocabulary.stats.left_out and len(vocabulary) == config.vocabulary.max_size:
         yield f"the vocabulary is full: {vocabulary.stats.left_out:,} new tokens got no id; raise its max_size"
     for split, each in splits.items():

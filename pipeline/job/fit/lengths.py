@@ -6,7 +6,7 @@ import numpy as np
 
 from malmoi.transforms.core import Batch, Stats
 from malmoi.transforms.core.arrays import row_bytes, unnest
-from malmoi.transforms.core.columns import KEPT, TARGET
+from malmoi.transforms.core.columns import KEPT
 from malmoi.transforms.sequences import fit
 
 from ...config import Config
@@ -16,22 +16,25 @@ from .tokens import ChunkTokens
 
 def lengths_await_vocabulary(config: Config) -> bool:
     """Whether a vocabulary that the run builds decides how many ids a record has."""
-    return _has_other_ids_than_tokens(config) and any(side.counts_tokens for side in config.sides)
+    return _has_other_ids_than_tokens(config) and any(encoder.counts_tokens for encoder in config.encoders)
 
 
 def _has_other_ids_than_tokens(config: Config) -> bool:
-    return any(side.tokenizer.entry.trainer(side.tokenizer) or side.vocabulary.oov == "drop" for side in config.sides)
+    return any(
+        encoder.tokenizer.entry.trainer(encoder.tokenizer) or encoder.vocabulary.oov == "drop"
+        for encoder in config.encoders
+    )
 
 
 def measure_lengths(batch: Batch, tokens: ChunkTokens) -> Batch:
-    """Report the lengths of the records and of any targets, without special tokens, and pass the batch on."""
+    """Report the lengths of the records and of their features, without special tokens, and pass the batch on."""
     counted = replace(batch, stats=Stats())
     measured, column = (
         (tokens.encode(batch), "input_ids") if _has_other_ids_than_tokens(tokens.config) else (batch, "tokens")
     )
     sizes = {field: np.diff(unnest(measured[field.column(column)])[0]) for field in measured.text_fields(column)}
-    if TARGET in sizes:
-        counted = counted.count_values("target_lengths", sizes.pop(TARGET))
+    for field in [field for field in sizes if not field.is_main]:
+        counted = counted.count_values(field.column("lengths"), sizes.pop(field))
     counted = counted.count_values("lengths", np.sum(list(sizes.values()), axis=0))
     MEASURED.write(tokens.workspace, batch.order, Totals(histograms=counted.stats.histograms))
     return batch

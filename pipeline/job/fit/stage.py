@@ -16,7 +16,7 @@ from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources import Chunk, KeptStats, LabelStats, Scan, count_labels, plan_chunks
 from malmoi.transforms.vocabulary import Vocabulary
 
-from ...config import Config, Side
+from ...config import Config, TextEncoder
 from ...versions import VOCABULARY, SplitCounts, failed_gates
 from ..checks.failing import fail
 from ..checks.odd_files import list_odd_pieces, refuse_missing_fields, refuse_odd_files
@@ -71,7 +71,9 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
     refuse_odd_files(config, chunks, receipt.odd_pieces)
     _check_reading(plan, plan.version_id(scans), totals)
     _check_optional_columns_exist(config, receipt.totals)
-    vocabularies = {side.folder: _read_vocabulary(side, workspace, totals) for side in config.vocabulary_sides}
+    vocabularies = {
+        encoder.folder: _read_vocabulary(encoder, workspace, totals) for encoder in config.vocabulary_encoders
+    }
     lengths = MEASURED.total(workspace, len(chunks)) if config.measures_lengths else Totals()
     by_split = sorted(scans, key=lambda scan: scan.file.split != TRAIN)
     classes = list(dict.fromkeys(config.clean.masked(name) for scan in by_split for name in scan.classes))
@@ -89,10 +91,10 @@ def tokenize_graph(job: Job, plan: Plan, items: WorkItems, chunks: list[Chunk], 
         flow = drop_matches(flow, job, tokens, items, chunks)
     if measures and not measures_later:
         flow |= Step(measure_lengths, tokens)
-    for index, side in enumerate(side for side in config.vocabulary_sides if side.counts_tokens):
+    for index, encoder in enumerate(encoder for encoder in config.vocabulary_encoders if encoder.counts_tokens):
         if index:
-            flow = flow | "before_target" >> Restart(items) | "load_target" >> Step(tokens.load)
-        flow |= f"{side.folder.rstrip('/')}Vocabulary" >> _MakeVocabulary(config, side, workspace, counting)
+            flow = flow | f"before_{encoder.name}" >> Restart(items) | f"load_{encoder.name}" >> Step(tokens.load)
+        flow |= f"{encoder.folder.rstrip('/')}Vocabulary" >> _MakeVocabulary(config, encoder, workspace, counting)
     if measures and measures_later:
         flow = (
             flow
@@ -106,31 +108,31 @@ def tokenize_graph(job: Job, plan: Plan, items: WorkItems, chunks: list[Chunk], 
 
 @dataclass(eq=False)
 class _MakeVocabulary(beam.PTransform):
-    """Counts a side's tokens, and puts its vocabulary into the work folder."""
+    """Counts an encoder's tokens, and puts its vocabulary into the work folder."""
 
     config: Config
-    side: Side
+    encoder: TextEncoder
     workspace: Workspace
     grouping: Grouping
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        side, path = self.side, self.workspace.path
+        encoder, path = self.encoder, self.workspace.path
         counting = replace(self.grouping, partitions=min(self.grouping.partitions, _MOST_COUNT_PARTITIONS))
-        parent = path(side.folder + _PARENT) if side.vocabulary.extend else None
-        if self.config.target.has_own_vocabulary:
-            batches |= Step(_only_fields, side)
+        parent = path(encoder.folder + _PARENT) if encoder.vocabulary.extend else None
+        if len(self.config.vocabulary_encoders) > 1:
+            batches |= Step(_only_fields, encoder)
         return (
             batches
-            | CountTokens(side.vocabulary.fit_on, counting)
+            | CountTokens(encoder.vocabulary.fit_on, counting)
             | BuildVocabulary(
-                side.vocabulary,
-                side.tokenizer,
+                encoder.vocabulary,
+                encoder.tokenizer,
                 self.config.needs_special_tokens,
                 parent,
                 path("shortlists"),
-                side.clean.placeholders,
+                encoder.clean.placeholders,
             )
-            | Step(_store_vocabulary, self.workspace, side.folder, output=Any)
+            | Step(_store_vocabulary, self.workspace, encoder.folder, output=Any)
         )
 
 
@@ -139,26 +141,32 @@ def _hand_files_to_workers(plan: Plan, workspace: Workspace) -> None:
     config = plan.config
     for name, data in plan.tokenizer_files.items():
         storage.write(workspace.path("tokenizer", name), data)
-    for side in config.vocabulary_sides:
-        name = side.folder + VOCABULARY
-        if plan.parent and side.counts_tokens:
-            storage.write(workspace.path(side.folder + _PARENT), plan.parent.vocabularies[side.folder].to_parquet())
-        elif side.tokenizer.entry.is_pretrained:
-            _store_vocabulary(side.tokenizer.entry.own_vocabulary(workspace.tokenizer(side)), workspace, side.folder)
+    for encoder in config.vocabulary_encoders:
+        name = encoder.folder + VOCABULARY
+        if plan.parent and encoder.counts_tokens:
+            storage.write(
+                workspace.path(encoder.folder + _PARENT), plan.parent.vocabularies[encoder.folder].to_parquet()
+            )
+        elif encoder.tokenizer.entry.is_pretrained:
+            _store_vocabulary(
+                encoder.tokenizer.entry.own_vocabulary(workspace.tokenizer(encoder)), workspace, encoder.folder
+            )
         elif plan.parent:
             storage.write(workspace.path(name), storage.read(storage.join(plan.parent.folder, name)))
-    config.chosen_task.check_tokenizers(workspace.tokenizer(config.sides[0]), workspace.tokenizer(config.sides[-1]))
+    config.chosen_task.check_tokenizers(
+        {field: workspace.tokenizer(encoder) for encoder in config.encoders for field in encoder.fields}
+    )
     if not config.counts_tokens and not config.sequence.percentile:
         sequence_settings(config, workspace.vocabulary(), Totals())  # refuses a wrong setting before the work
 
 
-def _read_vocabulary(side: Side, workspace: Workspace, totals: Totals) -> Vocabulary:
-    """Read a side's vocabulary, and check that every token was counted for it."""
-    check_equal("vocabularies", 1, storage.exists(workspace.path(side.folder + VOCABULARY)))
-    vocabulary = workspace.vocabulary(side.folder)
-    if side.counts_tokens:
-        counts = [totals.counts_of(split) for split in set(side.vocabulary.fit_on)]
-        fitted = sum(each[f"counted {field.name}"] for each in counts for field in side.fields)
+def _read_vocabulary(encoder: TextEncoder, workspace: Workspace, totals: Totals) -> Vocabulary:
+    """Read an encoder's vocabulary, and check that every token was counted for it."""
+    check_equal("vocabularies", 1, storage.exists(workspace.path(encoder.folder + VOCABULARY)))
+    vocabulary = workspace.vocabulary(encoder.folder)
+    if encoder.counts_tokens:
+        counts = [totals.counts_of(split) for split in set(encoder.vocabulary.fit_on)]
+        fitted = sum(each[f"counted {field.name}"] for each in counts for field in encoder.fields)
         check_equal("counted tokens", fitted, vocabulary.stats.tokens)
     return vocabulary
 
@@ -217,8 +225,8 @@ def _tokenize_chunk(chunk: Chunk, tokens: ChunkTokens, force: bool) -> Batch:
     return batch
 
 
-def _only_fields(batch: Batch, side: Side) -> Batch:
-    return replace(batch, fields=side.fields)
+def _only_fields(batch: Batch, encoder: TextEncoder) -> Batch:
+    return replace(batch, fields=encoder.fields)
 
 
 def _store_vocabulary(vocabulary: Vocabulary, workspace: Workspace, folder: str) -> None:

@@ -54,14 +54,22 @@ class ChunkTokens:
     def make(self, chunk: Chunk) -> Batch:
         """Read, clean and tokenize a chunk, and store the result in the cache."""
         config, cache = self.config, self.cache
-        batch, sides = read_chunk(chunk, config.input), config.sides[::-1]  # a fingerprint needs the cleaned target
-        for side in sides:
-            is_text = TEXT in side.fields
+        batch, encoders = (
+            read_chunk(chunk, config.input),
+            config.encoders[::-1],
+        )  # a fingerprint needs all texts cleaned
+        for encoder in encoders:
+            is_text = TEXT in encoder.fields
             wanted = is_text and cache.has_offsets, is_text and cache.has_fingerprints
-            batch = batch.on_fields(side.fields, clean_text, side.clean, *wanted)
-        for side in sides:
-            arguments = self.workspace.tokenizer(side), side.clean, TEXT in side.fields and cache.has_offsets, True
-            batch = batch.on_fields(side.fields, config.chosen_task.tokenize, *arguments)
+            batch = batch.on_fields(encoder.fields, clean_text, encoder.clean, *wanted)
+        for encoder in encoders:
+            arguments = (
+                self.workspace.tokenizer(encoder),
+                encoder.clean,
+                TEXT in encoder.fields and cache.has_offsets,
+                True,
+            )
+            batch = batch.on_fields(encoder.fields, config.chosen_task.tokenize, *arguments)
         if config.functions:
             batch = batch.add_stats(Stats(files_read=files_read(config.functions)))
         cache.store(chunk, batch)
@@ -71,14 +79,16 @@ class ChunkTokens:
         """A chunk's records of other splits than train, cleaned without any step that could leave one out."""
         batch = read_chunk(chunk, self.config.input)
         batch = batch.select(to_numpy(pc.not_equal(batch[SPLIT], TRAIN)))
-        for side in self.config.sides:
-            batch = batch.on_fields(side.fields, clean_to_serve, side.clean.for_serving().without(["functions"]), False)
+        for encoder in self.config.encoders:
+            batch = batch.on_fields(
+                encoder.fields, clean_to_serve, encoder.clean.for_serving().without(["functions"]), False
+            )
         return batch
 
     def encode(self, batch: Batch, keep_tokens: bool = False) -> Batch:
         """Look up a batch's tokens, each field's in its own vocabulary."""
-        for side in self.config.vocabulary_sides[::-1]:
-            batch = batch.on_fields(side.fields, encode, self.workspace.vocabulary(side.folder), keep_tokens)
+        for encoder in self.config.vocabulary_encoders[::-1]:
+            batch = batch.on_fields(encoder.fields, encode, self.workspace.vocabulary(encoder.folder), keep_tokens)
         return batch
 
     def load_cached(self, chunk: Chunk) -> Batch:

@@ -9,7 +9,7 @@ from malmoi.transforms.core.columns import KEPT
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences import MAX_LENGTH, Padding, SequenceSettings, check_room
 from malmoi.transforms.sources import Labels, common_types, decide_labels
-from malmoi.transforms.tasks import TargetFrame, Task
+from malmoi.transforms.tasks import Feature, Task
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ...config import Config
@@ -56,7 +56,7 @@ def kept_types(receipt: TokenizedChunks) -> dict[str, pa.DataType]:
 
 def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Totals) -> SequenceSettings:
     """The `sequence` section with `max_length` as a number or None, checked against the vocabulary."""
-    texts, task = config.input.row_texts, config.chosen_task
+    texts, task = len(config.input.main_fields), config.chosen_task
     specials = task.count_special_tokens(config.sequence_for(MAX_LENGTH), vocabulary, texts)
     if percentile := config.sequence.percentile:
         shortest = texts + config.sequence.stride
@@ -75,23 +75,18 @@ def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Totals) 
     return settings
 
 
-def target_settings(config: Config, vocabulary: Vocabulary, measured: Totals) -> SequenceSettings:
-    """The same for a target, given its own vocabulary."""
-    settings = config.target_sequence
-    specials = TargetFrame.of(settings, vocabulary, config.sides[-1].tokenizer.entry.is_pretrained).size
+def feature_padding(config: Config, feature: Feature, vocabulary: Vocabulary, measured: Totals) -> Padding:
+    """A feature's padding, whose settings have its `max_length` as a number or None."""
+    settings, lengths = config.sequence_of(feature.name), feature.field.column("lengths")
+    specials = feature.count_special_tokens(settings, vocabulary)
     if percentile := settings.percentile:
-        return settings.updated(
-            max_length=specials + max(_length_at(percentile, config, measured, "target_lengths"), 1)
-        )
-    if settings.is_given("max_length"):
-        return settings
-    lengths, ways = (
-        _lengths(measured, "target_lengths"),
-        ["target.max_length to a number at which to cut them, or to longest"],
-    )
-    return settings.updated(
-        max_length=_fitting_length(lengths, specials, config.chosen_task, vocabulary, "targets", ways)
-    )
+        settings = settings.updated(max_length=specials + max(_length_at(percentile, config, measured, lengths), 1))
+    elif not settings.is_given("max_length"):
+        ways = [f"{feature.name}.max_length to a number at which to cut them, or to longest"]
+        histogram, task = _lengths(measured, lengths), config.chosen_task
+        length = _fitting_length(histogram, specials, task, vocabulary, feature.field.plural, ways)
+        settings = settings.updated(max_length=length)
+    return Padding.of(settings, vocabulary)
 
 
 def records_before(totals: Totals) -> list[dict[str, int]]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -14,7 +14,7 @@ from malmoi.transforms import storage
 from malmoi.transforms.core import Batch, Stats, list_rejects, reject_rows, with_provenance
 from malmoi.transforms.core.arrays import bounds_of, rows_of, to_numpy, unnest
 from malmoi.transforms.core.columns import KEPT, LABEL, LABELS, OFFSET_MAPPING, RECORD, SPLIT
-from malmoi.transforms.sequences import SequenceSettings, add_special_tokens_mask
+from malmoi.transforms.sequences import Padding, SequenceSettings, add_special_tokens_mask
 from malmoi.transforms.sources import Chunk, Labels, settle_kept
 from malmoi.transforms.vocabulary import Vocabulary
 
@@ -40,7 +40,7 @@ class RowFormat:
     kept_types: dict[str, pa.DataType]
     parent_vocabulary_size: int | None = None
     """Set if the vocabulary extends a parent's."""
-    target: SequenceSettings | None = None
+    features: dict[str, Padding] = field(default_factory=dict)
 
 
 def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, folder: str) -> Iterator[Batch]:
@@ -55,10 +55,9 @@ def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, f
     del records
     if config.output.special_tokens_mask:
         encoded = add_special_tokens_mask(encoded)
-    if row_format.target:
-        side = config.sides[-1]
-        own = tokens.workspace.vocabulary(side.folder)
-        encoded = config.chosen_task.make_targets(encoded, row_format.target, own, side.tokenizer.entry.is_pretrained)
+    for feature in config.chosen_task.features:
+        own = tokens.workspace.vocabulary(config.encoder_of(feature.name).folder)
+        encoded = feature.arrange(encoded, row_format.features[feature.name].settings, own)
     unasked, further = {} if config.output.offsets else {OFFSET_MAPPING.name: None}, Stats()
 
     def arrange(records: Batch) -> Iterator[Batch]:
@@ -108,8 +107,8 @@ def _reject_misfits(batch: Batch, labels: Labels) -> Batch:
 def _count_records(tokens: Batch, encoded: Batch, parent_size: int | None) -> Batch:
     """Count the records without a token, and the tokens whose ids a parent of this size did not have."""
     encoded = encoded.count("empty_records", count_tokens(tokens) == 0)
-    for field in encoded.row_fields("input_ids") if parent_size else ():
-        bounds, ids = unnest(encoded[field.input_ids])
+    for text in encoded.main_fields("input_ids") if parent_size else ():
+        bounds, ids = unnest(encoded[text.input_ids])
         encoded = encoded.count("new_tokens", np.diff(bounds_of(to_numpy(ids) >= parent_size)[bounds]))
     return encoded
 

@@ -76,7 +76,7 @@ class Written:
             values[SOURCES] = name_sources(self.config.input, self.receipt.totals.histogram(split, SOURCES))
         if self.row_format.parent_vocabulary_size:
             values["tokens_unknown_to_parent"] = counts["new_tokens"] + counts["oov_tokens"]
-        if audit := self.config.chosen_task.audit:
+        for audit in self.config.chosen_task.audits:
             values[audit.name] = {name: counts[audit.key(name)] for name in audit.counts}
         return SplitCounts.model_validate(values)
 
@@ -90,9 +90,12 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
         decisions.label_mapping(config, tokenized.receipt, plan.parent, tokenized.declared_classes),
         decisions.kept_types(tokenized.receipt),
         len(plan.parent.vocabulary) if plan.parent and config.vocabulary.extend else None,
-        decisions.target_settings(config, vocabularies[config.sides[-1].folder], tokenized.lengths)
-        if config.has_target
-        else None,
+        {
+            each.name: decisions.feature_padding(
+                config, each, vocabularies[config.encoder_of(each.name).folder], tokenized.lengths
+            )
+            for each in config.chosen_task.features
+        },
     )
     numbered = sorted(
         zip(chunks, decisions.records_before(tokenized.totals), strict=True), key=lambda each: -each[0].size
@@ -121,7 +124,7 @@ def write_graph(
 ) -> None:
     """`size` is about how many bytes the rows take."""
     config, workspace, sequence = plan.config, job.workspace, row_format.sequence
-    columns, target = columns_of(config.chosen_task), row_format.target
+    columns = columns_of(config.chosen_task)
 
     rows = pipeline | Start(items) | Step(make_rows, ChunkTokens.of(plan, workspace), row_format, folder)
     packs, packs_whole = sequence.overflow == "pack", config.chosen_task.packs_whole
@@ -133,7 +136,7 @@ def write_graph(
     output = config.output.without(["shuffle_seed", "tokens", "offsets", "special_tokens_mask", "provenance"]).updated(
         path=folder
     )
-    pad = Pad(sequence, workspace.path(VOCABULARY), output.one_hot, target)
+    pad = Pad(sequence, workspace.path(VOCABULARY), output.one_hot, row_format.features)
     writer = PackAndWrite if packs_while_writing else WriteShards
     shards = rows | writer(output, pad, workspace.path("rows"), tuple(config.input.split_names), columns)
     merge_receipts(shards | Step(_note_written, workspace, output=Any), [ARRANGED], workspace, len(items))

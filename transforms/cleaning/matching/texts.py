@@ -1,4 +1,4 @@
-"""Which texts of a record are compared: its own and any target, or a chat's turns and calls."""
+"""Which texts of a record are compared: those of all its features, or a chat's turns and calls."""
 
 import json
 from collections import Counter
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ...core import Batch
 from ...core.arrays import Array, nest
-from ...core.columns import COMPARED, MESSAGES, TARGET, TOKEN_SEPARATOR
+from ...core.columns import COMPARED, MESSAGES, TOKEN_SEPARATOR
 
 _PROMPT_ROLES = ("system", "developer")
 _FEW_PROMPTS = 8
@@ -27,8 +27,8 @@ class _Frame(NamedTuple):
 
 
 def text_columns(batch: Batch) -> list[pa.StringArray]:
-    """A column for each text of the records. A target is among them even while the other texts are cleaned apart."""
-    names = dict.fromkeys(field.text for field in [*batch.text_fields("text"), TARGET])
+    """A column for each text of the records. That includes those which are cleaned apart from the others."""
+    names = [field.text for field in batch.fields]
     columns = [batch[name].cast(pa.string()).fill_null("") for name in names if name in batch]
     return [chat_turns(batch[MESSAGES], columns[0])] if MESSAGES in batch else columns
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from ...core import Batch, rewrite_rejects
-from ...core.columns import MESSAGES, PAIR, SPELLING, TARGET, TEXT, TextField
+from ...core.columns import MESSAGES, SPELLING, TextField
 from ...core.strings import rewrite
 from ...settings import Settings
 from ..alignment import Stretch, retrace
@@ -52,7 +52,7 @@ class Mask(CleaningStep[MaskSettings]):
     def apply(self, batch: Batch, settings: MaskSettings, offsets: bool) -> Batch:
         for field in batch.text_fields("text"):
             batch = _mask_field(batch, field, settings.mask, offsets)
-        texts = {field.text for field in (TEXT, PAIR, TARGET)}
+        texts = {field.text for field in batch.fields}
         names = [name for name in batch.names if name.startswith(SPELLING) or not (name[0] == "_" or name in texts)]
         batch = batch.with_columns({name: mask_column(batch[name], settings.masked) for name in names})
         if MESSAGES in batch:

@@ -32,8 +32,9 @@ from ...sequences import SequenceSettings
 from ...settings import IsVerbatim, Settings
 from ...tokenizers import CHAT_TEMPLATE, TOOLS_TEMPLATE, LoadedTokenizer, TokenizerSettings, as_text, load_pretrained
 from ...vocabulary import Vocabulary
+from ..audit import Audit
 from ..seq2seq import Seq2Seq
-from ..task import Audit, Task
+from ..task import Task
 from .messages import CELLS, EARLIER, OLDER_CELLS, Conversation, join_contents, read_conversations
 from .rendering import Pieces, Renderer
 from .tokenizing import tokenize_pieces
@@ -96,8 +97,8 @@ class Chat(Task):
         if input_keys["messages"] and (input_keys["target"] or input_keys["text"] != "text"):
             raise ValueError("input.messages holds the whole conversation; remove input.text and input.target")
 
-    def check_tokenizers(self, text: TokenizerSettings, target: TokenizerSettings) -> None:
-        _renderers(text)
+    def check_tokenizers(self, tokenizers: Mapping[TextField, TokenizerSettings]) -> None:
+        _renderers(tokenizers[TEXT])
 
     def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str | tuple[str, ...]]:
         if input_keys["messages"]:

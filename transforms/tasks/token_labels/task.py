@@ -15,7 +15,8 @@ from ...sequences import Arrangement, SequenceSettings
 from ...settings import Settings
 from ...tokenizers import TokenizerSettings
 from ...vocabulary import Vocabulary
-from ..task import Audit, Task
+from ..audit import Audit
+from ..task import Task
 from .alignment import Alignment
 from .reading import IS_BLANK, WORD_SPANS, read_tags, read_words
 from .tags import continuing, find_entities, kinds_of
@@ -42,7 +43,7 @@ class TokenLabelSettings(Settings):
 class TokenLabels(Task):
     name = "token_labels"
     settings = TokenLabelSettings
-    ignored = {"input": ("text_pair", "label", "label_type", "target"), "clean": ("sentences",)}
+    ignored = {"input": ("text_pair", "label", "label_type"), "clean": ("sentences",)}
     own_keys = {"sequence": ("label_all_tokens",)}
     overflows = ("truncate", "window")
     needs_offsets = labels_words = True

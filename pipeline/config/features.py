@@ -1,4 +1,4 @@
-"""The `target` section, and a config's sides: the texts, and the target where it is treated apart."""
+"""The sections of features, such as `target`, and the encoders that follow from them."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,14 +10,16 @@ from malmoi.transforms.cleaning import DROP_LEAKS, CleanSettings
 from malmoi.transforms.core.columns import TextField
 from malmoi.transforms.sequences import SequenceSettings
 from malmoi.transforms.settings import Settings
+from malmoi.transforms.tasks import TASKS
 from malmoi.transforms.tokenizers import TokenizerSettings
 from malmoi.transforms.vocabulary import VocabularySettings
 
-TARGET_FOLDER = "target/"
+FEATURES = tuple(dict.fromkeys(feature.name for task in TASKS.values() for feature in task.features))
+"""The names of all tasks' features. Each is a key of `input`, and a section of the config."""
 
 
-class TargetSettings(Settings):
-    """Where a target differs from the text. None means the text's own."""
+class FeatureSettings(Settings):
+    """Where a feature differs from the text. None means the text's own."""
 
     max_length: int | str | None = None
     clean: CleanSettings | None = None
@@ -27,6 +29,10 @@ class TargetSettings(Settings):
     @property
     def has_own_vocabulary(self) -> bool:
         return bool(self.tokenizer or self.vocabulary)
+
+    @property
+    def has_own_encoder(self) -> bool:
+        return bool(self.clean) or self.has_own_vocabulary
 
     def with_files_loaded(self) -> Self:
         sections = {"clean": self.clean, "tokenizer": self.tokenizer}
@@ -42,12 +48,12 @@ class TargetSettings(Settings):
         if self.clean:
             steps = [step.name for step in self.clean.steps if step.multiplies_records or step.compares_records]
             for name in [*steps, *self.clean.changed([DROP_LEAKS])]:
-                raise ValueError(f"clean.{name} does not apply to the target alone; remove it")
+                raise ValueError(f"clean.{name} does not apply to one text of a record alone; remove it")
         return self
 
 
 @dataclass(frozen=True)
-class Side:
+class TextEncoder:
     """Some text fields, and how they become ids."""
 
     fields: tuple[TextField, ...]
@@ -55,7 +61,12 @@ class Side:
     tokenizer: TokenizerSettings
     vocabulary: VocabularySettings
     folder: str = ""
-    """Where in a version its vocabulary and its tokenizer's files lie. Sides that share these have the same."""
+    """Where in a version its vocabulary and its tokenizer's files lie. Encoders that share these have the same."""
+
+    @property
+    def name(self) -> str:
+        """That of its first text: `text`, or a feature's."""
+        return self.fields[0].name
 
     @property
     def counts_tokens(self) -> bool:

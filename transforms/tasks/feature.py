@@ -1,0 +1,81 @@
+"""Features: the sequences that a row has beside `input_ids`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ..core import Batch
+from ..core.arrays import Array, nest, to_numpy, unnest
+from ..core.columns import ATTENTION_MASK, FEATURE_IS_CUT, Column, TextField
+from ..errors import UserError
+from ..sequences import SequenceSettings, template_of, truncate
+from ..vocabulary import Vocabulary
+from .audit import Audit
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A sequence made from the text of `input.<name>`. It gives `<name>_input_ids` and `<name>_attention_mask`.
+
+    The config's section `<name>` may give it a length, cleaning, tokenizer and vocabulary of its own.
+    """
+
+    name: str
+
+    @property
+    def field(self) -> TextField:
+        return TextField(self.name)
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Its columns of the shards. The first has its ids."""
+        return (
+            Column(self.field.input_ids, f"The ids of {self.name}", feature=self.name),
+            Column(self.field.column(ATTENTION_MASK.name), ATTENTION_MASK.meaning, filler=0, feature=self.name),
+        )
+
+    @property
+    def ids(self) -> Column:
+        return self.columns[0]
+
+    @property
+    def audit(self) -> Audit:
+        plural = self.field.plural
+        return Audit(
+            plural,
+            "The other figures of this page are those of the texts alone.",
+            {
+                "tokens": "tokens",
+                "oov_tokens": "of them unknown",
+                "truncated": f"{plural} were cut",
+                "empty": "are empty",
+            },
+        )
+
+    def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary) -> int:
+        return template_of(settings, vocabulary, 1).size
+
+    def make_columns(
+        self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary
+    ) -> tuple[list[pa.Array], Array]:
+        """The values of `columns`, unpadded, and for each record whether it lost tokens."""
+        ids, is_cut = truncate(batch[self.field.input_ids], settings, template_of(settings, vocabulary, 1))
+        bounds = unnest(ids)[0]
+        return [ids, nest(bounds, np.ones(bounds[-1], np.int32))], is_cut
+
+    def arrange(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Batch:
+        """Replace its encoded text by its columns. It is truncated, and repeated in each of a record's windows."""
+        field, settings = self.field, settings.without(["overflow", "stride"]).with_sides_of(vocabulary)
+        if settings.limit and settings.limit <= (specials := self.count_special_tokens(settings, vocabulary)):
+            raise UserError(
+                f"{self.name}.max_length is {settings.limit}, and {specials} go to special tokens; raise it"
+            )
+        values, is_cut = self.make_columns(batch, settings, vocabulary)
+        batch = batch.count(self.audit.key("empty"), np.diff(unnest(batch[field.input_ids])[0]) == 0)
+        batch = batch.count(self.audit.key("truncated"), is_cut)
+        if FEATURE_IS_CUT in batch:
+            is_cut = is_cut | to_numpy(batch[FEATURE_IS_CUT])
+        columns = {column.name: each for column, each in zip(self.columns, values, strict=False)}
+        used = dict.fromkeys([field.input_ids, field.tokens, field.offsets])
+        return batch.with_columns(used | columns | {FEATURE_IS_CUT: is_cut})
