@@ -28,6 +28,10 @@ def check_config(config: "Config") -> None:
         _check_feature(feature, own, config.encoder_of(feature))
     if task.is_causal and config.sequence.overflow == "pack" and config.sequence.padding == "pre":
         raise ValueError(f"packed rows of the task {task.name} are padded at their end; set sequence.padding: post")
+    for name in config.output.formats_with_text if config.sequence.overflow != "truncate" else ():
+        raise ValueError(
+            f"{name} has a row for each record, so sequence.overflow: {config.sequence.overflow} does not apply"
+        )
     if (config.clean.min_chars or 0) > (config.clean.max_chars or inf):
         raise ValueError("clean.min_chars is above max_chars, so no record would be left")
     pad_value = config.sequence.pad_value or 0

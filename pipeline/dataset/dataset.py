@@ -96,7 +96,7 @@ class Dataset:
             self.manifest.row_columns,
         )
 
-    def files(self, split: str = "train", format: Literal["parquet", "tfrecord"] = "parquet") -> list[str]:
+    def files(self, split: str = "train", format: str = "parquet") -> list[str]:
         """A split's shards, in order."""
         if split not in self.splits:
             raise UserError(f"{self.path} has no split {split}; it has {', '.join(self.splits)}")

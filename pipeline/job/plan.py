@@ -56,6 +56,8 @@ class Plan:
 
     def looks_repeated(self) -> bool:
         """Whether a recent version was built with these settings from files of these sizes."""
+        if not self.config.input.reads_files:
+            return False
         sizes = [(file.split, file.size) for file in self.files]
         for manifest in map(self.versions.manifest, self.versions.history(last=_RECENT_VERSIONS)[::-1]):
             if manifest and [(each.split, each.bytes) for each in manifest.inputs] == sizes:

@@ -6,7 +6,7 @@ from typing import Any
 import apache_beam as beam
 
 from malmoi.transforms.beam import Start, Step, WorkItems
-from malmoi.transforms.sources import InputFile, InputSettings, Scan, bundle_files, hash_file, scan_file
+from malmoi.transforms.sources import InputFile, InputSettings, Scan, hash_file, scan_part
 
 from .exchange import Receipts, WorkList
 from .job import Job
@@ -19,7 +19,7 @@ _Bundle = tuple[int, list[InputFile]]
 
 def scan(job: Job, plan: Plan, only_hashes: bool = False) -> list[Scan]:
     """Scan all files. Their hashes alone are enough to name the version, and need nothing unpacked."""
-    bundles = bundle_files(plan.files, plan.chunk_bytes)
+    bundles = plan.config.input.source.bundle(plan.files, plan.chunk_bytes)
     largest_first = sorted(enumerate(bundles), key=lambda item: -sum(file.size for file in item[1]))
     items = WorkList.write(job.workspace.path("work", "scan"), _Bundle, largest_first)
     receipts = HASHED if only_hashes else SCANNED
@@ -39,5 +39,5 @@ def _scan_files(
 ) -> None:
     number, files = bundle
     spool = workspace.path("spool")
-    scans = [hash_file(file) if receipts == HASHED else scan_file(file, settings, spool, size) for file in files]
+    scans = [hash_file(file) if receipts == HASHED else scan_part(file, settings, spool, size) for file in files]
     receipts.write(workspace, number, scans)

@@ -6,12 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from malmoi.transforms.sinks import SINKS
+
 from ..versions import Manifest, is_list, loadable_splits
 from .contents import meaning, summary
 
 CROISSANT = "croissant.json"
 
-_MEDIA_TYPES = {"parquet": "application/x-parquet", "tfrecord": "application/x-tfrecord"}
 _CROISSANT_TERMS = (
     "arrayShape citeAs column containedIn equivalentProperty extract field fileObject fileProperty fileSet format "
     "includes isArray isLiveDataset jsonPath key md5 parentField path recordSet references regex repeated replace "
@@ -43,19 +44,24 @@ def _dataset(manifest: Manifest) -> dict[str, Any]:
             "@id": file.path,
             "contentUrl": file.path,
             "contentSize": f"{file.bytes} B",
-            "encodingFormat": media_type,
+            "encodingFormat": sink.media_type,
             "sha256": file.sha256,
         }
-        for kind, media_type in _MEDIA_TYPES.items()
+        for sink in SINKS.values()
         for file in manifest.files
-        if file.path.startswith(f"{kind}/")
+        if file.path.startswith(f"{sink.name}/")
     ]
     about = manifest.settings.about
     creator = about.creator and {"@type": "sc:Organization", "name": about.creator}
     credits = {"license": about.license, "url": about.url, "creator": creator}
     splits = loadable_splits(manifest)
     file_sets = [
-        {"@type": "cr:FileSet", "@id": f"{split}-shards", "encodingFormat": _MEDIA_TYPES["parquet"], "includes": files}
+        {
+            "@type": "cr:FileSet",
+            "@id": f"{split}-shards",
+            "encodingFormat": SINKS["parquet"].media_type,
+            "includes": files,
+        }
         for split, files in splits.items()
     ]
     return {

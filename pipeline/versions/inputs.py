@@ -3,7 +3,7 @@
 import posixpath
 
 from malmoi.transforms import storage
-from malmoi.transforms.sources import InputFile, find_files
+from malmoi.transforms.sources import InputFile
 
 from ..config import Config
 from .folder import Versions, scratch_folder
@@ -14,8 +14,8 @@ def list_input(config: Config) -> list[InputFile]:
     own = [Versions.of(config).root, scratch_folder(config.output.path), str(config.cache)]
     work = storage.join(scratch_folder(config.output.path, "work"), "")
     if (paths := config.input.files.values()) and all(path.startswith(work) for each in paths for path in each):
-        return find_files(config.input)  # data from memory
+        return config.input.source.list_parts(config.input)  # data from memory
     if not storage.is_remote(config.output.path):
         latests = storage.match(storage.join(storage.escape(config.output.path), "*", "LATEST"))
         own += [posixpath.dirname(file.path) for file in latests]
-    return find_files(config.input, excluded=tuple(own))
+    return config.input.source.list_parts(config.input, excluded=tuple(own))

@@ -190,7 +190,7 @@ def test_a_store_that_fails_while_input_is_read_is_not_the_users_mistake(folder,
 @REMOTE
 def test_a_runner_failure_keeps_its_message(folder, store, monkeypatch):
     storage.write(f"{folder}/in/a.txt", b"rain")
-    monkeypatch.setattr("malmoi.pipeline.job.scanning.scan_file", lambda *_: 1 / 0)
+    monkeypatch.setattr("malmoi.pipeline.job.scanning.scan_part", lambda *_: 1 / 0)
     with pytest.raises(MalmoiError, match=r"the pipeline failed: .*division by zero"):
         run(job(folder, store))
 

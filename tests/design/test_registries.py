@@ -1,4 +1,4 @@
-"""A new format, cleaning step, tokenizer kind or task is one module and one entry in its registry."""
+"""A new source, format, cleaning step, tokenizer kind, task or sink is one module and one entry in its registry."""
 
 import json
 import os
@@ -15,6 +15,8 @@ TOYS = [
     ("shouting", "Shouting", "cleaning/steps/__init__.py", "Normalize"),
     ("runs", "Runs", "tokenizers/registry.py", "Pretrained"),
     ("places", "Places", "tasks/registry.py", "Text"),
+    ("squares", "Squares", "sources/registry.py", "Files"),
+    ("plain", "Plain", "sinks/registry.py", "Parquet"),
     ("triplets", "Triplets", "tasks/registry.py", "Text"),
 ]
 
@@ -113,3 +115,33 @@ def test_further_sequences_are_repeated_in_each_window_and_are_not_packed(with_t
     built = Built(Path(with_toys(*run, "sequence.overflow=window", cwd=tmp_path)["path"]))
     assert built.column("synonym_input_ids") == [[6], [6], [3], [3]]
     assert "pack does not apply" in with_toys(*run, "sequence.overflow=pack", cwd=tmp_path, fails=True)
+
+
+READ_SQUARES = ["run", "--set", "input.squares_below=5", "input.text=sum", "input.label=square"]
+
+
+def test_a_toy_source_that_is_no_file_gives_a_version_that_follows_its_content(with_toys, tmp_path):
+    first = with_toys(*READ_SQUARES, "output.provenance=true", cwd=tmp_path)
+    built = Built(Path(first["path"]))
+    assert built.column("labels") == [0, 4, 16, 1, 9]
+    assert (built.column("source"), built.column("line")) == (["even"] * 3 + ["odd"] * 2, [1, 2, 3, 1, 2])
+    assert with_toys(*READ_SQUARES, "output.provenance=true", cwd=tmp_path)["reused"]
+    larger = with_toys(*READ_SQUARES, "input.squares_below=200", "input.splits.test=0.2", cwd=tmp_path)
+    assert (larger["records_kept"], list(larger["splits"])) == (200, ["train", "test"])
+    assert "paths does not apply" in with_toys(*READ_SQUARES, "input.paths=in.txt", cwd=tmp_path, fails=True)
+
+
+def test_a_toy_sink_writes_cleaned_text_in_two_files_a_shard(with_toys, tmp_path):
+    run = [*READ_SQUARES, "clean.lowercase=true", "output.shuffle_seed=1", "output.num_shards=2"]
+    ids = Built(Path(with_toys(*run, cwd=tmp_path)["path"]))  # leaves tokens without their text in the cache
+    folder = Path(with_toys(*run, "output.formats=plain", cwd=tmp_path)["path"])
+    texts, labels = (
+        [line for path in sorted(folder.glob(f"plain/train-*.{extension}")) for line in path.read_text().splitlines()]
+        for extension in ("txt", "labels")
+    )
+    assert list(map(int, labels)) == ids.column("labels") != [0, 4, 16, 1, 9]
+    assert texts == [f"{round(label**0.5)} times {round(label**0.5)}" for label in ids.column("labels")]
+    assert with_toys("verify", folder, cwd=tmp_path)["ok"]
+    assert not (folder / "parquet").exists()
+    windows = [*run, "output.formats=plain", "sequence.overflow=window"]
+    assert "window does not apply" in with_toys(*windows, cwd=tmp_path, fails=True)

@@ -12,8 +12,8 @@ import yaml
 from malmoi.pipeline.cli.suggesting import preview, suggest
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.files.finding import find_files
-from malmoi.transforms.sources.files.scanning import plan_chunks, scan_file
-from malmoi.transforms.sources.records import read_chunk
+from malmoi.transforms.sources.files.scanning import plan_chunks
+from malmoi.transforms.sources.records import read_chunk, scan_part
 from malmoi.transforms.sources.settings import InputSettings
 from support import Built, malmoi, shared, write_files
 
@@ -36,7 +36,7 @@ def suggested(*paths, **options):
     """The suggested input section without its paths, and the number of records that it reads."""
     section = yaml.safe_load(suggest_config(list(paths), **options))["input"]
     settings = InputSettings(**section)
-    scans = [scan_file(file, settings, ".spool", 1 << 22) for file in find_files(settings)]
+    scans = [scan_part(file, settings, ".spool", 1 << 22) for file in find_files(settings)]
     del section["splits"]
     return section, sum(len(read_chunk(chunk, settings)) for chunk in plan_chunks(scans, settings, 1 << 22))
 

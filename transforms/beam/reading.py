@@ -15,12 +15,10 @@ from ..sources import (
     InputSettings,
     KeptStats,
     Scan,
-    bundle_files,
     common_types,
-    find_files,
     plan_chunks,
     read_chunk,
-    scan_file,
+    scan_part,
     settle_kept,
 )
 from ..tasks import Task, implied_task
@@ -50,9 +48,10 @@ class ReadCorpus(BatchTransform):
     def expand(self, pipeline: Any) -> beam.PCollection:
         if self.settings.weights:
             raise UserError("input.weights is the job's work, and not ReadCorpus's; use `malmoi run`")
+        source = self.settings.source
         return (
             pipeline
-            | Start(bundle_files(find_files(self.settings), CHUNK_BYTES))
+            | Start(source.bundle(source.list_parts(self.settings), CHUNK_BYTES))
             | Step(_scan, self.settings, self.spool, output=Any)
             | Barrier(plan_chunks, self.settings, CHUNK_BYTES)
             | Step(_read_chunk, self.settings)
@@ -82,7 +81,7 @@ def task_of(elements: beam.PCollection) -> Task:
 
 def _scan(files: list[InputFile], settings: InputSettings, spool: str | None) -> Iterator[Scan]:
     for file in files:
-        scan = scan_file(file, settings, spool, CHUNK_BYTES)
+        scan = scan_part(file, settings, spool, CHUNK_BYTES)
         for warning in scan.warnings:
             _log.warning("%r", warning)
         yield scan

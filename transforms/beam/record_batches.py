@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core import Batch, Source, lines_in_files, list_rejects
+from ..core import Batch, Location, lines_in_files, list_rejects
 from ..core.columns import FILE, LINE, NAME, ORDER, PART, PATH, TextField
 from .graph import Transform, routes_to
 from .steps import Step
@@ -81,6 +81,6 @@ def _from_record_batch(rows: pa.RecordBatch, fields: tuple[TextField, ...], has_
         paths = batch[PATH].cast(pa.string()).dictionary_encode()
         firsts = pc.index_in(paths.dictionary, paths.dictionary_decode())
         names = batch[NAME].take(firsts).to_pylist()
-        sources = tuple(Source(path, name, 0) for path, name in zip(paths.dictionary.to_pylist(), names, strict=True))
-        batch = replace(batch.with_columns({FILE: paths.indices}), sources=sources or (Source("", "", 0),))
+        sources = tuple(Location(path, name, 0) for path, name in zip(paths.dictionary.to_pylist(), names, strict=True))
+        batch = replace(batch.with_columns({FILE: paths.indices}), sources=sources or (Location("", "", 0),))
     return replace(batch.with_columns(dict.fromkeys([ORDER, PART, PATH, NAME])), order=order, part=part)

@@ -1,6 +1,6 @@
 """What all transforms share: the batch, its columns and its stats, and array work."""
 
-from .batch import REJECTS, Batch, Source
+from .batch import REJECTS, Batch, Location
 from .characters import CharacterTable
 from .hashing import KeyIndex
 from .libraries import library_versions
@@ -28,8 +28,8 @@ __all__ = [
     "Batch",
     "CharacterTable",
     "KeyIndex",
+    "Location",
     "Reject",
-    "Source",
     "Stats",
     "Tokens",
     "add_excerpts",

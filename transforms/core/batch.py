@@ -20,7 +20,7 @@ REJECTS = pa.schema({"file": pa.int32(), "line": pa.int64(), "reason": pa.string
 NO_REJECTS = pa.record_batch([pa.nulls(0, each.type) for each in REJECTS], schema=REJECTS)
 
 
-class Source(NamedTuple):
+class Location(NamedTuple):
     """A stretch of an input file. `name` is its path below the folder that all input shares."""
 
     path: str
@@ -54,7 +54,7 @@ class Batch:
     """The batch's place among all batches."""
     part: int = 0
     """Where a batch's rows had to be cut into several batches: which of these this is. Part 0 has all the stats."""
-    sources: tuple[Source, ...] = ()
+    sources: tuple[Location, ...] = ()
     has_special_tokens: bool = False
     """Whether a token that spells a special one is that, and no unknown word."""
     stats: Stats = field(default_factory=Stats)
@@ -157,7 +157,7 @@ class Batch:
         return cls(rows, *_others().validate_json(attached[b"others"]), rejects)
 
 
-_Others = tuple[tuple[TextField, ...], int, int, tuple[Source, ...], bool, Stats]
+_Others = tuple[tuple[TextField, ...], int, int, tuple[Location, ...], bool, Stats]
 
 
 @cache

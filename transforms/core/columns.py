@@ -38,6 +38,8 @@ LABEL = "label"
 """The label as text, until all labels are known and it becomes `labels`. A list for several labels, or tags."""
 KEPT = "keep:"
 """The prefix of the columns of `input.keep`, which keeps their names apart from ours until they are written."""
+CLEANED = "_cleaned:"
+"""The prefix of the cleaned texts, where they outlast tokenizing because a sink needs them."""
 SPELLING = "_spelling:"
 """The prefix of a kept JSON column's values as text, in case all batches together have no common type for it."""
 
@@ -99,6 +101,11 @@ class TextField:
     def text(self) -> str:
         """The text, until it is tokenized."""
         return self.column("text")
+
+    @property
+    def cleaned(self) -> str:
+        """The cleaned text, for a sink that needs it. Given tokens have spaces between them."""
+        return CLEANED + self.text
 
     @property
     def is_split(self) -> str:

@@ -1,11 +1,13 @@
-"""Shuffling rows, and writing them as Parquet and TFRecord shards."""
+"""Shuffling rows, and writing them as shards in each format."""
 
+from .registry import SINKS
 from .settings import OutputSettings
 from .shards import Shard, ShardPlan, plan_shards, write_shard
 from .shuffling import count_records, draw_places, number_records, sort_by_place
 from .staging import Slice, Staged, by_split, read_slices, slice_files, stage, stage_streams
 
 __all__ = [
+    "SINKS",
     "OutputSettings",
     "Shard",
     "ShardPlan",

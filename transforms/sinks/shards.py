@@ -1,33 +1,26 @@
 """Planning shards from the counts of the staged rows, and writing one."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
-from typing import Any, Protocol
+from typing import IO, cast
 
 import pyarrow as pa
 
 from .. import storage
-from ..core import for_users, rebatch, schema_to_hex
+from ..core import for_users, rebatch, schema_to_hex, with_columns
 from ..core.arrays import unnest
-from ..core.columns import Column
+from ..core.columns import CLEANED, Column
+from ..errors import UserError
 from ..sequences import Padding, add_one_hot, check_one_hot_size, pad, to_rows
-from .parquet import ParquetWriter
+from .registry import SINKS
 from .settings import MAX_SHARDS, OutputSettings
 from .staging import Slice, Staged, by_split, read_slices, slice_files
-from .tfrecord import TFRecordWriter
 
 _SMALL_SHARD, _LARGE_SHARD, _FEW_SHARDS = 1 << 22, 1 << 27, 16
 _VALUES_A_GROUP, _KEPT_BYTES_A_GROUP, _MOST_ROWS_A_GROUP = 1 << 20, 1 << 24, 1 << 14
-
-
-class _Writer(Protocol):
-    def write(self, batch: pa.RecordBatch) -> None: ...
-    def close(self) -> None: ...
-
-
-_WRITERS: dict[str, Callable[[Any, pa.Schema], _Writer]] = {"parquet": ParquetWriter, "tfrecord": TFRecordWriter}
 
 
 @dataclass(frozen=True)
@@ -47,7 +40,7 @@ class ShardPlan:
 
 @dataclass(frozen=True)
 class Shard:
-    """A shard that was written, with one file for each format."""
+    """A shard that was written, with its files in each format."""
 
     split: str
     index: int
@@ -119,19 +112,25 @@ def write_shard(
         rows = pad(rows, padding, columns) if padding else rows
         return for_users(add_one_hot(rows, plan.one_hot_size) if plan.one_hot_size else rows, columns)
 
-    schema = finish(as_rows(first[:0])).schema
+    schema, texts = finish(as_rows(first[:0])).schema, [name for name in first.schema.names if name.startswith(CLEANED)]
+    if settings.formats_with_text and not texts:
+        raise UserError(f"{settings.formats_with_text[0]} needs the cleaned text, which only `malmoi run` keeps")
     rows = tokens = 0
+    streams: dict[str, list[storage.ChecksumWriter]] = {name: [] for name in settings.formats}
     with ExitStack() as stack:
-        sinks, writers = [], []
-        for kind in settings.formats:
-            name = f"{kind}/{plan.split}-{plan.index:05}-of-{plan.of:05}.{kind}"
-            sinks.append(stack.enter_context(storage.create_checksummed(folder, name)))
-            writers.append(stack.enter_context(closing(_WRITERS[kind](sinks[-1], schema))))
+
+        def create(sink: str, extension: str) -> IO[bytes]:
+            name = f"{sink}/{plan.split}-{plan.index:05}-of-{plan.of:05}.{extension}"
+            streams[sink].append(stack.enter_context(storage.create_checksummed(folder, name)))
+            return cast(IO[bytes], streams[sink][-1])
+
+        sinks = [SINKS[name] for name in settings.formats]
+        writers = {sink: stack.enter_context(sink.open(partial(create, sink.name), schema)) for sink in sinks}
         for group in map(as_rows, rebatch(chain([first], slices), plan.rows_a_group * (plan.packed_length or 1))):
             rows, tokens = rows + len(group), tokens + len(unnest(group["input_ids"])[1])
             finished = finish(group)
-            for writer in writers:
-                writer.write(finished)
-    return Shard(
-        plan.split, plan.index, plan.of, rows, tokens, [sink.describe(rows) for sink in sinks], schema_to_hex(schema)
-    )
+            for sink, write in writers.items():
+                write(with_columns(finished, {name: group[name] for name in texts}) if sink.needs_text else finished)
+    # A shard's rows are counted once in each format, with its first file.
+    files = [stream.describe(0 if index else rows) for own in streams.values() for index, stream in enumerate(own)]
+    return Shard(plan.split, plan.index, plan.of, rows, tokens, files, schema_to_hex(schema))

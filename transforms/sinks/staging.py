@@ -12,7 +12,7 @@ import pyarrow as pa
 from .. import storage
 from ..core import Batch, deserialize, serialize
 from ..core.arrays import bounds_of, nest, row_bytes, to_numpy, unnest
-from ..core.columns import DOCUMENT_IDS, INPUT_IDS, KEPT, SPLIT, TOKEN_TYPE_IDS, TOKENS, TRAIN, Column
+from ..core.columns import CLEANED, DOCUMENT_IDS, INPUT_IDS, KEPT, SPLIT, TOKEN_TYPE_IDS, TOKENS, TRAIN, Column
 from ..sequences import to_stream
 
 _NARROW = "_narrow."
@@ -31,7 +31,7 @@ class Staged(NamedTuple):
     embedding_size: int
     """A number above every id."""
     kept_bytes: int
-    """The size of the columns that have no bound: the kept ones, and the tokens as text."""
+    """The size of the columns that have no bound: the kept ones, the texts, and the tokens as text."""
 
 
 class Slice(NamedTuple):
@@ -54,7 +54,7 @@ def stage(batch: Batch, folder: str) -> Iterator[Staged]:
             writer.write_batch(narrow)
         ids = unnest(rows["input_ids"])[1] if pa.types.is_nested(rows["input_ids"].type) else rows["input_ids"]
         embedding_size = int(to_numpy(ids.drop_null()).max(initial=0)) + 1
-        unbounded = [name for name in rows.schema.names if name.startswith(KEPT) or name == TOKENS.name]
+        unbounded = [name for name in rows.schema.names if name.startswith((KEPT, CLEANED)) or name == TOKENS.name]
         kept_bytes = sum(int(row_bytes(rows[name]).sum()) for name in unbounded)
         yield Staged(split, batch.order, batch.part, path, len(rows), len(ids), embedding_size, kept_bytes)
 

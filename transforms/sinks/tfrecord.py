@@ -1,8 +1,9 @@
 """TFRecord files of `tf.train.Example`, encoded a column at a time with no protobuf objects and no TensorFlow."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import google_crc32c
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 from ..core.arrays import Array, bounds_of, to_numpy, unnest
 from ..core.strings import from_utf8, utf8
+from .sink import Create, Sink, Write
 
 _BYTES_LIST, _FLOAT_LIST, _INT64_LIST = b"\x0a", b"\x12", b"\x1a"
 _FIELD_1, _FIELD_2 = b"\x0a", b"\x12"
@@ -25,18 +27,21 @@ class Feature(NamedTuple):
     is_list: bool
 
 
-class TFRecordWriter:
+class TFRecord(Sink):
     """Writes each row as one `tf.train.Example`."""
 
-    def __init__(self, stream: IO[bytes], schema: pa.Schema) -> None:
-        self._stream = stream
+    name = "tfrecord"
+    media_type = "application/x-tfrecord"
 
-    def write(self, batch: pa.RecordBatch) -> None:
-        examples = _field(_FIELD_1, [part for feature in features_of(batch) for part in _entry(feature)])
-        self._stream.write(_frame(_join(examples)).data)
+    @contextmanager
+    def open(self, create: Create, schema: pa.Schema) -> Iterator[Write]:
+        stream = create("tfrecord")
 
-    def close(self) -> None:
-        pass
+        def write(batch: pa.RecordBatch) -> None:
+            examples = _field(_FIELD_1, [part for feature in features_of(batch) for part in _entry(feature)])
+            stream.write(_frame(_join(examples)).data)
+
+        yield write
 
 
 def features_of(batch: pa.RecordBatch) -> Iterator[Feature]:

@@ -1,4 +1,4 @@
-"""Reading files into batches of records: finding them, cutting them into chunks, and parsing each chunk."""
+"""Reading the input into batches of records: listing it, cutting it into chunks, and parsing each chunk."""
 
 from .columns import place_columns
 from .contents import Content, judge, wordiness
@@ -6,7 +6,7 @@ from .corpus import CorpusSettings
 from .files.finding import find_files
 from .files.input_file import InputFile, extension_of, split_suffix
 from .files.pieces import Chunk, Scan
-from .files.scanning import bundle_files, hash_file, list_contents, plan_chunks, sample_file, scan_file
+from .files.scanning import hash_file, list_contents, plan_chunks, sample_file
 from .format import Sample
 from .formats import DEFAULT_FORMAT, FORMATS
 from .formats.class_labels import HUGGING_FACE
@@ -16,7 +16,8 @@ from .kept import KeptStats, common_types, settle_kept
 from .labels import Labels, LabelStats, count_labels, decide_labels
 from .names import LABEL_NAMES, SPLIT_WORDS, TEXT_NAMES, loose
 from .parsed import TOTALS_AND_UNITS
-from .records import read_chunk, read_start
+from .records import read_chunk, read_start, scan_part
+from .registry import SOURCES
 from .settings import InputSettings
 from .weights import WEIGHTS, weight_of, weighted_pattern, weights_inside
 
@@ -26,6 +27,7 @@ __all__ = [
     "HUGGING_FACE",
     "LABEL_NAMES",
     "NO_FIELD",
+    "SOURCES",
     "SPLIT_WORDS",
     "TEXT_NAMES",
     "TOTALS_AND_UNITS",
@@ -40,7 +42,6 @@ __all__ = [
     "Labels",
     "Sample",
     "Scan",
-    "bundle_files",
     "common_types",
     "count_labels",
     "decide_labels",
@@ -56,7 +57,7 @@ __all__ = [
     "read_chunk",
     "read_start",
     "sample_file",
-    "scan_file",
+    "scan_part",
     "settle_kept",
     "split_suffix",
     "weight_of",

@@ -1,4 +1,4 @@
-"""Reading a chunk into one batch of records."""
+"""Scanning a part of the input, and reading a chunk into one batch of records."""
 
 import hashlib
 import tempfile
@@ -20,12 +20,12 @@ from .columns import label_cells, named_columns, place_columns, text_parts
 from .corpus import CorpusSettings
 from .files.input_file import InputFile
 from .files.pieces import Chunk, Piece, Scan, Scanner
-from .files.scanning import scan_with
 from .formats import FORMATS
 from .joining import join_texts
 from .kept import KeptStats, common_types, convert
 from .labels import check_labels, read_several_labels
 from .parsed import TOTALS_AND_UNITS, Parsed
+from .settings import InputSettings
 from .splits import assign_splits
 from .weights import add_copies
 
@@ -89,7 +89,12 @@ def _count_records(batch: Batch, split: str, totals: int) -> Batch:
     return batch.count("records_read").add_stats(stats)
 
 
-def read_start(file: InputFile, settings: CorpusSettings, wants_more: Callable[[Batch], bool]) -> None:
+def scan_part(part: InputFile, settings: InputSettings, spool: str | None, chunk_bytes: int) -> Scan:
+    """Hash a part of the input and cut it into pieces. Those that are no byte range of a file are copied to `spool`."""
+    return settings.source.scan(Scanner(Scan(part), spool, chunk_bytes), settings)
+
+
+def read_start(file: InputFile, settings: InputSettings, wants_more: Callable[[Batch], bool]) -> None:
     """Read a file in small batches, and no further than `wants_more` asks, which is given each."""
 
     class EnoughError(Exception):
@@ -104,7 +109,7 @@ def read_start(file: InputFile, settings: CorpusSettings, wants_more: Callable[[
                 raise EnoughError
 
     with tempfile.TemporaryDirectory() as spool, suppress(EnoughError):
-        scan_with(Sampler(Scan(file), spool, _SAMPLE_PIECE_BYTES), settings)
+        settings.source.scan(Sampler(Scan(file), spool, _SAMPLE_PIECE_BYTES), settings)
 
 
 def _parse_together(run: list[_Loaded], settings: CorpusSettings) -> tuple[Parsed, pa.RecordBatch]:

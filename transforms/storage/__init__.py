@@ -1,6 +1,6 @@
 """Files, local and in object stores. All other code opens paths through these functions."""
 
-from .checksums import StoredFile, create_checksummed, write_checksummed
+from .checksums import ChecksumWriter, StoredFile, create_checksummed, write_checksummed
 from .clients import check_installed, require_extra
 from .paths import (
     PARTIAL_SUFFIX,
@@ -28,6 +28,7 @@ from .stores import FileInfo
 
 __all__ = [
     "PARTIAL_SUFFIX",
+    "ChecksumWriter",
     "FileInfo",
     "StoredFile",
     "absolute",

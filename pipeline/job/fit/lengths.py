@@ -6,7 +6,7 @@ import numpy as np
 
 from malmoi.transforms.core import Batch, Stats
 from malmoi.transforms.core.arrays import row_bytes, unnest
-from malmoi.transforms.core.columns import KEPT
+from malmoi.transforms.core.columns import CLEANED, KEPT
 from malmoi.transforms.sequences import fit
 
 from ...config import Config
@@ -51,7 +51,7 @@ def estimate_row_bytes(batch: Batch, config: Config) -> int:
         specials = min(len(sizes) + 1 if config.adds_special_tokens else 0, length - sequence.stride - len(sizes))
         fitted = fit(sizes, sequence, specials)
         tokens, rows = fitted.count_tokens(specials), fitted.row_counts
-    kept = sum(row_bytes(batch[name]) for name in batch.names if name.startswith(KEPT))
+    kept = sum(row_bytes(batch[name]) for name in batch.names if name.startswith((KEPT, CLEANED)))
     bytes_a_token = 4 * (1 + config.adds_special_tokens + 3 * config.output.offsets)
     if config.output.tokens:
         spelt = sum(row_bytes(batch[field.tokens]) for field in batch.text_fields("tokens"))

@@ -189,6 +189,7 @@ def _check_reading(plan: Plan, version: str, totals: Totals) -> None:
         fail(plan, version, failures, splits, totals)
     if is_empty:
         paths = ", ".join(path for patterns in config.input.files.values() for path in patterns[:3])
+        paths = paths or config.input.source.name
         steps = sorted({name for split in splits for name in totals.histogram(split, "filtered")})
         hint = f"loosen what left them out: {', '.join(steps)}" if steps else "check that the files hold text"
         if rejected := totals.examples.get("max_rejected_rate"):

@@ -21,6 +21,7 @@ class TokenCache:
     """A hash of everything but the text that decides the tokens."""
     has_offsets: bool
     has_fingerprints: bool
+    has_texts: bool
     input: InputSettings
 
     @classmethod
@@ -32,9 +33,12 @@ class TokenCache:
             can_have_offsets and config.tokenizer.entry.caches_offsets(config.tokenizer)
         )
         has_fingerprints = config.compares_records or plan.chunk_bytes < CHUNK_BYTES
+        has_texts = bool(config.output.formats_with_text)
         described = describe_tokenizing(config, plan.tokenizer_files)
-        settings_hash = digest([described, has_offsets, has_fingerprints, *working_folders(config.functions)])
-        return cls(folder, settings_hash, has_offsets, has_fingerprints, config.input)
+        settings_hash = digest(
+            [described, has_offsets, has_fingerprints, has_texts, *working_folders(config.functions)]
+        )
+        return cls(folder, settings_hash, has_offsets, has_fingerprints, has_texts, config.input)
 
     def store(self, chunk: Chunk, batch: Batch) -> None:
         """Store a chunk's batch, without its place and its files' names, which may differ in a later run."""

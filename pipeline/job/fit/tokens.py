@@ -16,7 +16,7 @@ from malmoi.transforms.cleaning import (
 )
 from malmoi.transforms.core import Batch, Stats, add_excerpts, filter_out
 from malmoi.transforms.core.arrays import to_numpy
-from malmoi.transforms.core.columns import COMPARED, SPLIT, TEXT, TRAIN
+from malmoi.transforms.core.columns import COMPARED, SPLIT, TEXT, TOKEN_SEPARATOR, TRAIN
 from malmoi.transforms.errors import MalmoiError
 from malmoi.transforms.functions import files_read
 from malmoi.transforms.sources import Chunk, read_chunk
@@ -62,6 +62,8 @@ class ChunkTokens:
             is_text = TEXT in encoder.fields
             wanted = is_text and cache.has_offsets, is_text and cache.has_fingerprints
             batch = batch.on_fields(encoder.fields, clean_text, encoder.clean, *wanted)
+        for field in batch.text_fields("text") if cache.has_texts else ():
+            batch = batch.with_columns({field.cleaned: pc.replace_substring(batch[field.text], TOKEN_SEPARATOR, " ")})
         for encoder in encoders:
             arguments = (
                 self.workspace.tokenizer(encoder),

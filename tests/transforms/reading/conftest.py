@@ -4,8 +4,8 @@ import pytest
 
 from malmoi.transforms.core import CHUNK_BYTES, list_rejects
 from malmoi.transforms.sources.files.finding import find_files
-from malmoi.transforms.sources.files.scanning import plan_chunks, scan_file
-from malmoi.transforms.sources.records import read_chunk
+from malmoi.transforms.sources.files.scanning import plan_chunks
+from malmoi.transforms.sources.records import read_chunk, scan_part
 from malmoi.transforms.sources.settings import InputSettings
 from support import write_files
 
@@ -34,7 +34,7 @@ def read(tmp_path, monkeypatch):
     def read(files, chunk_bytes=CHUNK_BYTES, **given):
         write_files(tmp_path, files)
         settings = InputSettings(**given if {"paths", "splits"} & set(given) else given | {"paths": list(files)})
-        scans = [scan_file(file, settings, str(tmp_path / ".spool"), chunk_bytes) for file in find_files(settings)]
+        scans = [scan_part(file, settings, str(tmp_path / ".spool"), chunk_bytes) for file in find_files(settings)]
         batches = [read_chunk(chunk, settings) for chunk in plan_chunks(scans, settings, chunk_bytes)]
         reading = Reading(batches, [], [warning for scan in scans for warning in scan.warnings], [])
         for batch in batches:

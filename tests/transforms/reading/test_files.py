@@ -14,9 +14,9 @@ import zstandard
 from malmoi.transforms.core import CHUNK_BYTES
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.sources.files.finding import find_files
-from malmoi.transforms.sources.files.scanning import plan_chunks, scan_file
+from malmoi.transforms.sources.files.scanning import plan_chunks
 from malmoi.transforms.sources.files.stream import MAX_RECORD_BYTES
-from malmoi.transforms.sources.records import read_chunk
+from malmoi.transforms.sources.records import read_chunk, scan_part
 from malmoi.transforms.sources.settings import InputSettings
 from support import shared, write_files
 
@@ -168,7 +168,7 @@ def test_a_quote_that_stays_open_past_the_limit_costs_one_row(read):
 def test_the_scan_hashes_the_stored_bytes_and_a_change_is_noticed(tmp_path):
     write_files(tmp_path, {"a.txt": "\ufeffbefore\n"})
     settings = InputSettings(paths=str(tmp_path))
-    scan = scan_file(*find_files(settings), settings, None, CHUNK_BYTES)
+    scan = scan_part(*find_files(settings), settings, None, CHUNK_BYTES)
     assert scan.sha256 == hashlib.sha256((tmp_path / "a.txt").read_bytes()).hexdigest()
     write_files(tmp_path, {"a.txt": "\ufeffafter!\n"})
     with pytest.raises(MalmoiError, match="changed during the run"):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from ... import storage
-from ...core import Source
+from ...core import Location
 from ...errors import UserError
 from .input_file import InputFile
 from .stream import MAX_RECORD_BYTES, TextStream, count_lines, last_line_end, record_too_large
@@ -18,7 +18,7 @@ Cutter = Callable[[bytes], int]
 class Piece:
     """Some whole records: a byte range of an input file, or of a copy in the spool."""
 
-    source: Source
+    source: Location
     parser: str
     """The name of the format that parses it."""
     layout: str
@@ -91,7 +91,7 @@ class Scanner:
     def add(self, data: bytes, parser: str, first_line: int, offset: int | None = None, layout: str = "") -> None:
         """Add one piece. `offset` is where it stands in the file, if it stands there as it is."""
         file, sha256 = self.file, hashlib.sha256(data).hexdigest()
-        source = Source(file.path, file.name, first_line, self.sheet)
+        source = Location(file.path, file.name, first_line, self.sheet)
         piece = Piece(source, parser, layout, file.path, offset or 0, len(data), sha256, count_lines(data) + 1)
         if offset is not None and not self.member:
             self.scan.pieces.append(piece)
@@ -122,7 +122,7 @@ class Scanner:
     @property
     def place(self) -> str:
         """The file at hand, and any sheet, for a message."""
-        return Source(self.file.path, self.file.name, 1, self.sheet).place
+        return Location(self.file.path, self.file.name, 1, self.sheet).place
 
     def change_layout(self, layout: str) -> None:
         """Give the pieces of the file at hand the layout that only its end has shown."""

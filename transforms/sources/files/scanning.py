@@ -22,13 +22,8 @@ _MANY_FILES = 100
 _FILES_PER_CHUNK = 200
 
 
-def scan_file(file: InputFile, settings: CorpusSettings, spool: str | None, chunk_bytes: int) -> Scan:
-    """Hash a file and cut it into pieces. Those that are no plain byte range of it are copied to `spool`."""
-    return scan_with(Scanner(Scan(file), spool, chunk_bytes), settings)
-
-
 def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
-    """Scan a file with the caller's own `Scanner`."""
+    """Hash the scanner's file, and cut it into pieces."""
     file = scanner.scan.file
     with file.open() as stream:
         raw = HashingReader(stream)

@@ -1,49 +1,35 @@
-"""`format: parquet`. The scan copies the wanted columns to the spool, and a record's `line` is its row's number."""
+"""`format: parquet`."""
 
-import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import islice
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ...core import deserialize, serialize
-from ...core.arrays import nest, to_numpy, unnest
-from ...core.columns import KEPT, LABEL, LINE, TOKEN_SEPARATOR
 from ...errors import UserError
-from ..columns import as_text, list_flags, optional_cells, wanted_columns
 from ..corpus import CorpusSettings
 from ..files.input_file import InputFile
-from ..files.pieces import Piece, Scanner
-from ..files.stream import MAX_RECORD_BYTES, HashingReader, record_too_large
-from ..format import SAMPLE_RECORDS, Format, Sample
-from ..names import find_columns, missing_column
-from ..parsed import Parsed
-from .class_labels import class_names, with_class_names
-
-_ROWS_READ_AT_ONCE = 1024
+from ..files.pieces import Scanner
+from ..files.stream import HashingReader
+from ..format import SAMPLE_RECORDS, Sample
+from .arrow import ROWS_READ_AT_ONCE, ArrowFormat, as_records
 
 
-class Parquet(Format[CorpusSettings]):
+class Parquet(ArrowFormat):
     name = "parquet"
     description = "Parquet"
     extensions = (".parquet", ".pq")
-    settings = CorpusSettings
     seeks = True
 
     def scan(self, raw: HashingReader, scanner: Scanner, settings: CorpusSettings) -> None:
-        first = 1
-        for batch in _by_size(_read_wanted(scanner, settings), scanner.chunk_bytes):
-            scanner.add(bytes(serialize(batch)), self.name, first)
-            first += len(batch)
-
-    def parse(self, data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
-        batch = deserialize(data)
-        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-        return Parsed(columns | {LINE: pa.array(np.arange(len(batch)))})
+        with _opened(scanner.file) as file:
+            self.scan_table(
+                file.schema_arrow,
+                lambda names: file.iter_batches(ROWS_READ_AT_ONCE, columns=names, use_threads=False),
+                scanner,
+                settings,
+            )
 
     def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
         return Sample.of_records(list(islice(read_rows(file), SAMPLE_RECORDS)))
@@ -52,39 +38,8 @@ class Parquet(Format[CorpusSettings]):
 def read_rows(file: InputFile) -> Iterator[dict[str, object]]:
     """Each row of a Parquet file, with all its columns."""
     with _opened(file) as parquet:
-        for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE, use_threads=False):
-            columns = list(map(_objects, batch.columns))
-            yield from (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True))
-
-
-def _python_values(column: pa.Array) -> list[object]:
-    try:
-        return list(column.to_pylist())
-    except (ValueError, OverflowError):  # Python's times hold neither nanoseconds nor years past 9999
-        return list(column.cast(_times_as_text(column.type)).to_pylist())
-
-
-def _times_as_text(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_struct(kind):
-        return pa.struct(field.with_type(_times_as_text(field.type)) for field in kind)
-    if pa.types.is_map(kind):
-        return pa.map_(_times_as_text(kind.key_type), _times_as_text(kind.item_type))
-    if pa.types.is_nested(kind):
-        return pa.list_(_times_as_text(kind.value_type))
-    return pa.string() if pa.types.is_temporal(kind) else kind
-
-
-def _without_views(kind: pa.DataType) -> pa.DataType:
-    """Polars and newer writers store strings as views, which few of Arrow's functions take."""
-    if "_view" not in str(kind):
-        return kind
-    if pa.types.is_struct(kind):
-        return pa.struct(field.with_type(_without_views(field.type)) for field in kind)
-    if pa.types.is_map(kind):
-        return pa.map_(_without_views(kind.key_type), _without_views(kind.item_type))
-    if pa.types.is_nested(kind):
-        return pa.list_(_without_views(kind.value_type))
-    return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
+        for batch in parquet.iter_batches(ROWS_READ_AT_ONCE, use_threads=False):
+            yield from as_records(batch)
 
 
 @contextmanager
@@ -96,114 +51,3 @@ def _opened(file: InputFile) -> Iterator[pq.ParquetFile]:
         if getattr(error, "errno", None):  # the disk or the store failed; Arrow's own errors have no number
             raise
         raise UserError(f"{file.path} cannot be read as Parquet with these columns: {error}") from None
-
-
-def _read_wanted(scanner: Scanner, settings: CorpusSettings) -> Iterator[pa.RecordBatch]:
-    """The wanted columns under the batch's names, with texts and labels as strings."""
-    flags = list_flags(settings)
-    with _opened(scanner.file) as file:
-        paths, first = _wanted_fields(file.schema_arrow, scanner, settings), 1
-        classes = _classes_to_apply(file.schema_arrow, paths.get(LABEL), scanner, settings)
-        names = sorted({path[0] for path in paths.values()})
-        for batch in file.iter_batches(_ROWS_READ_AT_ONCE, columns=names, use_threads=False):
-            columns = {}
-            for ours, (top, *inner) in paths.items():
-                column = batch[top].cast(_without_views(batch[top].type))
-                column = pc.struct_field(column, inner) if inner else column
-                column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-                if ours in flags:
-                    columns[flags[ours]] = pa.repeat(pa.types.is_nested(column.type), len(column))
-                    column = _text(column)
-                    if too_large := np.flatnonzero(to_numpy(pc.binary_length(column)) > MAX_RECORD_BYTES).tolist():
-                        raise record_too_large(scanner.file, first + too_large[0])
-                elif ours == LABEL and classes is not None:
-                    column = _spelt(with_class_names(column, classes))
-                elif not ours.startswith(KEPT):
-                    column = _spelt(column)
-                columns[ours] = column
-            first += len(batch)
-            yield pa.record_batch(columns)
-
-
-def _wanted_fields(schema: pa.Schema, scanner: Scanner, settings: CorpusSettings) -> dict[str, list[str]]:
-    paths = {}
-    for ours, theirs in wanted_columns(settings).items():
-        if path := _find_field(list(schema), theirs):
-            paths[ours] = path
-        elif ours == LABEL:
-            scanner.note_lack_of_label(schema.names)
-        elif ours not in optional_cells(settings):
-            raise missing_column(scanner.file.path, theirs, schema.names)
-    return paths
-
-
-def _classes_to_apply(
-    schema: pa.Schema, path: list[str] | None, scanner: Scanner, settings: CorpusSettings
-) -> list[str] | None:
-    """The names for the numbers of a `ClassLabel`, or none if the settings want numbers. None for any other column."""
-    if not path or (names := class_names(schema, path)) is None:
-        return None
-    if settings.label_type in ("int", "float") or not set(names).issubset(settings.label_names or names):
-        return []
-    scanner.scan.classes = tuple(dict.fromkeys([*scanner.scan.classes, *names]))
-    return names
-
-
-def _find_field(fields: list[pa.Field], path: str) -> list[str] | None:
-    names = [field.name for field in fields]
-    if found := find_columns(names, path):
-        return [names[found[0]]]
-    step, _, rest = path.partition(".")
-    for index in find_columns(names, step):
-        if pa.types.is_struct(fields[index].type) and (inner := _find_field(list(fields[index].type), rest)):
-            return [names[index], *inner]
-    return None
-
-
-def _text(column: pa.Array) -> pa.StringArray:
-    if pa.types.is_nested(column.type):
-        bounds, tokens = unnest(column.cast(pa.list_(pa.string())).fill_null([]))
-        column = pc.binary_join(nest(bounds, tokens.fill_null("")), TOKEN_SEPARATOR)
-    column = column.cast(pa.string()).fill_null("")
-    column.validate(full=True)
-    return column
-
-
-def _spelt(column: pa.Array) -> pa.StringArray:
-    """A column's values as JSON spells them, so that 1.0 stays a float. NaN, as pandas uses it, becomes null."""
-    if not (pa.types.is_floating(column.type) or pa.types.is_nested(column.type)):
-        return column.cast(pa.string())
-    return pa.array([as_text(value) if value == value else None for value in _objects(column)], pa.string())
-
-
-def _objects(column: pa.Array) -> list[object]:
-    """A column's values as they were before they were stored."""
-    values = _python_values(column)
-    has_objects = "struct<" in str(column.type) or "arrow.json" in str(column.type)
-    return [_restored(value, column.type) for value in values] if has_objects else values
-
-
-def _restored(value: object, kind: pa.DataType) -> object:
-    """Parquet gives each object the keys of all in its column, as nulls. `datasets` stores some as JSON text."""
-    if isinstance(kind, pa.JsonType) and isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    if pa.types.is_struct(kind) and isinstance(value, dict):
-        return {key: _restored(each, kind.field(key).type) for key, each in value.items() if each is not None}
-    if isinstance(value, list) and not pa.types.is_map(kind):
-        return [_restored(each, kind.value_type) for each in value]
-    return value
-
-
-def _by_size(batches: Iterator[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
-    """The same rows in batches of about `size` bytes."""
-    held: list[pa.RecordBatch] = []
-    for batch in batches:
-        step = max(1, len(batch) * size // (4 * batch.nbytes + 1))
-        for start in range(0, len(batch), step):
-            held.append(batch[start : start + step])
-            if sum(part.nbytes for part in held) >= size:
-                yield pa.concat_batches(held)
-                held = []
-    if held:
-        yield pa.concat_batches(held)

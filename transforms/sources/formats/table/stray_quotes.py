@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import pyarrow.compute as pc
 
-from ....core import Source
+from ....core import Location
 from ....core.columns import CELLS, LINE, RAW
 from ....errors import UserError
 from ...contents import is_number
@@ -17,7 +17,7 @@ _PROSE_COMMA = re.compile(r',(?:[^\S\n]|(?<=\d,)(?=\d{3}(?:,\d{3}){0,4}+[^\d,"\n
 """A comma that is probably no delimiter: one before a space, or a thousands separator in running text."""
 
 
-def refuse_swallowed_rows(parsed: Parsed, layout: TableLayout, source: Source) -> None:
+def refuse_swallowed_rows(parsed: Parsed, layout: TableLayout, source: Location) -> None:
     """Stop at the first quoted cell whose lines look like the table's other rows."""
     spans_lines = pc.match_substring(parsed.columns[RAW], "\n")
     if layout.escape or not spans_lines.true_count:
