@@ -17,7 +17,7 @@ test-engines: $(VENV)/.installed-dev build/engines/.built build/pandas2
 # Python's own archive readers change between patch releases. This needs micromamba.
 test-patch-release: $(VENV)/.installed-dev build/python
 	build/python/bin/python -c 'import site, sys; site.addsitedir(sys.argv.pop(1)); import pytest; sys.exit(pytest.main())' \
-		$(VENV)/lib/python3.*/site-packages -m 'not engines' tests/transforms/reading/test_archives.py tests/transforms/reading/test_files.py
+		$(VENV)/lib/python3.*/site-packages -m 'not engines' tests/transforms/sources/test_archives.py tests/transforms/sources/test_files.py
 
 lint: $(VENV)/.installed-dev build/links
 	$(BIN)/ruff check .

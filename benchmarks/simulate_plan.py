@@ -1,7 +1,7 @@
 """The size of each graph, and the driver's memory, for a corpus far larger than this machine can run.
 
-One real run on a sample gives a chunk's receipts. Then the driver's stages run on a made-up listing: each graph is
-built but not run, and copies of those receipts stand in for the workers.
+One real run on a sample gives a chunk's results. Then the driver's stages run on a made-up listing: each graph is
+built but not run, and copies of those results stand in for the workers.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from typing import Any
 from unittest.mock import patch
 
 from malmoi.pipeline import load_config, run
-from malmoi.pipeline.job import describing, exchange, receipts, scanning
+from malmoi.pipeline.job import describing, exchange, results, scanning
 from malmoi.pipeline.job.fit import stage as tokenizing
 from malmoi.pipeline.job.job import Job, runner_for, start_job
 from malmoi.pipeline.job.plan import make_plan
@@ -24,10 +24,10 @@ from malmoi.pipeline.job.write import stage as writing
 from malmoi.pipeline.runners import Graph
 from malmoi.transforms.core import CHUNK_BYTES, Source
 from malmoi.transforms.sources import InputFile, Scan
-from malmoi.transforms.sources.files.pieces import Piece
+from malmoi.transforms.sources.files.file_ranges import FileRange
 
 CHUNKS_A_FILE = 240
-MERGED: dict[str, list[Any]] = {"tokenize": [receipts.TOKENIZED, receipts.DEDUPLICATED], "write": [receipts.ARRANGED]}
+MERGED: dict[str, list[Any]] = {"tokenize": [results.TOKENIZED, results.DEDUPLICATED], "write": [results.ARRANGED]}
 
 
 def main() -> None:
@@ -71,7 +71,7 @@ class Simulation:
         with (
             patch("malmoi.pipeline.job.plan.list_input", return_value=self.files),
             patch.object(Job, "run_pipeline", lambda job, *arguments: self.stand_in(job, *arguments)),
-            patch("malmoi.pipeline.job.fit.comparing.check_equal"),  # copies of receipts do not add up
+            patch("malmoi.pipeline.job.fit.comparing.check_equal"),  # copies of results do not add up
             patch("malmoi.pipeline.job.fit.stage.check_equal"),
             patch("malmoi.pipeline.job.write.stage.check_equal"),
             start_job(plan := make_plan(config, True), runner_for(config, None), False, None) as job,
@@ -83,15 +83,15 @@ class Simulation:
             describing.make_statistics(written, plan.config.tokenizer)
         self.planned = len(tokenized.chunks)
 
-    def stand_in(self, job: Job, stage: str, graph: Graph, progress: exchange.Receipts[Any], items: int) -> None:
+    def stand_in(self, job: Job, stage: str, graph: Graph, progress: exchange.TaskResults[Any], items: int) -> None:
         self.graphs[stage] = job.runner.build(graph, job.context).to_runner_api().ByteSize()
         if stage == "scan":
             for number, file in enumerate(self.files):
-                receipts.SCANNED.write(job.workspace, number, [scan_of(file)])
+                results.SCANNED.write(job.workspace, number, [scan_of(file)])
             return
         shutil.copytree(self.sample.folder, job.workspace.folder, dirs_exist_ok=True, ignore=lambda *_: ["work"])
         for number in range(items):  # the driver lists these to show progress
-            Path(job.workspace.path("receipts", progress.kind, f"{number}.json")).touch()
+            Path(job.workspace.path("results", progress.kind, f"{number}.json")).touch()
         progress.paths(job.workspace)
         for kind in MERGED[stage]:
             [one] = kind.read(self.sample, range(1))
@@ -100,17 +100,17 @@ class Simulation:
                 kind.of_groups.write(job.workspace, group, merged(min(exchange.GROUP, items - start)))
 
 
-def merge_copies(kind: Any, receipt: Any, copies: int) -> Any:
-    return kind.type.merge([receipt] * copies)
+def merge_copies(kind: Any, result: Any, copies: int) -> Any:
+    return kind.type.merge([result] * copies)
 
 
 def scan_of(file: InputFile) -> Scan:
-    def piece(number: int) -> Piece:
+    def file_range(number: int) -> FileRange:
         sha256 = hashlib.sha256(f"{file.name}{number}".encode()).hexdigest()
         source = Source(file.path, file.name, 15_000 * number)
-        return Piece(source, file.format, "", file.path, number * CHUNK_BYTES, CHUNK_BYTES, sha256, 15_000)
+        return FileRange(source, file.format, "", file.path, number * CHUNK_BYTES, CHUNK_BYTES, sha256, 15_000)
 
-    return Scan(file, piece(-1).sha256, list(map(piece, range(CHUNKS_A_FILE))))
+    return Scan(file, file_range(-1).sha256, list(map(file_range, range(CHUNKS_A_FILE))))
 
 
 if __name__ == "__main__":

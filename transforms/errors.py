@@ -21,7 +21,7 @@ class GateError(MalmoiError):
 
 
 class LostWorkError(MalmoiError):
-    """The workers' receipts do not add up, so the runner lost or repeated some work."""
+    """The workers' results do not add up, so the runner lost or repeated some work."""
 
     def __init__(self, what: str) -> None:
         super().__init__(f"the runner lost work: {what}. Nothing was published; run again.")

@@ -146,14 +146,16 @@ class Encoder:
 
     def _decode(self, ids: Iterable[int], skips: bool, feature: str) -> str:
         vocabulary, tokenizer = self._vocabularies[feature], self._tokenizers[feature]
-        scheme, size = vocabulary.scheme, len(vocabulary)
-        skipped = {*scheme.reserved, scheme.pad_id} - {scheme.unknown_id} if skips else set()
+        special_tokens, size = vocabulary.special_tokens, len(vocabulary)
+        skipped = {*special_tokens.reserved, special_tokens.pad_id} - {special_tokens.unknown_id} if skips else set()
         chosen = [index for index in map(int, ids) if index not in skipped]
         if strays := [
             index for index in chosen if not 0 <= index < size and index not in (self._padding.value, IGNORED)
         ]:
             raise UserError(f"{strays[0]} is no id of this vocabulary of {size:,}")
-        return str(tokenizer.entry.join(vocabulary.spell([index for index in chosen if 0 <= index < size]), tokenizer))
+        return str(
+            tokenizer.entry.join(vocabulary.to_tokens([index for index in chosen if 0 <= index < size]), tokenizer)
+        )
 
     def _finish(self, batch: Batch) -> dict[str, list[Any]]:
         """The columns of the rows of these encoded records."""

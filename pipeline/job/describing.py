@@ -27,7 +27,7 @@ from ..versions import (
 )
 from .job import Job
 from .plan import Plan
-from .receipts import TOKENS_LISTED, LocatedExcerpt
+from .results import TOKENS_LISTED, LocatedExcerpt
 from .write.stage import Written
 
 
@@ -70,7 +70,7 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         missing_values=_missing_values(written),
         files=[
             *(file for shard in written.shards for file in shard.files),
-            *written.receipt.rejects,
+            *written.result.rejects,
         ],
     )
 
@@ -109,7 +109,7 @@ def make_statistics(written: Written, tokenizer: TokenizerSettings) -> Statistic
     def trimmed(name: str, histogram: Counter[str]) -> Counter[str]:
         return Counter(dict(histogram.most_common(TOKENS_LISTED[name]))) if name in TOKENS_LISTED else histogram
 
-    totals = written.receipt.totals
+    totals = written.result.totals
     return Statistics(
         histograms={
             split: {name: trimmed(name, histogram) for name, histogram in totals.histograms.get(split, {}).items()}
@@ -118,7 +118,7 @@ def make_statistics(written: Written, tokenizer: TokenizerSettings) -> Statistic
         row_tokens={split: totals.counts_of(split)["row_tokens"] for split in written.splits},
         reject_reasons=totals.reject_kinds,
         excerpts={name: list(map(as_text, excerpts)) for name, excerpts in totals.excerpts.items()},
-        samples={split: written.receipt.samples.get(split, []) for split in written.splits},
+        samples={split: written.result.samples.get(split, []) for split in written.splits},
     )
 
 
@@ -140,12 +140,12 @@ def _end_token(config: Config, vocabulary: Vocabulary) -> str | None:
     if not config.chosen_task.is_causal or config.tokenizer.entry.is_pretrained:
         return None
     index = separator_id(config.sequence, vocabulary)
-    return vocabulary.spell([index])[0] if index in vocabulary.scheme.reserved else None
+    return vocabulary.to_tokens([index])[0] if index in vocabulary.special_tokens.reserved else None
 
 
 def _missing_values(written: Written) -> dict[str, int]:
     """The number for a missing value, for each column in which -1 is a real one."""
-    schema, taken = schema_from_hex(written.shards[0].columns), written.receipt.taken_numbers
+    schema, taken = schema_from_hex(written.shards[0].columns), written.result.taken_numbers
     return {
         name: first_free_number(numbers, schema.field(name).type) for name, numbers in taken.items() if -1 in numbers
     }

@@ -16,7 +16,7 @@ from ..versions import deciding_libraries, list_input
 from .fit.stage import tokenize_graph
 from .job import Job, runner_for
 from .plan import Plan, check_sizes, make_plan
-from .receipts import SCANNED
+from .results import SCANNED
 from .scanning import scan_graph
 from .workspace import Workspace
 from .write.rows import RowFormat

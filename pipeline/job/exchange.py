@@ -1,6 +1,6 @@
-"""How the driver and the workers talk through the work folder: lists of work one way, and receipts the other.
+"""How the driver and the workers talk through the work folder: lists of work one way, and results the other.
 
-Neither passes through a pipeline's graph, and receipts are merged on workers, so that the driver stays small.
+Neither passes through a pipeline's graph, and results are merged on workers, so that the driver stays small.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,7 +20,7 @@ from malmoi.transforms.errors import LostWorkError
 from .workspace import Workspace
 
 GROUP = 256
-"""How many chunks' receipts a worker merges into one."""
+"""How many chunks' results a worker merges into one."""
 _READ_AT_ONCE = 16
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -29,7 +29,7 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 class Mergeable(Protocol):
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
-        """One receipt for these chunks, which are in the corpus's order."""
+        """One result for these chunks, which are in the corpus's order."""
 
 
 T = TypeVar("T")
@@ -59,28 +59,28 @@ class WorkList(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Receipts(Generic[T]):
-    """One kind of receipt. Each file is named after its work item, so work that is done twice changes nothing."""
+class TaskResults(Generic[T]):
+    """One kind of result. Each file is named after its work item, so work that is done twice changes nothing."""
 
     kind: str
     type: type[T]
 
-    def write(self, workspace: Workspace, item: int | str, receipt: T) -> None:
-        storage.write(self._path(workspace, item), _adapter(self.type).dump_json(receipt))
+    def write(self, workspace: Workspace, item: int | str, result: T) -> None:
+        storage.write(self._path(workspace, item), _adapter(self.type).dump_json(result))
 
     def paths(self, workspace: Workspace) -> list[str]:
-        files = storage.list_files(workspace.path("receipts", self.kind))
+        files = storage.list_files(workspace.path("results", self.kind))
         return [file.path for file in files if file.path.endswith(".json")]
 
     def read_all(self, workspace: Workspace) -> Iterator[T]:
         return self._read(self.paths(workspace))
 
     def read(self, workspace: Workspace, items: range) -> Iterator[T]:
-        """The receipts of these items, which must all be there."""
+        """The results of these items, which must all be there."""
         return self._read([self._path(workspace, item) for item in items])
 
     def _path(self, workspace: Workspace, item: int | str) -> str:
-        return workspace.path("receipts", self.kind, f"{item}.json")
+        return workspace.path("results", self.kind, f"{item}.json")
 
     def _read(self, paths: list[str]) -> Iterator[T]:
         with ThreadPoolExecutor(_READ_AT_ONCE) as pool:
@@ -91,37 +91,37 @@ class Receipts(Generic[T]):
                         _adapter(self.type).validate_json, read(storage.read, paths[start : start + _READ_AT_ONCE])
                     )
             except FileNotFoundError:
-                raise LostWorkError(f"some {self.kind} receipts are missing") from None
+                raise LostWorkError(f"some {self.kind} results are missing") from None
 
 
-class ChunkReceipts(Receipts[M]):
-    """A kind of receipt with one for each chunk, of which the driver needs only the total."""
+class ChunkResults(TaskResults[M]):
+    """A kind of result with one for each chunk, of which the driver needs only the total."""
 
     def total(self, workspace: Workspace, chunks: int) -> M:
-        """The receipts of all chunks as one. The pipeline must have ended in `merge_receipts`."""
+        """The results of all chunks as one. The pipeline must have ended in `merge_results`."""
         groups = _groups(chunks)
-        receipts = self.of_groups.read(workspace, groups) if groups else self.read(workspace, range(chunks))
-        return self._merge(receipts)
+        results = self.of_groups.read(workspace, groups) if groups else self.read(workspace, range(chunks))
+        return self._merge(results)
 
     def merge_group(self, workspace: Workspace, group: int, chunks: int) -> None:
-        receipts = self.read(workspace, range(chunks)[group * GROUP :][:GROUP])
-        self.of_groups.write(workspace, group, self._merge(receipts))
+        results = self.read(workspace, range(chunks)[group * GROUP :][:GROUP])
+        self.of_groups.write(workspace, group, self._merge(results))
 
     @property
-    def of_groups(self) -> Receipts[M]:
-        return Receipts(f"merged-{self.kind}", self.type)
+    def of_groups(self) -> TaskResults[M]:
+        return TaskResults(f"merged-{self.kind}", self.type)
 
-    def _merge(self, receipts: Iterator[M]) -> M:
-        total = next(receipts)
-        while more := list(islice(receipts, 4 * _READ_AT_ONCE)):
+    def _merge(self, results: Iterator[M]) -> M:
+        total = next(results)
+        while more := list(islice(results, 4 * _READ_AT_ONCE)):
             total = self.type.merge([total, *more])
         return total
 
 
-def merge_receipts(
-    finished: beam.PCollection, kinds: Iterable[ChunkReceipts[Any]], workspace: Workspace, chunks: int
+def merge_results(
+    finished: beam.PCollection, kinds: Iterable[ChunkResults[Any]], workspace: Workspace, chunks: int
 ) -> None:
-    """End a pipeline with the merging of its receipts, unless they are few enough for the driver."""
+    """End a pipeline with the merging of its results, unless they are few enough for the driver."""
     if groups := _groups(chunks):
         finished | "merge" >> Restart(groups) | Step(_merge_group, list(kinds), workspace, chunks, output=Any)
 
@@ -130,6 +130,6 @@ def _groups(chunks: int) -> range:
     return range(-(-chunks // GROUP) if chunks > GROUP else 0)
 
 
-def _merge_group(group: int, kinds: list[ChunkReceipts[Any]], workspace: Workspace, chunks: int) -> None:
+def _merge_group(group: int, kinds: list[ChunkResults[Any]], workspace: Workspace, chunks: int) -> None:
     for kind in kinds:
         kind.merge_group(workspace, group, chunks)

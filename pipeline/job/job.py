@@ -14,7 +14,7 @@ from malmoi.transforms.errors import UserError
 from ..config import Config
 from ..runners import Graph, Runner, choose_runner
 from ..versions import clear_after_kill, deciding_libraries
-from .exchange import Receipts
+from .exchange import TaskResults
 from .occupancy import occupy
 from .plan import Plan
 from .workspace import Workspace
@@ -36,12 +36,12 @@ class Job:
     started: float = field(default_factory=time.time)
     warnings: list[str] = field(default_factory=list)
 
-    def run_pipeline(self, stage: str, graph: Graph, receipts: Receipts[Any], items: int) -> None:
-        """Run a stage's pipeline. Its progress is how many of these receipts there are, of one for each item."""
+    def run_pipeline(self, stage: str, graph: Graph, results: TaskResults[Any], items: int) -> None:
+        """Run a stage's pipeline. Its progress is how many of these results there are, of one for each item."""
 
         def tick() -> None:
-            if self.progress:  # the last step of the bar stands for the work that follows the receipts
-                self.progress(stage, len(receipts.paths(self.workspace)), items + 1)
+            if self.progress:  # the last step of the bar stands for the work that follows the results
+                self.progress(stage, len(results.paths(self.workspace)), items + 1)
 
         self.runner.run(graph, self.context, tick)
         if self.progress:
@@ -51,7 +51,7 @@ class Job:
         """How to group about so many bytes of rows."""
         partitions = min(max(2 * -(-size // (2 * _PARTITION_BYTES)), _FEWEST_PARTITIONS), _MOST_PARTITIONS)
         shares_a_disk = self.runner.is_local and not storage.is_remote(self.workspace.folder)
-        return Grouping(partitions, self.workspace.path("spill") if shares_a_disk else None)
+        return Grouping(partitions, self.workspace.path("groups") if shares_a_disk else None)
 
     def warn(self, warnings: Iterable[str]) -> None:
         """Log warnings about the data, and keep them for the manifest."""

@@ -122,7 +122,7 @@ class Parent:
 
         inherited = self._inherited_settings(child)
         with_sequence = child.with_settings({"sequence": inherited["sequence"]})
-        if with_sequence.needs_special_tokens and not self.vocabulary.scheme.templates:
+        if with_sequence.needs_special_tokens and not self.vocabulary.special_tokens.templates:
             raise self._refusal(
                 "it has no special tokens, and adding them would move ids; set sequence.add_special_tokens: false"
             )

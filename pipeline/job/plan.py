@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.functions import hash_path, names_and_hashes, working_folders
-from malmoi.transforms.sequences import check_room
+from malmoi.transforms.sequences import check_space
 from malmoi.transforms.sources import InputFile, Scan
 from malmoi.transforms.vocabulary import LATEST, VocabularyRules
 
@@ -162,7 +162,7 @@ def _parent_of(versions: Versions, damaged: str) -> Parent | None:
 
 
 def check_sizes(config: Config, parent: Parent | None) -> None:
-    """Refuse a `max_size`, `max_length` or `stride` that leaves no room, as far as that is known before any work."""
+    """Refuse a `max_size`, `max_length` or `stride` that leaves no space, as far as that is known before any work."""
     for encoder in config.vocabulary_encoders:
         if encoder.counts_tokens:
             inherited, trainer = (
@@ -172,4 +172,4 @@ def check_sizes(config: Config, parent: Parent | None) -> None:
             VocabularyRules(encoder.vocabulary, config.needs_special_tokens, inherited, trainer).check()
     length, texts = config.sequence.max_length, len(config.input.main_fields)
     if isinstance(length, int) and not config.tokenizer.entry.is_pretrained:  # whose special tokens are not yet known
-        check_room(config.sequence_for(length), texts + 1 if config.adds_special_tokens else 0, texts)
+        check_space(config.sequence_for(length), texts + 1 if config.adds_special_tokens else 0, texts)

@@ -43,7 +43,7 @@ def publish(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manife
     drift = _drift_from_latest(job, plan, manifest, statistics)
     drift = drift and drift.readable(written.vocabularies[""])
     if failures := failed_gates(plan.config, manifest.splits, drift):
-        fail(plan, manifest.version, failures, manifest.splits, written.receipt.totals, drift)
+        fail(plan, manifest.version, failures, manifest.splits, written.result.totals, drift)
     job.warn(unguarded_warnings(plan.config, manifest, drift))
 
     manifest = manifest.model_copy(update={"warnings": job.warnings})

@@ -1,4 +1,4 @@
-"""The first stage: hash each input file, and cut it into pieces."""
+"""The first stage: hash each input file, and cut it into ranges."""
 
 from functools import partial
 from typing import Any
@@ -8,10 +8,10 @@ import apache_beam as beam
 from malmoi.transforms.beam import Start, Step, WorkItems
 from malmoi.transforms.sources import InputFile, InputSettings, Scan, hash_file, scan_part
 
-from .exchange import Receipts, WorkList
+from .exchange import TaskResults, WorkList
 from .job import Job
 from .plan import Plan
-from .receipts import HASHED, SCANNED
+from .results import HASHED, SCANNED
 from .workspace import Workspace
 
 _Bundle = tuple[int, list[InputFile]]
@@ -22,22 +22,22 @@ def scan(job: Job, plan: Plan, only_hashes: bool = False) -> list[Scan]:
     bundles = plan.config.input.source.bundle(plan.files, plan.chunk_bytes)
     largest_first = sorted(enumerate(bundles), key=lambda item: -sum(file.size for file in item[1]))
     items = WorkList.write(job.workspace.path("work", "scan"), _Bundle, largest_first)
-    receipts = HASHED if only_hashes else SCANNED
-    job.run_pipeline("scan", partial(scan_graph, job, plan, items, receipts), receipts, len(bundles))
-    return [each for bundle in receipts.read(job.workspace, range(len(bundles))) for each in bundle]
+    results = HASHED if only_hashes else SCANNED
+    job.run_pipeline("scan", partial(scan_graph, job, plan, items, results), results, len(bundles))
+    return [each for bundle in results.read(job.workspace, range(len(bundles))) for each in bundle]
 
 
 def scan_graph(
-    job: Job, plan: Plan, bundles: WorkItems, receipts: Receipts[list[Scan]], pipeline: beam.Pipeline
+    job: Job, plan: Plan, bundles: WorkItems, results: TaskResults[list[Scan]], pipeline: beam.Pipeline
 ) -> None:
     settings = plan.config.input, plan.chunk_bytes
-    pipeline | Start(bundles) | Step(_scan_files, receipts, job.workspace, *settings, output=Any)
+    pipeline | Start(bundles) | Step(_scan_files, results, job.workspace, *settings, output=Any)
 
 
 def _scan_files(
-    bundle: _Bundle, receipts: Receipts[list[Scan]], workspace: Workspace, settings: InputSettings, size: int
+    bundle: _Bundle, results: TaskResults[list[Scan]], workspace: Workspace, settings: InputSettings, size: int
 ) -> None:
     number, files = bundle
     spool = workspace.path("spool")
-    scans = [hash_file(file) if receipts == HASHED else scan_part(file, settings, spool, size) for file in files]
-    receipts.write(workspace, number, scans)
+    scans = [hash_file(file) if results == HASHED else scan_part(file, settings, spool, size) for file in files]
+    results.write(workspace, number, scans)

@@ -94,15 +94,15 @@ def _run_stages(job: Job, plan: Plan) -> Result:
 
     plan = plan.for_input(scans)
     tokenized = tokenize(job, plan, scans)
-    if plan.must_run_functions or tokenized.receipt.files_read != plan.files_read:
-        plan = replace(plan, files_read=tokenized.receipt.files_read, must_run_functions=False)
+    if plan.must_run_functions or tokenized.result.files_read != plan.files_read:
+        plan = replace(plan, files_read=tokenized.result.files_read, must_run_functions=False)
         if not job.force and (reused := _reuse(job, plan, scans)):
             return reused
     version = plan.version_id(scans)
     with building(plan.versions, version, job.workspace.folder) as folder:
         written = write(job, plan, tokenized, folder)
         manifest = publish(job, plan, scans, written)
-    return Result(folder, version, False, manifest, len(tokenized.chunks), tokenized.receipt.fresh)
+    return Result(folder, version, False, manifest, len(tokenized.chunks), tokenized.result.fresh)
 
 
 def _reuse(job: Job, plan: Plan, scans: list[Scan]) -> Result | None:

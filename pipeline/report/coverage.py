@@ -26,14 +26,14 @@ class Coverage:
     @classmethod
     def of(cls, vocabulary: Vocabulary) -> "Coverage | None":
         """Take the counts from a vocabulary. Returns None if nothing was counted, as for a pretrained tokenizer."""
-        scheme, spectrum = vocabulary.scheme, vocabulary.stats.spectrum
-        fixed = len(scheme.reserved) + scheme.buckets
+        special_tokens, spectrum = vocabulary.special_tokens, vocabulary.stats.spectrum
+        fixed = len(special_tokens.reserved) + special_tokens.buckets
         if spectrum and (
-            scheme.wordpiece_prefix or scheme.model
+            special_tokens.wordpiece_prefix or special_tokens.model
         ):  # the spectrum is of words, so use the pieces' counts
-            prefix, pieces = scheme.wordpiece_prefix, vocabulary.tokens
+            prefix, pieces = special_tokens.wordpiece_prefix, vocabulary.tokens
             letters = pc.utf8_length(pc.replace_substring(pieces, prefix, "") if prefix else pieces)
-            is_learnt = (to_numpy(letters) > 1) & ~np.isin(np.arange(len(vocabulary)), scheme.reserved)
+            is_learnt = (to_numpy(letters) > 1) & ~np.isin(np.arange(len(vocabulary)), special_tokens.reserved)
             counts, distinct = np.unique(vocabulary.counts[is_learnt & (vocabulary.counts > 0)], return_counts=True)
             spectrum, fixed = dict(zip(counts, distinct, strict=True)), int((~is_learnt).sum())
         if not spectrum:

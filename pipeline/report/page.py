@@ -157,14 +157,17 @@ def _labels(manifest: Manifest, statistics: Statistics) -> Iterator[tuple[str, A
 
 def _sample(row: ShownRow, vocabulary: Vocabulary) -> tuple[str, list[tuple[Word, str]], list[list[Word]]]:
     """A row's label, each word with its style, and the words of each feature."""
-    scheme, has_trained = vocabulary.scheme, any(word.trained is not None for word in row.words)
+    special_tokens, has_trained = vocabulary.special_tokens, any(word.trained is not None for word in row.words)
 
     def style(place: int, word: Word) -> str:
         if has_trained or not word.ids:
             return "special" if word.trained is None else "trained"
-        if word.ids[0] == scheme.unknown_id or 0 <= word.ids[0] - scheme.first_bucket < scheme.buckets:
+        if (
+            word.ids[0] == special_tokens.unknown_id
+            or 0 <= word.ids[0] - special_tokens.first_bucket < special_tokens.buckets
+        ):
             return "unknown"
-        return "special" if word.ids[0] in scheme.reserved else f"tint{place % 4}"
+        return "special" if word.ids[0] in special_tokens.reserved else f"tint{place % 4}"
 
     label = "" if row.label is None else f"{row.label:g}" if isinstance(row.label, float) else str(row.label)
     return label, [(word, style(place, word)) for place, word in enumerate(row.words)], list(row.features.values())

@@ -29,7 +29,7 @@ class Execution:
         while not self._ended.is_set() and not self._failures:
             if (started := time.monotonic()) >= next_tick:
                 on_tick()
-                # Counting a large run's receipts is slow every time, and so is done less often.
+                # Counting a large run's results is slow every time, and so is done less often.
                 before, took = took, time.monotonic() - started
                 next_tick = started + 10 * min(before, took)
             self._ended.wait(seconds)

@@ -145,7 +145,7 @@ class TestTheJobServer:
 
     @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
     def test_there_is_one_and_it_ends_with_the_driver(self, engine, number, faults, tmp_path):
-        faults.plan(r"receipts/encode", number=signal.SIGSTOP)  # in the third pipeline
+        faults.plan(r"results/encode", number=signal.SIGSTOP)  # in the third pipeline
         command = [sys.executable, "-m", "malmoi.pipeline", *map(str, engine.arguments(tmp_path, "word"))]
         with subprocess.Popen(command, env=faults.environment, stderr=subprocess.DEVNULL) as driver:
             wait_until(lambda: faults.has_struck)

@@ -37,7 +37,7 @@ def assert_rerun_finishes(config, digests):
 @pytest.mark.parametrize(
     ("at", "nth", "cached"),
     [
-        ("receipts/scan", 1, 0),
+        ("results/scan", 1, 0),
         (r"\.tokens", 4, 3),
         (r"work/\w+/vocabulary", 1, FILES),
         (r"train-\d+-of-\d+\.parquet", 2, FILES),

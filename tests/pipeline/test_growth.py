@@ -16,7 +16,7 @@ from support import ROOT, build
 pytestmark = pytest.mark.engines
 
 
-def test_receipts_that_workers_merge_give_the_same_version(tmp_path, monkeypatch):
+def test_results_that_workers_merge_give_the_same_version(tmp_path, monkeypatch):
     files = {
         name.replace(".txt", ".csv"): "text,y,n\nmalformed\n"
         + "".join(f"{line},{len(line) % 3 + number // 4},-1\n" for line in text.splitlines())

@@ -66,7 +66,7 @@ class LoseOne(beam.DoFn):
     "step",
     [
         *("tokenize_chunk", "list_fingerprints", "load_remaining", "count_batch", "shortlist"),
-        *("make_rows", "draw_places", "stage", "write_shard"),
+        *("make_rows", "draw_places", "spool_rows", "write_shard"),
     ],
 )
 def test_a_lost_result_fails_the_run(tmp_path, monkeypatch, step):

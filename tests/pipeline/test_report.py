@@ -13,7 +13,7 @@ from malmoi.pipeline.report.coverage import Coverage
 from malmoi.pipeline.report.lengths import Lengths
 from malmoi.pipeline.report.page import render_report
 from malmoi.pipeline.versions import Manifest, Statistics
-from malmoi.transforms.vocabulary.vocabulary import Scheme, Vocabulary, VocabularyStats
+from malmoi.transforms.vocabulary.vocabulary import SpecialTokens, Vocabulary, VocabularyStats
 from support import MBERT, RAGGED, ROOT, build, hub, need, shared, write_files
 
 SCRIPT, IMAGE = "<script>console.error(1)</script>", "</svg><img/src=x.png>"
@@ -64,7 +64,7 @@ def cells(page, row):
 
 def coverage_of(counts):
     stats = VocabularyStats(spectrum=Counter(counts))
-    return Coverage.of(Vocabulary(pa.array(["[PAD]", "[UNK]"]), np.zeros(2), Scheme(reserved=[0, 1]), stats))
+    return Coverage.of(Vocabulary(pa.array(["[PAD]", "[UNK]"]), np.zeros(2), SpecialTokens(reserved=[0, 1]), stats))
 
 
 def test_nsmc(tmp_path, show):

@@ -31,7 +31,7 @@ class Grouping:
     """The number of partitions, and the local folder in which rows wait (None: the runner's shuffle)."""
 
     partitions: int = 64
-    spill: str | None = None
+    spool: str | None = None
 
 
 @dataclass(eq=False)
@@ -47,14 +47,14 @@ class GroupRows(beam.PTransform):
     output: Any = ArrowRows
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        partitions, folder = self.grouping.partitions, self.grouping.spill
+        partitions, folder = self.grouping.partitions, self.grouping.spool
         buckets = range(0, partitions, -(-partitions // _MOST_BUCKETS))
         if folder:
             return (
                 batches
-                | Step(_spill, buckets, folder, output=str)
+                | Step(_spool, buckets, folder, output=str)
                 | Barrier(_list_buckets, buckets)
-                | Step(_reduce_spilled, buckets, folder, self.reduce, output=self.output)
+                | Step(_reduce_spooled, buckets, folder, self.reduce, output=self.output)
             )
         grouped = batches | Step(_key_by_bucket, buckets, output=tuple[int, bytes]) | beam.GroupByKey()
         if buckets.step > 1:
@@ -112,7 +112,7 @@ def _reduce_grouped(group: tuple[int, Iterable[bytes]], reduce: Reducer) -> Any:
 # Through local files
 
 
-def _spill(batch: pa.RecordBatch, starts: range, folder: str) -> str:
+def _spool(batch: pa.RecordBatch, starts: range, folder: str) -> str:
     path = f"{folder}/{uuid.uuid4().hex}.arrow"  # a retried task's file is never named to anyone
     parts = _cut(batch, starts)
     with storage.create(path) as stream, pa.ipc.new_file(stream, parts[0].schema) as writer:
@@ -125,13 +125,13 @@ def _list_buckets(paths: list[str], buckets: range) -> list[tuple[int, list[str]
     return [(bucket, paths) for bucket in range(len(buckets))]
 
 
-def _reduce_spilled(task: tuple[int, list[str]], buckets: range, folder: str, reduce: Reducer) -> Iterator[Any]:
+def _reduce_spooled(task: tuple[int, list[str]], buckets: range, folder: str, reduce: Reducer) -> Iterator[Any]:
     bucket, paths = task
     partitions, parts = _partitions_of(bucket, buckets), _read_parts(paths, bucket)
     if buckets.step == 1:
         yield reduce(bucket, parts)
         return
-    paths = [_spill(batch, partitions, folder) for batch in _join(parts)]
+    paths = [_spool(batch, partitions, folder) for batch in _join(parts)]
     for index, partition in enumerate(partitions):
         yield reduce(partition, _read_parts(paths, index))
     for path in paths:

@@ -35,7 +35,7 @@ class ReadCorpus(BatchTransform):
 
     The start of a pipeline -> batches of records with a `text` column. A malformed record is rejected with a logged
     warning: see `ListRejects`. Files that cannot be read by byte range (compressed, not UTF-8, JSON arrays, Parquet)
-    are copied in pieces to the folder `spool`, which all workers must reach.
+    are copied in parts to the folder `spool`, which all workers must reach.
     """
 
     settings: InputSettings

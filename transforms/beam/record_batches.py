@@ -66,8 +66,8 @@ def _to_record_batch(batch: Batch, transform: str, has_order: bool) -> pa.Record
         _log.warning(message, transform, len(batch.rejects), example)
     if has_order:
         batch = batch.with_columns({ORDER: np.full(len(batch), batch.order), PART: np.full(len(batch), batch.part)})
-    if batch.sources and FILE in batch:
-        paths, names = zip(*((each.place, each.short_place) for each in batch.sources), strict=True)
+    if batch.locations and FILE in batch:
+        paths, names = zip(*((each.place, each.short_place) for each in batch.locations), strict=True)
         places = {PATH: paths, NAME: names}
         columns = {name: pa.DictionaryArray.from_arrays(batch[FILE], values) for name, values in places.items()}
         batch = batch.with_columns(columns | {LINE: lines_in_files(batch), FILE: None})
@@ -81,6 +81,8 @@ def _from_record_batch(rows: pa.RecordBatch, fields: tuple[TextField, ...], has_
         paths = batch[PATH].cast(pa.string()).dictionary_encode()
         firsts = pc.index_in(paths.dictionary, paths.dictionary_decode())
         names = batch[NAME].take(firsts).to_pylist()
-        sources = tuple(Location(path, name, 0) for path, name in zip(paths.dictionary.to_pylist(), names, strict=True))
-        batch = replace(batch.with_columns({FILE: paths.indices}), sources=sources or (Location("", "", 0),))
+        locations = tuple(
+            Location(path, name, 0) for path, name in zip(paths.dictionary.to_pylist(), names, strict=True)
+        )
+        batch = replace(batch.with_columns({FILE: paths.indices}), locations=locations or (Location("", "", 0),))
     return replace(batch.with_columns(dict.fromkeys([ORDER, PART, PATH, NAME])), order=order, part=part)

@@ -11,7 +11,7 @@ from ..core import Batch
 from ..core.columns import SPLIT, Column
 from ..errors import UserError
 from ..sequences import Padding, SequenceSettings, add_one_hot, add_special_tokens_mask, pack_whole, pad, to_rows
-from ..sinks import Slice, Staged, by_split, read_slices, slice_files, stage, stage_streams
+from ..sinks import Slice, Spooled, by_split, read_slices, slice_files, spool_rows, spool_streams
 from ..tasks import Task, columns_of
 from ..vocabulary import Vocabulary
 from .graph import routes_to
@@ -62,13 +62,13 @@ class Pack(BatchTransform):
         if self.whole:
             return (
                 documents
-                | Step(stage, self.folder, output=Any)
+                | Step(spool_rows, self.folder, output=Any)
                 | Barrier(_plan_blocks)
                 | Step(_pack_whole, self.length, columns)
             )
         return (
             documents
-            | Step(stage_streams, self.folder, columns, output=Any)
+            | Step(spool_streams, self.folder, columns, output=Any)
             | Barrier(_plan_packing, self.length)
             | Step(_pack, self.length)
         )
@@ -137,21 +137,21 @@ _Work = tuple[str, int, list[Slice]]
 """A split, the number from which to count its rows, and what goes into them."""
 
 
-def _plan_packing(staged: list[Staged], length: int) -> Iterator[_Work]:
+def _plan_packing(spooled: list[Spooled], length: int) -> Iterator[_Work]:
     """Cut each split's stream into whole numbers of rows."""
-    for split, files in by_split(staged).items():
+    for split, files in by_split(spooled).items():
         for start, slices in _in_steps(files, max(1, _TOKENS_A_TASK // length) * length):
             yield split, start // length, slices
 
 
-def _plan_blocks(staged: list[Staged]) -> Iterator[_Work]:
+def _plan_blocks(spooled: list[Spooled]) -> Iterator[_Work]:
     """Cut each split's documents into blocks, whose size does not depend on how they were batched."""
-    for split, files in by_split(staged).items():
+    for split, files in by_split(spooled).items():
         documents, tokens = sum(file.rows for file in files), sum(file.tokens for file in files)
         yield from ((split, *each) for each in _in_steps(files, max(1, _TOKENS_A_TASK * documents // (tokens or 1))))
 
 
-def _in_steps(files: list[Staged], step: int) -> Iterator[tuple[int, list[Slice]]]:
+def _in_steps(files: list[Spooled], step: int) -> Iterator[tuple[int, list[Slice]]]:
     total = sum(file.rows for file in files)
     starts = range(0, total or 1, step)
     return zip(starts, slice_files(files, [*starts, total]), strict=True)

@@ -52,7 +52,7 @@ class BuildVocabulary(beam.PTransform):
 
     The output of `CountTokens` -> one `Vocabulary`. `tokenizer` defaults to the settings of the `Tokenize` before it.
     `special_tokens` reserves [CLS], [SEP] and [MASK]. A `parent`, which is a `Vocabulary` or its path, is extended.
-    Given a `staging` folder, the candidates wait there in files and not in one worker's memory. Trained
+    Given a `spool` folder, the candidates wait there in files and not in one worker's memory. Trained
     pieces include the `placeholders`, which are those of `CleanSettings`.
     """
 
@@ -60,7 +60,7 @@ class BuildVocabulary(beam.PTransform):
     tokenizer: TokenizerSettings | None = None
     special_tokens: bool = False
     parent: Vocabulary | str | None = None
-    staging: str | None = None
+    spool: str | None = None
     placeholders: tuple[str, ...] = ()
 
     def expand(self, counts: beam.PCollection) -> beam.PCollection:
@@ -73,7 +73,7 @@ class BuildVocabulary(beam.PTransform):
         rules = VocabularyRules(settings, self.special_tokens, trainer=trainer, placeholders=self.placeholders)
         replace(rules, settings=settings.updated(max_size=None)).check()  # the size waits until any parent is loaded
         builder = _Builder(rules, tokenizer, self.parent or _find_parent(settings))
-        shortlists = counts | Step(builder.shortlist, self.staging, output=Any)
+        shortlists = counts | Step(builder.shortlist, self.spool, output=Any)
         return shortlists | Gather() | Step(builder.build_vocabulary, output=Any)
 
 
@@ -142,9 +142,9 @@ class _Builder:
     tokenizer: TokenizerSettings | None
     parent: Vocabulary | str | None
 
-    def shortlist(self, counts: pa.RecordBatch, staging: str | None) -> Shortlist:
+    def shortlist(self, counts: pa.RecordBatch, spool: str | None) -> Shortlist:
         listed = shortlist(counts, self._rules_with_parent())
-        return listed.stored(staging) if staging else listed
+        return listed.stored(spool) if spool else listed
 
     def build_vocabulary(self, shortlists: list[Shortlist]) -> Vocabulary:
         if self.rules.settings.reuse and self.parent:

@@ -25,14 +25,14 @@ from ..errors import UserError
 from ..sinks import (
     OutputSettings,
     ShardPlan,
-    Staged,
+    Spooled,
     count_records,
     draw_places,
     number_records,
     plan_shards,
     sort_by_place,
-    stage,
-    stage_streams,
+    spool_rows,
+    spool_streams,
     write_shard,
 )
 from ..sinks import Shard as Shard
@@ -84,34 +84,34 @@ class WriteShards(beam.PTransform):
     """Writes rows as shards of equal size below `settings.path`, in order or shuffled by `settings.shuffle_seed`.
 
     Batches with `input_ids` -> a `Shard` for each shard. Rows wait in files until all are counted. Given `pad`, they
-    wait unpadded and are padded as they are written, which is quicker than padding first. A `staging` folder is the
+    wait unpadded and are padded as they are written, which is quicker than padding first. A `spool` folder is the
     caller's to remove. `splits` get shards even if they are empty.
     """
 
     settings: OutputSettings = field(default_factory=OutputSettings)
     pad: Pad | None = None
-    staging: str | None = None
+    spool: str | None = None
     splits: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()
     """Those that the rows may have; by default, those of the task for which they were read."""
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
         settings = self.settings.updated(one_hot=True) if self.pad and self.pad.one_hot else self.settings
-        staging = self.staging or storage.join(storage.absolute(settings.path), f".staging-{uuid.uuid4().hex}")
+        spool = self.spool or storage.join(storage.absolute(settings.path), f".spool-{uuid.uuid4().hex}")
         batches = as_batches(rows)
         if settings.provenance or settings.tokens or settings.offsets or settings.special_tokens_mask:
             batches |= Step(_add_asked_columns, settings)
         if settings.shuffle_seed is not None:
             batches |= Shuffle(settings.shuffle_seed)
-        shards = self._write(batches | Step(stage, staging, output=Any), settings, _UNPACKED)
-        return shards if self.staging else shards | Gather() | Step(_remove_staging, staging, output=Any)
+        shards = self._write(batches | Step(spool_rows, spool, output=Any), settings, _UNPACKED)
+        return shards if self.spool else shards | Gather() | Step(_remove_spool, spool, output=Any)
 
-    def _write(self, staged: beam.PCollection, settings: OutputSettings, packed_length: int) -> beam.PCollection:
-        columns, pad = self.columns or columns_of(task_of(staged)), self.pad
-        padding = pad.arguments(staged) if pad else ()
-        sizing = _sized_pad(staged, pad).arguments(staged) if settings.one_hot else padding
+    def _write(self, spooled: beam.PCollection, settings: OutputSettings, packed_length: int) -> beam.PCollection:
+        columns, pad = self.columns or columns_of(task_of(spooled)), self.pad
+        padding = pad.arguments(spooled) if pad else ()
+        sizing = _sized_pad(spooled, pad).arguments(spooled) if settings.one_hot else padding
         return (
-            staged
+            spooled
             | Barrier(_plan_shards, settings, self.splits, packed_length, bool(pad), *sizing)
             | Step(_write_shard, storage.absolute(settings.path), settings, columns, *padding, output=Any)
         )
@@ -122,8 +122,8 @@ class PackAndWrite(WriteShards):
 
     def expand(self, documents: beam.PCollection) -> beam.PCollection:
         assert self.pad and self.pad.settings.limit
-        staged = documents | Step(stage_streams, self.staging, self.columns, output=Any)
-        return self._write(staged, self.settings, self.pad.settings.limit)
+        spooled = documents | Step(spool_streams, self.spool, self.columns, output=Any)
+        return self._write(spooled, self.settings, self.pad.settings.limit)
 
 
 def _sized_pad(rows: beam.PCollection, own: Pad | None) -> Pad:
@@ -154,7 +154,7 @@ def _add_asked_columns(rows: Batch, settings: OutputSettings) -> Batch:
     """Add the provenance if it is asked for, and refuse to write without a column that only an earlier one can add."""
     names = {name.removeprefix(KEPT) for name in rows.names}
     is_taken = not names.isdisjoint([SOURCE_FILE.name, SOURCE_LINE.name])
-    if settings.provenance and FILE in names and rows.sources and not is_taken:
+    if settings.provenance and FILE in names and rows.locations and not is_taken:
         rows = with_provenance(rows)
     hints = {
         "provenance": (
@@ -172,7 +172,7 @@ def _add_asked_columns(rows: Batch, settings: OutputSettings) -> Batch:
 
 
 def _plan_shards(
-    staged: list[Staged],
+    spooled: list[Spooled],
     settings: OutputSettings,
     splits: tuple[str, ...],
     packed_length: int,
@@ -181,7 +181,7 @@ def _plan_shards(
 ) -> list[ShardPlan]:
     padding = padding_of(*pad_arguments) if pad_arguments else None
     size = padding.embedding_size if padding else 0
-    return list(plan_shards(staged, settings, splits, padding if pads else None, packed_length, size))
+    return list(plan_shards(spooled, settings, splits, padding if pads else None, packed_length, size))
 
 
 def _write_shard(
@@ -190,6 +190,6 @@ def _write_shard(
     return write_shard(plan, folder, settings, columns, padding_of(*padding) if padding else None)
 
 
-def _remove_staging(shards: list[Shard], staging: str) -> Iterator[Shard]:
-    storage.delete_folder(staging)
+def _remove_spool(shards: list[Shard], spool: str) -> Iterator[Shard]:
+    storage.delete_folder(spool)
     yield from shards

@@ -54,7 +54,7 @@ class Batch:
     """The batch's place among all batches."""
     part: int = 0
     """Where a batch's rows had to be cut into several batches: which of these this is. Part 0 has all the stats."""
-    sources: tuple[Location, ...] = ()
+    locations: tuple[Location, ...] = ()
     has_special_tokens: bool = False
     """Whether a token that spells a special one is that, and no unknown word."""
     stats: Stats = field(default_factory=Stats)
@@ -96,7 +96,7 @@ class Batch:
 
     def locate(self, file: int, line: int) -> tuple[str, int]:
         """Turn values of `_file` and `_line` into the file's path, and the line in it."""
-        return (self.sources[file].place, self.sources[file].first_line + line) if self.sources else ("", line)
+        return (self.locations[file].place, self.locations[file].first_line + line) if self.locations else ("", line)
 
     # Changing the rows
 
@@ -145,7 +145,7 @@ class Batch:
 
     def serialize(self) -> pa.Buffer:
         """An Arrow stream of the rows, whose message has the other fields beside them."""
-        others = self.fields, self.order, self.part, self.sources, self.has_special_tokens, self.stats
+        others = self.fields, self.order, self.part, self.locations, self.has_special_tokens, self.stats
         rejects = bytes(serialize(self.rejects, "zstd")) if len(self.rejects) else b""
         return serialize(self.rows, attached={"others": _others().dump_json(others), "rejects": rejects})
 

@@ -17,9 +17,9 @@ TRAIN = "train"
 SPLIT = "_split"
 """The name of the record's split. Without this column, all records belong to train."""
 FILE = "_file"
-"""The index of the record's file in the batch's `sources`."""
+"""The index of the record's file in the batch's `locations`."""
 LINE = "_line"
-"""The record's line, counted from the `first_line` of that source."""
+"""The record's line, counted from the `first_line` of that location."""
 RECORD = "_record"
 """The record's index in its split. For packed rows, the row's own index."""
 WINDOW = "_window"
@@ -154,12 +154,12 @@ class Column:
 
     name: str
     meaning: str
-    filler: int | str | tuple[int, int] | None = None
+    pad_value: int | str | tuple[int, int] | None = None
     """Set for a column with a value for each token: what padding gets. Cutting, packing and padding then carry it."""
     source: str | None = None
-    """The column of each text field from which rows take their values. Special tokens get the filler."""
+    """The column of each text field from which rows take their values. Special tokens get the pad value."""
     feature: str | None = None
-    """Set if it has a value for each token of a further feature. Without a filler, it holds that feature's ids."""
+    """Set if it has a value for each token of a further feature. Without a pad value, it holds that feature's ids."""
     pads_at_end: bool = False
     """Whether a feature's column is padded at its end whatever the settings say, as a decoder's must be."""
     is_position: bool = False
@@ -167,30 +167,39 @@ class Column:
 
     @property
     def is_per_token(self) -> bool:
-        return self.filler is not None and not self.feature
+        return self.pad_value is not None and not self.feature
 
-    def fillers(self, count: int) -> pa.Array:
-        """So many copies of the filler, in the type of the column's values."""
-        kind = pa.string() if isinstance(self.filler, str) else SPAN if isinstance(self.filler, tuple) else pa.int32()
-        return pa.array([self.filler] * count, kind)
+    def pad_values(self, count: int) -> pa.Array:
+        """So many copies of the pad value, in the type of the column's values."""
+        kind = (
+            pa.string()
+            if isinstance(self.pad_value, str)
+            else SPAN
+            if isinstance(self.pad_value, tuple)
+            else pa.int32()
+        )
+        return pa.array([self.pad_value] * count, kind)
 
 
 # For these two, the vocabulary supplies the special tokens and the padding.
-INPUT_IDS = Column("input_ids", "The tokens' ids", filler=0, source="input_ids")
-TOKENS = Column("tokens", "The tokens before the vocabulary is applied", filler="[PAD]", source="tokens")
+INPUT_IDS = Column("input_ids", "The tokens' ids", pad_value=0, source="input_ids")
+TOKENS = Column("tokens", "The tokens before the vocabulary is applied", pad_value="[PAD]", source="tokens")
 
 ATTENTION_MASK = Column("attention_mask", "1 for a token, 0 for padding")
-TOKEN_TYPE_IDS = Column("token_type_ids", "Which text of a pair a token is from", filler=0)
+TOKEN_TYPE_IDS = Column("token_type_ids", "Which text of a pair a token is from", pad_value=0)
 SPECIAL_TOKENS_MASK = Column(
-    "special_tokens_mask", "1 for a special token or padding, 0 for text", filler=1, source="special_tokens_mask"
+    "special_tokens_mask", "1 for a special token or padding, 0 for text", pad_value=1, source="special_tokens_mask"
 )
 LABELS = Column("labels", "The record's label")
 SAMPLE_MAPPING = Column("overflow_to_sample_mapping", "The record's index in its split")
 OFFSET_MAPPING = Column(
-    "offset_mapping", "Each token's start and end, in characters of the original text", filler=(0, 0), source="offsets"
+    "offset_mapping",
+    "Each token's start and end, in characters of the original text",
+    pad_value=(0, 0),
+    source="offsets",
 )
-DOCUMENT_IDS = Column("document_ids", "Which of the row's documents a token is from", filler=-1)
-POSITION_IDS = Column("position_ids", "A token's place in its document", filler=0)
+DOCUMENT_IDS = Column("document_ids", "Which of the row's documents a token is from", pad_value=-1)
+POSITION_IDS = Column("position_ids", "A token's place in its document", pad_value=0)
 SEQ_LENGTHS = Column("seq_lengths", "The lengths of the row's documents, of which any padding is the last")
 ONE_HOT = Column("one_hot", "One vector for each position")
 SOURCE_FILE = Column("source", "The record's file")

@@ -95,11 +95,11 @@ def list_rejects(batch: Batch) -> Iterator[dict[str, Any]]:
 
 def with_provenance(batch: Batch) -> Batch:
     """Add the columns `source` and `line` to a batch that was read from files."""
-    names = pa.array([source.short_place for source in batch.sources], pa.string()).take(batch[FILE])
+    names = pa.array([location.short_place for location in batch.locations], pa.string()).take(batch[FILE])
     return batch.with_columns({SOURCE_FILE.name: names, SOURCE_LINE.name: lines_in_files(batch)})
 
 
 def lines_in_files(batch: Batch) -> Array:
     """Each record's line, counted from the top of its file."""
-    first_lines = np.array([source.first_line for source in batch.sources], np.int64)
+    first_lines = np.array([location.first_line for location in batch.locations], np.int64)
     return np.asarray(first_lines[to_numpy(batch[FILE])] + to_numpy(batch[LINE]))

@@ -28,14 +28,14 @@ def for_users(batch: pa.RecordBatch, columns: Iterable[Column]) -> pa.RecordBatc
 def rebatch(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
     """The same rows in batches of `size`, of which only the last may be short."""
     held: list[pa.RecordBatch] = []
-    room = size
+    space = size
     for batch in batches:
-        while len(batch) >= room:
-            yield pa.concat_batches([*held, batch[:room]])
-            held, batch, room = [], batch[room:], size
+        while len(batch) >= space:
+            yield pa.concat_batches([*held, batch[:space]])
+            held, batch, space = [], batch[space:], size
         held.append(batch)
-        room -= len(batch)
-    if room < size:
+        space -= len(batch)
+    if space < size:
         yield pa.concat_batches(held)
 
 

@@ -27,10 +27,10 @@ class Stats:
     """What the tokenizer found in the texts, for it to warn of."""
     excerpts: dict[str, list[Excerpt]] = field(default_factory=dict)
     """For the report: the first records that each cleaning step left out."""
-    source_records: list[int] = field(default_factory=list)
-    """How many records were read from each of the batch's sources, rejects included."""
-    unlabelled_sources: list[int] = field(default_factory=list)
-    """The sources that have records, and none with a label."""
+    location_records: list[int] = field(default_factory=list)
+    """How many records were read from each of the batch's locations, rejects included."""
+    unlabelled_locations: list[int] = field(default_factory=list)
+    """The locations that have records, and none with a label."""
     files_read: dict[str, str] = field(default_factory=dict)
     """What the user's functions have read: each file's hash, by its path."""
 
@@ -49,8 +49,8 @@ class Stats:
             self.histograms | histograms,
             _add(self.problems, other.problems),
             self.excerpts | {name: self.excerpts.get(name, []) + own for name, own in other.excerpts.items()},
-            self.source_records + other.source_records,
-            self.unlabelled_sources + other.unlabelled_sources,
+            self.location_records + other.location_records,
+            self.unlabelled_locations + other.unlabelled_locations,
             self.files_read | other.files_read,
         )
 

@@ -41,7 +41,7 @@ def text_sizes(batch: Batch) -> Array:
 
 
 def add_special_tokens_mask(batch: Batch) -> Batch:
-    """Give encoded records a 0 for each token. Their rows then have the filler, 1, for all else."""
+    """Give encoded records a 0 for each token. Their rows then have the pad value, 1, for all else."""
     for field in batch.main_fields("input_ids"):
         bounds = unnest(batch[field.input_ids])[0]
         batch = batch.with_columns(
@@ -131,7 +131,7 @@ class Arrangement:
         pools = {column.name: self._pool(column) for column in gathered}
         sources = [field.column(column.source or "") for field in fields for column in gathered]
         repeated = self.batch.with_columns(dict.fromkeys([*sources, FEATURE_IS_CUT]))
-        has_type_ids = self.vocabulary.scheme.model_inputs.has_type_ids and (
+        has_type_ids = self.vocabulary.special_tokens.model_inputs.has_type_ids and (
             len(fields) > 1 or has_special_tokens(self.settings, self.vocabulary)
         )
         text_bounds = [unnest(self.batch[field.input_ids])[0] for field in fields]
@@ -173,7 +173,7 @@ class Arrangement:
         if column in (INPUT_IDS, TOKENS):
             specials = pa.array(ids) if column == INPUT_IDS else self.vocabulary.tokens.take(ids)
         else:
-            specials = column.fillers(len(ids))
+            specials = column.pad_values(len(ids))
         return pa.concat_arrays([specials, *(values.cast(specials.type) for values in texts)])
 
     def _part_edges(self, repeated: Batch) -> list[int]:
@@ -203,7 +203,7 @@ class Arrangement:
         for record in np.flatnonzero(self.fit.unfit).tolist():
             sizes = " and ".join(map(str, self.fit.whole[:, record]))
             texts = [to_numpy(self.batch[field.input_ids][record].values).tolist() for field in self._fields]
-            raw = "\t".join(as_text(self.vocabulary.spell(ids), self.vocabulary) for ids in texts)
+            raw = "\t".join(as_text(self.vocabulary.to_tokens(ids), self.vocabulary) for ids in texts)
             yield Reject(
                 *self._place(record), f"texts of {sizes} tokens do not fit max_length {settings.limit} ({rule})", raw
             )

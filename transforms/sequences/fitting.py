@@ -86,31 +86,31 @@ class Fit:
         )
 
 
-def check_room(settings: SequenceSettings, specials: int, texts: int) -> None:
+def check_space(settings: SequenceSettings, specials: int, texts: int) -> None:
     """Refuse a length or a stride that no record could ever fit."""
     if not isinstance(settings.max_length, int) or settings.overflow == "pack":
         return
-    room = settings.max_length - specials
-    if room < texts:
+    space = settings.max_length - specials
+    if space < texts:
         raise UserError(f"sequence.max_length is {settings.max_length}, and {specials} go to special tokens; raise it")
-    if settings.overflow == "window" and settings.stride >= room - (texts - 1):
+    if settings.overflow == "window" and settings.stride >= space - (texts - 1):
         raise UserError(
             f"sequence.stride is {settings.stride}, but a window of max_length {settings.max_length} has room for "
-            f"{room - (texts - 1)} tokens of a text and must move on by one; lower stride or raise max_length"
+            f"{space - (texts - 1)} tokens of a text and must move on by one; lower stride or raise max_length"
         )
 
 
 def fit(whole: Array, settings: SequenceSettings, specials: int, first_text_limit: int | None = None) -> Fit:
     """Decide how to cut records whose texts have `whole[text, record]` tokens."""
-    check_room(settings, specials, len(whole))
+    check_space(settings, specials, len(whole))
     usable = whole if first_text_limit is None else np.stack([np.minimum(whole[0], first_text_limit), *whole[1:]])
     if settings.limit is None or settings.overflow == "pack":
         kept = usable
     else:
-        room = settings.limit - specials
+        space = settings.limit - specials
         if settings.overflow == "window" and len(whole) == 2 and settings.pair_truncation != "longest_first":
-            usable = _cut_repeated_text(usable, room, settings)
-        kept = _share_room(usable, room, settings.pair_truncation)
+            usable = _cut_repeated_text(usable, space, settings)
+        kept = _share_space(usable, space, settings.pair_truncation)
 
     if settings.overflow == "window":
         steps = np.maximum(kept - settings.stride, 1)
@@ -124,29 +124,32 @@ def fit(whole: Array, settings: SequenceSettings, specials: int, first_text_limi
     return Fit(whole, usable, kept, steps, window_counts, np.asarray(truncated & ~unfit), np.asarray(unfit), from_end)
 
 
-def _cut_repeated_text(sizes: Array, room: int, settings: SequenceSettings) -> Array:
+def _cut_repeated_text(sizes: Array, space: int, settings: SequenceSettings) -> Array:
     """Shorten the text that every window repeats, such as a question, if it is too long for windows to advance."""
     repeated = int(settings.pair_truncation == "only_first")
-    most = room - settings.stride - 1
-    blocks = (sizes.sum(axis=0) > room) & (sizes[repeated] > most)
+    most = space - settings.stride - 1
+    blocks = (sizes.sum(axis=0) > space) & (sizes[repeated] > most)
     sizes = sizes.copy()
     sizes[repeated, blocks] = min(most, settings.max_question_length)
     return sizes
 
 
-def _share_room(sizes: Array, room: int, rule: str) -> Array:
+def _share_space(sizes: Array, space: int, rule: str) -> Array:
     """How many tokens of each text fit into a row, by a rule of `pair_truncation`."""
     if len(sizes) == 1:
-        return np.asarray(np.minimum(sizes, room))
+        return np.asarray(np.minimum(sizes, space))
     first, second = sizes
     if rule == "only_first":
-        limits = [room - second, second]
+        limits = [space - second, second]
     elif rule == "only_second":
-        limits = [first, room - first]
+        limits = [first, space - first]
     else:
-        shorter = np.minimum(sizes.min(axis=0), room // 2)
-        limits = [np.where(first > second, room - shorter, shorter), np.where(first > second, shorter, room - shorter)]
-    return np.where(first + second > room, np.minimum(sizes, limits), sizes)
+        shorter = np.minimum(sizes.min(axis=0), space // 2)
+        limits = [
+            np.where(first > second, space - shorter, shorter),
+            np.where(first > second, shorter, space - shorter),
+        ]
+    return np.where(first + second > space, np.minimum(sizes, limits), sizes)
 
 
 def _window_of_each_text(numbers: Array, windows: Array) -> Array:

@@ -86,17 +86,17 @@ def keep_documents_apart(rows: pa.RecordBatch) -> pa.RecordBatch:
     return with_columns(rows, columns)
 
 
-def _best_fit(lengths: Array, room: int) -> Array:
+def _best_fit(lengths: Array, space: int) -> Array:
     """Each document's row. The longest go first, each into the fullest row that holds it; rows follow their first."""
     bins = np.zeros(len(lengths), np.int64)
-    open_rows: list[tuple[int, int]] = []  # each as the room that is left, and its number
+    open_rows: list[tuple[int, int]] = []  # each as the space that is left, and its number
     count = 0
     order = np.argsort(-lengths, kind="stable")
     for document, length in zip(order.tolist(), lengths[order].tolist(), strict=True):
         if (place := bisect_left(open_rows, (length, 0))) < len(open_rows):
             left, row = open_rows.pop(place)
         else:
-            left, row, count = room, count, count + 1
+            left, row, count = space, count, count + 1
         bins[document] = row
         if left > length:
             insort(open_rows, (left - length, row))

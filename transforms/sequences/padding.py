@@ -36,7 +36,7 @@ class Padding:
             if isinstance(settings.pad_value, str):
                 raise UserError("pad_value: after_vocabulary needs the vocabulary")
             return cls(settings, settings.pad_value or 0)
-        size, pad_id = len(vocabulary), vocabulary.scheme.pad_id
+        size, pad_id = len(vocabulary), vocabulary.special_tokens.pad_id
         chosen = size if isinstance(settings.pad_value, str) else settings.pad_value
         value = pad_id if chosen is None else chosen
         if value != pad_id and 0 <= value < size:
@@ -83,8 +83,8 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> p
     for column in (column for column in columns if column.name in batch.schema.names):
         if column.is_per_token:
             values = unnest(batch[column.name])[1]
-            filler = replace(column, filler=of_vocabulary.get(column, column.filler)).fillers(1)
-            padded[column.name] = rows(_spread(values if kept is None else values.take(kept), mask.ravel(), filler))
+            pad_value = replace(column, pad_value=of_vocabulary.get(column, column.pad_value)).pad_values(1)
+            padded[column.name] = rows(_spread(values if kept is None else values.take(kept), mask.ravel(), pad_value))
         elif column.feature and column.feature in padding.features:
             padded[column.name] = _pad_feature(batch[column.name], column, padding.features[column.feature])
         elif column.is_position:
@@ -142,22 +142,22 @@ def _pad_feature(rows: pa.Array, column: Column, padding: Padding) -> pa.Array:
     mask = np.arange(width) < np.diff(bounds)[:, None]
     if padding.settings.padding == "pre" and not column.pads_at_end:
         mask = mask[:, ::-1]
-    filler = replace(column, filler=padding.value if column.filler is None else column.filler).fillers(1)
-    return pa.FixedSizeListArray.from_arrays(_spread(values, mask.ravel(), filler), width)
+    pad_value = replace(column, pad_value=padding.value if column.pad_value is None else column.pad_value).pad_values(1)
+    return pa.FixedSizeListArray.from_arrays(_spread(values, mask.ravel(), pad_value), width)
 
 
-def _spread(values: pa.Array, mask: Array, filler: pa.Array) -> pa.Array:
-    """The values where the mask is true, and the one value of `filler` elsewhere."""
-    if len(values) == len(mask) and values.type == filler.type:
+def _spread(values: pa.Array, mask: Array, pad_value: pa.Array) -> pa.Array:
+    """The values where the mask is true, and the one value of `pad_value` elsewhere."""
+    if len(values) == len(mask) and values.type == pad_value.type:
         return values
-    if pa.types.is_string(filler.type):
+    if pa.types.is_string(pad_value.type):
         positions = np.full(len(mask), len(values))
         positions[mask] = np.arange(len(values))
-        return pa.concat_arrays([values.cast(pa.string()), filler]).take(positions)
+        return pa.concat_arrays([values.cast(pa.string()), pad_value]).take(positions)
     if pa.types.is_fixed_size_list(values.type):  # a span moves as one 64-bit value
-        spans = np.full(len(mask), spans_to_numpy(filler).view(np.int64).item())
+        spans = np.full(len(mask), spans_to_numpy(pad_value).view(np.int64).item())
         spans[mask] = spans_to_numpy(values).view(np.int64).ravel()
         return spans_to_arrow(spans.view(np.int32))
-    numbers = np.full(len(mask), filler[0].as_py(), np.int32)
+    numbers = np.full(len(mask), pad_value[0].as_py(), np.int32)
     numbers[mask] = to_numpy(values)
     return pa.array(numbers)

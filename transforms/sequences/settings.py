@@ -43,7 +43,7 @@ class SequenceSettings(Settings):
 
     def with_sides_of(self, vocabulary: Vocabulary) -> Self:
         """The settings that pad and cut at the ends which a pretrained tokenizer names, unless they name their own."""
-        inputs = vocabulary.scheme.model_inputs
+        inputs = vocabulary.special_tokens.model_inputs
         in_front = {"padding": inputs.pads_in_front, "truncating": inputs.cuts_in_front}
         sides = {key: "pre" for key in in_front if in_front[key] and not self.is_given(key)}
         return self.updated(**sides) if sides and self.overflow != "pack" else self

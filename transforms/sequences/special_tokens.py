@@ -13,15 +13,15 @@ from .settings import SequenceSettings
 
 
 def has_special_tokens(settings: SequenceSettings, vocabulary: Vocabulary) -> bool:
-    if settings.add_special_tokens and not vocabulary.scheme.templates:
+    if settings.add_special_tokens and not vocabulary.special_tokens.templates:
         raise UserError("sequence.add_special_tokens needs a vocabulary that was built with special tokens")
-    return bool(vocabulary.scheme.templates) and settings.add_special_tokens is not False
+    return bool(vocabulary.special_tokens.templates) and settings.add_special_tokens is not False
 
 
 def template_of(settings: SequenceSettings, vocabulary: Vocabulary, texts: int) -> Template:
     """The special tokens of a row with so many texts. For packing, it always ends in a separator."""
-    scheme = vocabulary.scheme
-    template = scheme.templates[texts - 1] if has_special_tokens(settings, vocabulary) else Template.bare(texts)
+    special_tokens = vocabulary.special_tokens
+    template = special_tokens.templates[texts - 1] if has_special_tokens(settings, vocabulary) else Template.bare(texts)
     if settings.overflow != "pack" or (template.gaps[-1] and settings.separator is None):
         return template
     end = separator_id(settings, vocabulary), template.type_ids[-1]
@@ -31,7 +31,7 @@ def template_of(settings: SequenceSettings, vocabulary: Vocabulary, texts: int) 
 def separator_id(settings: SequenceSettings, vocabulary: Vocabulary) -> int:
     """The id that stands behind each document."""
     named = settings.separator
-    index = vocabulary.scheme.separator_id if named is None else find_token(named, vocabulary)
+    index = vocabulary.special_tokens.separator_id if named is None else find_token(named, vocabulary)
     if index is None and named is None:
         raise UserError(
             "documents need a separator, and this vocabulary has no [SEP] or end of text; set sequence.separator"
@@ -49,7 +49,7 @@ def append_token(batch: Batch, field: TextField, index: int, vocabulary: Vocabul
     added = {
         INPUT_IDS.source: pa.array([index], pa.int32()),
         TOKENS.source: vocabulary.tokens[index : index + 1],
-        **{column.source: column.fillers(1) for column in (OFFSET_MAPPING, SPECIAL_TOKENS_MASK)},
+        **{column.source: column.pad_values(1) for column in (OFFSET_MAPPING, SPECIAL_TOKENS_MASK)},
     }
     for source, value in added.items():
         if (name := field.column(source or "")) in batch:

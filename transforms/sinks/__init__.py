@@ -4,7 +4,7 @@ from .registry import SINKS
 from .settings import OutputSettings
 from .shards import Shard, ShardPlan, plan_shards, write_shard
 from .shuffling import count_records, draw_places, number_records, sort_by_place
-from .staging import Slice, Staged, by_split, read_slices, slice_files, stage, stage_streams
+from .spool import Slice, Spooled, by_split, read_slices, slice_files, spool_rows, spool_streams
 
 __all__ = [
     "SINKS",
@@ -12,7 +12,7 @@ __all__ = [
     "Shard",
     "ShardPlan",
     "Slice",
-    "Staged",
+    "Spooled",
     "by_split",
     "count_records",
     "draw_places",
@@ -21,7 +21,7 @@ __all__ = [
     "read_slices",
     "slice_files",
     "sort_by_place",
-    "stage",
-    "stage_streams",
+    "spool_rows",
+    "spool_streams",
     "write_shard",
 ]

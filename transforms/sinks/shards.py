@@ -1,4 +1,4 @@
-"""Planning shards from the counts of the staged rows, and writing one."""
+"""Planning shards from the counts of the spooled rows, and writing one."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -17,7 +17,7 @@ from ..errors import UserError
 from ..sequences import Padding, add_one_hot, check_one_hot_size, pad, to_rows
 from .registry import SINKS
 from .settings import MAX_SHARDS, OutputSettings
-from .staging import Slice, Staged, by_split, read_slices, slice_files
+from .spool import Slice, Spooled, by_split, read_slices, slice_files
 
 _SMALL_SHARD, _LARGE_SHARD, _FEW_SHARDS = 1 << 22, 1 << 27, 16
 _VALUES_A_GROUP, _KEPT_BYTES_A_GROUP, _MOST_ROWS_A_GROUP = 1 << 20, 1 << 24, 1 << 14
@@ -53,7 +53,7 @@ class Shard:
 
 
 def plan_shards(
-    staged: list[Staged],
+    spooled: list[Spooled],
     settings: OutputSettings,
     splits: Iterable[str],
     padding: Padding | None,
@@ -65,31 +65,31 @@ def plan_shards(
     Nothing here depends on how the rows were batched. With `packed_length`, the files hold a stream of tokens, and
     their `rows` count those. `embedding_size` is that of one-hot vectors, or 0 if the vocabulary is not known.
     """
-    staged_a_row = packed_length or 1
+    spooled_a_row = packed_length or 1
 
-    def count_rows(files: list[Staged]) -> int:
-        return -(-sum(file.rows for file in files) // staged_a_row)
+    def count_rows(files: list[Spooled]) -> int:
+        return -(-sum(file.rows for file in files) // spooled_a_row)
 
-    def count_positions(files: list[Staged]) -> int:
+    def count_positions(files: list[Spooled]) -> int:
         return count_rows(files) * padding.width if padding and padding.width else sum(file.tokens for file in files)
 
-    one_hot_size = (embedding_size or _size_by_ids(staged, padding)) if settings.one_hot else 0
-    filled = by_split(staged)
+    one_hot_size = (embedding_size or _size_by_ids(spooled, padding)) if settings.one_hot else 0
+    filled = by_split(spooled)
     check_one_hot_size(sum(map(count_positions, filled.values())), one_hot_size)
     no_rows = [next(iter(filled.values()))[0]._replace(rows=0, tokens=0)]
-    for split in dict.fromkeys([*splits, *(file.split for file in sorted(staged) if file.rows)]) or filled:
+    for split in dict.fromkeys([*splits, *(file.split for file in sorted(spooled) if file.rows)]) or filled:
         files = filled.get(split, no_rows)
         rows, values = count_rows(files), count_positions(files) * (one_hot_size or 1)
         count = settings.num_shards or max(1, min(_shards_by_size(values), rows))
         by_kept = _KEPT_BYTES_A_GROUP * rows // (sum(file.kept_bytes for file in files) or 1)
         rows_a_group = max(1, min(_VALUES_A_GROUP * rows // (values or 1), by_kept, _MOST_ROWS_A_GROUP))
-        edges = [-(-rows * edge // count) * staged_a_row for edge in range(count)] + [sum(file.rows for file in files)]
+        edges = [-(-rows * edge // count) * spooled_a_row for edge in range(count)] + [sum(file.rows for file in files)]
         for index, slices in enumerate(slice_files(files, [min(edge, edges[-1]) for edge in edges])):
             yield ShardPlan(split, index, count, slices, rows_a_group, one_hot_size, packed_length)
 
 
-def _size_by_ids(staged: list[Staged], padding: Padding | None) -> int:
-    return max(*(file.embedding_size for file in staged), padding.value + 1 if padding else 1)
+def _size_by_ids(spooled: list[Spooled], padding: Padding | None) -> int:
+    return max(*(file.embedding_size for file in spooled), padding.value + 1 if padding else 1)
 
 
 def _shards_by_size(values: int) -> int:
@@ -105,8 +105,8 @@ def write_shard(
     slices = read_slices(plan.slices)
     first = next(slices)
 
-    def as_rows(staged: pa.RecordBatch) -> pa.RecordBatch:
-        return to_rows(staged, plan.packed_length) if plan.packed_length else staged
+    def as_rows(spooled: pa.RecordBatch) -> pa.RecordBatch:
+        return to_rows(spooled, plan.packed_length) if plan.packed_length else spooled
 
     def finish(rows: pa.RecordBatch) -> pa.RecordBatch:
         rows = pad(rows, padding, columns) if padding else rows

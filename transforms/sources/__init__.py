@@ -3,9 +3,9 @@
 from .columns import place_columns
 from .contents import Content, judge, wordiness
 from .corpus import CorpusSettings
+from .files.file_ranges import Chunk, Scan
 from .files.finding import find_files
 from .files.input_file import InputFile, extension_of, split_suffix
-from .files.pieces import Chunk, Scan
 from .files.scanning import hash_file, list_contents, plan_chunks, sample_file
 from .format import Sample
 from .formats import DEFAULT_FORMAT, FORMATS

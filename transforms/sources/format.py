@@ -9,8 +9,8 @@ from pydantic import Field, field_validator
 
 from ..settings import Names
 from .corpus import CorpusSettings
+from .files.file_ranges import FileRange, Scanner
 from .files.input_file import InputFile
-from .files.pieces import Piece, Scanner
 from .files.stream import HashingReader, TextStream
 from .parsed import Parsed
 
@@ -51,7 +51,7 @@ class Sample:
 
 
 class Format(Generic[S]):
-    """An entry of `FORMATS`. One worker scans a whole file into pieces, and then all workers parse those."""
+    """An entry of `FORMATS`. One worker scans a whole file into ranges, and then all workers parse those."""
 
     name: str
     description: str
@@ -78,19 +78,19 @@ class Format(Generic[S]):
         return []
 
     def scan(self, raw: HashingReader, scanner: Scanner, settings: S) -> None:
-        """Cut the file into pieces of whole records, and hand each to the scanner."""
+        """Cut the file into ranges of whole records, and hand each to the scanner."""
         raise NotImplementedError
 
     def prepare(self, data: bytes) -> bytes:
-        """A piece's bytes as `parse` is to get them."""
+        """A range's bytes as `parse` is to get them."""
         return data
 
-    def parse(self, data: bytes, piece: Piece, settings: S) -> Parsed:
-        """Parse one piece's records into the columns of `wanted_columns`, with `_line` and `_raw`."""
+    def parse(self, data: bytes, file_range: FileRange, settings: S) -> Parsed:
+        """Parse one range's records into the columns of `wanted_columns`, with `_line` and `_raw`."""
         raise NotImplementedError
 
     def is_linewise(self, data: bytes, settings: S) -> bool:
-        """Whether each line of this piece stands alone, so that many small files can be parsed as one text."""
+        """Whether each line of this range stands alone, so that many small files can be parsed as one text."""
         return False
 
     def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
@@ -133,7 +133,7 @@ class TextFormat(Format[T]):
         return data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
     def scan_text(self, stream: TextStream, scanner: Scanner, settings: T) -> None:
-        """Cut the text into pieces; by default at line ends."""
+        """Cut the text into ranges; by default at line ends."""
         scanner.cut(stream, self.name)
 
     def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:

@@ -19,7 +19,7 @@ _REJECTS_HELD = 10_000
 
 @dataclass
 class Parsed:
-    """A piece's records as columns under the batch's names, and its rejects. Lines count from 0 in the piece."""
+    """A range's records as columns under the batch's names, and its rejects. Lines count from 0 in the range."""
 
     columns: dict[str, pa.Array] = field(default_factory=dict)
     totals_and_units: int = 0

@@ -18,8 +18,8 @@ from ..core.columns import FILE, KEPT, LABEL, LINE, RAW, SPELLING, SPLIT, SPLIT_
 from ..errors import MalmoiError
 from .columns import label_cells, named_columns, place_columns, text_parts
 from .corpus import CorpusSettings
+from .files.file_ranges import Chunk, FileRange, Scan, Scanner
 from .files.input_file import InputFile
-from .files.pieces import Chunk, Piece, Scan, Scanner
 from .formats import FORMATS
 from .joining import join_texts
 from .kept import KeptStats, common_types, convert
@@ -29,14 +29,14 @@ from .settings import InputSettings
 from .splits import assign_splits
 from .weights import add_copies
 
-_SAMPLE_PIECE_BYTES = 1 << 17
+_SAMPLE_RANGE_BYTES = 1 << 17
 
 
 class _Loaded(NamedTuple):
-    """A piece with its bytes. `file` is its index among the chunk's pieces."""
+    """A range with its bytes. `file` is its index among the chunk's ranges."""
 
     file: int
-    piece: Piece
+    file_range: FileRange
     data: bytes
 
 
@@ -44,12 +44,14 @@ def read_chunk(chunk: Chunk, settings: CorpusSettings) -> Batch:
     """Parse a chunk. The batch has the texts, any label and kept columns, and `_split`, `_file` and `_line`."""
 
     def group(each: _Loaded) -> object:
-        is_linewise = FORMATS[each.piece.parser].is_linewise(each.data, settings)
-        return (each.piece.parser, each.piece.layout) if is_linewise else each.file
+        is_linewise = FORMATS[each.file_range.parser].is_linewise(each.data, settings)
+        return (each.file_range.parser, each.file_range.layout) if is_linewise else each.file
 
     loaded = [
-        _Loaded(file, piece, FORMATS[piece.parser].prepare(data))
-        for file, (piece, data) in enumerate(zip(chunk.pieces, _read_unchanged(chunk.pieces), strict=True))
+        _Loaded(file, file_range, FORMATS[file_range.parser].prepare(data))
+        for file, (file_range, data) in enumerate(
+            zip(chunk.file_ranges, _read_unchanged(chunk.file_ranges), strict=True)
+        )
     ]
     parts = [_parse_together(list(run), settings) for _, run in groupby(loaded, group)]
     columns = _join([parsed for parsed, _ in parts], settings)
@@ -62,24 +64,24 @@ def read_chunk(chunk: Chunk, settings: CorpusSettings) -> Batch:
             stats.add(chunk.split, f"with {key}", len(columns[name]) - columns[name].null_count)
     settings.task.finish_records(columns)
 
-    sources = tuple(piece.source for piece in chunk.pieces)
-    batch = Batch(pa.record_batch(columns), tuple(settings.text_fields), chunk.order, sources=sources, stats=stats)
+    locations = tuple(file_range.location for file_range in chunk.file_ranges)
+    batch = Batch(pa.record_batch(columns), tuple(settings.text_fields), chunk.order, locations=locations, stats=stats)
     batch = add_rejects(batch, pa.concat_batches([rejects for _, rejects in parts]))
     batch = _count_records(batch, chunk.split, sum(parsed.totals_and_units for parsed, _ in parts))
     return add_copies(batch, settings) if settings.weights else batch
 
 
 def _count_records(batch: Batch, split: str, totals: int) -> Batch:
-    """Count what was read, in all and from each source. `totals` is the number of rows of totals and units."""
+    """Count what was read, in all and from each location. `totals` is the number of rows of totals and units."""
 
-    def by_source(files: pa.Array) -> Array:
-        return np.bincount(to_numpy(files), minlength=len(batch.sources))
+    def by_location(files: pa.Array) -> Array:
+        return np.bincount(to_numpy(files), minlength=len(batch.locations))
 
-    kept = by_source(batch[FILE])
-    labelled = by_source(batch[FILE].filter(batch[LABEL].is_valid())) if LABEL in batch else kept
+    kept = by_location(batch[FILE])
+    labelled = by_location(batch[FILE].filter(batch[LABEL].is_valid())) if LABEL in batch else kept
     stats = Stats(
-        source_records=(kept + by_source(batch.rejects["file"])).tolist(),
-        unlabelled_sources=np.flatnonzero((kept > 0) & (labelled == 0)).tolist(),
+        location_records=(kept + by_location(batch.rejects["file"])).tolist(),
+        unlabelled_locations=np.flatnonzero((kept > 0) & (labelled == 0)).tolist(),
     )
     stats.add(split, "records_read", len(batch.rejects) + totals)
     stats.add(split, "records_rejected", len(batch.rejects))
@@ -90,7 +92,7 @@ def _count_records(batch: Batch, split: str, totals: int) -> Batch:
 
 
 def scan_part(part: InputFile, settings: InputSettings, spool: str | None, chunk_bytes: int) -> Scan:
-    """Hash a part of the input and cut it into pieces. Those that are no byte range of a file are copied to `spool`."""
+    """Hash a part of the input and cut it into ranges. Those that are no byte range of a file are copied to `spool`."""
     return settings.source.scan(Scanner(Scan(part), spool, chunk_bytes), settings)
 
 
@@ -105,26 +107,26 @@ def read_start(file: InputFile, settings: InputSettings, wants_more: Callable[[B
         def add(self, data: bytes, parser: str, first_line: int, offset: int | None = None, layout: str = "") -> None:
             super().add(data, parser, first_line, offset, layout)
             self.flush()
-            if not wants_more(read_chunk(Chunk(0, file.split, (self.scan.pieces[-1],)), settings)):
+            if not wants_more(read_chunk(Chunk(0, file.split, (self.scan.file_ranges[-1],)), settings)):
                 raise EnoughError
 
     with tempfile.TemporaryDirectory() as spool, suppress(EnoughError):
-        settings.source.scan(Sampler(Scan(file), spool, _SAMPLE_PIECE_BYTES), settings)
+        settings.source.scan(Sampler(Scan(file), spool, _SAMPLE_RANGE_BYTES), settings)
 
 
 def _parse_together(run: list[_Loaded], settings: CorpusSettings) -> tuple[Parsed, pa.RecordBatch]:
-    """Parse neighbouring pieces as one, and give each record and reject back its own file and line."""
-    first_file, piece, _ = run[0]
+    """Parse neighbouring ranges as one, and give each record and reject back its own file and line."""
+    first_file, file_range, _ = run[0]
     texts = [data if data.endswith(b"\n") else data + b"\n" for _, _, data in run[:-1]]
     starts = bounds_of(np.array([text.count(b"\n") for text in texts], np.int64))
-    parsed = FORMATS[piece.parser].parse(b"".join([*texts, run[-1].data]), piece, settings)
+    parsed = FORMATS[file_range.parser].parse(b"".join([*texts, run[-1].data]), file_range, settings)
 
     def locate(lines: Array) -> tuple[Array, Array]:
         files = np.searchsorted(starts, lines, "right") - 1
         return (first_file + files).astype(np.int32), lines - starts[files]
 
-    if place_columns(settings, piece.source.path):
-        places = pa.RecordBatch.from_pylist([place_columns(settings, each.piece.source.path) for each in run])
+    if place_columns(settings, file_range.location.path):
+        places = pa.RecordBatch.from_pylist([place_columns(settings, each.file_range.location.path) for each in run])
         places = places.take(locate(to_numpy(parsed.columns[LINE]))[0] - first_file)
         parsed.columns |= dict(zip(places.schema.names, places.columns, strict=True))
     parsed.columns.setdefault(RAW, parsed.columns[TEXT.text])
@@ -138,19 +140,19 @@ def _parse_together(run: list[_Loaded], settings: CorpusSettings) -> tuple[Parse
     return parsed, with_columns(rejects, dict(zip(("file", "line"), locate(to_numpy(rejects["line"])), strict=True)))
 
 
-def _read_unchanged(pieces: tuple[Piece, ...]) -> Iterator[bytes]:
-    """Each piece's bytes. Neighbours in one file are fetched together."""
-    for path, group in groupby(pieces, lambda piece: piece.path):
+def _read_unchanged(file_ranges: tuple[FileRange, ...]) -> Iterator[bytes]:
+    """Each range's bytes. Neighbours in one file are fetched together."""
+    for path, group in groupby(file_ranges, lambda file_range: file_range.path):
         together = list(group)
         start, stop = min(each.start for each in together), max(each.start + each.size for each in together)
         try:
             stretch = storage.read(path, start, stop - start)
         except FileNotFoundError:
             stretch = b""
-        for piece in together:
-            data = stretch[piece.start - start : piece.start - start + piece.size]
-            if hashlib.sha256(data).hexdigest() != piece.sha256:
-                raise MalmoiError(f"{piece.source.path} changed during the run; run again once it is complete")
+        for file_range in together:
+            data = stretch[file_range.start - start : file_range.start - start + file_range.size]
+            if hashlib.sha256(data).hexdigest() != file_range.sha256:
+                raise MalmoiError(f"{file_range.location.path} changed during the run; run again once it is complete")
             yield data
 
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 from ..core import rebatch
 from ..core.columns import TRAIN
 from .corpus import CorpusSettings
+from .files.file_ranges import Scan, Scanner
 from .files.finding import find_files
 from .files.input_file import InputFile
-from .files.pieces import Scan, Scanner
 from .files.scanning import bundle_files, scan_with
 from .formats.arrow import ROWS_READ_AT_ONCE
 from .formats.parquet import Parquet
@@ -77,5 +77,7 @@ class Table(Source[S]):
             # The hash must not depend on how the library batches the rows.
             Parquet().scan_table(reader.schema, lambda _: rebatch(reader, ROWS_READ_AT_ONCE), scanner, settings)
         scanner.flush()
-        scanner.scan.sha256 = hashlib.sha256("".join(each.sha256 for each in scanner.scan.pieces).encode()).hexdigest()
+        scanner.scan.sha256 = hashlib.sha256(
+            "".join(each.sha256 for each in scanner.scan.file_ranges).encode()
+        ).hexdigest()
         return scanner.scan

@@ -50,7 +50,7 @@ def check_weights(settings: CorpusSettings, paths: Collection[str]) -> None:
 
 def add_copies(batch: Batch, settings: CorpusSettings) -> Batch:
     """Add each record's number of copies, and leave out those with none. A hash of the text decides a fraction."""
-    weights = np.array([weight_of(settings, source.path) for source in batch.sources])[to_numpy(batch[FILE])]
+    weights = np.array([weight_of(settings, location.path) for location in batch.locations])[to_numpy(batch[FILE])]
     weights[to_numpy(batch[SPLIT]) != TRAIN] = 1
     copies, undecided = weights.astype(np.int32), np.flatnonzero(weights % 1)
     texts = batch[TEXT.text].take(undecided).cast(pa.binary()).to_pylist()

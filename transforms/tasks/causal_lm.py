@@ -12,7 +12,7 @@ from ..vocabulary import Template, Vocabulary
 from .task import Task
 from .text import Text
 
-_LABELS = Column("labels", "The ids, and -100 where nothing is learned", filler=IGNORED)
+_LABELS = Column("labels", "The ids, and -100 where nothing is learned", pad_value=IGNORED)
 
 
 class CausalLm(Task):

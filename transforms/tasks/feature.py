@@ -32,7 +32,7 @@ class Feature:
         """Its columns of the shards. The first has its ids."""
         return (
             Column(self.field.input_ids, f"The ids of {self.name}", feature=self.name),
-            Column(self.field.column(ATTENTION_MASK.name), ATTENTION_MASK.meaning, filler=0, feature=self.name),
+            Column(self.field.column(ATTENTION_MASK.name), ATTENTION_MASK.meaning, pad_value=0, feature=self.name),
         )
 
     @property

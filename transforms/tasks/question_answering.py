@@ -20,7 +20,7 @@ ANSWER_START, ANSWER_END = "_answer_start", "_answer_end"
 _START_POSITIONS = Column("start_positions", "The answer's first token", is_position=True)
 _END_POSITIONS = Column("end_positions", "The answer's last token", is_position=True)
 _EXAMPLE_ID = Column("example_id", "The question's id")
-_SEQUENCE_IDS = Column("sequence_ids", "0 for the question, 1 for the context, otherwise -1", filler=-1)
+_SEQUENCE_IDS = Column("sequence_ids", "0 for the question, 1 for the context, otherwise -1", pad_value=-1)
 _AUDIT = Audit(
     "answers",
     "An answer is exact if its tokens spell it and nothing more. One in no window is labelled as unanswerable.",

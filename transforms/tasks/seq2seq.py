@@ -40,12 +40,12 @@ class Target(Feature):
     ) -> tuple[list[pa.Array], Array]:
         template, end = _special_tokens(settings, vocabulary)
         ids = (batch if end is None else append_token(batch, self.field, end, vocabulary))[self.field.input_ids]
-        if not vocabulary.scheme.model_inputs.cuts_in_front:
+        if not vocabulary.special_tokens.model_inputs.cuts_in_front:
             settings = settings.updated(truncating="post")
         labels, is_cut = truncate(ids, settings, template)
         if vocabulary.is_pretrained:
             return [labels], is_cut
-        start = Template(gaps=[vocabulary.scheme.templates[0].gaps[0], []], type_ids=[0])
+        start = Template(gaps=[vocabulary.special_tokens.templates[0].gaps[0], []], type_ids=[0])
         return [labels, truncate(ids, settings, start)[0]], is_cut
 
 
@@ -76,13 +76,13 @@ def _special_tokens(settings: SequenceSettings, vocabulary: Vocabulary) -> tuple
 
     An added end counts as the target's last token, so that a target which is cut short teaches no false end.
     """
-    scheme = vocabulary.scheme
+    special_tokens = vocabulary.special_tokens
     if not vocabulary.is_pretrained:
         own = template_of(SequenceSettings(add_special_tokens=True), vocabulary, 1)
         return Template(gaps=[[], own.gaps[1]], type_ids=[0]), None
     template = template_of(settings, vocabulary, 1)
     if settings.add_special_tokens is not False:
-        template = scheme.model_inputs.target_template or template
-    if not template.gaps[1] and scheme.separator_id is None:
+        template = special_tokens.model_inputs.target_template or template
+    if not template.gaps[1] and special_tokens.separator_id is None:
         raise UserError("a target must end in an end token, and its tokenizer has no eos_token or sep_token")
-    return template, None if template.gaps[1] else scheme.separator_id
+    return template, None if template.gaps[1] else special_tokens.separator_id

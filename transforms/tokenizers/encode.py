@@ -28,7 +28,7 @@ def encode(batch: Batch, vocabulary: Vocabulary, keep_tokens: bool = False) -> B
         tokens = kind.to_pieces(tokens, vocabulary) if kind else tokens
         ids, is_known = look_up(tokens.dictionary, vocabulary, batch.has_special_tokens)
         _count(stats, batch, field, tokens, is_known)
-        if vocabulary.scheme.drops_unknown:
+        if vocabulary.special_tokens.drops_unknown:
             tokens = tokens.keep(is_known)
         columns = {
             field.input_ids: nest(tokens.bounds, ids.take(tokens.indices)),
@@ -47,7 +47,7 @@ def encode_text(text: str, settings: TokenizerSettings, vocabulary: Vocabulary) 
         return None
     tokens = kind.to_pieces(tokens, vocabulary) if (kind := kind_of_vocabulary(vocabulary)) else tokens
     ids, is_known = look_up(tokens.dictionary, vocabulary, settings.entry.gives_special_tokens(settings))
-    return list(ids[(tokens.keep(is_known) if vocabulary.scheme.drops_unknown else tokens).indices].tolist())
+    return list(ids[(tokens.keep(is_known) if vocabulary.special_tokens.drops_unknown else tokens).indices].tolist())
 
 
 def _count(stats: Stats, batch: Batch, field: TextField, tokens: Tokens, is_known: Array) -> None:

@@ -22,19 +22,19 @@ def word_level_files(vocabulary: Vocabulary, clean: CleanSettings, separators: s
     Returns no files if they could not reproduce the cleaning or the handling of unknown tokens. `separators` is the
     inside of a regex character class at which text is cut. With None, each character is a token.
     """
-    scheme = vocabulary.scheme
+    special_tokens = vocabulary.special_tokens
     other_steps = clean.updated(normalize="none", lowercase=False).steps
     if any(step.changes_ids for step in other_steps):
         return {}
-    if clean.normalize not in ("NFC", "none") or scheme.buckets or scheme.drops_unknown:
+    if clean.normalize not in ("NFC", "none") or special_tokens.buckets or special_tokens.drops_unknown:
         return {}
-    tokens, roles = vocabulary.tokens.to_pylist(), dict(zip(BERT_SPECIALS, scheme.reserved, strict=False))
+    tokens, roles = vocabulary.tokens.to_pylist(), dict(zip(BERT_SPECIALS, special_tokens.reserved, strict=False))
     pattern, behavior = (f"[{separators}]+", "Removed") if separators else (r"[\s\S]", "Isolated")
     steps: list[dict[str, Any]] = [{"type": "NFC"}] if clean.normalize == "NFC" else []
     if clean.lowercase:
         steps.append({"type": "Lowercase"})
     if separators:  # the model would find a reserved token in its vocabulary, if text spelt it
-        reserved = "|".join(re.escape(tokens[index]) for index in scheme.reserved)
+        reserved = "|".join(re.escape(tokens[index]) for index in special_tokens.reserved)
         spelt = {"Regex": f"(?<![^{separators}])(?:{reserved})(?![^{separators}])"}
         steps.append({"type": "Replace", "pattern": spelt, "content": tokens[roles["unk_token"]]})
     flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
@@ -44,7 +44,7 @@ def word_level_files(vocabulary: Vocabulary, clean: CleanSettings, separators: s
         "added_tokens": [{"id": index, "content": tokens[index], "special": True, **flags} for index in roles.values()],
         "normalizer": {"type": "Sequence", "normalizers": steps},
         "pre_tokenizer": {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False},
-        "post_processor": bert if scheme.templates else None,
+        "post_processor": bert if special_tokens.templates else None,
         "model": {
             "type": "WordLevel",
             "unk_token": tokens[roles["unk_token"]],
@@ -53,7 +53,7 @@ def word_level_files(vocabulary: Vocabulary, clean: CleanSettings, separators: s
     }
     config = {
         "tokenizer_class": "PreTrainedTokenizerFast",
-        "model_input_names": BERT_INPUTS if scheme.templates else ["input_ids", "attention_mask"],
+        "model_input_names": BERT_INPUTS if special_tokens.templates else ["input_ids", "attention_mask"],
         "split_special_tokens": True,
         **{role: tokens[index] for role, index in roles.items()},
     }

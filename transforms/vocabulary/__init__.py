@@ -5,13 +5,13 @@ from .lookup import look_up
 from .ranking import Shortlist, build_vocabulary, shortlist
 from .rules import Trainer, VocabularyRules
 from .settings import LATEST, VocabularySettings
-from .vocabulary import ModelInputs, Scheme, Template, Vocabulary
+from .vocabulary import ModelInputs, SpecialTokens, Template, Vocabulary
 
 __all__ = [
     "LATEST",
     "ModelInputs",
-    "Scheme",
     "Shortlist",
+    "SpecialTokens",
     "Template",
     "Trainer",
     "Vocabulary",

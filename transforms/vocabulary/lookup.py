@@ -17,19 +17,23 @@ def look_up(tokens: pa.StringArray, vocabulary: Vocabulary, with_special: bool =
 
     A token that spells a reserved one is unknown, unless they come `with_special` ones.
     """
-    scheme = vocabulary.scheme
+    special_tokens = vocabulary.special_tokens
     ids = _find(tokens, vocabulary)
-    is_bucket = (ids >= scheme.first_bucket) & (ids < scheme.first_bucket + scheme.buckets)
+    is_bucket = (ids >= special_tokens.first_bucket) & (ids < special_tokens.first_bucket + special_tokens.buckets)
     reserved = [
-        each for each in scheme.reserved if not with_special or scheme.separator_id != each == scheme.unknown_id
+        each
+        for each in special_tokens.reserved
+        if not with_special or special_tokens.separator_id != each == special_tokens.unknown_id
     ]
     is_reserved = np.zeros(len(vocabulary) + 1, bool)
     is_reserved[[*reserved, -1]] = True  # the last stands for no id
     is_known = ~(is_bucket | is_reserved[ids])
-    ids = np.where(is_known, ids, scheme.unknown_id or 0).astype(np.int32)
-    if scheme.buckets:
+    ids = np.where(is_known, ids, special_tokens.unknown_id or 0).astype(np.int32)
+    if special_tokens.buckets:
         unknown = tokens.filter(pa.array(~is_known)).cast(pa.binary()).to_pylist()
-        ids[~is_known] = scheme.first_bucket + np.fromiter(map(zlib.crc32, unknown), np.int64) % scheme.buckets
+        ids[~is_known] = (
+            special_tokens.first_bucket + np.fromiter(map(zlib.crc32, unknown), np.int64) % special_tokens.buckets
+        )
     return ids, is_known
 
 

@@ -58,18 +58,18 @@ def build_vocabulary(shortlists: list[Shortlist], rules: VocabularyRules) -> Voc
             characters.update(each.characters)
         counts = rules.trainer.train(counts, characters, rules)
         eligible = np.flatnonzero(~_is_taken(counts, rules))
-        chosen, candidates = eligible[: rules.room], len(eligible)
+        chosen, candidates = eligible[: rules.space], len(eligible)
     else:
-        chosen = _best(counts, np.flatnonzero(~_is_taken(counts, rules)), rules.room)
+        chosen = _best(counts, np.flatnonzero(~_is_taken(counts, rules)), rules.space)
         candidates = sum(each.eligible for each in shortlists)
 
-    words, scheme = counts["token"].take(chosen), rules.scheme(len(chosen))
+    words, special_tokens = counts["token"].take(chosen), rules.lay_out_ids(len(chosen))
     if rules.parent:
         tokens = pa.concat_arrays([rules.parent.tokens, words])
     else:
         tokens = pa.concat_arrays([pa.array(rules.head, pa.string()), words, pa.array(rules.tail, pa.string())])
     frequencies = to_numpy(counts["count"].take(pc.index_in(tokens, counts["token"])).fill_null(0)).copy()
-    frequencies[scheme.reserved] = 0
+    frequencies[special_tokens.reserved] = 0
     spectrum = sum((each.spectrum for each in shortlists), Counter[int]())
     stats = VocabularyStats(spectrum=dict(sorted(spectrum.items())), left_out=candidates - len(chosen))
     details = None
@@ -78,7 +78,7 @@ def build_vocabulary(shortlists: list[Shortlist], rules: VocabularyRules) -> Voc
         details = np.append(
             np.zeros(len(rules.head)) if inherited is None else inherited, to_numpy(counts["detail"])[chosen]
         )
-    return Vocabulary(tokens, frequencies, scheme, stats, details)
+    return Vocabulary(tokens, frequencies, special_tokens, stats, details)
 
 
 def _candidates(counts: pa.RecordBatch, rules: VocabularyRules) -> tuple[pa.RecordBatch, int]:
@@ -90,7 +90,7 @@ def _candidates(counts: pa.RecordBatch, rules: VocabularyRules) -> tuple[pa.Reco
         return rules.trainer.sample(counts), 0
     is_taken = _is_taken(counts, rules)
     eligible = np.flatnonzero(~is_taken & (to_numpy(counts["count"]) >= rules.settings.min_frequency))
-    rows = np.concatenate([_best_with_ties(counts, eligible, rules.room), np.flatnonzero(is_taken)])
+    rows = np.concatenate([_best_with_ties(counts, eligible, rules.space), np.flatnonzero(is_taken)])
     return counts.take(rows), len(eligible)
 
 
@@ -108,26 +108,26 @@ def _is_taken(counts: pa.RecordBatch, rules: VocabularyRules) -> Array:
     """Whether each token needs no new id, because it is reserved or the parent has it."""
     taken = rules.parent.tokens if rules.parent else pa.array([*rules.head, *rules.tail])
     # With buckets the unknown token may have no id of its own, but text that spells it must still not get one.
-    unlisted = pa.array([rules.settings.oov_token] if rules.scheme(0).buckets else [], pa.string())
+    unlisted = pa.array([rules.settings.oov_token] if rules.lay_out_ids(0).buckets else [], pa.string())
     return to_numpy(pc.is_in(counts["token"], pa.concat_arrays([taken, unlisted])))
 
 
-def _best_with_ties(counts: pa.RecordBatch, rows: Array, room: int | None) -> Array:
+def _best_with_ties(counts: pa.RecordBatch, rows: Array, space: int | None) -> Array:
     """Choose the best `room` of `rows`, and any that tie with the last of them. The result is not sorted."""
-    if room is None or len(rows) <= room or not room:
-        return rows[:room]
+    if space is None or len(rows) <= space or not space:
+        return rows[:space]
     frequencies, first = to_numpy(counts["count"])[rows], to_numpy(counts["first"])[rows]
-    least = np.sort(frequencies)[-room]  # np.partition is many times slower where most values are equal
+    least = np.sort(frequencies)[-space]  # np.partition is many times slower where most values are equal
     is_above, is_level = frequencies > least, frequencies == least
-    last = room - int(is_above.sum()) - 1
+    last = space - int(is_above.sum()) - 1
     near: Array = rows[is_above | (is_level & (first <= np.partition(first[is_level], last)[last]))]
     return near
 
 
-def _best(counts: pa.RecordBatch, rows: Array, room: int | None) -> Array:
+def _best(counts: pa.RecordBatch, rows: Array, space: int | None) -> Array:
     """Choose the best `room` of `rows`, sorted by count and then by where they were first seen."""
-    rows = _best_with_ties(counts, rows, room)
+    rows = _best_with_ties(counts, rows, space)
     # Batches that a user made have no order among them, so their places can be equal.
     keys = [("count", "descending"), ("first", "ascending"), ("token", "ascending")]
-    best: Array = rows[to_numpy(pc.sort_indices(counts.take(rows), keys))[:room]]
+    best: Array = rows[to_numpy(pc.sort_indices(counts.take(rows), keys))[:space]]
     return best

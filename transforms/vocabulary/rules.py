@@ -1,4 +1,4 @@
-"""The rules by which a vocabulary is built: its reserved tokens, its room for others, and any training."""
+"""The rules by which a vocabulary is built: its reserved tokens, its space for others, and any training."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..errors import UserError
 from .settings import VocabularySettings
-from .vocabulary import Scheme, Template, Vocabulary
+from .vocabulary import SpecialTokens, Template, Vocabulary
 
 _BERT_TEMPLATES = [
     Template(gaps=[[(2, 0)], [(3, 0)]], type_ids=[0]),
@@ -32,8 +32,8 @@ class Trainer(Protocol):
     def train(self, counts: pa.RecordBatch, characters: Counter[str], rules: "VocabularyRules") -> pa.RecordBatch:
         """Learn the pieces. Gives `token`, `count` and any `detail`, in the order of the pieces' ids."""
 
-    def mark(self, scheme: Scheme) -> Scheme:
-        """Add to the scheme what lookup needs to cut words into these pieces."""
+    def mark(self, special_tokens: SpecialTokens) -> SpecialTokens:
+        """Add to the special tokens what lookup needs to cut words into these pieces."""
 
 
 @dataclass(frozen=True)
@@ -85,20 +85,20 @@ class VocabularyRules:
         return buckets or ([self.settings.oov_token] if self.settings.oov == "last" else [])
 
     @property
-    def room(self) -> int | None:
+    def space(self) -> int | None:
         """How many tokens may get a new id; None for any number."""
         size, new = self.settings.max_size, self.settings.max_new_tokens
         limits = [None if size is None else max(size - self._taken, 0), new if self.parent else None]
         return min((limit for limit in limits if limit is not None), default=None)
 
-    def scheme(self, words: int) -> Scheme:
+    def lay_out_ids(self, words: int) -> SpecialTokens:
         """Lay out the reserved ids of a vocabulary that has this number of ordinary tokens."""
         if self.parent:
-            return self.parent.scheme
+            return self.parent.special_tokens
         settings, end_of_words = self.settings, len(self.head) + words
         has_unknown_first = self.has_specials or settings.oov == "first"
         has_unknown_last = settings.oov == "last" and not settings.oov_buckets
-        scheme = Scheme(
+        special_tokens = SpecialTokens(
             unknown_id=1 if has_unknown_first else end_of_words if has_unknown_last else None,
             first_bucket=end_of_words if settings.oov_buckets else 0,
             buckets=settings.oov_buckets,
@@ -107,7 +107,7 @@ class VocabularyRules:
             separator_id=3 if self.has_specials else None,
             templates=_BERT_TEMPLATES if self.has_specials else [],
         )
-        return self.trainer.mark(scheme) if self.trainer else scheme
+        return self.trainer.mark(special_tokens) if self.trainer else special_tokens
 
     @property
     def _taken(self) -> int:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ..core.arrays import Array, to_numpy
 
-_SCHEME, _STATS = b"malmoi.scheme", b"malmoi.census"
+_SPECIAL_TOKENS, _STATS = b"malmoi.scheme", b"malmoi.census"
 
 
 class Template(BaseModel):
@@ -53,7 +53,7 @@ class ModelInputs(BaseModel):
     """Set where a target has other special tokens than a text, such as its language's code."""
 
 
-class Scheme(BaseModel):
+class SpecialTokens(BaseModel):
     """Which ids are reserved, and for what. Text never gets a reserved id, apart from `unknown_id` and the buckets."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -88,7 +88,7 @@ class VocabularyStats(BaseModel):
 
     spectrum: dict[int, int] = {}
     left_out: int = 0
-    """Distinct tokens that were frequent enough, but found no room."""
+    """Distinct tokens that were frequent enough, but found no space."""
 
     @property
     def tokens(self) -> int:
@@ -101,7 +101,7 @@ class Vocabulary:
 
     tokens: pa.StringArray
     counts: Array
-    scheme: Scheme
+    special_tokens: SpecialTokens
     stats: VocabularyStats = field(default_factory=VocabularyStats)
     details: Array | None = None
     """A number for each id: for BPE the length of the first of the two pieces that it merges, for Unigram its score."""
@@ -112,8 +112,8 @@ class Vocabulary:
     @property
     def is_pretrained(self) -> bool:
         """Whether it came with a tokenizer: it has tokens, but none was counted or trained."""
-        is_trained = self.scheme.model is not None or self.scheme.wordpiece_prefix is not None
-        return len(self) > len(self.scheme.reserved) and not (self.stats.spectrum or is_trained)
+        is_trained = self.special_tokens.model is not None or self.special_tokens.wordpiece_prefix is not None
+        return len(self) > len(self.special_tokens.reserved) and not (self.stats.spectrum or is_trained)
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -125,15 +125,15 @@ class Vocabulary:
         details = None if self.details is None else self.details[:size]
         return replace(self, tokens=self.tokens[:size], counts=self.counts[:size], details=details)
 
-    def spell(self, ids: list[int]) -> list[str]:
+    def to_tokens(self, ids: list[int]) -> list[str]:
         """The tokens that have these ids."""
         return list(self.tokens.take(pa.array(ids, pa.int64())).to_pylist())
 
     def to_parquet(self) -> bytes:
-        """Serialize as Parquet: the columns id, token and count, with the scheme and stats as metadata."""
+        """Serialize as Parquet: the columns id, token and count, with the special tokens and stats as metadata."""
         columns = {"id": pa.array(range(len(self)), pa.int32()), "token": self.tokens, "count": self.counts}
         columns |= {} if self.details is None else {"detail": self.details}
-        metadata = {_SCHEME: self.scheme.model_dump_json(), _STATS: self.stats.model_dump_json()}
+        metadata = {_SPECIAL_TOKENS: self.special_tokens.model_dump_json(), _STATS: self.stats.model_dump_json()}
         sink = pa.BufferOutputStream()
         pq.write_table(pa.table(columns, metadata=metadata), sink, compression="zstd", use_dictionary=False)
         return bytes(sink.getvalue())
@@ -144,7 +144,7 @@ class Vocabulary:
         return cls(
             table["token"].combine_chunks(),
             to_numpy(table["count"].combine_chunks()),
-            Scheme.model_validate_json(table.schema.metadata[_SCHEME]),
+            SpecialTokens.model_validate_json(table.schema.metadata[_SPECIAL_TOKENS]),
             VocabularyStats.model_validate_json(table.schema.metadata[_STATS]),
             to_numpy(table["detail"].combine_chunks()) if "detail" in table.column_names else None,
         )

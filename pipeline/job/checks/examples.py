@@ -12,7 +12,7 @@ from malmoi.transforms.tokenizers import as_text
 from malmoi.transforms.vocabulary import Vocabulary
 
 from ...config import Gates
-from ..receipts import EXAMPLES_A_CHUNK, Example
+from ..results import EXAMPLES_A_CHUNK, Example
 
 _TOKENS_SHOWN = 50
 
@@ -46,15 +46,15 @@ def pick_examples(tokens: Batch, encoded: Batch, vocabulary: Vocabulary, gates: 
 
 
 def _count_unknown(tokens: Batch, encoded: Batch, vocabulary: Vocabulary) -> Array:
-    scheme = vocabulary.scheme
+    special_tokens = vocabulary.special_tokens
     known, total = np.zeros((2, len(tokens)), np.int64)
     for field in encoded.main_fields("input_ids"):
         bounds, values = unnest(encoded[field.input_ids])
         ids = to_numpy(values)
-        is_bucket = (ids >= scheme.first_bucket) & (ids < scheme.first_bucket + scheme.buckets)
-        known += np.diff(bounds_of((ids != scheme.unknown_id) & ~is_bucket)[bounds])
+        is_bucket = (ids >= special_tokens.first_bucket) & (ids < special_tokens.first_bucket + special_tokens.buckets)
+        known += np.diff(bounds_of((ids != special_tokens.unknown_id) & ~is_bucket)[bounds])
         total += np.diff(bounds)
-    return np.asarray((count_tokens(tokens) if scheme.drops_unknown else total) - known)
+    return np.asarray((count_tokens(tokens) if special_tokens.drops_unknown else total) - known)
 
 
 def _highest(batch: Batch, scores: Array, reason: str, vocabulary: Vocabulary) -> list[Example]:

@@ -10,7 +10,7 @@ from malmoi.transforms.errors import GateError
 
 from ...versions import Drift, Failure, SplitCounts
 from ..plan import Plan
-from ..receipts import Totals
+from ..results import Totals
 
 _SAMPLES, _SAMPLES_SHOWN = "samples.jsonl", 5
 

@@ -12,48 +12,50 @@ from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources import NO_FIELD, Chunk
 
 from ...config import Config
-from ..receipts import OddPiece
+from ..results import OddRange
 
 _FEW_FILES = 0.01
 """Up to this fraction of a split's files may be odd, if each holds one record, and so counts as no more than that."""
 
 
-def list_odd_pieces(batch: Batch, split: str) -> Iterator[OddPiece]:
+def list_odd_ranges(batch: Batch, split: str) -> Iterator[OddRange]:
     stats, rejects = batch.stats, batch.rejects
     kept = set(np.unique(to_numpy(batch[FILE])).tolist()) if len(rejects) else set()
     for file, first, count in zip(*np.unique(to_numpy(rejects["file"]), True, return_counts=True), strict=True):
-        if file not in kept and count >= stats.source_records[file]:
-            yield OddPiece(split, batch.sources[file].place, int(count), rejects["reason"][first].as_py()[:300])
-    for file in stats.unlabelled_sources:
-        yield OddPiece(split, batch.sources[file].place, stats.source_records[file], None)
+        if file not in kept and count >= stats.location_records[file]:
+            yield OddRange(split, batch.locations[file].place, int(count), rejects["reason"][first].as_py()[:300])
+    for file in stats.unlabelled_locations:
+        yield OddRange(split, batch.locations[file].place, stats.location_records[file], None)
 
 
-def refuse_missing_fields(chunks: list[Chunk], odd: list[OddPiece]) -> None:
+def refuse_missing_fields(chunks: list[Chunk], odd: list[OddRange]) -> None:
     """Blame the config rather than the data if no JSON record of a split has a field."""
-    lacking = [piece for piece in odd if (piece.reason or "").startswith(NO_FIELD)]
-    pieces = Counter(chunk.split for chunk in chunks for _ in chunk.pieces)
-    for split, count in Counter(piece.split for piece in lacking).items():
-        if count == pieces[split]:
-            first = next(piece for piece in lacking if piece.split == split)
+    lacking = [file_range for file_range in odd if (file_range.reason or "").startswith(NO_FIELD)]
+    file_ranges = Counter(chunk.split for chunk in chunks for _ in chunk.file_ranges)
+    for split, count in Counter(file_range.split for file_range in lacking).items():
+        if count == file_ranges[split]:
+            first = next(file_range for file_range in lacking if file_range.split == split)
             raise UserError(
                 f"no record of {split} has the named field; set input.text, or input.records if the records are an "
                 f"array under a key\n  {first.place}: the first {first.reason}"
             )
 
 
-def refuse_odd_files(config: Config, chunks: list[Chunk], odd: list[OddPiece]) -> None:
+def refuse_odd_files(config: Config, chunks: list[Chunk], odd: list[OddRange]) -> None:
     """A whole split may lack its labels. A gate that is switched off lets such files through."""
-    pieces = Counter((chunk.split, piece.source.place) for chunk in chunks for piece in chunk.pieces)
-    files, gates = Counter(split for split, _ in pieces), config.gates
+    file_ranges = Counter(
+        (chunk.split, file_range.location.place) for chunk in chunks for file_range in chunk.file_ranges
+    )
+    files, gates = Counter(split for split, _ in file_ranges), config.gates
     for gate, is_rejected in (("max_rejected_rate", True), ("max_unlabelled_rate", False)):
         by_file = defaultdict(list)
-        for piece in odd if getattr(gates, gate) not in (None, 1) else ():
-            if bool(piece.reason) == is_rejected:
-                by_file[piece.split, piece.place].append(piece)
-        whole = {file: own for file, own in by_file.items() if len(own) == pieces[file]}
+        for file_range in odd if getattr(gates, gate) not in (None, 1) else ():
+            if bool(file_range.reason) == is_rejected:
+                by_file[file_range.split, file_range.place].append(file_range)
+        whole = {file: own for file, own in by_file.items() if len(own) == file_ranges[file]}
         counts = Counter(split for split, _ in whole)
         for (split, place), own in whole.items():
-            records = sum(piece.records for piece in own)
+            records = sum(file_range.records for file_range in own)
             if counts[split] < files[split] and (records > 1 or counts[split] > _FEW_FILES * files[split]):
                 lacks = f"lacks its label {', '.join(map(repr, config.input.label_columns))}"
                 what = f"is rejected. The first: {own[0].reason}" if is_rejected else lacks

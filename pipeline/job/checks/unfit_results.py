@@ -8,7 +8,7 @@ from malmoi.transforms.errors import UserError
 
 from ...config import Config, TextEncoder
 from ...versions import SplitCounts
-from ..receipts import Totals
+from ..results import Totals
 
 _MOST_UNKNOWN, _FEWEST_TOKENS = 0.25, 1000
 _FEWEST_EXPECTED = 10

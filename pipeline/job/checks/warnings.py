@@ -7,7 +7,7 @@ from malmoi.transforms.vocabulary import Vocabulary
 
 from ...config import Config
 from ...versions import Drift, Manifest, SplitCounts
-from ..receipts import Totals
+from ..results import Totals
 from .unfit_results import feature_counts, text_counts
 
 _MOST_WARNINGS = 10

@@ -16,7 +16,7 @@ from malmoi.transforms.sources import Chunk
 
 from ...config import Config
 from ..job import Job
-from ..receipts import COMPARED, DEDUPLICATED, Totals, check_equal
+from ..results import COMPARED, DEDUPLICATED, Totals, check_equal
 from ..workspace import Workspace
 from .key_matching import MatchKeys, check_keys, mark_short_texts
 from .marks import EXACT, by_chunk, mark_places

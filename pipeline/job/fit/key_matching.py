@@ -21,7 +21,7 @@ from malmoi.transforms.core.columns import COMPARED, SPLIT, TRAIN
 from malmoi.transforms.sources import Chunk
 
 from ..job import Job
-from ..receipts import CHECKED, JUDGED, LISTED, Totals, check_equal
+from ..results import CHECKED, JUDGED, LISTED, Totals, check_equal
 from ..workspace import Workspace
 from .marks import NGRAMS, REPEATED, SHORT_TEXTS, SIMILAR, by_chunk, each_chunk, mark_places, mark_rows, row_of
 from .tokens import ChunkTokens
@@ -49,9 +49,9 @@ class MatchKeys(beam.PTransform):
         tokens, clean = self.tokens, self.tokens.config.clean
         bands = matching.banding(clean.near_duplicates)[0] if clean.near_duplicates else 0
         keys = sum(
-            bands * piece.lines + bool(clean.decontaminate) * piece.size // _BYTES_A_WORD
+            bands * file_range.lines + bool(clean.decontaminate) * file_range.size // _BYTES_A_WORD
             for chunk in self.chunks
-            for piece in chunk.pieces
+            for file_range in chunk.file_ranges
         )
         grouping = self.job.grouping(keys * _KEY_BYTES)
         flow = (

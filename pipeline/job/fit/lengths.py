@@ -10,7 +10,7 @@ from malmoi.transforms.core.columns import CLEANED, KEPT
 from malmoi.transforms.sequences import fit
 
 from ...config import Config
-from ..receipts import MEASURED, Totals
+from ..results import MEASURED, Totals
 from .tokens import ChunkTokens
 
 

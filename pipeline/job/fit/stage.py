@@ -19,12 +19,12 @@ from malmoi.transforms.vocabulary import Vocabulary
 from ...config import Config, TextEncoder
 from ...versions import VOCABULARY, SplitCounts, failed_gates
 from ..checks.failing import fail
-from ..checks.odd_files import list_odd_pieces, refuse_missing_fields, refuse_odd_files
+from ..checks.odd_files import list_odd_ranges, refuse_missing_fields, refuse_odd_files
 from ..checks.warnings import reading_warnings
-from ..exchange import WorkList, merge_receipts
+from ..exchange import WorkList, merge_results
 from ..job import Job
 from ..plan import Plan
-from ..receipts import DEDUPLICATED, MEASURED, TOKENIZED, TokenizedChunks, Totals, check_equal
+from ..results import DEDUPLICATED, MEASURED, TOKENIZED, TokenizedChunks, Totals, check_equal
 from ..workspace import Workspace
 from ..write.decisions import sequence_settings
 from .comparing import check_comparing, drop_matches
@@ -40,7 +40,7 @@ class Tokenized:
     """What the stage leaves."""
 
     chunks: list[Chunk]
-    receipt: TokenizedChunks
+    result: TokenizedChunks
     totals: Totals
     """Without the duplicates."""
     lengths: Totals
@@ -63,21 +63,21 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
 
     job.run_pipeline("tokenize", partial(tokenize_graph, job, plan, items, chunks), TOKENIZED, len(chunks))
 
-    receipt = TOKENIZED.total(workspace, len(chunks))
+    result = TOKENIZED.total(workspace, len(chunks))
     job.warn(map(config.clean.masked, reading_warnings(scans)))
-    totals = DEDUPLICATED.total(workspace, len(chunks)) if config.matches_records else receipt.totals
-    check_comparing(config, workspace, receipt.totals, totals)
-    refuse_missing_fields(chunks, receipt.odd_pieces)
-    refuse_odd_files(config, chunks, receipt.odd_pieces)
+    totals = DEDUPLICATED.total(workspace, len(chunks)) if config.matches_records else result.totals
+    check_comparing(config, workspace, result.totals, totals)
+    refuse_missing_fields(chunks, result.odd_ranges)
+    refuse_odd_files(config, chunks, result.odd_ranges)
     _check_reading(plan, plan.version_id(scans), totals)
-    _check_optional_columns_exist(config, receipt.totals)
+    _check_optional_columns_exist(config, result.totals)
     vocabularies = {
         encoder.folder: _read_vocabulary(encoder, workspace, totals) for encoder in config.vocabulary_encoders
     }
     lengths = MEASURED.total(workspace, len(chunks)) if config.measures_lengths else Totals()
     by_split = sorted(scans, key=lambda scan: scan.file.split != TRAIN)
     classes = list(dict.fromkeys(config.clean.masked(name) for scan in by_split for name in scan.classes))
-    return Tokenized(chunks, receipt, totals, lengths, classes, vocabularies)
+    return Tokenized(chunks, result, totals, lengths, classes, vocabularies)
 
 
 def tokenize_graph(job: Job, plan: Plan, items: WorkItems, chunks: list[Chunk], pipeline: beam.Pipeline) -> None:
@@ -103,7 +103,7 @@ def tokenize_graph(job: Job, plan: Plan, items: WorkItems, chunks: list[Chunk], 
             | Step(measure_lengths, tokens)
         )
     is_written: dict[Any, bool] = {TOKENIZED: True, DEDUPLICATED: config.matches_records, MEASURED: measures}
-    merge_receipts(flow, [kind for kind in is_written if is_written[kind]], workspace, len(chunks))
+    merge_results(flow, [kind for kind in is_written if is_written[kind]], workspace, len(chunks))
 
 
 @dataclass(eq=False)
@@ -218,9 +218,9 @@ def _tokenize_chunk(chunk: Chunk, tokens: ChunkTokens, force: bool) -> Batch:
         else LabelStats()
         for compare in (pc.equal, pc.not_equal)
     ]
-    odd, read = list(list_odd_pieces(batch, chunk.split)), batch.stats.files_read
-    receipt = TokenizedChunks(totals, int(cached is None), of_train, of_others, [KeptStats.of(batch)], size, odd, read)
-    TOKENIZED.write(tokens.workspace, chunk.order, receipt)
+    odd, read = list(list_odd_ranges(batch, chunk.split)), batch.stats.files_read
+    result = TokenizedChunks(totals, int(cached is None), of_train, of_others, [KeptStats.of(batch)], size, odd, read)
+    TOKENIZED.write(tokens.workspace, chunk.order, result)
     Metrics.counter("malmoi", "chunks_tokenized" if cached is None else "chunks_cached").inc()
     Metrics.counter("malmoi", "records_tokenized").inc(len(batch))
     return batch

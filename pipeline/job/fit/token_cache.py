@@ -42,7 +42,7 @@ class TokenCache:
 
     def store(self, chunk: Chunk, batch: Batch) -> None:
         """Store a chunk's batch, without its place and its files' names, which may differ in a later run."""
-        data = replace(batch, order=0, sources=()).serialize()
+        data = replace(batch, order=0, locations=()).serialize()
         with storage.create(self._path(chunk)) as stream:
             stream.write(data)
             stream.write(zlib.crc32(data).to_bytes(4))
@@ -58,12 +58,20 @@ class TokenCache:
         batch = Batch.deserialize(pa.py_buffer(data[:-4]))
         if not are_unchanged(batch.stats.files_read):
             return None
-        return replace(batch, order=chunk.order, sources=tuple(piece.source for piece in chunk.pieces))
+        return replace(
+            batch, order=chunk.order, locations=tuple(file_range.location for file_range in chunk.file_ranges)
+        )
 
     def _path(self, chunk: Chunk) -> str:
-        pieces = [
-            (piece.sha256, piece.parser, piece.layout, place_columns(self.input, path), weight_of(self.input, path))
-            for piece in chunk.pieces
-            for path in [piece.source.path]
+        file_ranges = [
+            (
+                file_range.sha256,
+                file_range.parser,
+                file_range.layout,
+                place_columns(self.input, path),
+                weight_of(self.input, path),
+            )
+            for file_range in chunk.file_ranges
+            for path in [file_range.location.path]
         ]
-        return storage.join(self.folder, f"{digest([self.settings_hash, chunk.split, pieces])[:32]}.tokens")
+        return storage.join(self.folder, f"{digest([self.settings_hash, chunk.split, file_ranges])[:32]}.tokens")

@@ -26,7 +26,7 @@ from malmoi.transforms.vocabulary import counted_columns
 from ...config import Config
 from ...versions import IN_TRAIN
 from ..plan import Plan
-from ..receipts import Totals
+from ..results import Totals
 from ..workspace import Workspace
 from .marks import read_marks, ways_of_matching
 from .token_cache import TokenCache

@@ -1,4 +1,4 @@
-"""What the driver decides from the receipts, once all chunks are tokenized, so that all their rows agree."""
+"""What the driver decides from the results, once all chunks are tokenized, so that all their rows agree."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from malmoi.transforms.core.columns import KEPT
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sequences import MAX_LENGTH, Padding, SequenceSettings, check_room
+from malmoi.transforms.sequences import MAX_LENGTH, Padding, SequenceSettings, check_space
 from malmoi.transforms.sources import Labels, common_types, decide_labels
 from malmoi.transforms.tasks import Feature, Task
 from malmoi.transforms.vocabulary import Vocabulary
@@ -15,7 +15,7 @@ from malmoi.transforms.vocabulary import Vocabulary
 from ...config import Config
 from ...versions import nearest_rank
 from ..parent import Parent
-from ..receipts import TokenizedChunks, Totals
+from ..results import TokenizedChunks, Totals
 
 _LONGEST_UNASKED = 1024
 _WAYS_ON = {
@@ -24,14 +24,12 @@ _WAYS_ON = {
 }
 
 
-def label_mapping(
-    config: Config, receipt: TokenizedChunks, parent: Parent | None, declared: list[str]
-) -> Labels | None:
+def label_mapping(config: Config, result: TokenizedChunks, parent: Parent | None, declared: list[str]) -> Labels | None:
     """The labels' type and classes."""
     if not config.input.label_columns:
         return None
     inherited = parent.labels if parent else None
-    decided = decide_labels(receipt.train_labels, receipt.other_labels, config.input, inherited, declared)
+    decided = decide_labels(result.train_labels, result.other_labels, config.input, inherited, declared)
     if config.sequence.label_all_tokens and decided.names and all(map(str.isdecimal, decided.names)):
         raise UserError(
             "the tags are numbers, so sequence.label_all_tokens cannot tell which of them continues an entity; list "
@@ -45,9 +43,9 @@ def label_mapping(
     return decided
 
 
-def kept_types(receipt: TokenizedChunks) -> dict[str, pa.DataType]:
+def kept_types(result: TokenizedChunks) -> dict[str, pa.DataType]:
     """The one type of each kept column."""
-    types = common_types(receipt.kept, is_final=True)
+    types = common_types(result.kept, is_final=True)
     for name, kind in types.items():
         if pa.types.is_null(kind):
             raise UserError(f"no record has a value for {name.removeprefix(KEPT)!r}; check input.keep")
@@ -70,7 +68,7 @@ def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Totals) 
     if (length or 0) > MAX_LENGTH:
         raise UserError(f"sequence.max_length would be {length:,}, past the limit of {MAX_LENGTH:,}; give a number")
     settings = config.sequence_for(length).with_sides_of(vocabulary)
-    check_room(settings, specials, texts)
+    check_space(settings, specials, texts)
     Padding.of(settings, vocabulary)  # refuses the id of a real token
     return settings
 
@@ -113,7 +111,7 @@ def _fitting_length(
     lengths: Counter[str], specials: int, task: Task, vocabulary: Vocabulary, what: str, ways: list[str]
 ) -> int:
     """The task's usual length, or the longest if that is more. Past the model's limit, refuse and name the ways on."""
-    own_limit = vocabulary.scheme.model_inputs.max_length
+    own_limit = vocabulary.special_tokens.model_inputs.max_length
     limit = own_limit or _LONGEST_UNASKED
     median, p99, longest = (specials + nearest_rank(lengths, percentile) for percentile in (50, 99, 100))
     if longest <= limit:

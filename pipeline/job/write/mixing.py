@@ -20,7 +20,7 @@ MakeRows = Callable[[Batch], Iterator[Batch]]
 def count_sources(encoded: Batch, settings: InputSettings) -> Batch:
     """Count train's tokens, with their copies, by the place of their file's pattern in `weights`."""
     stats, patterns = Stats(), [*settings.weights, None]
-    places = np.array([patterns.index(weighted_pattern(settings, source.path)) for source in encoded.sources])
+    places = np.array([patterns.index(weighted_pattern(settings, location.path)) for location in encoded.locations])
     tokens = text_sizes(encoded).sum(axis=0) * to_numpy(encoded[COPIES])
     for split, rows in encoded.by_split():
         if split == TRAIN:

@@ -1,4 +1,4 @@
-"""Making a chunk's rows, on a worker: its ids, labels and further columns, its rejects, and its receipt."""
+"""Making a chunk's rows, on a worker: its ids, labels and further columns, its rejects, and its result."""
 
 import json
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from ...config import Config
 from ...versions import USUAL_NUMBERS, Sample, digest, short_sample
 from ..checks.examples import count_tokens, is_unlabelled, pick_examples
 from ..fit.tokens import ChunkTokens
-from ..receipts import ARRANGED, SAMPLE_ROWS, ArrangedChunks, Totals
+from ..results import ARRANGED, SAMPLE_ROWS, ArrangedChunks, Totals
 from .mixing import count_sources, rows_of_copies
 
 _MOST_LABELS = 1000
@@ -72,7 +72,7 @@ def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, f
     first = next(parts)  # it carries the whole chunk's stats and rejects
     totals = Totals.of(first)
     totals.examples.update(examples)
-    receipt = ArrangedChunks(
+    result = ArrangedChunks(
         totals, _write_rejects(first, folder), dict(_samples(first, config, vocabulary)), _taken_numbers(encoded)
     )
     Metrics.counter("malmoi", "records_rejected").inc(len(first.rejects))
@@ -80,7 +80,7 @@ def make_rows(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, f
     yield from parts
     for split, counts in further.counts.items():
         totals.counts[split].update(counts)
-    ARRANGED.write(tokens.workspace, chunk.order, receipt)
+    ARRANGED.write(tokens.workspace, chunk.order, result)
 
 
 def _with_final_columns(batch: Batch, before: dict[str, int], row_format: RowFormat) -> Batch:
@@ -154,7 +154,7 @@ def _write_rejects(batch: Batch, folder: str) -> list[storage.StoredFile]:
     to_json = json.JSONEncoder(ensure_ascii=False).encode
     lines = (f"{to_json(reject)}\n" for reject in list_rejects(batch))
     # Rejects name their files, so a run that builds the same version from other paths must not replace them.
-    name = f"rejects/{batch.order:06}-{digest([source.path for source in batch.sources])[:8]}.jsonl"
+    name = f"rejects/{batch.order:06}-{digest([location.path for location in batch.locations])[:8]}.jsonl"
     with storage.create_checksummed(folder, name) as stream:
         while block := "".join(islice(lines, 1000)):
             stream.write(block.encode(errors="backslashreplace"))

@@ -20,12 +20,12 @@ from ...config import Config
 from ...versions import VOCABULARY, SplitCounts
 from ..checks.unfit_results import refuse_unfit_results
 from ..checks.warnings import result_warnings
-from ..exchange import WorkList, merge_receipts
+from ..exchange import WorkList, merge_results
 from ..fit.stage import Tokenized
 from ..fit.tokens import ChunkTokens
 from ..job import Job
 from ..plan import Plan
-from ..receipts import ARRANGED, WRITTEN, ArrangedChunks, check_equal
+from ..results import ARRANGED, WRITTEN, ArrangedChunks, check_equal
 from ..workspace import Workspace
 from . import decisions
 from .mixing import SOURCES, name_sources
@@ -36,12 +36,12 @@ _FILTERS = (TOTALS_AND_UNITS, WEIGHTS, *(step.name for step in CLEANING_STEPS))
 
 @dataclass(frozen=True)
 class Written:
-    """What the stage leaves: the shards, and the receipts that account for their rows."""
+    """What the stage leaves: the shards, and the results that account for their rows."""
 
     config: Config
     row_format: RowFormat
     vocabularies: dict[str, Vocabulary]
-    receipt: ArrangedChunks
+    result: ArrangedChunks
     shards: list[Shard]
 
     @cached_property
@@ -52,7 +52,7 @@ class Written:
     def check_totals(self) -> None:
         """Fail unless every shard is there, every row is in one, and every record is accounted for."""
         for split in self.splits:
-            expected = self.receipt.totals.counts_of(split)
+            expected = self.result.totals.counts_of(split)
             shards = [shard for shard in self.shards if shard.split == split]
             check_equal(f"shards of {split}", shards[0].of if shards else 1, len(shards))
             check_equal(f"tokens of {split}", expected["row_tokens"], sum(shard.tokens for shard in shards))
@@ -62,7 +62,7 @@ class Written:
             check_equal(f"records of {split}", expected["records_read"], accounted)
 
     def _split_counts(self, split: str) -> SplitCounts:
-        counts, filtered = self.receipt.totals.counts_of(split), self.receipt.totals.histogram(split, "filtered")
+        counts, filtered = self.result.totals.counts_of(split), self.result.totals.histogram(split, "filtered")
         values: dict[str, Any] = {name: count for name, count in counts.items() if name in SplitCounts.model_fields}
         values |= {
             "rows": sum(shard.rows for shard in self.shards if shard.split == split),
@@ -70,10 +70,10 @@ class Written:
             "duplicates": filtered[DEDUPLICATE],
         }
         values[QUALITY] = dict(
-            sorted(self.receipt.totals.histogram(split, QUALITY).items(), key=lambda each: (-each[1], each[0]))
+            sorted(self.result.totals.histogram(split, QUALITY).items(), key=lambda each: (-each[1], each[0]))
         )
         if self.config.input.weights and split == TRAIN:
-            values[SOURCES] = name_sources(self.config.input, self.receipt.totals.histogram(split, SOURCES))
+            values[SOURCES] = name_sources(self.config.input, self.result.totals.histogram(split, SOURCES))
         if self.row_format.parent_vocabulary_size:
             values["tokens_unknown_to_parent"] = counts["new_tokens"] + counts["oov_tokens"]
         for audit in self.config.chosen_task.audits:
@@ -87,8 +87,8 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
     vocabulary = vocabularies[""]
     row_format = RowFormat(
         decisions.sequence_settings(config, vocabulary, tokenized.lengths),
-        decisions.label_mapping(config, tokenized.receipt, plan.parent, tokenized.declared_classes),
-        decisions.kept_types(tokenized.receipt),
+        decisions.label_mapping(config, tokenized.result, plan.parent, tokenized.declared_classes),
+        decisions.kept_types(tokenized.result),
         len(plan.parent.vocabulary) if plan.parent and config.vocabulary.extend else None,
         {
             each.name: decisions.feature_padding(
@@ -101,15 +101,15 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
         zip(chunks, decisions.records_before(tokenized.totals), strict=True), key=lambda each: -each[0].size
     )
     items = WorkList.write(job.workspace.path("work", "write"), NumberedChunk, numbered)
-    size = max(sum(chunk.size for chunk in chunks), tokenized.receipt.row_bytes)
+    size = max(sum(chunk.size for chunk in chunks), tokenized.result.row_bytes)
 
     job.run_pipeline("write", partial(write_graph, job, plan, row_format, items, size, folder), ARRANGED, len(chunks))
 
-    receipt, shards = ARRANGED.total(job.workspace, len(chunks)), list(WRITTEN.read_all(job.workspace))
-    written = Written(config, row_format, vocabularies, receipt, shards)
+    result, shards = ARRANGED.total(job.workspace, len(chunks)), list(WRITTEN.read_all(job.workspace))
+    written = Written(config, row_format, vocabularies, result, shards)
     written.check_totals()
-    refuse_unfit_results(config, written.splits, receipt.totals)
-    job.warn(result_warnings(written.splits, receipt.totals, vocabulary, config))
+    refuse_unfit_results(config, written.splits, result.totals)
+    job.warn(result_warnings(written.splits, result.totals, vocabulary, config))
     return written
 
 
@@ -139,7 +139,7 @@ def write_graph(
     pad = Pad(sequence, workspace.path(VOCABULARY), output.one_hot, row_format.features)
     writer = PackAndWrite if packs_while_writing else WriteShards
     shards = rows | writer(output, pad, workspace.path("rows"), tuple(config.input.split_names), columns)
-    merge_receipts(shards | Step(_note_written, workspace, output=Any), [ARRANGED], workspace, len(items))
+    merge_results(shards | Step(_note_written, workspace, output=Any), [ARRANGED], workspace, len(items))
 
 
 def _note_written(shard: Shard, workspace: Workspace) -> None:

@@ -16,7 +16,7 @@ class LabelledLines(TextFormat):
     extensions = (".labelled",)
     settings = MarkSettings
 
-    def parse(self, data, piece, settings):
+    def parse(self, data, file_range, settings):
         parsed, rows = Parsed(), []
         for number, line in enumerate(data.decode().splitlines()):
             if settings.mark in line:

@@ -15,7 +15,7 @@ class PlaceSettings(Settings):
 class Places(Task):
     name = "places"
     settings = PlaceSettings
-    columns = (Column("labels", "Each token's place", filler=-100, source="places"),)
+    columns = (Column("labels", "Each token's place", pad_value=-100, source="places"),)
 
     def make_rows(self, batch, settings, vocabulary):
         bounds = unnest(batch["input_ids"])[0]

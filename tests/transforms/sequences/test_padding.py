@@ -8,9 +8,9 @@ from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.padding import Padding, add_one_hot, pad
 from malmoi.transforms.sequences.settings import SequenceSettings
 from malmoi.transforms.tasks import TASKS, columns_of
-from malmoi.transforms.vocabulary.vocabulary import Scheme, Vocabulary
+from malmoi.transforms.vocabulary.vocabulary import SpecialTokens, Vocabulary
 
-VOCABULARY = Vocabulary(pa.array(["<pad>", "[UNK]", "가", "b"]), np.zeros(4, np.int64), Scheme())
+VOCABULARY = Vocabulary(pa.array(["<pad>", "[UNK]", "가", "b"]), np.zeros(4, np.int64), SpecialTokens())
 
 
 def padded(columns, one_hot=False, **settings):
@@ -32,13 +32,13 @@ def test_every_column_is_cut_and_filled_alike(padding, truncating):
     sliced = {name: column[3:] for name, column in columns.items()}
     result = padded(sliced, max_length=6, padding=padding, truncating=truncating, pad_value=-100)
 
-    def by_hand(row, filler):
+    def by_hand(row, pad_value):
         kept = row[:6] if truncating == "post" else row[-6:]
-        fill = [filler] * (6 - len(kept))
+        fill = [pad_value] * (6 - len(kept))
         return {"post": kept + fill, "pre": fill + kept, "none": kept}[padding]
 
-    for name, filler in {"input_ids": -100, "tokens": "<pad>", "sequence_ids": -1, "offset_mapping": [0, 0]}.items():
-        assert result[name] == [by_hand(row, filler) for row in sliced[name].to_pylist()]
+    for name, pad_value in {"input_ids": -100, "tokens": "<pad>", "sequence_ids": -1, "offset_mapping": [0, 0]}.items():
+        assert result[name] == [by_hand(row, pad_value) for row in sliced[name].to_pylist()]
     assert result["attention_mask"] == [by_hand([1] * len(row), 0) for row in rows[3:]]
 
 
@@ -56,7 +56,7 @@ def test_answer_positions_move_with_front_padding():
         ("after_vocabulary", [[0, 0, 1, 0, 0], [0, 0, 0, 0, 1]]),
     ],
 )
-def test_one_hot_has_room_for_the_pad_value(pad_value, vectors):
+def test_one_hot_has_space_for_the_pad_value(pad_value, vectors):
     assert padded({"input_ids": [[2]]}, one_hot=True, max_length=2, pad_value=pad_value)["one_hot"] == [vectors]
 
 

@@ -83,9 +83,9 @@ def test_windows_equal_the_librarys(tmp_path, template, rule, side):
     library, vocabulary = tokenizer_with(template, tmp_path)
     random = np.random.default_rng(0)
     for _ in range(8):
-        room, stride = int(random.integers(10, 20)), int(random.integers(0, 5))
-        length = room + library.num_special_tokens_to_add(bool(rule))
-        # The text that every window repeats leaves room to move on; the library panics otherwise.
+        space, stride = int(random.integers(10, 20)), int(random.integers(0, 5))
+        length = space + library.num_special_tokens_to_add(bool(rule))
+        # The text that every window repeats leaves space to move on; the library panics otherwise.
         most = {None: [40], "longest_first": [40, 40], "only_first": [40, 6], "only_second": [6, 40]}[rule]
         records = random.integers(0, most, (25, len(most))).tolist()
         strategy = rule or "longest_first"

@@ -7,7 +7,7 @@ from itertools import accumulate
 import apache_beam as beam
 import pytest
 
-from malmoi.pipeline.job.write import stage as writing
+from malmoi.pipeline.job.write import spool_rows as writing
 from malmoi.transforms import Pack, WriteShards
 from malmoi.transforms.beam import sequences as ptransforms
 from support import MBERT, ROOT, build, hub, shared
@@ -159,11 +159,11 @@ def test_packing_loses_no_token(tmp_path, length, wrapped):
 )
 def test_packing_while_writing_gives_the_bytes_of_packing_first(tmp_path, monkeypatch, padding, output):
     @beam.ptransform_fn
-    def pack_first(documents, settings, pad, staging, splits, columns):
+    def pack_first(documents, settings, pad, spool, splits, columns):
         return (
             documents
-            | Pack(pad.settings.limit, f"{staging}-documents")
-            | WriteShards(settings, pad, staging, splits, columns)
+            | Pack(pad.settings.limit, f"{spool}-documents")
+            | WriteShards(settings, pad, spool, splits, columns)
         )
 
     def shards(folder):

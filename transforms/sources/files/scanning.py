@@ -1,4 +1,4 @@
-"""Scanning each file once, to hash it and cut it into pieces, and grouping the pieces into chunks."""
+"""Scanning each file once, to hash it and cut it into ranges, and grouping the ranges into chunks."""
 
 import zlib
 from collections import Counter
@@ -13,9 +13,9 @@ from ..ignored_settings import refuse_ignored_settings
 from ..names import missing_column, respelt_label
 from ..weights import check_weights
 from .archives import explaining_damage
+from .file_ranges import Chunk, FileRange, Scan, Scanner
 from .finding import read_members
 from .input_file import InputFile, is_archive
-from .pieces import Chunk, Piece, Scan, Scanner
 from .stream import HashingReader
 
 _MANY_FILES = 100
@@ -23,7 +23,7 @@ _FILES_PER_CHUNK = 200
 
 
 def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
-    """Hash the scanner's file, and cut it into pieces."""
+    """Hash the scanner's file, and cut it into ranges."""
     file = scanner.scan.file
     with file.open() as stream:
         raw = HashingReader(stream)
@@ -33,8 +33,10 @@ def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
             FORMATS[file.format].scan(raw, scanner, settings)
         scanner.scan.sha256 = raw.finish()
     scanner.flush()
-    scanner.scan.pieces.sort(key=lambda piece: piece.source.path)  # an archive's files come in any order
-    if not scanner.scan.pieces and file.group[:1] in ((), (file.path,)):
+    scanner.scan.file_ranges.sort(
+        key=lambda file_range: file_range.location.path
+    )  # an archive's files come in any order
+    if not scanner.scan.file_ranges and file.group[:1] in ((), (file.path,)):
         scanner.warn("holds no records")
     return scanner.scan
 
@@ -42,16 +44,16 @@ def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
 def _scan_members(raw: HashingReader, scanner: Scanner, settings: CorpusSettings) -> None:
     with explaining_damage(scanner.scan.file):
         for member in read_members(scanner.scan.file, raw, settings):
-            scanner.member, before = member, scanner.pieces_added
+            scanner.member, before = member, scanner.ranges_added
             with member.open() as stream:
                 FORMATS[member.format].scan(HashingReader(stream), scanner, settings)
-            if scanner.pieces_added == before:
+            if scanner.ranges_added == before:
                 scanner.warn("holds no records")
     scanner.member = None
 
 
 def hash_file(file: InputFile) -> Scan:
-    """A scan with the file's hash, and no pieces."""
+    """A scan with the file's hash, and no ranges."""
     with file.open() as stream:
         return Scan(file, HashingReader(stream).finish())
 
@@ -87,48 +89,50 @@ def bundle_files(files: list[InputFile], chunk_bytes: int) -> list[list[InputFil
 
 
 def plan_chunks(scans: Iterable[Scan], settings: CorpusSettings, chunk_bytes: int) -> list[Chunk]:
-    """Make a chunk of each piece, in the corpus's order; but where a split has many files, small ones share a chunk."""
+    """Make a chunk of each range, in the corpus's order; but where a split has many files, small ones share a chunk."""
     ordered = sorted(scans, key=lambda scan: (scan.file.path, scan.file.split))
     _check_settings(ordered, settings)
     _check_label_columns(ordered, settings)
     files = Counter[str]()
     for scan in ordered:
-        files[scan.file.split] += len({piece.source.path for piece in scan.pieces}) or 1
+        files[scan.file.split] += len({file_range.location.path for file_range in scan.file_ranges}) or 1
     chunks: list[Chunk] = []
     for split, group in groupby(ordered, lambda scan: scan.file.split):
-        pieces = [piece for scan in group for piece in scan.pieces]
+        file_ranges = [file_range for scan in group for file_range in scan.file_ranges]
         for packed in (
-            _share_chunks(pieces, chunk_bytes) if files[split] > _MANY_FILES else ((piece,) for piece in pieces)
+            _share_chunks(file_ranges, chunk_bytes)
+            if files[split] > _MANY_FILES
+            else ((file_range,) for file_range in file_ranges)
         ):
             chunks.append(Chunk(len(chunks), split, packed))
     return chunks
 
 
-def _share_chunks(pieces: list[Piece], chunk_bytes: int) -> Iterator[tuple[Piece, ...]]:
-    """Group small pieces into chunks.
+def _share_chunks(file_ranges: list[FileRange], chunk_bytes: int) -> Iterator[tuple[FileRange, ...]]:
+    """Group small ranges into chunks.
 
-    A group ends when it is full, or after a piece chosen by its hash. So adding a file changes only the groups near it,
+    A group ends when it is full, or after a range chosen by its hash. So adding a file changes only the groups near it,
     and the others stay in the token cache.
     """
-    pack: list[Piece] = []
+    pack: list[FileRange] = []
     size = 0
-    for piece in pieces:
-        is_full = size + piece.size > chunk_bytes or len(pack) == 5 * _FILES_PER_CHUNK
+    for file_range in file_ranges:
+        is_full = size + file_range.size > chunk_bytes or len(pack) == 5 * _FILES_PER_CHUNK
         if pack and (is_full or (len(pack) > 16 and zlib.crc32(pack[-1].sha256.encode()) % _FILES_PER_CHUNK == 0)):
             yield tuple(pack)
             pack, size = [], 0
-        pack.append(piece)
-        size += piece.size
+        pack.append(file_range)
+        size += file_range.size
     if pack:
         yield tuple(pack)
 
 
 def _check_settings(scans: list[Scan], settings: CorpusSettings) -> None:
     """Refuse what fits none of the files, now that the scans have shown their formats and the archives' contents."""
-    examples = {piece.parser: piece.source.path for scan in scans[::-1] for piece in scan.pieces}
+    examples = {file_range.parser: file_range.location.path for scan in scans[::-1] for file_range in scan.file_ranges}
     if examples and not settings.format:
         refuse_ignored_settings(settings, examples)
-    paths = {piece.source.path for scan in scans if scan.file.split == TRAIN for piece in scan.pieces}
+    paths = {file_range.location.path for scan in scans if scan.file.split == TRAIN for file_range in scan.file_ranges}
     check_weights(settings, paths.union(scan.file.path for scan in scans if not is_archive(scan.file.path)))
 
 
@@ -137,7 +141,7 @@ def _check_label_columns(scans: list[Scan], settings: CorpusSettings) -> None:
 
     Otherwise a file may lack it, as test sets often do. The job judges that once it has read all records.
     """
-    places = {piece.source.place for scan in scans for piece in scan.pieces}
+    places = {file_range.location.place for scan in scans for file_range in scan.file_ranges}
     lacking = {place: names for scan in scans for place, names in scan.columns_without_label.items() if place in places}
     for place, columns in lacking.items():
         if len(lacking) == len(places) or respelt_label(columns, settings.label_columns[0]):

@@ -10,8 +10,8 @@ from itertools import islice, zip_longest
 from ...core.columns import LABEL
 from ...errors import UserError
 from ..columns import optional_cells, wanted_columns
+from ..files.file_ranges import Scanner
 from ..files.input_file import InputFile, is_archive, split_suffix
-from ..files.pieces import Scanner
 from ..files.stream import HashingReader, TextStream
 from ..format import SAMPLE_RECORDS, EncodingSettings, Format, Sample
 from ..names import find_columns

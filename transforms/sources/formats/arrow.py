@@ -13,7 +13,7 @@ from ...core.arrays import nest, to_numpy, unnest
 from ...core.columns import KEPT, LABEL, LINE, TOKEN_SEPARATOR
 from ..columns import as_text, list_flags, optional_cells, wanted_columns
 from ..corpus import CorpusSettings
-from ..files.pieces import Piece, Scanner
+from ..files.file_ranges import FileRange, Scanner
 from ..files.stream import MAX_RECORD_BYTES, record_too_large
 from ..format import Format
 from ..names import find_columns, missing_column
@@ -37,7 +37,7 @@ class ArrowFormat(Format[CorpusSettings]):
             scanner.add(bytes(serialize(batch)), self.name, first)
             first += len(batch)
 
-    def parse(self, data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
+    def parse(self, data: bytes, file_range: FileRange, settings: CorpusSettings) -> Parsed:
         batch = deserialize(data)
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         return Parsed(columns | {LINE: pa.array(np.arange(len(batch)))})

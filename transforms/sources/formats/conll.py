@@ -15,8 +15,8 @@ from ...core.columns import KEPT, LABEL, LINE, RAW, TEXT, TOKEN_SEPARATOR, WORDS
 from ...errors import UserError
 from ..columns import wanted_columns
 from ..contents import are_tags
+from ..files.file_ranges import FileRange, Scanner
 from ..files.input_file import extension_of
-from ..files.pieces import Piece, Scanner
 from ..files.stream import TextStream
 from ..format import SAMPLE_RECORDS, ColumnSettings, Sample, TextFormat
 from ..names import find_columns, loose
@@ -112,8 +112,8 @@ class Conll(TextFormat[ColumnSettings]):
                 )
         scanner.cut(stream, self.name, partial(last_separator_end, _BLANK), json.dumps(astuple(layout)))
 
-    def parse(self, data: bytes, piece: Piece, settings: ColumnSettings) -> Parsed:
-        has_tabs, names = json.loads(piece.layout)
+    def parse(self, data: bytes, file_range: FileRange, settings: ColumnSettings) -> Parsed:
+        has_tabs, names = json.loads(file_range.layout)
         layout, parsed, sentences = _Layout(has_tabs, tuple(names)), Parsed(), []
         for sentence in layout.sentences(data.decode()):
             if odd := next((row for row in sentence.rows if len(row) != len(names)), None):

@@ -2,7 +2,7 @@
 
 import json
 
-from ..files.pieces import Piece, Scanner
+from ..files.file_ranges import FileRange, Scanner
 from ..files.stream import MAX_RECORD_BYTES, TextStream, record_too_large
 from ..format import EncodingSettings, TextFormat
 from ..parsed import Parsed
@@ -27,8 +27,8 @@ class Document(TextFormat[EncodingSettings]):
         text = data.decode().replace("\r\n", "\n").replace("\r", "\n").strip("\n")
         return json.dumps({"text": text}, ensure_ascii=False).encode()
 
-    def parse(self, data: bytes, piece: Piece, settings: EncodingSettings) -> Parsed:
-        return parse_lines(data, piece, settings)
+    def parse(self, data: bytes, file_range: FileRange, settings: EncodingSettings) -> Parsed:
+        return parse_lines(data, file_range, settings)
 
     def is_linewise(self, data: bytes, settings: EncodingSettings) -> bool:
         return True

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from ...errors import UserError
 from ..corpus import CorpusSettings
+from ..files.file_ranges import Scanner
 from ..files.input_file import InputFile
-from ..files.pieces import Scanner
 from ..files.stream import HashingReader
 from ..format import SAMPLE_RECORDS, Sample
 from .arrow import ROWS_READ_AT_ONCE, ArrowFormat, as_records

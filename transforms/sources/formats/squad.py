@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ...tasks import answers_by_column
+from ..files.file_ranges import Scanner
 from ..files.input_file import extension_of
-from ..files.pieces import Scanner
 from ..files.stream import HashingReader, TextStream
 from ..format import Format, Sample
 from .json import JsonSettings, Record, scan_json, spool_lines

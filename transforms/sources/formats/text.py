@@ -16,7 +16,7 @@ from ...core.arrays import to_numpy
 from ...core.columns import LINE, TEXT
 from ...errors import UserError
 from ...settings import IsVerbatim, Regex
-from ..files.pieces import Piece, Scanner
+from ..files.file_ranges import FileRange, Scanner
 from ..files.stream import TextStream, last_line_end
 from ..format import EncodingSettings, Format, Sample, TextFormat
 from ..parsed import Parsed, is_blank, split_lines
@@ -55,14 +55,14 @@ class PlainText(TextFormat[PlainTextSettings]):
         else:
             scanner.cut(stream, self.name, layout=_WIKI_TAG if is_open and _is_wikiextractor(stream) else "")
 
-    def parse(self, data: bytes, piece: Piece, settings: PlainTextSettings) -> Parsed:
+    def parse(self, data: bytes, file_range: FileRange, settings: PlainTextSettings) -> Parsed:
         texts = split_lines(data)
         lines = pa.array(np.arange(len(texts)))
         if settings.document_separator:
             lines, texts = _documents(texts.to_pylist(), re.compile(settings.document_separator))
         parsed = Parsed({TEXT.text: texts, LINE: lines})
         parsed.drop(is_blank(texts))
-        if markup := piece.layout:
+        if markup := file_range.layout:
             parsed.drop(to_numpy(pc.match_substring_regex(parsed.columns[TEXT.text], markup)))
         return parsed
 

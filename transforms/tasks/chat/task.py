@@ -41,7 +41,7 @@ from .tokenizing import tokenize_pieces
 
 _IS_LEARNED = "_is_learned"
 """For each token, whether it is of an answer or ends one."""
-_LABELS = Column("labels", "The ids of the assistant's turns, otherwise -100", filler=IGNORED, source="labels")
+_LABELS = Column("labels", "The ids of the assistant's turns, otherwise -100", pad_value=IGNORED, source="labels")
 _AUDIT = Audit(
     "turns",
     "The model is trained on all that it must generate in a turn: reasoning, tool calls, the answer and its end.",
@@ -215,5 +215,5 @@ def _reject_unlearned(batch: Batch, settings: SequenceSettings, vocabulary: Voca
         row: cut if whole[row] else "has no message of the assistant's that is to be learned"
         for row in np.flatnonzero(kept == 0).tolist()
     }
-    raws = (as_text(vocabulary.spell(batch[TEXT.input_ids][row].as_py()), vocabulary) for row in reasons)
+    raws = (as_text(vocabulary.to_tokens(batch[TEXT.input_ids][row].as_py()), vocabulary) for row in reasons)
     return reject_rows(batch, reasons, raws)

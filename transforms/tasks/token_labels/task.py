@@ -21,8 +21,8 @@ from .alignment import Alignment
 from .reading import IS_BLANK, WORD_SPANS, read_tags, read_words
 from .tags import continuing, find_entities, kinds_of
 
-_LABELS = Column("labels", "Each token's tag, or -100", filler=IGNORED, source="labels")
-_WORD_IDS = Column("word_ids", "The word in which each token starts, or -1", filler=-1, source="word_ids")
+_LABELS = Column("labels", "Each token's tag, or -100", pad_value=IGNORED, source="labels")
+_WORD_IDS = Column("word_ids", "The word in which each token starts, or -1", pad_value=-1, source="word_ids")
 _AUDIT = Audit(
     "entities",
     "An entity is exact if the rows' labels, turned back into spans, give it again.",

@@ -15,7 +15,7 @@ from ...cleaning import PLACEHOLDERS, CleanSettings
 from ...core import Tokens
 from ...core.arrays import Array, bounds_of, ordinals, to_numpy
 from ...core.strings import code_points, utf8
-from ...vocabulary import Scheme, Trainer, Vocabulary, VocabularyRules
+from ...vocabulary import SpecialTokens, Trainer, Vocabulary, VocabularyRules
 from ..huggingface import BERT_SPECIALS, CONFIG_JSON, TOKENIZER_JSON, added_tokens
 from ..sampling import MAX_PIECES, Sample, thin_out
 from ..splitting import split_before
@@ -64,7 +64,7 @@ class Spaced(Trained[TrainedSettings]):
         return _SpacedTrainer(self, settings.special_tokens)
 
     def has_trained(self, vocabulary: Vocabulary) -> bool:
-        return vocabulary.scheme.model == self.name
+        return vocabulary.special_tokens.model == self.name
 
     def to_pieces(self, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
         words, characters = tokens.dictionary, tokens.spans
@@ -84,7 +84,7 @@ class Spaced(Trained[TrainedSettings]):
         )
 
     def export(self, vocabulary: Vocabulary, settings: TrainedSettings, clean: CleanSettings) -> dict[str, bytes]:
-        reserved = vocabulary.spell(vocabulary.scheme.reserved)
+        reserved = vocabulary.to_tokens(vocabulary.special_tokens.reserved)
         steps = [{"type": "NFC"}] * (clean.normalize != "none") + [{"type": "Lowercase"}] * clean.lowercase
         description = self.describe_model(vocabulary) | {
             "added_tokens": added_tokens(vocabulary, reserved, special=True)
@@ -110,8 +110,8 @@ class _SpacedTrainer:
     kind: Spaced
     special_tokens: tuple[str, ...]
 
-    def mark(self, scheme: Scheme) -> Scheme:
-        return scheme.model_copy(update={"model": self.kind.name})
+    def mark(self, special_tokens: SpecialTokens) -> SpecialTokens:
+        return special_tokens.model_copy(update={"model": self.kind.name})
 
     def sample(self, counts: pa.RecordBatch) -> pa.RecordBatch:
         return thin_out(counts)
@@ -133,9 +133,10 @@ class _SpacedTrainer:
         details = fixed | {piece: detail for piece, detail in learnt.items() if piece not in fixed}
 
         pieces, numbers = pa.array(list(details), pa.string()), np.array(list(details.values()), float)
-        scheme = replace(rules, parent=None).scheme(len(pieces))
+        special_tokens = replace(rules, parent=None).lay_out_ids(len(pieces))
         used = self.kind.to_pieces(
-            replace(Tokens.whole(sample.words), spans=None), Vocabulary(pieces, numbers, scheme, details=numbers)
+            replace(Tokens.whole(sample.words), spans=None),
+            Vocabulary(pieces, numbers, special_tokens, details=numbers),
         )
         ids = to_numpy(pc.index_in(used.dictionary, pieces))[used.indices]
         estimates = np.bincount(ids, np.repeat(sample.weights, used.lengths), len(pieces)).round().astype(np.int64)

@@ -47,7 +47,7 @@ class Unigram(Spaced):
         scores = [score or _NEVER for score in vocabulary.details.tolist()]
         model = {
             "type": "Unigram",
-            "unk_id": vocabulary.scheme.unknown_id,
+            "unk_id": vocabulary.special_tokens.unknown_id,
             "vocab": list(zip(vocabulary.tokens.to_pylist(), scores, strict=True)),
         }
         return {"version": "1.0", "model": model, "pre_tokenizer": METASPACE, "decoder": METASPACE}

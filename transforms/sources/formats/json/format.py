@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pydantic import Field
 
 from ...columns import wanted_columns
-from ...files.pieces import Piece, Scanner
+from ...files.file_ranges import FileRange, Scanner
 from ...files.stream import TextStream
 from ...format import EncodingSettings, Sample, TextFormat
 from ...parsed import Parsed
@@ -29,8 +29,8 @@ class JsonLines(TextFormat[JsonSettings]):
     def scan_text(self, stream: TextStream, scanner: Scanner, settings: JsonSettings) -> None:
         scan_json(stream, scanner, settings.records, wanted_columns(settings).values(), expects_lines=True)
 
-    def parse(self, data: bytes, piece: Piece, settings: JsonSettings) -> Parsed:
-        return parse_lines(data, piece, settings)
+    def parse(self, data: bytes, file_range: FileRange, settings: JsonSettings) -> Parsed:
+        return parse_lines(data, file_range, settings)
 
     def is_linewise(self, data: bytes, settings: JsonSettings) -> bool:
         return True

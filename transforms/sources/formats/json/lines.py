@@ -10,7 +10,7 @@ import pyarrow as pa
 from ....core.columns import KEPT, LABEL, LINE, RAW, SPLIT_KEY, TEXT, TOKEN_SEPARATOR
 from ...columns import as_text, list_flags, wanted_columns
 from ...corpus import CorpusSettings
-from ...files.pieces import Piece
+from ...files.file_ranges import FileRange
 from ...format import MAX_DEPTH
 from ...kept import json_columns
 from ...names import find_columns, respelt_label
@@ -29,7 +29,7 @@ _respelt_label = lru_cache(maxsize=64)(respelt_label)
 _SPELLING_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=lambda _: None)
 
 
-def parse_lines(data: bytes, piece: Piece, settings: CorpusSettings) -> Parsed:
+def parse_lines(data: bytes, file_range: FileRange, settings: CorpusSettings) -> Parsed:
     wanted, task = wanted_columns(settings), settings.task
     flags = {name: flag for name, flag in list_flags(settings).items() if name in wanted}
     takes_lists = task.labels_words or settings.has_several_labels

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from ...files.pieces import Piece, Scanner
+from ...files.file_ranges import FileRange, Scanner
 from ...files.stream import TextStream, last_line_end
 from ...format import Sample, TextFormat
 from ...parsed import Parsed
@@ -54,11 +54,11 @@ class Csv(TextFormat[TableSettings]):
         if count.is_quoted != guess.quoting:
             scanner.change_layout(replace(layout, quoting=count.is_quoted).to_json())
 
-    def parse(self, data: bytes, piece: Piece, settings: TableSettings) -> Parsed:
-        layout = TableLayout.from_json(piece.layout)
+    def parse(self, data: bytes, file_range: FileRange, settings: TableSettings) -> Parsed:
+        layout = TableLayout.from_json(file_range.layout)
         parsed = split_table(data, layout)
         if layout.quoting and settings.quoting is None:
-            refuse_swallowed_rows(parsed, layout, piece.source)
+            refuse_swallowed_rows(parsed, layout, file_range.location)
         return take_columns(parsed, layout, settings)
 
     def is_linewise(self, data: bytes, settings: TableSettings) -> bool:

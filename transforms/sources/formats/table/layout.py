@@ -33,7 +33,7 @@ class TableSettings(HeaderSettings):
 
 @dataclass(frozen=True)
 class TableLayout:
-    """How one file is written, as the scan found it. Each of the file's pieces carries it to the parser."""
+    """How one file is written, as the scan found it. Each of the file's ranges carries it to the parser."""
 
     delimiter: str
     quoting: bool

@@ -10,7 +10,7 @@ from ....core.arrays import Array, bounds_of, ordinals, to_numpy, unnest
 from ....core.columns import CELLS, LABEL, RAW
 from ...columns import wanted_columns
 from ...corpus import CorpusSettings
-from ...files.pieces import Scanner
+from ...files.file_ranges import Scanner
 from ...names import find_columns, loose
 from ...parsed import Parsed, is_blank
 from .header import is_header_row

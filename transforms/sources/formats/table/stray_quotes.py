@@ -17,7 +17,7 @@ _PROSE_COMMA = re.compile(r',(?:[^\S\n]|(?<=\d,)(?=\d{3}(?:,\d{3}){0,4}+[^\d,"\n
 """A comma that is probably no delimiter: one before a space, or a thousands separator in running text."""
 
 
-def refuse_swallowed_rows(parsed: Parsed, layout: TableLayout, source: Location) -> None:
+def refuse_swallowed_rows(parsed: Parsed, layout: TableLayout, location: Location) -> None:
     """Stop at the first quoted cell whose lines look like the table's other rows."""
     spans_lines = pc.match_substring(parsed.columns[RAW], "\n")
     if layout.escape or not spans_lines.true_count:
@@ -39,7 +39,7 @@ def refuse_swallowed_rows(parsed: Parsed, layout: TableLayout, source: Location)
             is_swallowed = all(fits)
         if is_swallowed:
             raise UserError(
-                f"{source.path}, line {source.first_line + line}: a quoted cell spans lines that look like rows of "
+                f"{location.path}, line {location.first_line + line}: a quoted cell spans lines that look like rows of "
                 "their own. If its quotes are text, set input.quoting: false; if it is one cell, input.quoting: true"
             )
 

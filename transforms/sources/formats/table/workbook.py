@@ -15,8 +15,8 @@ from ....core.columns import CELLS, LINE, RAW, TEXT, TRAIN
 from ....errors import UserError
 from ...columns import label_cells, wanted_columns
 from ...contents import Content, judge
+from ...files.file_ranges import FileRange, Scanner
 from ...files.input_file import InputFile
-from ...files.pieces import Piece, Scanner
 from ...files.stream import HashingReader
 from ...format import SAMPLE_RECORDS, Format, Sample
 from ...names import find_columns, loose, split_of_sheet
@@ -89,16 +89,16 @@ class Xlsx(Format[WorkbookSettings]):
                     raise data_above_header(scanner.place, table.header_row)
                 note_label(table.names, scanner, settings)
                 layout = TableLayout("\t", False, tuple(table.names)).to_json()
-                for first, data in _in_pieces(_cells_by_row(table, settings), scanner.chunk_bytes):
+                for first, data in _in_ranges(_cells_by_row(table, settings), scanner.chunk_bytes):
                     scanner.add(data, self.name, first, layout=layout)
         scanner.sheet = ""
 
-    def parse(self, data: bytes, piece: Piece, settings: WorkbookSettings) -> Parsed:
+    def parse(self, data: bytes, file_range: FileRange, settings: WorkbookSettings) -> Parsed:
         lines, rows = zip(*map(json.loads, data.split(b"\n")), strict=True)
         cells = pa.array(rows, pa.list_(pa.string()))
         raws = pc.replace_substring(pc.binary_join(cells, "\t"), NO_RESULT, "=")
         parsed = Parsed({LINE: pa.array(lines), RAW: raws, CELLS: cells})
-        take_columns(parsed, TableLayout.from_json(piece.layout), settings)
+        take_columns(parsed, TableLayout.from_json(file_range.layout), settings)
         for ours, theirs in wanted_columns(settings).items():
             if ours in parsed.columns:
                 lacks_result = to_numpy(pc.equal(parsed.columns[ours], NO_RESULT))
@@ -248,7 +248,7 @@ def _with_merged_cells(table: _Table, columns: list[int], read: list[int]) -> It
         yield number, row | {column: cell for _, cells in filling for column, cell in cells.items()}
 
 
-def _in_pieces(rows: Iterator[tuple[int, list[str]]], size: int) -> Iterator[tuple[int, bytes]]:
+def _in_ranges(rows: Iterator[tuple[int, list[str]]], size: int) -> Iterator[tuple[int, bytes]]:
     """Rows as lines of JSON, about `size` bytes at a time, with the number of the first."""
     lines: list[bytes] = []
     first = held = 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....vocabulary import ModelInputs, Scheme, Template, Vocabulary
+from ....vocabulary import ModelInputs, SpecialTokens, Template, Vocabulary
 from .tokenizer import LoadedTokenizer
 
 _NO_LIMIT = 10**9
@@ -18,7 +18,7 @@ def pretrained_vocabulary(tokenizer: LoadedTokenizer) -> Vocabulary:
         return next((index for index in map(library.token_to_id, filter(None, names)) if index is not None), None)
 
     unknown = find(getattr(library.model, "unk_token", None), roles.get("unk_token"))
-    scheme = Scheme(
+    special_tokens = SpecialTokens(
         pad_id=library.token_to_id(roles["pad_token"]),
         unknown_id=unknown,
         drops_unknown=unknown is None,
@@ -27,7 +27,7 @@ def pretrained_vocabulary(tokenizer: LoadedTokenizer) -> Vocabulary:
         templates=[_template(tokenizer, 1), _template(tokenizer, 2)],
         pretrained=_model_inputs(tokenizer),
     )
-    return Vocabulary(tokenizer.pieces, np.zeros(len(tokenizer.pieces), np.int64), scheme)
+    return Vocabulary(tokenizer.pieces, np.zeros(len(tokenizer.pieces), np.int64), special_tokens)
 
 
 def _model_inputs(tokenizer: LoadedTokenizer) -> ModelInputs:

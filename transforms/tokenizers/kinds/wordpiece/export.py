@@ -27,7 +27,9 @@ def wordpiece_files(vocabulary: Vocabulary, tokenizer: WordPieceSettings, clean:
         "do_lower_case": tokenizer.lowercase or clean.lowercase,
         "strip_accents": tokenizer.strip_accents,
         "tokenize_chinese_chars": tokenizer.handle_chinese_chars,
-        "additional_special_tokens": [pieces[index] for index in vocabulary.scheme.reserved[len(BERT_SPECIALS) :]],
+        "additional_special_tokens": [
+            pieces[index] for index in vocabulary.special_tokens.reserved[len(BERT_SPECIALS) :]
+        ],
         "split_special_tokens": True,
         **dict(zip(BERT_SPECIALS, pieces, strict=False)),
     }

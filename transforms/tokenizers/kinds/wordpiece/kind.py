@@ -42,7 +42,7 @@ class WordPiece(Trained[WordPieceSettings]):
         return WordPieceTrainer(settings)
 
     def has_trained(self, vocabulary: Vocabulary) -> bool:
-        return vocabulary.scheme.wordpiece_prefix is not None
+        return vocabulary.special_tokens.wordpiece_prefix is not None
 
     def to_pieces(self, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
         return _matcher(vocabulary).split_words(replace(tokens, spans=None), tokens.spans)
@@ -57,9 +57,11 @@ class WordPiece(Trained[WordPieceSettings]):
 @lru_cache(maxsize=16)
 def _matcher(vocabulary: Vocabulary) -> PieceMatcher:
     """Build the matcher that cuts words into this vocabulary's pieces."""
-    scheme = vocabulary.scheme
-    assert scheme.unknown_id is not None and scheme.wordpiece_prefix is not None
-    is_reserved = np.isin(np.arange(len(vocabulary)), scheme.reserved)
+    special_tokens = vocabulary.special_tokens
+    assert special_tokens.unknown_id is not None and special_tokens.wordpiece_prefix is not None
+    is_reserved = np.isin(np.arange(len(vocabulary)), special_tokens.reserved)
     # Reserved tokens are left out of the trie, so that text which spells one is cut like any other.
     spellings = pc.if_else(is_reserved, "", vocabulary.tokens)
-    return PieceMatcher(vocabulary.tokens, scheme.unknown_id, Trie(spellings, scheme.wordpiece_prefix, LONGEST_WORD))
+    return PieceMatcher(
+        vocabulary.tokens, special_tokens.unknown_id, Trie(spellings, special_tokens.wordpiece_prefix, LONGEST_WORD)
+    )

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ....core.arrays import Array, to_numpy
 from ....core.strings import code_points
 from ....errors import UserError
-from ....vocabulary import Scheme, VocabularyRules
+from ....vocabulary import SpecialTokens, VocabularyRules
 from ...sampling import LONGEST_WORD, MAX_PIECES, Sample, thin_out
 from ...trie import Trie
 from .pieces import INSIDE_WORD
@@ -27,8 +27,8 @@ class WordPieceTrainer:
     def special_tokens(self) -> tuple[str, ...]:
         return self.settings.special_tokens
 
-    def mark(self, scheme: Scheme) -> Scheme:
-        return scheme.model_copy(update={"wordpiece_prefix": self.settings.wordpieces_prefix})
+    def mark(self, special_tokens: SpecialTokens) -> SpecialTokens:
+        return special_tokens.model_copy(update={"wordpiece_prefix": self.settings.wordpieces_prefix})
 
     def count_characters(self, counts: pa.RecordBatch) -> Counter[str]:
         """Count the words' characters. One that does not start its word is counted as `INSIDE_WORD + character`."""
@@ -70,17 +70,17 @@ class WordPieceTrainer:
         return pa.record_batch({"token": pieces, "count": _count_pieces(pieces, prefix, *sample)})
 
 
-def _alphabet(characters: Counter[str], tokenizer: WordPieceSettings, room: int) -> tuple[list[str], list[str]]:
+def _alphabet(characters: Counter[str], tokenizer: WordPieceSettings, space: int) -> tuple[list[str], list[str]]:
     """Choose the one-character pieces: the characters, and their prefixed forms for use inside a word."""
     totals = Counter[str]()
     for key, count in characters.items():
         totals[key[-1]] += count
     alphabet = sorted(sorted(totals, key=lambda letter: (-totals[letter], letter))[: tokenizer.limit_alphabet])
     continuations = [tokenizer.wordpieces_prefix + letter for letter in alphabet if INSIDE_WORD + letter in characters]
-    if len(alphabet) + len(continuations) > room:
+    if len(alphabet) + len(continuations) > space:
         raise UserError(
             f"the corpus's alphabet alone takes {len(alphabet) + len(continuations)} ids, and vocabulary.max_size "
-            f"leaves {room}; raise it, or set tokenizer.limit_alphabet to keep only the commonest characters"
+            f"leaves {space}; raise it, or set tokenizer.limit_alphabet to keep only the commonest characters"
         )
     return alphabet, continuations
 

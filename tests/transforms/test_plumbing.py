@@ -26,22 +26,22 @@ def collect(transform, folder):
     return sorted(map(json.loads, (folder / "elements").read_text().splitlines()))
 
 
-@pytest.mark.parametrize("spills", [False, True])
-def test_every_row_reaches_its_partition_once(spills, tmp_path):
+@pytest.mark.parametrize("spools", [False, True])
+def test_every_row_reaches_its_partition_once(spools, tmp_path):
     def batch(values):
         return pa.record_batch({"value": np.array(values, int), "_partition": np.array(values, int) % 3 + 1})
 
     def reduce(partition, batches):
         return partition, sorted(value for each in batches for value in each["value"].to_pylist())
 
-    grouping = Grouping(4, str(tmp_path / "spill") if spills else None)
+    grouping = Grouping(4, str(tmp_path / "spool") if spools else None)
     rows = Start([[0, 1, 2, 3], [], [4, 3]]) | Step(batch, output=ArrowRows) | GroupRows(grouping, reduce, output=Any)
     assert collect(rows, tmp_path) == [[0, []], [1, [0, 3, 3]], [2, [1, 4]], [3, [2]]]
 
 
 @pytest.mark.parametrize("partitions", [64, 65, 1000])
-@pytest.mark.parametrize("spills", [False, True])
-def test_many_partitions_are_reached_in_two_rounds(spills, partitions, tmp_path):
+@pytest.mark.parametrize("spools", [False, True])
+def test_many_partitions_are_reached_in_two_rounds(spools, partitions, tmp_path):
     def batch(values):
         return pa.record_batch({"value": values, "_partition": (values % partitions).astype(np.uint16)})
 
@@ -51,14 +51,14 @@ def test_many_partitions_are_reached_in_two_rounds(spills, partitions, tmp_path)
         return partition, len(batches), sorted(value for each in batches for value in each["value"].to_pylist())
 
     values = np.random.default_rng(0).permutation(20_000).reshape(20, -1)
-    grouping = Grouping(partitions, str(tmp_path / "spill") if spills else None)
+    grouping = Grouping(partitions, str(tmp_path / "spool") if spools else None)
     found = collect(
         Start(list(values)) | Step(batch, output=ArrowRows) | GroupRows(grouping, reduce, output=Any), tmp_path
     )
     assert [[partition, rows] for partition, _, rows in found] == [
         [partition, list(range(partition, 20_000, partitions))] for partition in range(partitions)
     ]
-    assert partitions <= 64 or max(parts for _, parts, _ in found) <= (1 if spills else 16)
+    assert partitions <= 64 or max(parts for _, parts, _ in found) <= (1 if spools else 16)
 
 
 def test_a_barrier_plans_once_from_all_elements(tmp_path):

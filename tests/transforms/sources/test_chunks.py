@@ -133,7 +133,7 @@ def test_many_small_files_share_few_chunks(read, extension, top, row, broken):
     assert (reading["text"], reading.lines) == ([f"줄 {n}" for n in range(300)], [2] * 300)
     assert [(line, raw) for line, _, raw in reading.rejects] == [(4, broken)] * 100 * bool(broken)
     assert len(reading.batches) < 10
-    names = [batch.sources[file].name for batch in reading.batches for file in batch["_file"].to_pylist()]
+    names = [batch.locations[file].name for batch in reading.batches for file in batch["_file"].to_pylist()]
     assert names == [name.removeprefix("in/") for name in files]
 
 

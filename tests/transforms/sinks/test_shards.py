@@ -17,7 +17,7 @@ from malmoi.transforms.sequences.padding import Padding
 from malmoi.transforms.sequences.settings import SequenceSettings
 from malmoi.transforms.sinks.settings import OutputSettings
 from malmoi.transforms.sinks.shards import plan_shards, write_shard
-from malmoi.transforms.sinks.staging import stage
+from malmoi.transforms.sinks.spool import spool_rows
 from malmoi.transforms.tasks import TASKS, columns_of
 
 BOTH = ["parquet", "tfrecord"]
@@ -27,10 +27,10 @@ IDS = pa.list_(pa.int32())
 def write(folder, batches, padding=None, splits=(), ordered=True, **output):
     settings = OutputSettings(**output)
     batches = [Batch(batch, order=order * ordered) for order, batch in enumerate(batches)]
-    staged = [file for batch in reversed(batches) for file in stage(batch, str(folder / "staging"))]
+    spooled = [file for batch in reversed(batches) for file in spool_rows(batch, str(folder / "spool"))]
     return [
         write_shard(plan, str(folder), settings, columns_of(TASKS["text"]), padding)
-        for plan in plan_shards(staged, settings, splits, padding, 0, padding.embedding_size if padding else 0)
+        for plan in plan_shards(spooled, settings, splits, padding, 0, padding.embedding_size if padding else 0)
     ]
 
 

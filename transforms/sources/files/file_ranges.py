@@ -1,4 +1,4 @@
-"""What a scan leaves: pieces of files, cut at record boundaries, and the chunks of work made of them."""
+"""What a scan leaves: ranges of files, cut at record boundaries, and the chunks of work made of them."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
@@ -15,10 +15,10 @@ Cutter = Callable[[bytes], int]
 
 
 @dataclass(frozen=True)
-class Piece:
+class FileRange:
     """Some whole records: a byte range of an input file, or of a copy in the spool."""
 
-    source: Location
+    location: Location
     parser: str
     """The name of the format that parses it."""
     layout: str
@@ -36,11 +36,11 @@ class Chunk:
 
     order: int
     split: str
-    pieces: tuple[Piece, ...]
+    file_ranges: tuple[FileRange, ...]
 
     @property
     def size(self) -> int:
-        return sum(piece.size for piece in self.pieces)
+        return sum(file_range.size for file_range in self.file_ranges)
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Scan:
 
     file: InputFile
     sha256: str = ""
-    pieces: list[Piece] = field(default_factory=list)
+    file_ranges: list[FileRange] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     columns_without_label: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For each table in it that lacks the label, by its place: the columns that it has."""
@@ -59,7 +59,7 @@ class Scan:
 
 @dataclass
 class Scanner:
-    """Collects the pieces of one file. Those that are no plain byte range of it are copied to the folder `spool`."""
+    """Collects the ranges of one file. Those that are no plain byte range of it are copied to the folder `spool`."""
 
     scan: Scan
     spool: str | None
@@ -68,7 +68,7 @@ class Scanner:
     """The file at hand, if the scan is of an archive."""
     sheet: str = ""
     """The sheet at hand, if several of a workbook are read."""
-    _waiting: list[tuple[Piece, bytes]] = field(default_factory=list)
+    _waiting: list[tuple[FileRange, bytes]] = field(default_factory=list)
     _waiting_bytes: int = 0
 
     @property
@@ -83,41 +83,43 @@ class Scanner:
         layout: str = "",
         look_at: Callable[[bytes], None] = lambda data: None,
     ) -> None:
-        """Cut the rest of the text into pieces of about `chunk_bytes`, where the cutter allows."""
+        """Cut the rest of the text into ranges of about `chunk_bytes`, where the cutter allows."""
         for offset, line, data in self._stretches(stream, cutter):
             look_at(data)
             self.add(data, parser, line, offset if stream.is_verbatim else None, layout)
 
     def add(self, data: bytes, parser: str, first_line: int, offset: int | None = None, layout: str = "") -> None:
-        """Add one piece. `offset` is where it stands in the file, if it stands there as it is."""
+        """Add one range. `offset` is where it stands in the file, if it stands there as it is."""
         file, sha256 = self.file, hashlib.sha256(data).hexdigest()
-        source = Location(file.path, file.name, first_line, self.sheet)
-        piece = Piece(source, parser, layout, file.path, offset or 0, len(data), sha256, count_lines(data) + 1)
+        location = Location(file.path, file.name, first_line, self.sheet)
+        file_range = FileRange(
+            location, parser, layout, file.path, offset or 0, len(data), sha256, count_lines(data) + 1
+        )
         if offset is not None and not self.member:
-            self.scan.pieces.append(piece)
+            self.scan.file_ranges.append(file_range)
             return
-        self._waiting.append((piece, data))
+        self._waiting.append((file_range, data))
         self._waiting_bytes += len(data)
         if 2 * self._waiting_bytes >= self.chunk_bytes:
             self.flush()
 
     def flush(self) -> None:
-        """Copy the pieces that wait to the spool. Small ones share a file, as an archive may hold very many."""
+        """Copy the ranges that wait to the spool. Small ones share a file, as an archive may hold very many."""
         if not self._waiting:
             return
         if self.spool is None:
             raise UserError(f"{self.file.path} cannot be read by byte range; give ReadCorpus a folder as `spool`")
-        name = hashlib.sha256("".join(piece.sha256 for piece, _ in self._waiting).encode()).hexdigest()
+        name = hashlib.sha256("".join(file_range.sha256 for file_range, _ in self._waiting).encode()).hexdigest()
         path, start = storage.join(self.spool, name), 0
         storage.write(path, b"".join(data for _, data in self._waiting))
-        for piece, _ in self._waiting:
-            self.scan.pieces.append(replace(piece, path=path, start=start))
-            start += piece.size
+        for file_range, _ in self._waiting:
+            self.scan.file_ranges.append(replace(file_range, path=path, start=start))
+            start += file_range.size
         self._waiting, self._waiting_bytes = [], 0
 
     @property
-    def pieces_added(self) -> int:
-        return len(self.scan.pieces) + len(self._waiting)
+    def ranges_added(self) -> int:
+        return len(self.scan.file_ranges) + len(self._waiting)
 
     @property
     def place(self) -> str:
@@ -125,12 +127,12 @@ class Scanner:
         return Location(self.file.path, self.file.name, 1, self.sheet).place
 
     def change_layout(self, layout: str) -> None:
-        """Give the pieces of the file at hand the layout that only its end has shown."""
+        """Give the ranges of the file at hand the layout that only its end has shown."""
         self.flush()
-        for index in reversed(range(len(self.scan.pieces))):
-            if (piece := self.scan.pieces[index]).source.path != self.file.path:
+        for index in reversed(range(len(self.scan.file_ranges))):
+            if (file_range := self.scan.file_ranges[index]).location.path != self.file.path:
                 break
-            self.scan.pieces[index] = replace(piece, layout=layout)
+            self.scan.file_ranges[index] = replace(file_range, layout=layout)
 
     def note_lack_of_label(self, columns: Iterable[str]) -> None:
         self.scan.columns_without_label[self.place] = tuple(columns)

@@ -1,4 +1,4 @@
-"""Receipts: what workers report of each work item, from which the driver decides and checks."""
+"""Task results: what workers report of each work item, from which the driver decides and checks."""
 
 import re
 from collections import Counter
@@ -16,7 +16,7 @@ from malmoi.transforms.sources import KeptStats, LabelStats, Scan
 from malmoi.transforms.storage import StoredFile
 
 from ..versions import Sample
-from .exchange import ChunkReceipts, Receipts
+from .exchange import ChunkResults, TaskResults
 
 EXAMPLES_A_CHUNK, _EXAMPLES_A_SPLIT = 5, 20
 SAMPLE_ROWS = 5
@@ -79,7 +79,7 @@ class Totals:
         examples = {"max_rejected_rate": rejected}
         excerpts = {
             name: [
-                LocatedExcerpt(split, batch.sources[file].short_place, batch.locate(file, line)[1], texts)
+                LocatedExcerpt(split, batch.locations[file].short_place, batch.locate(file, line)[1], texts)
                 for split, file, line, texts in listed
             ]
             for name, listed in stats.excerpts.items()
@@ -119,8 +119,8 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class OddPiece:
-    """A piece of a file whose records are all rejected, or all lack a label."""
+class OddRange:
+    """A range of a file whose records are all rejected, or all lack a label."""
 
     split: str
     place: str
@@ -140,7 +140,7 @@ class TokenizedChunks:
     kept: list[KeptStats]
     row_bytes: int
     """An estimate of the size of their rows."""
-    odd_pieces: list[OddPiece]
+    odd_ranges: list[OddRange]
     files_read: dict[str, str]
     """What the user's functions have read: each file's hash, by its path."""
 
@@ -153,7 +153,7 @@ class TokenizedChunks:
             LabelStats.merge([part.other_labels for part in parts]),
             list(dict.fromkeys(stats for part in parts for stats in part.kept)),
             sum(part.row_bytes for part in parts),
-            [piece for part in parts for piece in part.odd_pieces],
+            [file_range for part in parts for file_range in part.odd_ranges],
             {path: digest for part in parts for path, digest in part.files_read.items()},
         )
 
@@ -178,21 +178,21 @@ class ArrangedChunks:
         return total
 
 
-HASHED = Receipts("hash", list[Scan])
-SCANNED = Receipts("scan", list[Scan])
-TOKENIZED = ChunkReceipts("tokenize", TokenizedChunks)
-COMPARED = Receipts("compare", tuple[int, int])  # records, and verdicts
-LISTED = Receipts("list", int)  # keys
-JUDGED = Receipts("judge", tuple[int, int, int])  # keys, candidate pairs, and contaminated records
-CHECKED = Receipts("check", tuple[int, int])  # candidate pairs, and those that are similar
-DEDUPLICATED = ChunkReceipts("deduplicate", Totals)
-MEASURED = ChunkReceipts("measure", Totals)
-ARRANGED = ChunkReceipts("encode", ArrangedChunks)
-WRITTEN = Receipts("write", Shard)
+HASHED = TaskResults("hash", list[Scan])
+SCANNED = TaskResults("scan", list[Scan])
+TOKENIZED = ChunkResults("tokenize", TokenizedChunks)
+COMPARED = TaskResults("compare", tuple[int, int])  # records, and verdicts
+LISTED = TaskResults("list", int)  # keys
+JUDGED = TaskResults("judge", tuple[int, int, int])  # keys, candidate pairs, and contaminated records
+CHECKED = TaskResults("check", tuple[int, int])  # candidate pairs, and those that are similar
+DEDUPLICATED = ChunkResults("deduplicate", Totals)
+MEASURED = ChunkResults("measure", Totals)
+ARRANGED = ChunkResults("encode", ArrangedChunks)
+WRITTEN = TaskResults("write", Shard)
 
 
 def check_equal(what: str, expected: int, found: int) -> None:
-    """Fail if the receipts of two steps disagree."""
+    """Fail if the results of two steps disagree."""
     if expected != found:
         raise LostWorkError(f"{expected:,} {what} went in and {found:,} came out")
 

@@ -30,15 +30,15 @@ def assert_as_transformers(name, batches, source=None):
 
 
 def assert_same_special_tokens(reference, vocabulary):
-    scheme, texts = vocabulary.scheme, ["one two", "three"]
-    for template in scheme.templates:
+    special_tokens, texts = vocabulary.special_tokens, ["one two", "three"]
+    for template in special_tokens.templates:
         given = texts[: len(template.type_ids)]
         row = list(template.gaps[0])
         for text, type_id, gap in zip(given, template.type_ids, template.gaps[1:], strict=True):
             row += [(index, type_id) for index in reference.encode(text, add_special_tokens=False)] + gap
         expected = reference(*given, return_token_type_ids=True)
         assert row == list(zip(expected["input_ids"], expected["token_type_ids"], strict=True))
-    assert scheme.pad_id == (reference.eos_token_id if reference.pad_token is None else reference.pad_token_id)
+    assert special_tokens.pad_id == (reference.eos_token_id if reference.pad_token is None else reference.pad_token_id)
     assert len(vocabulary) == len(reference)
 
 
@@ -68,9 +68,9 @@ def test_a_text_cut_into_passages_equals_transformers(name, monkeypatch):
 def test_text_never_gets_a_special_id(name):
     tokenizer = {"kind": "pretrained", "source": hub(name)}
     vocabulary = fit([], tokenizer)
-    spelt = vocabulary.tokens.take(vocabulary.scheme.reserved).to_pylist()
+    spelt = vocabulary.tokens.take(vocabulary.special_tokens.reserved).to_pylist()
     ids = encode(tokenized([*spelt, "a".join(spelt)], **tokenizer), vocabulary)["input_ids"].flatten().to_pylist()
-    assert set(ids) & set(vocabulary.scheme.reserved) <= {vocabulary.scheme.unknown_id}
+    assert set(ids) & set(vocabulary.special_tokens.reserved) <= {vocabulary.special_tokens.unknown_id}
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def read(tmp_path, monkeypatch):
         reading = Reading(batches, [], [warning for scan in scans for warning in scan.warnings], [])
         for batch in batches:
             batch.rows.validate(full=True)
-            first = [source.first_line for source in batch.sources]
+            first = [location.first_line for location in batch.locations]
             places = zip(batch["_file"].to_pylist(), batch["_line"].to_pylist(), strict=True)
             reading.lines += [first[file] + line for file, line in places]
             reading.rejects += [(each["line"], each["reason"], each["raw"]) for each in list_rejects(batch)]

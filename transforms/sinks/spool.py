@@ -1,4 +1,4 @@
-"""Staging: rows wait in files until all are counted, and then any range of a split can be read."""
+"""Spooling: rows wait in files until all are counted, and then any range of a split can be read."""
 
 import uuid
 import zlib
@@ -19,7 +19,7 @@ _NARROW = "_narrow."
 _IDS = (INPUT_IDS.name, TOKEN_TYPE_IDS.name, DOCUMENT_IDS.name)
 
 
-class Staged(NamedTuple):
+class Spooled(NamedTuple):
     """One file of waiting rows. These sort in the order of their rows."""
 
     split: str
@@ -35,14 +35,14 @@ class Staged(NamedTuple):
 
 
 class Slice(NamedTuple):
-    """Some rows of a staged file."""
+    """Some rows of a spooled file."""
 
     path: str
     start: int
     stop: int
 
 
-def stage(batch: Batch, folder: str) -> Iterator[Staged]:
+def spool_rows(batch: Batch, folder: str) -> Iterator[Spooled]:
     """Write a file for each split of the batch. An empty batch leaves one too, which tells the columns."""
     for split, mask in list(batch.by_split()) or [(TRAIN, np.empty(0, bool))]:
         rows = batch.with_columns({SPLIT: None}).select(mask).rows
@@ -56,26 +56,26 @@ def stage(batch: Batch, folder: str) -> Iterator[Staged]:
         embedding_size = int(to_numpy(ids.drop_null()).max(initial=0)) + 1
         unbounded = [name for name in rows.schema.names if name.startswith((KEPT, CLEANED)) or name == TOKENS.name]
         kept_bytes = sum(int(row_bytes(rows[name]).sum()) for name in unbounded)
-        yield Staged(split, batch.order, batch.part, path, len(rows), len(ids), embedding_size, kept_bytes)
+        yield Spooled(split, batch.order, batch.part, path, len(rows), len(ids), embedding_size, kept_bytes)
 
 
-def stage_streams(documents: Batch, folder: str, columns: Sequence[Column]) -> Iterator[Staged]:
+def spool_streams(documents: Batch, folder: str, columns: Sequence[Column]) -> Iterator[Spooled]:
     """Write each split's documents as a stream of tokens."""
     for split, mask in list(documents.by_split()) or [(TRAIN, np.empty(0, bool))]:
-        for staged in stage(documents.with_rows(to_stream(documents.select(mask).rows, columns)), folder):
-            yield staged._replace(split=split)
+        for spooled in spool_rows(documents.with_rows(to_stream(documents.select(mask).rows, columns)), folder):
+            yield spooled._replace(split=split)
 
 
-def by_split(staged: Iterable[Staged]) -> dict[str, list[Staged]]:
+def by_split(spooled: Iterable[Spooled]) -> dict[str, list[Spooled]]:
     """Each split's files that hold rows, in order. If none does, one empty file remains to tell the columns."""
-    files = sorted(staged)
-    splits: dict[str, list[Staged]] = {}
+    files = sorted(spooled)
+    splits: dict[str, list[Spooled]] = {}
     for file in [file for file in files if file.rows] or files[:1]:
         splits.setdefault(file.split, []).append(file)
     return splits
 
 
-def slice_files(files: Sequence[Staged], edges: Sequence[int]) -> Iterator[list[Slice]]:
+def slice_files(files: Sequence[Spooled], edges: Sequence[int]) -> Iterator[list[Slice]]:
     """Cut the files' rows at these row numbers. Gives the slices between each two edges; always at least one."""
     bounds = bounds_of(np.array([file.rows for file in files]))
     for start, stop in pairwise(edges):
