@@ -1,7 +1,7 @@
 # A worker image for Dataflow, Flink and Spark. Its Python and Beam must be the driver's:
-#   docker build --build-arg PYTHON=3.11 --build-arg BEAM=2.78.0 --tag malmoi-worker .
+#   docker build --build-arg PYTHON=3.11 --build-arg BEAM=2.79.0 --tag malmoi-worker .
 ARG PYTHON=3.11
-ARG BEAM=2.78.0
+ARG BEAM=2.79.0
 FROM apache/beam_python${PYTHON}_sdk:${BEAM}
 ARG BEAM
 

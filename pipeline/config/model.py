@@ -48,7 +48,7 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         """The config that a manifest holds. A key that its release did not have is at its default."""
-        sections = {name: model.model_validate(stored.get(name)) for name, model in SECTIONS.items()}
+        sections = {name: model.model_validate(stored[name]) for name, model in SECTIONS.items()}
         config = cls.model_construct(**{**stored, **sections})
         config.input.read_for(config.task)
         return config

@@ -63,13 +63,10 @@ def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], st
             yield "input", [feature], f"to the task {task.name}"
         if feature not in config.features:
             yield feature, FeatureSettings.model_fields, f"to the task {task.name}"
-    if config.input.is_pair:
-        yield (
-            "clean",
-            [key for step in config.clean.steps if not step.applies_to_pairs for key in step.keys],
-            "to pairs",
-        )
-    else:
+    if config.input.is_pair or task.features:
+        for_one_text = [key for step in config.clean.steps if not step.applies_to_pairs for key in step.keys]
+        yield "clean", for_one_text, f"to the task {task.name}" if task.features else "to pairs"
+    if not config.input.is_pair:
         yield "sequence", ["pair_truncation"], "without input.text_pair"
     if not config.input.is_pair or config.sequence.overflow != "window":
         yield "sequence", ["max_question_length"], "without pairs in windows"

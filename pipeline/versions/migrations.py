@@ -9,11 +9,13 @@ import pyarrow as pa
 
 from malmoi.transforms import storage
 
+from ..config import FEATURES
 from .missing import first_free_number
 
 
 def migrate(manifest: dict[str, Any], statistics_path: str) -> dict[str, Any]:
-    """Add what release 0.1 did not store. A later release's new keys all have defaults."""
+    """Add what release 0.1 did not store, and the sections of newer features. All other new keys have defaults."""
+    manifest["config"] = {section: {} for section in ("about", *FEATURES)} | manifest["config"]
     for counts in manifest["splits"].values():
         counts.setdefault("filtered", _filtered_by_step(counts))
     if "inherited_labels" not in manifest:

@@ -11,8 +11,8 @@ from malmoi.transforms.tasks import TASKS
 from malmoi.transforms.tokenizers import TOKENIZER_KINDS
 from support import ROOT
 
-# From the bottom up. A room may import only those before it.
-ROOMS = [
+# From the bottom up. A layer may import only those before it.
+LAYERS = [
     *(f"transforms.{name}" for name in ("errors", "settings", "core", "storage", "processes", "functions")),
     *(f"transforms.{name}" for name in ("vocabulary", "cleaning", "tokenizers", "sequences", "tasks")),
     *(f"transforms.{name}" for name in ("sources", "sinks", "beam")),
@@ -28,7 +28,7 @@ SOURCES = {
 }
 
 
-def room_of(module):
+def layer_of(module):
     return ".".join(module.removesuffix(".__init__").split(".")[:2])
 
 
@@ -40,28 +40,28 @@ def imports_of(module):
         elif isinstance(node, ast.ImportFrom):
             base = resolve_name("." * node.level + (node.module or ""), f"malmoi.{module.rpartition('.')[0]}")
             for name in (f"{base.removeprefix('malmoi.')}.{alias.name}" for alias in node.names):
-                yield name if name in ROOMS else base.removeprefix("malmoi.")
+                yield name if name in LAYERS else base.removeprefix("malmoi.")
 
 
 IMPORTS = [(module, imported) for module in SOURCES for imported in imports_of(module)]
-ACROSS_ROOMS = [
+ACROSS_LAYERS = [
     (module, imported)
     for module, imported in IMPORTS
-    if imported.startswith(("pipeline", "transforms")) and room_of(imported) != room_of(module)
+    if imported.startswith(("pipeline", "transforms")) and layer_of(imported) != layer_of(module)
 ]
 
 
-def test_a_room_imports_only_the_rooms_below_it():
+def test_a_layer_imports_only_the_layers_below_it():
     def is_allowed(module, imported):
-        return ROOMS.index(room_of(imported)) < ROOMS.index(room_of(module))
+        return LAYERS.index(layer_of(imported)) < LAYERS.index(layer_of(module))
 
-    assert len(ACROSS_ROOMS) > 100
-    assert [pair for pair in ACROSS_ROOMS if not is_allowed(*pair)] == []
+    assert len(ACROSS_LAYERS) > 100
+    assert [pair for pair in ACROSS_LAYERS if not is_allowed(*pair)] == []
 
 
-def test_a_room_is_entered_only_by_the_names_that_it_exports():
-    doors = {*ROOMS, *OPEN_MODULES}
-    others = [(module, imported) for module, imported in ACROSS_ROOMS if imported not in doors]
+def test_a_layer_is_entered_only_by_the_names_that_it_exports():
+    doors = {*LAYERS, *OPEN_MODULES}
+    others = [(module, imported) for module, imported in ACROSS_LAYERS if imported not in doors]
     assert [pair for pair in others if pair[0] != "transforms.__init__"] == []  # which lists the public names
 
 

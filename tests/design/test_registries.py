@@ -109,12 +109,13 @@ def test_a_child_keeps_the_ids_and_lengths_of_each_sequence(with_toys, tmp_path)
     ]
 
 
-def test_further_sequences_are_repeated_in_each_window_and_are_not_packed(with_toys, tmp_path):
+def test_further_sequences_are_repeated_in_each_window_and_are_neither_packed_nor_split(with_toys, tmp_path):
     write_files(tmp_path, {"in.csv": TRIPLETS})
     run = [*READ_TRIPLETS, "sequence.max_length=1"]
     built = Built(Path(with_toys(*run, "sequence.overflow=window", cwd=tmp_path)["path"]))
     assert built.column("synonym_input_ids") == [[6], [6], [3], [3]]
     assert "pack does not apply" in with_toys(*run, "sequence.overflow=pack", cwd=tmp_path, fails=True)
+    assert "sentences does not apply" in with_toys(*run, "clean.sentences=ko", cwd=tmp_path, fails=True)
 
 
 READ_SQUARES = ["run", "--set", "input.squares_below=5", "input.text=sum", "input.label=square"]

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from typing import Any
 
 import apache_beam as beam
@@ -90,3 +92,26 @@ def test_beams_timing_thread_sleeps_briefly_during_a_local_run_only():
     with quick_stage_ends():
         assert StateSampler("stage", None).sampling_period_ms < 10
     assert StateSampler("stage", None).sampling_period_ms == DEFAULT_SAMPLING_PERIOD_MS
+
+
+def test_a_job_runs_on_a_beam_without_the_internals_that_it_tunes(tmp_path):
+    (tmp_path / "in.txt").write_text("가 나\n", "utf-8")
+    program = """
+import apache_beam as beam
+from apache_beam.runners.worker import statesampler
+
+class Renamed(statesampler.StateSampler):
+    def __init__(self, prefix, counter_factory, period=100):
+        super().__init__(prefix, counter_factory, period)
+
+statesampler.StateSampler, label = Renamed, beam.pipeline.alter_label_if_ipython
+del beam.pipeline.alter_label_if_ipython
+from malmoi.pipeline import Dataset, run
+beam.pipeline.alter_label_if_ipython = label  # which this Beam still calls
+
+result = run({"input": {"paths": "in.txt"}, "sequence": {"max_length": 2}})
+assert Renamed.__init__.__defaults__ == (100,)
+print(Dataset.open(result.path).table()["input_ids"].to_pylist())
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.strip() == "[[2, 3]]", done.stderr

@@ -1,27 +1,37 @@
-"""Every use of Beam beyond its public API. Check each of these before widening the range of Beam's versions."""
+"""Every use of Beam beyond its public API. What only tunes Beam does nothing on a release that has changed it."""
 
 import argparse
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from inspect import signature
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from apache_beam.runners.worker.statesampler import StateSampler
 
 from .context import worker_context
 
 _SAMPLING_MILLISECONDS = 5
-_SAMPLER_DEFAULTS = StateSampler.__init__.__defaults__
-_label_by_cell = beam.pipeline.alter_label_if_ipython
+
+# The originals are taken once, as runs in several threads may overlap.
+_label_by_cell = getattr(beam.pipeline, "alter_label_if_ipython", None)
+_sampler_defaults = None
+with suppress(ImportError):
+    from apache_beam.runners.worker.statesampler import StateSampler
+
+    if list(signature(StateSampler).parameters)[-1] == "sampling_period_ms":
+        _sampler_defaults = StateSampler.__init__.__defaults__
 
 
 @contextmanager
 def plain_labels() -> Iterator[None]:
     """In IPython, Beam labels steps by their cell. For that it imports its DataFrame API, which pandas 3 breaks."""
+    if not _label_by_cell:
+        yield
+        return
 
     def label_unless_ours(transform: beam.PTransform, inputs: Any) -> None:
         if not worker_context.get():  # another thread's pipeline
@@ -63,11 +73,14 @@ def _is_not_about_workers(record: logging.LogRecord) -> bool:
 @contextmanager
 def quick_stage_ends() -> Iterator[None]:
     """Each stage ends by waiting for the thread that times its steps, which by default sleeps for up to 200 ms."""
-    StateSampler.__init__.__defaults__ = (_SAMPLING_MILLISECONDS,)
+    if not _sampler_defaults:
+        yield
+        return
+    StateSampler.__init__.__defaults__ = (*_sampler_defaults[:-1], _SAMPLING_MILLISECONDS)
     try:
         yield
     finally:
-        StateSampler.__init__.__defaults__ = _SAMPLER_DEFAULTS
+        StateSampler.__init__.__defaults__ = _sampler_defaults
 
 
 def runs_on_dask(pipeline: beam.Pipeline) -> bool:

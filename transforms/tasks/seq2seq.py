@@ -52,7 +52,7 @@ class Target(Feature):
 class Seq2Seq(Task):
     name = "seq2seq"
     settings = TargetSettings
-    ignored = {"input": ("label",), "clean": ("sentences",)}
+    ignored = {"input": ("label",)}
     own_keys = {"tokenizer": ("tgt_lang",)}
     overflows = ("truncate",)
     needs_special_tokens = True

@@ -7,7 +7,7 @@ from itertools import accumulate
 import apache_beam as beam
 import pytest
 
-from malmoi.pipeline.job.write import spool_rows as writing
+from malmoi.pipeline.job.write import stage as writing
 from malmoi.transforms import Pack, WriteShards
 from malmoi.transforms.beam import sequences as ptransforms
 from support import MBERT, ROOT, build, hub, shared
