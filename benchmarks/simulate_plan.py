@@ -22,7 +22,7 @@ from malmoi.pipeline.job.plan import make_plan
 from malmoi.pipeline.job.workspace import Workspace
 from malmoi.pipeline.job.write import stage as writing
 from malmoi.pipeline.runners import Graph
-from malmoi.transforms.core import CHUNK_BYTES, Source
+from malmoi.transforms.core import CHUNK_BYTES, Location
 from malmoi.transforms.sources import InputFile, Scan
 from malmoi.transforms.sources.files.file_ranges import FileRange
 
@@ -107,7 +107,7 @@ def merge_copies(kind: Any, result: Any, copies: int) -> Any:
 def scan_of(file: InputFile) -> Scan:
     def file_range(number: int) -> FileRange:
         sha256 = hashlib.sha256(f"{file.name}{number}".encode()).hexdigest()
-        source = Source(file.path, file.name, 15_000 * number)
+        source = Location(file.path, file.name, 15_000 * number)
         return FileRange(source, file.format, "", file.path, number * CHUNK_BYTES, CHUNK_BYTES, sha256, 15_000)
 
     return Scan(file, file_range(-1).sha256, list(map(file_range, range(CHUNKS_A_FILE))))

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 def check_config(config: "Config") -> None:
     """Raise ValueError for a setting that would have no effect, or that contradicts another."""
     task = config.chosen_task
+    for name in config.features:
+        if not getattr(config.input, name):
+            raise ValueError(f"the task {task.name} needs input.{name}; name its column")
     task.check(vars(config.input), config.tokenizer)
     if config.sequence.overflow not in task.overflows or (task.features and config.sequence.overflow == "pack"):
         raise ValueError(f"sequence.overflow: {config.sequence.overflow} does not apply to the task {task.name}")

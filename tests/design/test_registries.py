@@ -146,3 +146,7 @@ def test_a_toy_sink_writes_cleaned_text_in_two_files_a_shard(with_toys, tmp_path
     assert not (folder / "parquet").exists()
     windows = [*run, "output.formats=plain", "sequence.overflow=window"]
     assert "window does not apply" in with_toys(*windows, cwd=tmp_path, fails=True)
+
+
+def test_a_feature_without_its_column_is_refused(with_toys, tmp_path):
+    assert "triplets needs input.antonym" in with_toys(*READ_TRIPLETS[:-1], cwd=tmp_path, fails=True)

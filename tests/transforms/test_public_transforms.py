@@ -275,3 +275,24 @@ assert state() == before
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_own_records_with_one_text_and_two_targets_are_no_duplicates():
+    records = pa.record_batch({"text": ["a b"] * 3, "target_text": ["x", "y", "x"]})
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        kept = pipeline | beam.Create([records]) | mt.Deduplicate()
+        assert_that(kept | beam.FlatMap(lambda batch: batch["target_text"].to_pylist()), equal_to(["x", "y"]))
+
+
+def test_targets_are_padded_as_they_were_arranged_and_branches_must_agree(tmp_path):
+    write_files(tmp_path, {"in.csv": "text,answer\na,b b b b\n"})
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        tokens = pipeline | mt.ReadCorpus(mt.InputSettings(paths=str(tmp_path / "in.csv"), target="answer"))
+        tokens |= mt.Tokenize()
+        vocabulary = tokens | mt.CountTokens() | mt.BuildVocabulary(special_tokens=True)
+        ids = tokens | mt.Encode(vocabulary)
+        short, long = (ids | str(n) >> mt.Arrange(mt.SequenceSettings(max_length=n), vocabulary) for n in (4, 6))
+        rows = long | mt.Pad(mt.SequenceSettings(max_length=8), vocabulary)
+        assert_that(rows | beam.FlatMap(lambda batch: batch["labels"].to_pylist()), equal_to([[5, 5, 5, 5, 3, -100]]))
+    with pytest.raises(UserError, match="differ in the length of their rows"):
+        _ = (short, long) | beam.Flatten() | "both" >> mt.Pad(mt.SequenceSettings(max_length=8), vocabulary)

@@ -13,8 +13,8 @@ from ..errors import UserError
 from ..sequences import Padding, SequenceSettings, add_one_hot, add_special_tokens_mask, pack_whole, pad, to_rows
 from ..sinks import Slice, Spooled, by_split, read_slices, slice_files, spool_rows, spool_streams
 from ..tasks import Task, columns_of
-from ..vocabulary import Vocabulary
-from .graph import routes_to
+from ..vocabulary import ModelInputs, Vocabulary
+from .graph import Route, from_upstream
 from .reading import task_of
 from .record_batches import BatchTransform
 from .steps import Barrier, Step
@@ -95,13 +95,16 @@ class Pad(BatchTransform):
 
     def arguments(self, rows: beam.PCollection) -> tuple[Any, ...]:
         """Those of `padding_of`, for a step on these rows."""
-        arranged = {
-            feature.name: each.settings
-            for route in routes_to(rows)
-            for each in route.all(Arrange)
-            for feature in task_of(rows).features
-        }
+        names = [feature.name for feature in task_of(rows).features if feature.name not in self.features]
+        length = from_upstream(rows, "the length of their rows", _arranged_length) if names else None
+        arranged = dict.fromkeys(names, length) if length else {}
         return self.settings, self.features, arranged, as_argument(self.vocabulary)
+
+
+def _arranged_length(route: Route) -> SequenceSettings | None:
+    """The length and padding of the `Arrange` that has cut the features."""
+    first = next(iter(route.all(Arrange)), None)
+    return first.settings.without(SequenceSettings.model_fields.keys() - {"max_length", "padding"}) if first else None
 
 
 def padding_of(
@@ -121,6 +124,9 @@ def padding_of(
 
 def _arrange(batch: Batch, task: Task, settings: SequenceSettings, vocabulary: Vocabulary | str) -> Iterator[Batch]:
     loaded = load_vocabulary(vocabulary)
+    if not (loaded.is_pretrained or loaded.stats.spectrum):  # all that tells one in a file stored before 0.3
+        marked = loaded.special_tokens.model_copy(update={"pretrained": ModelInputs()})
+        loaded = replace(loaded, special_tokens=marked)
     for feature in task.features:
         if feature.field.input_ids in batch:
             batch = feature.arrange(batch, settings, loaded)

@@ -85,7 +85,7 @@ class RecordFilter(CleaningStep[S]):
     applies_at_serving = False
 
     def unwanted(self, texts: list[pa.StringArray], settings: S) -> Array:
-        """Whether to leave each record out, given a column for each of its text fields."""
+        """Whether to leave each record out, given a column for each of its texts that are cleaned alike."""
         raise NotImplementedError
 
     def apply(self, batch: Batch, settings: S, offsets: bool) -> Batch:

@@ -93,11 +93,6 @@ class TextField:
         return self in (TEXT, PAIR)
 
     @property
-    def plural(self) -> str:
-        """The name under which a further feature is counted, in a batch's stats and in the manifest."""
-        return f"{self.name}s"
-
-    @property
     def text(self) -> str:
         """The text, until it is tokenized."""
         return self.column("text")

@@ -17,7 +17,7 @@ class Sink:
     name: str
     media_type = "application/octet-stream"
     needs_text = False
-    """Whether its rows are to have each cleaned text too, as the column `TextField.cleaned`."""
+    """Whether its rows are to have each cleaned text too, as the column `TextField.cleaned`, beside the schema's."""
 
     def open(self, create: Create, schema: pa.Schema) -> AbstractContextManager[Write]:
         """Start a shard whose rows have this schema. What it gives is called with each batch of them, in order."""

@@ -13,7 +13,9 @@ class Audit:
     explanation: str
     counts: Mapping[str, str]
     """Each count's name, and the words that follow its number in the summary."""
+    prefix: str = ""
+    """What starts the counts' names in a batch's stats, if not `name`."""
 
     def key(self, count: str) -> str:
         """The name of one of the counts in a batch's stats."""
-        return f"{self.name}.{count}"
+        return f"{self.prefix or self.name}.{count}"

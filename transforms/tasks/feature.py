@@ -22,6 +22,8 @@ class Feature:
     """
 
     name: str
+    plural: str
+    """Its name in messages, and the key of its counts in the manifest's splits."""
 
     @property
     def field(self) -> TextField:
@@ -41,17 +43,9 @@ class Feature:
 
     @property
     def audit(self) -> Audit:
-        plural = self.field.plural
-        return Audit(
-            plural,
-            "The other figures of this page are those of the texts alone.",
-            {
-                "tokens": "tokens",
-                "oov_tokens": "of them unknown",
-                "truncated": f"{plural} were cut",
-                "empty": "are empty",
-            },
-        )
+        cut = f"{self.plural} were cut"
+        counts = {"tokens": "tokens", "oov_tokens": "of them unknown", "truncated": cut, "empty": "are empty"}
+        return Audit(self.plural, "The other figures of this page are those of the texts alone.", counts, self.name)
 
     def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary) -> int:
         return template_of(settings, vocabulary, 1).size

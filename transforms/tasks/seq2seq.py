@@ -56,7 +56,7 @@ class Seq2Seq(Task):
     own_keys = {"tokenizer": ("tgt_lang",)}
     overflows = ("truncate",)
     needs_special_tokens = True
-    features = (Target(TARGET.name),)
+    features = (Target(TARGET.name, "targets"),)
 
     def check_tokenizers(self, tokenizers: Mapping[TextField, TokenizerSettings]) -> None:
         for tokenizer, key in ((tokenizers[TEXT], "src_lang"), (tokenizers[TARGET], "tgt_lang")):

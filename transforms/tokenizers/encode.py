@@ -55,7 +55,7 @@ def _count(stats: Stats, batch: Batch, field: TextField, tokens: Tokens, is_know
     for split, rows in batch.by_split():
         indices = tokens.indices if rows.all() else tokens.indices[np.repeat(rows, tokens.lengths)]
         counts = np.bincount(indices, minlength=len(is_known))
-        prefix = "" if field.is_main else f"{field.plural}."
+        prefix = "" if field.is_main else f"{field.name}."
         stats.add(split, f"{prefix}tokens", len(indices))
         stats.add(split, f"{prefix}oov_tokens", int(counts[~is_known].sum()))
         if not field.is_main:

@@ -33,7 +33,7 @@ class Trainer(Protocol):
         """Learn the pieces. Gives `token`, `count` and any `detail`, in the order of the pieces' ids."""
 
     def mark(self, special_tokens: SpecialTokens) -> SpecialTokens:
-        """Add to the special tokens what lookup needs to cut words into these pieces."""
+        """Note beside the special tokens how lookup is to cut words into these pieces."""
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ class VocabularyStats(BaseModel):
 
     spectrum: dict[int, int] = {}
     left_out: int = 0
-    """Distinct tokens that were frequent enough, but found no space."""
+    """Distinct tokens that were frequent enough, but got no id as the vocabulary was full."""
 
     @property
     def tokens(self) -> int:
@@ -111,9 +111,7 @@ class Vocabulary:
 
     @property
     def is_pretrained(self) -> bool:
-        """Whether it came with a tokenizer: it has tokens, but none was counted or trained."""
-        is_trained = self.special_tokens.model is not None or self.special_tokens.wordpiece_prefix is not None
-        return len(self) > len(self.special_tokens.reserved) and not (self.stats.spectrum or is_trained)
+        return self.special_tokens.pretrained is not None
 
     @cached_property
     def ids(self) -> dict[str, int]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from malmoi.transforms.core.columns import TEXT, TRAIN, TextField
+from malmoi.transforms.core.columns import TEXT, TRAIN
 from malmoi.transforms.errors import UserError
 
 from ...config import Config, TextEncoder
@@ -25,10 +25,9 @@ def feature_counts(
     config: Config, splits: Mapping[str, SplitCounts]
 ) -> Iterator[tuple[TextEncoder, Counter[str], str]]:
     """Each feature's encoder, its `tokens` and `oov_tokens`, and what to call those in a message."""
-    for name in config.features:
-        plural = TextField(name).plural
-        counts = sum((Counter(getattr(each, plural)) for each in splits.values()), Counter[str]())
-        yield config.encoder_of(name), counts, f"{plural}' tokens"
+    for feature in config.chosen_task.features:
+        counts = sum((Counter(getattr(each, feature.plural)) for each in splits.values()), Counter[str]())
+        yield config.encoder_of(feature.name), counts, f"{feature.plural}' tokens"
 
 
 def refuse_unfit_results(config: Config, splits: Mapping[str, SplitCounts], totals: Totals) -> None:

@@ -82,7 +82,7 @@ def feature_padding(config: Config, feature: Feature, vocabulary: Vocabulary, me
     elif not settings.is_given("max_length"):
         ways = [f"{feature.name}.max_length to a number at which to cut them, or to longest"]
         histogram, task = _lengths(measured, lengths), config.chosen_task
-        length = _fitting_length(histogram, specials, task, vocabulary, feature.field.plural, ways)
+        length = _fitting_length(histogram, specials, task, vocabulary, feature.plural, ways)
         settings = settings.updated(max_length=length)
     return Padding.of(settings, vocabulary)
 

@@ -13,4 +13,4 @@ class TripletSettings(Settings):
 class Triplets(Task):
     name = "triplets"
     settings = TripletSettings
-    features = (Feature("synonym"), Feature("antonym"))
+    features = (Feature("synonym", "synonyms"), Feature("antonym", "antonyms"))

@@ -145,3 +145,11 @@ def test_a_target_that_the_tokenizer_does_not_know_draws_a_warning(tmp_path):
     tokenizer = {"kind": "pretrained", "source": hub("google/flan-t5-small")}
     built = build(tmp_path, PAIRS, input={"text": "en", "target": "text"}, tokenizer=tokenizer)
     assert "of the targets' tokens are unknown" in built.manifest["warnings"][-1]
+
+
+def test_a_vocabulary_that_counted_no_token_is_not_taken_for_a_pretrained_one(tmp_path):
+    files = {"in.jsonl": '{"text": "가", "answer": ""}\n'}
+    built = build(
+        tmp_path, files, input={"target": "answer"}, target={"max_length": 2, "vocabulary": {"oov_buckets": 3}}
+    )
+    assert (built.column("labels"), built.column("decoder_input_ids")) == ([[3, -100]], [[2, 0]])

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ...core import Batch
 from ...core.arrays import Array, nest
-from ...core.columns import COMPARED, MESSAGES, TOKEN_SEPARATOR
+from ...core.columns import COMPARED, MESSAGES, TARGET, TOKEN_SEPARATOR
 
 _PROMPT_ROLES = ("system", "developer")
 _FEW_PROMPTS = 8
@@ -28,7 +28,7 @@ class _Frame(NamedTuple):
 
 def text_columns(batch: Batch) -> list[pa.StringArray]:
     """A column for each text of the records. That includes those which are cleaned apart from the others."""
-    names = [field.text for field in batch.fields]
+    names = dict.fromkeys(field.text for field in (*batch.fields, TARGET))  # a user's own batch lists no features
     columns = [batch[name].cast(pa.string()).fill_null("") for name in names if name in batch]
     return [chat_turns(batch[MESSAGES], columns[0])] if MESSAGES in batch else columns
 
