@@ -12,7 +12,7 @@ from malmoi.transforms.functions import Function, functions_of
 from malmoi.transforms.sequences import SequenceSettings
 from malmoi.transforms.settings import Sections, Settings, one_of
 from malmoi.transforms.sinks import OutputSettings
-from malmoi.transforms.sources import FORMATS, SOURCES, CorpusSettings, InputSettings
+from malmoi.transforms.sources import FORMATS, SOURCES, InputSettings
 from malmoi.transforms.tasks import TASKS, Task, implied_task
 from malmoi.transforms.tokenizers import TOKENIZER_KINDS, TokenizerSettings
 from malmoi.transforms.vocabulary import VocabularySettings
@@ -186,7 +186,7 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
     def with_data(self, paths: Mapping[str, str]) -> Self:
         """The config with these Parquet files, by split, in place of all its own. They hold data from memory."""
         models = [each.settings for each in FORMATS.values()] + [each.settings for each in SOURCES]
-        file_keys = {key for model in models for key in model.model_fields} - CorpusSettings.model_fields.keys()
+        file_keys = {key for model in models for key in model.added_keys()}
         shares = {split: share for split, share in self.input.shares.items() if split not in paths}
         kept = {key: getattr(self.input, key) for key in self.input.model_fields_set - {"paths", "format", *file_keys}}
         try:

@@ -123,6 +123,7 @@ def make_statistics(written: Written, tokenizer: TokenizerSettings) -> Statistic
 
 
 def _by_feature(config: Config, by_folder: dict[str, Vocabulary]) -> dict[str, Vocabulary]:
+    """The vocabulary of `text`, and of each feature."""
     return {name: by_folder[config.encoder_of(name).folder] for name in (TEXT.name, *config.features)}
 
 

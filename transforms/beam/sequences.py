@@ -94,7 +94,7 @@ class Pad(BatchTransform):
         return batches | Step(_pad, self.one_hot, columns_of(task_of(batches)), *self.arguments(batches))
 
     def arguments(self, rows: beam.PCollection) -> tuple[Any, ...]:
-        """Those of `padding_of`, for a step on these rows."""
+        """The arguments with which a step on these rows calls `padding_of`."""
         names = [feature.name for feature in task_of(rows).features if feature.name not in self.features]
         length = from_upstream(rows, "the length of their rows", _arranged_length) if names else None
         arranged = dict.fromkeys(names, length) if length else {}
@@ -124,7 +124,8 @@ def padding_of(
 
 def _arrange(batch: Batch, task: Task, settings: SequenceSettings, vocabulary: Vocabulary | str) -> Iterator[Batch]:
     loaded = load_vocabulary(vocabulary)
-    if not (loaded.is_pretrained or loaded.stats.spectrum):  # all that tells one in a file stored before 0.3
+    # A pretrained vocabulary that was stored before 0.3 is not marked as one, but it has no counts.
+    if not (loaded.is_pretrained or loaded.stats.spectrum):
         marked = loaded.special_tokens.model_copy(update={"pretrained": ModelInputs()})
         loaded = replace(loaded, special_tokens=marked)
     for feature in task.features:

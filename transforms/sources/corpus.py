@@ -47,6 +47,11 @@ class CorpusSettings(Settings):
 
     _task: str | None = None
 
+    @classmethod
+    def added_keys(cls) -> list[str]:
+        """The keys that a format's or a source's model adds to those of this class."""
+        return [key for key in cls.model_fields if key not in CorpusSettings.model_fields]
+
     @property
     def files(self) -> dict[str, tuple[str, ...]]:
         """The patterns of each split that has files of its own."""

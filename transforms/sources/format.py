@@ -66,7 +66,7 @@ class Format(Generic[S]):
     @property
     def keys(self) -> list[str]:
         """Those of the keys that it uses which some other format may ignore."""
-        own = [key for key in self.settings.model_fields if key not in CorpusSettings.model_fields]
+        own = self.settings.added_keys()
         return [*own, "join"] if self.has_columns else own
 
     def group_files(self, files: list[InputFile]) -> list[InputFile]:

@@ -27,7 +27,7 @@ class Source(Generic[S]):
 
     @property
     def keys(self) -> list[str]:
-        return [key for key in self.settings.model_fields if key not in CorpusSettings.model_fields]
+        return self.settings.added_keys()
 
     def list_parts(self, settings: S, excluded: tuple[str, ...] = ()) -> list[InputFile]:
         """Its parts, in order. `excluded` are the folders that hold output."""
@@ -77,7 +77,6 @@ class Table(Source[S]):
             # The hash must not depend on how the library batches the rows.
             Parquet().scan_table(reader.schema, lambda _: rebatch(reader, ROWS_READ_AT_ONCE), scanner, settings)
         scanner.flush()
-        scanner.scan.sha256 = hashlib.sha256(
-            "".join(each.sha256 for each in scanner.scan.file_ranges).encode()
-        ).hexdigest()
+        hashes = "".join(each.sha256 for each in scanner.scan.file_ranges)
+        scanner.scan.sha256 = hashlib.sha256(hashes.encode()).hexdigest()
         return scanner.scan

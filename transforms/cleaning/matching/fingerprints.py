@@ -92,7 +92,7 @@ class Matches:
 def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] = ("chunk", "row")) -> Matches:
     """Compare one partition's fingerprints. The columns of `place` decide which of equal records is the first."""
     records = pa.concat_batches(list(listed))
-    exact, cleaned = _halves(records[FINGERPRINT]), _optional(records, CLEANED_FINGERPRINT)
+    exact, cleaned = _halves(records[FINGERPRINT]), Batch(records).get(CLEANED_FINGERPRINT)
     text_keys = list((exact if cleaned is None else _halves(cleaned)).T)
     copy_keys = [to_numpy(records["split"].dictionary_encode().indices), *(() if cleaned is None else exact.T)]
     order = np.lexsort([*text_keys, *copy_keys, *(to_numpy(records[name]) for name in place)][::-1])
@@ -103,7 +103,7 @@ def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] 
     records = records.take(order)
     text, is_train = np.cumsum(starts_text) - 1, to_numpy(pc.equal(records["split"], TRAIN))
     groupings = [text]
-    if (prompts := _optional(records, PROMPT_FINGERPRINT)) is not None:
+    if (prompts := Batch(records).get(PROMPT_FINGERPRINT)) is not None:
         # Chats match under the same system prompt, or under two that do not vary by record.
         own = to_numpy(prompts)
         keys = (own >> 1, own * (own & 1))
@@ -113,10 +113,6 @@ def match_fingerprints(listed: Iterable[pa.RecordBatch], place: tuple[str, ...] 
         for each in (is_train, ~is_train)
     )
     return Matches(records, ~(starts_text | starts_copies), has_train & ~is_train, has_other & is_train)
-
-
-def _optional(records: pa.RecordBatch, name: str) -> pa.Array | None:
-    return records[name] if name in records.schema.names else None
 
 
 def _halves(fingerprints: pa.Array) -> Array:
