@@ -153,9 +153,7 @@ class Encoder:
             index for index in chosen if not 0 <= index < size and index not in (self._padding.value, IGNORED)
         ]:
             raise UserError(f"{strays[0]} is no id of this vocabulary of {size:,}")
-        return str(
-            tokenizer.entry.join(vocabulary.to_tokens([index for index in chosen if 0 <= index < size]), tokenizer)
-        )
+        return str(tokenizer.entry.join(vocabulary.spell([index for index in chosen if 0 <= index < size]), tokenizer))
 
     def _finish(self, batch: Batch) -> dict[str, list[Any]]:
         """The columns of the rows of these encoded records."""

@@ -141,7 +141,7 @@ def _end_token(config: Config, vocabulary: Vocabulary) -> str | None:
     if not config.chosen_task.is_causal or config.tokenizer.entry.is_pretrained:
         return None
     index = separator_id(config.sequence, vocabulary)
-    return vocabulary.to_tokens([index])[0] if index in vocabulary.special_tokens.reserved else None
+    return vocabulary.spell([index])[0] if index in vocabulary.special_tokens.reserved else None
 
 
 def _missing_values(written: Written) -> dict[str, int]:

@@ -52,7 +52,7 @@ def short_sample(rows: pa.RecordBatch, row: int, config: Config, vocabulary: Voc
     """The start of a row. A chat's long prompts lose their middle, so that what is learned shows."""
     task = config.chosen_task
     whole = to_sample(rows, row, config, None if task.has_prompt else _SAMPLE_WORDS * _MOST_TOKENS_A_WORD)
-    runs, labels = readable_runs(vocabulary.to_tokens(whole.input_ids), vocabulary), whole.labels or []
+    runs, labels = readable_runs(vocabulary.spell(whole.input_ids), vocabulary), whole.labels or []
     if task.has_prompt:
         stretches = [(each, list(own)) for each, own in groupby(runs, lambda run: labels[run.stop - 1] >= 0)]
         runs = [
@@ -88,7 +88,7 @@ def show_row(row: Sample, manifest: Manifest, vocabularies: Mapping[str, Vocabul
 def _words(
     ids: list[int], trained: list[str | None] | None, folded: dict[int, int], vocabulary: Vocabulary
 ) -> Iterator[Word]:
-    for text, start, stop in readable_runs(vocabulary.to_tokens(ids), vocabulary):
+    for text, start, stop in readable_runs(vocabulary.spell(ids), vocabulary):
         if start in folded:
             yield Word(f"…{folded[start]:,} tokens…", [])
         yield Word(

@@ -172,7 +172,7 @@ def test_an_edit_to_a_cached_helper_or_a_late_import_of_a_callable_is_seen(tmp_p
     script = """
 import rules
 from malmoi.pipeline import Dataset, run
-print(*Dataset.open(run({"clean": {"functions": [rules.tidy]}}, data=["가"]).path).vocabulary.to_tokens([2]))
+print(*Dataset.open(run({"clean": {"functions": [rules.tidy]}}, data=["가"]).path).vocabulary.spell([2]))
 """
     rules = "import functools\n@functools.cache\ndef mark(): return {!r}\n"
     rules += "def tidy(text):\n    import late\n    return text + mark() + late.MARK"

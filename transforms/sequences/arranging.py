@@ -203,7 +203,7 @@ class Arrangement:
         for record in np.flatnonzero(self.fit.unfit).tolist():
             sizes = " and ".join(map(str, self.fit.whole[:, record]))
             texts = [to_numpy(self.batch[field.input_ids][record].values).tolist() for field in self._fields]
-            raw = "\t".join(as_text(self.vocabulary.to_tokens(ids), self.vocabulary) for ids in texts)
+            raw = "\t".join(as_text(self.vocabulary.spell(ids), self.vocabulary) for ids in texts)
             yield Reject(
                 *self._place(record), f"texts of {sizes} tokens do not fit max_length {settings.limit} ({rule})", raw
             )

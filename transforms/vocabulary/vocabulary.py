@@ -123,7 +123,7 @@ class Vocabulary:
         details = None if self.details is None else self.details[:size]
         return replace(self, tokens=self.tokens[:size], counts=self.counts[:size], details=details)
 
-    def to_tokens(self, ids: list[int]) -> list[str]:
+    def spell(self, ids: list[int]) -> list[str]:
         """The tokens that have these ids."""
         return list(self.tokens.take(pa.array(ids, pa.int64())).to_pylist())
 

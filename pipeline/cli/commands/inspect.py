@@ -72,14 +72,14 @@ def _as_json(row: Sample, dataset: Dataset) -> dict[str, Any]:
     optional = {
         "trained": manifest.settings.chosen_task.mark_trained(labels, manifest.label_names or []),
         **{
-            feature.name: dataset.vocabularies[feature.name].to_tokens(getattr(row, feature.ids.name))
+            feature.name: dataset.vocabularies[feature.name].spell(getattr(row, feature.ids.name))
             for feature in manifest.settings.chosen_task.features
         },
         "folded": row.folded or None,
     }
     return {
         "input_ids": row.input_ids,
-        "tokens": dataset.vocabulary.to_tokens(row.input_ids),
+        "tokens": dataset.vocabulary.spell(row.input_ids),
         "readable": [word.text for word in shown.words],
         "label": shown.label,
         **{name: value for name, value in optional.items() if value is not None},

@@ -83,7 +83,7 @@ def _stretches(words: list[Word], tokenizer: TokenizerSettings, vocabulary: Voca
     """Each stretch is decoded behind the word before it, which decides whether a space stands between."""
 
     def decode(ids: list[int]) -> str:
-        return str(tokenizer.entry.join(vocabulary.to_tokens(ids), tokenizer))
+        return str(tokenizer.entry.join(vocabulary.spell(ids), tokenizer))
 
     before: list[int] = []
     for tag, group in groupby(words, lambda word: word.trained):

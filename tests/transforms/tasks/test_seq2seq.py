@@ -22,7 +22,7 @@ def test_a_target_with_its_own_cleaning_tokenizer_vocabulary_and_length(tmp_path
 
     built = build(tmp_path, PAIRS, clean={"deduplicate": True}, output={"shuffle_seed": 3, "tokens": True}, **OWN)
     dataset, rows = Dataset.open(built.path), sorted(built.table().to_pylist(), key=lambda row: row["labels"])
-    assert dataset.target_vocabulary.to_tokens(range(5, 11)) == ["i", "went", "to", "school", "it", "rains"]
+    assert dataset.target_vocabulary.spell(range(5, 11)) == ["i", "went", "to", "school", "it", "rains"]
     assert "it" not in built.vocabulary and built.counts()["filtered"] == {"deduplicate": 1}
     assert [row["labels"] for row in rows] == [[5, 6, 7, 3], [9, 10, 3, -100]]
     assert [row["decoder_input_ids"] for row in rows] == [[2, 5, 6, 7], [2, 9, 10, 0]]

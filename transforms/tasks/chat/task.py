@@ -215,5 +215,5 @@ def _reject_unlearned(batch: Batch, settings: SequenceSettings, vocabulary: Voca
         row: cut if whole[row] else "has no message of the assistant's that is to be learned"
         for row in np.flatnonzero(kept == 0).tolist()
     }
-    raws = (as_text(vocabulary.to_tokens(batch[TEXT.input_ids][row].as_py()), vocabulary) for row in reasons)
+    raws = (as_text(vocabulary.spell(batch[TEXT.input_ids][row].as_py()), vocabulary) for row in reasons)
     return reject_rows(batch, reasons, raws)

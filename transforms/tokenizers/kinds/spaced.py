@@ -84,7 +84,7 @@ class Spaced(Trained[TrainedSettings]):
         )
 
     def export(self, vocabulary: Vocabulary, settings: TrainedSettings, clean: CleanSettings) -> dict[str, bytes]:
-        reserved = vocabulary.to_tokens(vocabulary.special_tokens.reserved)
+        reserved = vocabulary.spell(vocabulary.special_tokens.reserved)
         steps = [{"type": "NFC"}] * (clean.normalize != "none") + [{"type": "Lowercase"}] * clean.lowercase
         description = self.describe_model(vocabulary) | {
             "added_tokens": added_tokens(vocabulary, reserved, special=True)
