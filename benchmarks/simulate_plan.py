@@ -21,10 +21,10 @@ from malmoi.pipeline.job.job import Job, runner_for, start_job
 from malmoi.pipeline.job.plan import make_plan
 from malmoi.pipeline.job.workspace import Workspace
 from malmoi.pipeline.job.write import stage as writing
-from malmoi.pipeline.runners import Graph
+from malmoi.pipeline.runners.runner import Graph
 from malmoi.transforms.core import CHUNK_BYTES, Location
-from malmoi.transforms.sources import InputFile, Scan
-from malmoi.transforms.sources.files.file_ranges import FileRange
+from malmoi.transforms.sources.files.file_ranges import FileRange, Scan
+from malmoi.transforms.sources.files.input_file import InputFile
 
 CHUNKS_A_FILE = 240
 MERGED: dict[str, list[Any]] = {"tokenize": [results.TOKENIZED, results.DEDUPLICATED], "write": [results.ARRANGED]}

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .config import load_config as load_config
-    from .dataset import Dataset as Dataset
-    from .job import run as run
+    from .config.loading import load_config as load_config
+    from .dataset.dataset import Dataset as Dataset
+    from .job.stages import run as run
 
 # Imported on first use, so that the command's help is quick and serving never imports Beam.
-_MODULES = {"Dataset": "dataset", "load_config": "config", "run": "job"}
+_MODULES = {"Dataset": "dataset.dataset", "load_config": "config.loading", "run": "job.stages"}
 __all__ = list(_MODULES)
 
 

@@ -22,7 +22,7 @@ os.environ.update(
 @pytest.fixture
 def command(capsys, monkeypatch):
     """Run a command line in this process. Gives its JSON, after checking its exit status."""
-    from malmoi.pipeline.cli import execute
+    from malmoi.pipeline.cli.main import execute
 
     for setting in ("handlers", "propagate"):  # the command changes both, and other tests read the log
         monkeypatch.setattr(logging.getLogger("malmoi"), setting, getattr(logging.getLogger("malmoi"), setting))

@@ -12,7 +12,7 @@ import yaml
 from nbclient import NotebookClient
 
 from malmoi.pipeline import Dataset
-from malmoi.pipeline.config import Config
+from malmoi.pipeline.config.model import Config
 from malmoi.transforms.settings import Settings
 from support import ROOT, Built, need, run_examples, shared
 

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from malmoi.pipeline.cli.suggesting import suggest
+from malmoi.pipeline.cli.suggesting.config import suggest
 from malmoi.transforms.errors import GateError, UserError
 from support import SHARED, build, hub, need_java, shared, write_files
 

@@ -8,12 +8,15 @@ from functools import cache
 import pyarrow as pa
 
 from malmoi.transforms import CleanSettings, TokenizerSettings, VocabularySettings
-from malmoi.transforms.cleaning import clean_text
+from malmoi.transforms.cleaning.clean import clean_text
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import SPAN
-from malmoi.transforms.tasks import TASKS
-from malmoi.transforms.tokenizers import encode, tokenize
-from malmoi.transforms.vocabulary import VocabularyRules, build_vocabulary, count_batch, merge_counts, shortlist
+from malmoi.transforms.tasks.registry import TASKS
+from malmoi.transforms.tokenizers.encode import encode
+from malmoi.transforms.tokenizers.tokenize import tokenize
+from malmoi.transforms.vocabulary.counting import count_batch, merge_counts
+from malmoi.transforms.vocabulary.ranking import build_vocabulary, shortlist
+from malmoi.transforms.vocabulary.rules import VocabularyRules
 from support import shared
 
 FULL_CORPUS = os.environ.get("MALMOI_FULL_CORPUS") == "1"

@@ -28,28 +28,22 @@ if TYPE_CHECKING:
     from .vocabulary.settings import VocabularySettings as VocabularySettings
     from .vocabulary.vocabulary import Vocabulary as Vocabulary
 
-_MODULES = {
-    "ReadCorpus": "beam",
-    "ListRejects": "beam",
-    "InputSettings": "sources.settings",
-    "CleanText": "beam",
-    "Deduplicate": "beam",
-    "CleanSettings": "cleaning.settings",
-    "Tokenize": "beam",
-    "TokenizerSettings": "tokenizers.settings",
-    "CountTokens": "beam",
-    "BuildVocabulary": "beam",
-    "Encode": "beam",
-    "VocabularySettings": "vocabulary.settings",
-    "Vocabulary": "vocabulary.vocabulary",
-    "Arrange": "beam",
-    "Pack": "beam",
-    "Pad": "beam",
-    "SequenceSettings": "sequences.settings",
-    "Shuffle": "beam",
-    "WriteShards": "beam",
-    "OutputSettings": "sinks.settings",
+_NAMES = {
+    "beam.cleaning": ["CleanText", "Deduplicate"],
+    "beam.reading": ["ListRejects", "ReadCorpus"],
+    "beam.sequences": ["Arrange", "Pack", "Pad"],
+    "beam.tokenizing": ["Tokenize"],
+    "beam.vocabulary": ["BuildVocabulary", "CountTokens", "Encode"],
+    "beam.writing": ["Shuffle", "WriteShards"],
+    "cleaning.settings": ["CleanSettings"],
+    "sequences.settings": ["SequenceSettings"],
+    "sinks.settings": ["OutputSettings"],
+    "sources.settings": ["InputSettings"],
+    "tokenizers.settings": ["TokenizerSettings"],
+    "vocabulary.settings": ["VocabularySettings"],
+    "vocabulary.vocabulary": ["Vocabulary"],
 }
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_MODULES)
 
 

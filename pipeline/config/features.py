@@ -6,13 +6,14 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from malmoi.transforms import storage
-from malmoi.transforms.cleaning import DROP_LEAKS, CleanSettings
+from malmoi.transforms.cleaning.settings import CleanSettings
+from malmoi.transforms.cleaning.steps.duplicates import DROP_LEAKS
 from malmoi.transforms.core.columns import TextField
-from malmoi.transforms.sequences import SequenceSettings
+from malmoi.transforms.sequences.settings import SequenceSettings
 from malmoi.transforms.settings import Settings
-from malmoi.transforms.tasks import TASKS
-from malmoi.transforms.tokenizers import TokenizerSettings
-from malmoi.transforms.vocabulary import VocabularySettings
+from malmoi.transforms.tasks.registry import TASKS
+from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.vocabulary.settings import VocabularySettings
 
 FEATURES = tuple(dict.fromkeys(feature.name for task in TASKS.values() for feature in task.features))
 """The names of all tasks' features. Each is a key of `input`, and a section of the config."""

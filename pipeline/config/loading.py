@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizers import TOKENIZER_KINDS, TokenizerSettings
+from malmoi.transforms.tokenizers.registry import TOKENIZER_KINDS
+from malmoi.transforms.tokenizers.settings import TokenizerSettings
 
 from .model import Config, explain
 from .parsing import Layer, parse_override, read_layer, section_of

@@ -5,17 +5,21 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ValidationError, create_model, field_validator, model_validator
 
-from malmoi.transforms.cleaning import CleanSettings
+from malmoi.transforms.cleaning.settings import CleanSettings
 from malmoi.transforms.core.columns import TEXT, TextField
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.functions import Function, functions_of
-from malmoi.transforms.sequences import SequenceSettings
+from malmoi.transforms.functions.function import Function, functions_of
+from malmoi.transforms.sequences.settings import SequenceSettings
 from malmoi.transforms.settings import Sections, Settings, one_of
-from malmoi.transforms.sinks import OutputSettings
-from malmoi.transforms.sources import FORMATS, SOURCES, InputSettings
-from malmoi.transforms.tasks import TASKS, Task, implied_task
-from malmoi.transforms.tokenizers import TOKENIZER_KINDS, TokenizerSettings
-from malmoi.transforms.vocabulary import VocabularySettings
+from malmoi.transforms.sinks.settings import OutputSettings
+from malmoi.transforms.sources.formats import FORMATS
+from malmoi.transforms.sources.registry import SOURCES
+from malmoi.transforms.sources.settings import InputSettings
+from malmoi.transforms.tasks.registry import TASKS, implied_task
+from malmoi.transforms.tasks.task import Task
+from malmoi.transforms.tokenizers.registry import TOKENIZER_KINDS
+from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.vocabulary.settings import VocabularySettings
 
 from .features import FEATURES, FeatureSettings, TextEncoder
 from .rules import check_config

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from malmoi.transforms.core.columns import LABELS, SOURCE_FILE, SOURCE_LINE, SPECIAL_TOKENS_MASK, TOKENS, TextField
 from malmoi.transforms.settings import Settings
-from malmoi.transforms.tasks import TASKS
+from malmoi.transforms.tasks.registry import TASKS
 
 from .features import FEATURES, FeatureSettings, TextEncoder
 

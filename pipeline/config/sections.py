@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from malmoi.transforms.cleaning import CleanSettings
-from malmoi.transforms.sequences import SequenceSettings
+from malmoi.transforms.cleaning.settings import CleanSettings
+from malmoi.transforms.sequences.settings import SequenceSettings
 from malmoi.transforms.settings import Integer, Settings
-from malmoi.transforms.sinks import OutputSettings
-from malmoi.transforms.sources import InputSettings
-from malmoi.transforms.tokenizers import TokenizerSettings
-from malmoi.transforms.vocabulary import VocabularySettings
+from malmoi.transforms.sinks.settings import OutputSettings
+from malmoi.transforms.sources.settings import InputSettings
+from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.vocabulary.settings import VocabularySettings
 
 from .features import FEATURES, FeatureSettings
 

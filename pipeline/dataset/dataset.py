@@ -13,12 +13,13 @@ from malmoi.transforms import storage
 from malmoi.transforms.core.arrays import Array, to_numpy
 from malmoi.transforms.core.columns import INPUT_IDS, TARGET, TEXT
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.functions import CODE_FOLDER, functions_of, with_functions
-from malmoi.transforms.sequences import Padding, pad_to_longest
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.functions.function import CODE_FOLDER, functions_of, with_functions
+from malmoi.transforms.sequences.padding import Padding, pad_to_longest
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ..printable import printable
-from ..versions import VOCABULARY, DamagedError, Manifest, locate
+from ..versions.folder import locate
+from ..versions.manifest import VOCABULARY, DamagedError, Manifest
 from .encoder import Encoder
 from .loading import Shards, load_batches
 from .tensorflow import feature_spec

@@ -6,11 +6,16 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from malmoi.transforms.cleaning import CLEANING_STEPS, keeps_ids
-from malmoi.transforms.tokenizers import CHAT_TEMPLATE, as_text, is_same_tokenizer, read_stored
+from malmoi.transforms.cleaning.normalizing import keeps_ids
+from malmoi.transforms.cleaning.steps import CLEANING_STEPS
+from malmoi.transforms.tokenizers.kinds.pretrained.files import CHAT_TEMPLATE, read_stored
+from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import is_same_tokenizer
+from malmoi.transforms.tokenizers.readable import as_text
 
-from ..config import FEATURES, SECTIONS
-from ..versions import DamagedError, Drift, Manifest, Statistics
+from ..config.features import FEATURES
+from ..config.sections import SECTIONS
+from ..versions.drift import Drift
+from ..versions.manifest import DamagedError, Manifest, Statistics
 from .dataset import Dataset
 
 _EXAMPLES = 20

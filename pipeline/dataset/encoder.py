@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from malmoi.transforms.cleaning import clean_to_serve
+from malmoi.transforms.cleaning.clean import clean_to_serve
 from malmoi.transforms.core import Batch, for_users, list_rejects, with_columns
 from malmoi.transforms.core.arrays import Array, bounds_of, nest, ordinals, to_numpy, unnest
 from malmoi.transforms.core.columns import (
@@ -25,21 +25,14 @@ from malmoi.transforms.core.columns import (
     Column,
 )
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sequences import (
-    Padding,
-    add_one_hot,
-    add_special_tokens_mask,
-    one_hot,
-    pack_whole,
-    pad,
-    to_rows,
-    to_stream,
-)
-from malmoi.transforms.sources import hold_sentences
-from malmoi.transforms.tokenizers import encode
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.sequences.arranging import add_special_tokens_mask
+from malmoi.transforms.sequences.packing import pack_whole, to_rows, to_stream
+from malmoi.transforms.sequences.padding import Padding, add_one_hot, one_hot, pad
+from malmoi.transforms.sources.joining import hold_sentences
+from malmoi.transforms.tokenizers.encode import encode
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ..config import Config
+from ..config.model import Config
 from .shortcut import Shortcut
 
 Text = str | Sequence[Any]

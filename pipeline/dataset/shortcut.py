@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from malmoi.transforms.cleaning import normalize_text
+from malmoi.transforms.cleaning.normalizing import normalize_text
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import nest
 from malmoi.transforms.core.columns import INPUT_IDS, TEXT
-from malmoi.transforms.tokenizers import TokenizerSettings, encode_text
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.tokenizers.encode import encode_text
+from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ..config import Config
+from ..config.model import Config
 
 _FIRST_PLACE = -(1 << 30)
 """Tokens' places count up from here, where they stand in for ids."""

@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 from malmoi.transforms import storage
 from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources import HUGGING_FACE
+from malmoi.transforms.sources.formats.arrow import HUGGING_FACE
 
-from ..config import Config
-from ..versions import scratch_folder
-from .occupancy import occupy
+from ..config.model import Config
+from ..versions.folder import scratch_folder
+from .workspace import occupy
 
 
 @contextmanager

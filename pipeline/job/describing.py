@@ -4,27 +4,25 @@ import datetime
 from collections import Counter
 from typing import Any
 
-from malmoi.transforms.core import library_versions, schema_from_hex
+from malmoi.transforms.core import schema_from_hex
 from malmoi.transforms.core.columns import TEXT
-from malmoi.transforms.functions import working_folders
-from malmoi.transforms.sequences import Padding, separator_id
-from malmoi.transforms.sources import Scan
-from malmoi.transforms.tokenizers import TokenizerSettings, fitted_to_rows
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.core.rows import first_free_number
+from malmoi.transforms.functions.function import working_folders
+from malmoi.transforms.libraries import library_versions
+from malmoi.transforms.sequences.padding import Padding
+from malmoi.transforms.sequences.special_tokens import separator_id
+from malmoi.transforms.sources.files.file_ranges import Scan
+from malmoi.transforms.tokenizers.huggingface import fitted_to_rows
+from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ..config import Config
-from ..runners import redact
-from ..versions import (
-    STATISTICS,
-    Drift,
-    Input,
-    Manifest,
-    RecordSample,
-    Statistics,
-    deciding_libraries,
-    first_free_number,
-    vocabulary_size_key,
-)
+from ..config.model import Config
+from ..report.card import CARD, render_card
+from ..report.croissant import CROISSANT, render_croissant
+from ..runners.options import redact
+from ..versions.drift import Drift
+from ..versions.identity import deciding_libraries
+from ..versions.manifest import STATISTICS, Input, Manifest, RecordSample, Statistics, vocabulary_size_key
 from .job import Job
 from .plan import Plan
 from .results import TOKENS_LISTED, LocatedExcerpt
@@ -79,7 +77,7 @@ def small_files(
     plan: Plan, manifest: Manifest, statistics: Statistics, vocabularies: dict[str, Vocabulary], drift: Drift | None
 ) -> dict[str, bytes]:
     """The tokenizer's files, the statistics, the report and the cards, by name."""
-    from .. import report  # a run that reuses its version need not load the chart library
+    from ..report.page import REPORT, render_report  # a run that reuses its version need not load the chart library
 
     config = plan.config
     exported = {
@@ -93,9 +91,9 @@ def small_files(
         **fitted_to_rows(plan.tokenizer_files | exported, manifest.columns, _end_token(config, vocabularies[""])),
         **{path: data for function in config.functions for path, data in function.files.items()},
         STATISTICS: statistics.model_dump_json().encode(),
-        report.CARD: report.render_card(manifest),
-        report.CROISSANT: report.render_croissant(manifest),
-        report.REPORT: report.render_report(manifest, statistics, _by_feature(config, vocabularies), drift),
+        CARD: render_card(manifest),
+        CROISSANT: render_croissant(manifest),
+        REPORT: render_report(manifest, statistics, _by_feature(config, vocabularies), drift),
     }
 
 

@@ -5,17 +5,17 @@ from functools import partial
 from typing import Any
 
 from malmoi.transforms import storage
-from malmoi.transforms.beam import WorkerContext
+from malmoi.transforms.beam.context import WorkerContext
 from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.settings import IsPath
-from malmoi.transforms.sources import Chunk
+from malmoi.transforms.sources.files.file_ranges import Chunk
 
-from ..config import Config
-from ..runners import Graph
-from ..versions import deciding_libraries, list_input
+from ..config.model import Config
+from ..runners.runner import Graph
+from ..versions.identity import deciding_libraries
 from .fit.stage import tokenize_graph
 from .job import Job, runner_for
-from .plan import Plan, check_sizes, make_plan
+from .plan import Plan, check_sizes, list_input, make_plan
 from .results import SCANNED
 from .scanning import scan_graph
 from .workspace import Workspace

@@ -14,7 +14,7 @@ import apache_beam as beam
 from pydantic import TypeAdapter
 
 from malmoi.transforms import storage
-from malmoi.transforms.beam import Restart, Step
+from malmoi.transforms.beam.steps import Restart, Step
 from malmoi.transforms.errors import LostWorkError
 
 from .workspace import Workspace

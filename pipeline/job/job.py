@@ -8,16 +8,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from malmoi.transforms import storage
-from malmoi.transforms.beam import Grouping, WorkerContext
+from malmoi.transforms.beam.context import WorkerContext
+from malmoi.transforms.beam.grouping import Grouping
 from malmoi.transforms.errors import UserError
 
-from ..config import Config
-from ..runners import Graph, Runner, choose_runner
-from ..versions import clear_after_kill, deciding_libraries
+from ..config.model import Config
+from ..runners.choosing import choose_runner
+from ..runners.runner import Graph, Runner
+from ..versions.identity import deciding_libraries
+from ..versions.publishing import clear_after_kill
 from .exchange import TaskResults
-from .occupancy import occupy
 from .plan import Plan
-from .workspace import Workspace
+from .workspace import Workspace, occupy
 
 _log = logging.getLogger(__name__)
 _PARTITION_BYTES, _FEWEST_PARTITIONS, _MOST_PARTITIONS = 8 << 20, 4, 4096

@@ -8,17 +8,23 @@ from functools import cached_property
 from typing import Any
 
 from malmoi.transforms import storage
-from malmoi.transforms.cleaning import CLEANING_STEPS, keeps_ids
+from malmoi.transforms.cleaning.normalizing import keeps_ids
+from malmoi.transforms.cleaning.steps import CLEANING_STEPS
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sequences import Padding
+from malmoi.transforms.sequences.padding import Padding
 from malmoi.transforms.settings import IsFunction, Sections
-from malmoi.transforms.sources import Labels
-from malmoi.transforms.tokenizers import is_same_tokenizer, read_stored
-from malmoi.transforms.vocabulary import LATEST, Vocabulary
+from malmoi.transforms.sources.labels.mapping import Labels
+from malmoi.transforms.tokenizers.kinds.pretrained.files import read_stored
+from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import is_same_tokenizer
+from malmoi.transforms.vocabulary.settings import LATEST
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ..config import SECTIONS, Config, TextEncoder
-from ..dataset import Dataset
-from ..versions import VOCABULARY, DamagedError, Manifest, Versions
+from ..config.features import TextEncoder
+from ..config.model import Config
+from ..config.sections import SECTIONS
+from ..dataset.dataset import Dataset
+from ..versions.folder import Versions
+from ..versions.manifest import VOCABULARY, DamagedError, Manifest
 
 _RESERVED_IDS = ("oov", "oov_buckets", "pad_token", "oov_token")
 _CODE = {key for model in SECTIONS.values() for key in model.marked(IsFunction)}

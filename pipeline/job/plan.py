@@ -1,16 +1,23 @@
 """The plan: a config with everything that it points to fetched, resolved and checked, before any work starts."""
 
+import posixpath
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from malmoi.transforms import storage
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.functions import hash_path, names_and_hashes, working_folders
-from malmoi.transforms.sequences import check_space
-from malmoi.transforms.sources import InputFile, Scan
-from malmoi.transforms.vocabulary import LATEST, VocabularyRules
+from malmoi.transforms.functions.function import working_folders
+from malmoi.transforms.functions.read_files import hash_path, names_and_hashes
+from malmoi.transforms.sequences.fitting import check_space
+from malmoi.transforms.sources.files.file_ranges import Scan
+from malmoi.transforms.sources.files.input_file import InputFile
+from malmoi.transforms.vocabulary.rules import VocabularyRules
+from malmoi.transforms.vocabulary.settings import LATEST
 
-from ..config import Config
-from ..versions import DamagedError, Versions, content_id, list_input
+from ..config.model import Config
+from ..versions.folder import Versions, scratch_folder
+from ..versions.identity import content_id
+from ..versions.manifest import DamagedError
 from .parent import Parent, given_inheritable_keys
 
 _RECENT_VERSIONS = 8
@@ -173,3 +180,15 @@ def check_sizes(config: Config, parent: Parent | None) -> None:
     length, texts = config.sequence.max_length, len(config.input.main_fields)
     if isinstance(length, int) and not config.tokenizer.entry.is_pretrained:  # whose special tokens are not yet known
         check_space(config.sequence_for(length), texts + 1 if config.adds_special_tokens else 0, texts)
+
+
+def list_input(config: Config) -> list[InputFile]:
+    """The input files, without the output of this job or its neighbours, which may lie in the input's folder."""
+    own = [Versions.of(config).root, scratch_folder(config.output.path), str(config.cache)]
+    work = storage.join(scratch_folder(config.output.path, "work"), "")
+    if (paths := config.input.files.values()) and all(path.startswith(work) for each in paths for path in each):
+        return config.input.source.list_parts(config.input)  # data from memory
+    if not storage.is_remote(config.output.path):
+        latests = storage.match(storage.join(storage.escape(config.output.path), "*", "LATEST"))
+        own += [posixpath.dirname(file.path) for file in latests]
+    return config.input.source.list_parts(config.input, excluded=tuple(own))

@@ -2,20 +2,15 @@
 
 from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources import Scan
+from malmoi.transforms.sources.files.file_ranges import Scan
 
-from ..versions import (
-    VOCABULARY,
-    Drift,
-    Manifest,
-    Statistics,
-    check_latest_is,
-    failed_gates,
-    find_problems,
-    publish_version,
-)
+from ..versions.drift import Drift
+from ..versions.gates import failed_gates
+from ..versions.manifest import VOCABULARY, Manifest, Statistics
+from ..versions.publishing import check_latest_is, publish_version
+from ..versions.verifying import find_problems
 from .checks.failing import fail
-from .checks.warnings import unguarded_warnings
+from .checks.rows import unguarded_warnings
 from .describing import make_manifest, make_statistics, small_files
 from .job import Job
 from .plan import Plan

@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 
 from malmoi.transforms.core import EXCERPTS, Batch, list_rejects
 from malmoi.transforms.errors import LostWorkError
-from malmoi.transforms.sinks import Shard
-from malmoi.transforms.sources import KeptStats, LabelStats, Scan
+from malmoi.transforms.sinks.shards import Shard
+from malmoi.transforms.sources.files.file_ranges import Scan
+from malmoi.transforms.sources.kept import KeptStats
+from malmoi.transforms.sources.labels.stats import LabelStats
 from malmoi.transforms.storage import StoredFile
 
-from ..versions import Sample
+from ..versions.manifest import Sample
 from .exchange import ChunkResults, TaskResults
 
 EXAMPLES_A_CHUNK, _EXAMPLES_A_SPLIT = 5, 20

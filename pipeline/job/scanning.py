@@ -5,8 +5,12 @@ from typing import Any
 
 import apache_beam as beam
 
-from malmoi.transforms.beam import Start, Step, WorkItems
-from malmoi.transforms.sources import InputFile, InputSettings, Scan, hash_file, scan_part
+from malmoi.transforms.beam.steps import Start, Step, WorkItems
+from malmoi.transforms.sources.files.file_ranges import Scan
+from malmoi.transforms.sources.files.input_file import InputFile
+from malmoi.transforms.sources.files.scanning import hash_file
+from malmoi.transforms.sources.records import scan_part
+from malmoi.transforms.sources.settings import InputSettings
 
 from .exchange import TaskResults, WorkList
 from .job import Job

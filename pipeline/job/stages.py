@@ -8,14 +8,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from malmoi.transforms.errors import MalmoiError
-from malmoi.transforms.processes import close_processes
-from malmoi.transforms.sources import Scan
-from malmoi.transforms.vocabulary import LATEST
+from malmoi.transforms.processes.pool import close_processes
+from malmoi.transforms.sources.files.file_ranges import Scan
+from malmoi.transforms.vocabulary.settings import LATEST
 
-from ..config import Config, load_config
+from ..config.loading import load_config
+from ..config.model import Config
 from ..printable import printable
-from ..runners import Runner
-from ..versions import Manifest, ParentMovedError, building
+from ..runners.runner import Runner
+from ..versions.manifest import Manifest
+from ..versions.publishing import ParentMovedError, building
 from .data import as_input
 from .fit.stage import tokenize
 from .job import Job, Progress, runner_for, start_job

@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
-from ..versions import Manifest, card_header, loadable_splits
-from .contents import meaning, summary
+from ..versions.huggingface import card_header, loadable_splits
+from ..versions.manifest import Manifest
 
 CARD = "README.md"
 
@@ -47,3 +47,18 @@ def _table(header: tuple[str, ...], rows: list[Any]) -> str:
 
 def _escaped(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&#~$]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+
+
+def summary(manifest: Manifest) -> str:
+    return (
+        f"Token ids made by malmoi with a {manifest.settings.tokenizer.kind} tokenizer. "
+        f"The vocabulary has {manifest.vocabulary_size:,} ids"
+        + (f", and a row has at most {manifest.max_length:,}." if manifest.max_length else ".")
+    )
+
+
+def meaning(manifest: Manifest, name: str) -> str:
+    """What a column holds."""
+    if name in manifest.settings.input.keep:
+        return "Copied from the input"
+    return next((each.meaning for each in manifest.settings.chosen_task.shard_columns if each.name == name), "")

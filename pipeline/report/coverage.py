@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from malmoi.transforms.core.arrays import Array, bounds_of, to_numpy
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 _ONCE_IN = 1_000_000
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from malmoi.transforms.sinks import SINKS
+from malmoi.transforms.sinks.registry import SINKS
 
-from ..versions import Manifest, is_list, loadable_splits
-from .contents import meaning, summary
+from ..versions.huggingface import is_list, loadable_splits
+from ..versions.manifest import Manifest
+from .card import meaning, summary
 
 CROISSANT = "croissant.json"
 

@@ -11,11 +11,13 @@ from markupsafe import Markup
 
 from malmoi.transforms.core.columns import TEXT
 from malmoi.transforms.settings import IsPath
-from malmoi.transforms.tokenizers import as_text
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.tokenizers.readable import as_text
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ..printable import printable
-from ..versions import IN_TRAIN, Drift, Manifest, ShownRow, SplitCounts, Statistics, Word, show_row
+from ..versions.drift import Drift
+from ..versions.manifest import IN_TRAIN, Manifest, SplitCounts, Statistics
+from ..versions.samples import ShownRow, Word, show_row
 from . import charts
 from .coverage import Coverage
 from .lengths import Lengths

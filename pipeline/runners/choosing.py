@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from malmoi.transforms import storage
+from malmoi.transforms.storage.clients import check_installed
 
 from .dask import Dask
 from .dataflow import Dataflow
@@ -25,7 +26,7 @@ def choose_runner(options: Mapping[str, Any], workers: int | None, paths: Iterab
     """The runner for a config's `runner` section. `paths` are those that the workers will open."""
     name, paths = str(options.get("runner") or "DirectRunner"), list(paths)
     for path in paths:
-        storage.check_installed(path)
+        check_installed(path)
     runner = _RUNNERS.get(name.rpartition(".")[2].lower().removesuffix("runner"), Runner)(name, options, workers)
     is_remote = not runner.is_local and runner.options.get("environment_type") != "LOOPBACK"
     if is_remote and (local := [path for path in paths if not storage.is_remote(path)]):

@@ -8,9 +8,9 @@ from typing import Any
 
 import apache_beam as beam
 
-from malmoi.transforms import storage
-from malmoi.transforms.beam import WorkerContext
+from malmoi.transforms.beam.context import WorkerContext
 from malmoi.transforms.errors import MalmoiError, UserError
+from malmoi.transforms.libraries import require_extra
 
 from .runner import Graph, Runner
 
@@ -25,7 +25,7 @@ class Dask(Runner):
     _workerless_since: float | None = None
 
     def set_up(self, workers: int | None) -> None:
-        storage.require_extra("DaskRunner", "dask", "distributed")
+        require_extra("DaskRunner", "dask", "distributed")
         if not {"dask_client_address", "dask_scheduler_file"} & set(self.options):
             raise UserError("DaskRunner needs a scheduler: give --dask_client_address=tcp://HOST:8786")
         if "dask_npartitions" not in self.options:

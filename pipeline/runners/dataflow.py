@@ -11,9 +11,9 @@ from typing import Any
 
 import apache_beam as beam
 
-from malmoi.transforms import storage
-from malmoi.transforms.beam import WorkerContext
+from malmoi.transforms.beam.context import WorkerContext
 from malmoi.transforms.errors import UserError
+from malmoi.transforms.libraries import require_extra
 
 from .runner import Graph, Runner
 
@@ -35,7 +35,7 @@ class Dataflow(Runner):
     knows_all_options = True
 
     def set_up(self, workers: int | None) -> None:
-        storage.require_extra("DataflowRunner", "gcp", "gcsfs")
+        require_extra("DataflowRunner", "gcp", "gcsfs")
         if missing := [name for name in ("project", "region", "temp_location") if name not in self.options]:
             raise UserError(f"DataflowRunner needs --{missing[0]}; see run_configs/runners/dataflow.yaml")
         self.options.setdefault("staging_location", self.options["temp_location"])

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
-from malmoi.transforms.beam import WorkerContext, internals
+from malmoi.transforms.beam import internals
+from malmoi.transforms.beam.context import WorkerContext
 from malmoi.transforms.errors import MalmoiError, UserError
 
 from .runner import Runner

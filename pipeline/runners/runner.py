@@ -11,7 +11,8 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from malmoi.transforms.beam import WorkerContext, internals, worker_context
+from malmoi.transforms.beam import internals
+from malmoi.transforms.beam.context import WorkerContext, worker_context
 from malmoi.transforms.errors import MalmoiError, UserError
 
 from .execution import Execution

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from malmoi.transforms.core.columns import TRAIN
-from malmoi.transforms.tokenizers import as_text
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.tokenizers.readable import as_text
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from .manifest import Manifest, SplitCounts, Statistics
 

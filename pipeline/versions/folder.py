@@ -2,8 +2,12 @@
 
 import json
 import posixpath
+import random
 import re
-from contextlib import AbstractContextManager, suppress
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,15 +15,15 @@ from pydantic import TypeAdapter, ValidationError
 
 from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.vocabulary import LATEST
+from malmoi.transforms.vocabulary.settings import LATEST
 
-from ..config import Config
+from ..config.model import Config
 from .huggingface import POINTER, render_pointer
-from .locking import lock
 from .manifest import MANIFEST, DamagedError, Manifest
 
 VERSION_ID = re.compile(r"[0-9a-f]{16}")
 _LATEST, _TAGS, _HISTORY = "LATEST", "tags.json", "history.json"
+_LEASE_SECONDS = 60
 
 
 def scratch_folder(output: str, *names: str) -> str:
@@ -182,3 +186,29 @@ def locate(dataset: str) -> str:
         return path
     versions, name = split_name(dataset)
     return versions.folder(versions.resolve(name))
+
+
+def lock(path: str) -> AbstractContextManager[Any]:
+    if storage.is_remote(path):
+        return _claim(path)
+    from filelock import FileLock
+
+    return FileLock(path)
+
+
+@contextmanager
+def _claim(folder: str) -> Iterator[None]:
+    """Lock a folder in an object store: write a claim, and go on only if no other live claim is listed."""
+    path = storage.join(folder, uuid.uuid4().hex)
+    try:
+        while True:
+            storage.write(path, b"claim")
+            times = {file.path: file.modified for file in storage.list_files(folder)}
+            mine = times.pop(path)
+            if all(mine - other > _LEASE_SECONDS for other in times.values()):  # old claims are those of killed runs
+                break
+            storage.delete(path)
+            time.sleep(random.uniform(0.1, 1))
+        yield
+    finally:
+        storage.delete(path)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from malmoi.transforms.core.columns import TRAIN
 
-from ..config import Config
+from ..config.model import Config
 from .drift import Drift
 from .manifest import SplitCounts
 

@@ -4,10 +4,13 @@ import hashlib
 import json
 from typing import Any
 
-from malmoi.transforms.core import library_versions
-from malmoi.transforms.sources import Scan, place_columns, split_suffix, weight_of, weights_inside
+from malmoi.transforms.libraries import library_versions
+from malmoi.transforms.sources.columns import place_columns
+from malmoi.transforms.sources.files.file_ranges import Scan
+from malmoi.transforms.sources.files.input_file import split_suffix
+from malmoi.transforms.sources.weights import weight_of, weights_inside
 
-from ..config import Config
+from ..config.model import Config
 from .manifest import FORMAT_VERSION
 
 RESULTS_REVISION = 8

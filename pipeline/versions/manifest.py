@@ -14,10 +14,10 @@ from malmoi.transforms import storage
 from malmoi.transforms.core import schema_from_hex
 from malmoi.transforms.core.columns import SEQ_LENGTHS, Column, TextField
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources import Labels
+from malmoi.transforms.sources.labels.mapping import Labels
 from malmoi.transforms.storage import StoredFile
 
-from ..config import Config
+from ..config.model import Config
 from .migrations import migrate
 
 FORMAT_VERSION = 1

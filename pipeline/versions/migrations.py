@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from malmoi.transforms import storage
+from malmoi.transforms.core.rows import first_free_number
 
-from ..config import FEATURES
-from .missing import first_free_number
+from ..config.features import FEATURES
 
 
 def migrate(manifest: dict[str, Any], statistics_path: str) -> dict[str, Any]:

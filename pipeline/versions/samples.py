@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.columns import INPUT_IDS, LABELS, TEXT
-from malmoi.transforms.tokenizers import readable_runs
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.tokenizers.readable import readable_runs
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ..config import Config
+from ..config.model import Config
 from .manifest import Manifest, Sample
 
 # In words: tokens, or runs of byte-level ones that spell whole characters.

@@ -180,15 +180,15 @@ def test_a_missing_bucket_is_the_users_mistake(s3):
 
 
 def test_old_work_files_on_s3_are_cleared(s3, monkeypatch):
-    from malmoi.pipeline.job import occupancy
+    from malmoi.pipeline.job import workspace
     from malmoi.transforms import storage
 
     storage.configure(s3[0])
     storage.write("s3://bucket/old/work/earlier/rows/0", b"rows")
-    with occupancy.occupy("s3://bucket/old/work/now") as found_dead:
+    with workspace.occupy("s3://bucket/old/work/now") as found_dead:
         assert not found_dead and storage.exists("s3://bucket/old/work/earlier/rows/0")
-    monkeypatch.setattr(occupancy, "_ABANDONED_SECONDS", -1)
-    with occupancy.occupy("s3://bucket/old/work/later") as found_dead:
+    monkeypatch.setattr(workspace, "_ABANDONED_SECONDS", -1)
+    with workspace.occupy("s3://bucket/old/work/later") as found_dead:
         assert found_dead and not storage.exists("s3://bucket/old/work/earlier/rows/0")
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from cluster_support import FILES, JOBS, wait_until, write_job
 from malmoi.pipeline import load_config, run
-from malmoi.pipeline.job.occupancy import occupy
+from malmoi.pipeline.job.workspace import occupy
 from support import POINTERS, Built, build, malmoi
 
 

@@ -24,7 +24,8 @@ STAGE = """
 import shutil, sys
 from apache_beam.portability.api import beam_runner_api_pb2 as api
 from malmoi.pipeline import load_config
-from malmoi.pipeline.runners import choose_runner, dataflow
+from malmoi.pipeline.runners import dataflow
+from malmoi.pipeline.runners.choosing import choose_runner
 from malmoi.transforms.beam.steps import Start
 config = load_config({"input": {"paths": "gs://my-bucket/in"}}, sys.argv[1])
 runner = choose_runner(config.runner, None, [])

@@ -13,7 +13,8 @@ import apache_beam as beam
 import pytest
 
 from cluster_support import wait_until, write_job
-from malmoi.pipeline.runners import choose_runner, choosing
+from malmoi.pipeline.runners import choosing
+from malmoi.pipeline.runners.choosing import choose_runner
 from malmoi.pipeline.runners.execution import Execution
 from malmoi.pipeline.runners.options import as_flags, scrub
 from malmoi.transforms.beam.context import WorkerContext
@@ -42,7 +43,7 @@ def test_a_dry_run_opens_no_connection(name, faults, tmp_path):
     [(DASK, "/data", "dask"), (DATAFLOW, "/data", "gcp"), ({}, "s3://b/k", "aws"), ({}, "gs://b/k", "gcp")],
 )
 def test_a_missing_extra_is_named(options, path, extra, monkeypatch):
-    monkeypatch.setattr("malmoi.transforms.storage.clients.find_spec", lambda module: None)
+    monkeypatch.setattr("malmoi.transforms.libraries.find_spec", lambda module: None)
     with pytest.raises(UserError, match=f"needs the extra `{extra}`"):
         choose_runner(options, None, [path])
 

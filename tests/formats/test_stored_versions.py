@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from malmoi.pipeline import Dataset
-from malmoi.pipeline.cli import execute
+from malmoi.pipeline.cli.main import execute
 from support import build, malmoi
 
 STORED = Path(__file__).parent / "v1"

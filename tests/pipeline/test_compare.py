@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from malmoi.pipeline import load_config
-from malmoi.pipeline.cli import execute
-from malmoi.pipeline.cli.comparing import compare_tokenizers as compare
+from malmoi.pipeline.cli.commands.compare import compare_tokenizers as compare
+from malmoi.pipeline.cli.main import execute
 from support import RAGGED, ROOT, build, shared, write_files
 
 KINDS = ["word", "morph", "syllable", "jaso", "wordpiece", "bpe", "unigram"]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from malmoi.pipeline import Dataset, load_config, run
-from malmoi.pipeline.dataset import diff
+from malmoi.pipeline.dataset.diffing import diff
 from malmoi.transforms.errors import UserError
 from support import build
 

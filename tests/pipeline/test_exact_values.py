@@ -10,11 +10,10 @@ import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from malmoi.pipeline import Dataset
-from malmoi.pipeline.cli.suggesting import suggest
+from malmoi.pipeline.cli.suggesting.config import suggest
 from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources import KeptStats, common_types, settle_kept
-from malmoi.transforms.sources.kept import MAX_FIELDS, json_columns
+from malmoi.transforms.sources.kept import MAX_FIELDS, KeptStats, common_types, json_columns, settle_kept
 from support import RAGGED, build
 from texts import tokenized, tokens_of
 

@@ -8,7 +8,7 @@ from support import build
 READ_ALL = """
 import sys, psutil
 from malmoi.pipeline import Dataset
-from malmoi.transforms.sources import InputFile
+from malmoi.transforms.sources.files.input_file import InputFile
 from malmoi.transforms.sources.formats import parquet
 
 before = psutil.Process().num_threads()

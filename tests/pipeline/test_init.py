@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from malmoi.pipeline.cli.suggesting import preview, suggest
+from malmoi.pipeline.cli.suggesting.config import suggest
+from malmoi.pipeline.cli.suggesting.preview import preview
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.files.finding import find_files
 from malmoi.transforms.sources.files.scanning import plan_chunks
@@ -141,7 +142,7 @@ def test_refusals(tmp_path, files, message):
 
 
 def test_does_not_import_beam():
-    code = "import sys, malmoi.pipeline.cli.suggesting; print('apache_beam' in sys.modules)"
+    code = "import sys, malmoi.pipeline.cli.commands.init; print('apache_beam' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

@@ -7,7 +7,7 @@ import apache_beam as beam
 import pytest
 
 from malmoi.pipeline import run
-from malmoi.pipeline.cli import execute
+from malmoi.pipeline.cli.main import execute
 from malmoi.transforms.beam import steps
 from malmoi.transforms.errors import GateError, MalmoiError, UserError
 from malmoi.transforms.tokenizers.kinds.word import Word

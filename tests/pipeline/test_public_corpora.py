@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from malmoi.pipeline import run
-from malmoi.pipeline.cli.suggesting import suggest
+from malmoi.pipeline.cli.suggesting.config import suggest
 from support import RAGGED, Built, shared
 
 pytestmark = pytest.mark.engines

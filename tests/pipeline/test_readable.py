@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from malmoi.pipeline.cli import execute
+from malmoi.pipeline.cli.main import execute
 from malmoi.transforms.errors import GateError
 from support import build, hub
 

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pytest
 import yaml
 
-from malmoi.pipeline.cli.suggesting import suggest
+from malmoi.pipeline.cli.suggesting.config import suggest
 from malmoi.transforms import SequenceSettings
 from malmoi.transforms.core.columns import shard_columns
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sequences import Padding, pad
+from malmoi.transforms.sequences.padding import Padding, pad
 from support import MBERT, build, hub, shared, write_files
 
 

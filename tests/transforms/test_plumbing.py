@@ -10,11 +10,10 @@ import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.runners.worker.statesampler import DEFAULT_SAMPLING_PERIOD_MS, StateSampler
 
-from malmoi.transforms.beam import ArrowRows
 from malmoi.transforms.beam.context import WorkerContext
 from malmoi.transforms.beam.grouping import Grouping, GroupRows
 from malmoi.transforms.beam.internals import quick_stage_ends
-from malmoi.transforms.beam.steps import Barrier, Start, Step
+from malmoi.transforms.beam.steps import ArrowRows, Barrier, Start, Step
 from malmoi.transforms.errors import MalmoiError, UserError
 
 

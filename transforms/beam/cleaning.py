@@ -7,7 +7,10 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from ..cleaning import DEDUPLICATE, CleanSettings, add_fingerprints, clean_text, list_fingerprints, match_fingerprints
+from ..cleaning.clean import clean_text
+from ..cleaning.matching.fingerprints import add_fingerprints, list_fingerprints, match_fingerprints
+from ..cleaning.settings import CleanSettings
+from ..cleaning.steps.duplicates import DEDUPLICATE
 from ..core import Batch, filter_out, with_columns
 from ..core.arrays import run_starts, to_numpy
 from ..core.columns import CLEANED_FINGERPRINT, FINGERPRINT

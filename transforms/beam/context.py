@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import storage
-from ..core import library_versions
 from ..errors import MalmoiError, UserError
+from ..libraries import library_versions
 
 _PASSING = ".passing"
 

@@ -9,19 +9,14 @@ import apache_beam as beam
 
 from ..core import CHUNK_BYTES, Batch, list_rejects
 from ..errors import UserError
-from ..sources import (
-    Chunk,
-    InputFile,
-    InputSettings,
-    KeptStats,
-    Scan,
-    common_types,
-    plan_chunks,
-    read_chunk,
-    scan_part,
-    settle_kept,
-)
-from ..tasks import Task, implied_task
+from ..sources.files.file_ranges import Chunk, Scan
+from ..sources.files.input_file import InputFile
+from ..sources.files.scanning import plan_chunks
+from ..sources.kept import KeptStats, common_types, settle_kept
+from ..sources.records import read_chunk, scan_part
+from ..sources.settings import InputSettings
+from ..tasks.registry import implied_task
+from ..tasks.task import Task
 from .graph import from_upstream, inputs_of
 from .record_batches import BatchTransform, ToRecordBatches, as_batches
 from .steps import Barrier, Start, Step

@@ -10,10 +10,14 @@ import pyarrow as pa
 from ..core import Batch
 from ..core.columns import SPLIT, Column
 from ..errors import UserError
-from ..sequences import Padding, SequenceSettings, add_one_hot, add_special_tokens_mask, pack_whole, pad, to_rows
-from ..sinks import Slice, Spooled, by_split, read_slices, slice_files, spool_rows, spool_streams
-from ..tasks import Task, columns_of
-from ..vocabulary import ModelInputs, Vocabulary
+from ..sequences.arranging import add_special_tokens_mask
+from ..sequences.packing import pack_whole, to_rows
+from ..sequences.padding import Padding, add_one_hot, pad
+from ..sequences.settings import SequenceSettings
+from ..sinks.spool import Slice, Spooled, by_split, read_slices, slice_files, spool_rows, spool_streams
+from ..tasks.registry import columns_of
+from ..tasks.task import Task
+from ..vocabulary.vocabulary import ModelInputs, Vocabulary
 from .graph import Route, from_upstream
 from .reading import task_of
 from .record_batches import BatchTransform

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import apache_beam as beam
 
-from ..cleaning import CleanSettings
-from ..tokenizers import TokenizerSettings, tokenize
+from ..cleaning.settings import CleanSettings
+from ..tokenizers.settings import TokenizerSettings
+from ..tokenizers.tokenize import tokenize
 from .cleaning import CleanText
 from .graph import Route, from_upstream
 from .record_batches import BatchTransform

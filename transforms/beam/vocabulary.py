@@ -11,17 +11,13 @@ from .. import storage
 from ..core import Batch
 from ..core.columns import TRAIN
 from ..errors import UserError
-from ..tokenizers import TokenizerSettings, encode
-from ..vocabulary import (
-    Shortlist,
-    Vocabulary,
-    VocabularyRules,
-    VocabularySettings,
-    build_vocabulary,
-    count_batch,
-    merge_counts,
-    shortlist,
-)
+from ..tokenizers.encode import encode
+from ..tokenizers.settings import TokenizerSettings
+from ..vocabulary.counting import count_batch, merge_counts
+from ..vocabulary.ranking import Shortlist, build_vocabulary, shortlist
+from ..vocabulary.rules import VocabularyRules
+from ..vocabulary.settings import VocabularySettings
+from ..vocabulary.vocabulary import Vocabulary
 from .graph import Route, Transform, from_upstream, routes_to
 from .grouping import Grouping, GroupRows
 from .record_batches import BatchTransform, as_batches

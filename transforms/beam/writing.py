@@ -22,21 +22,12 @@ from ..core.columns import (
     Column,
 )
 from ..errors import UserError
-from ..sinks import (
-    OutputSettings,
-    ShardPlan,
-    Spooled,
-    count_records,
-    draw_places,
-    number_records,
-    plan_shards,
-    sort_by_place,
-    spool_rows,
-    spool_streams,
-    write_shard,
-)
-from ..sinks import Shard as Shard
-from ..tasks import columns_of
+from ..sinks.settings import OutputSettings
+from ..sinks.shards import Shard as Shard
+from ..sinks.shards import ShardPlan, plan_shards, write_shard
+from ..sinks.shuffling import count_records, draw_places, number_records, sort_by_place
+from ..sinks.spool import Spooled, spool_rows, spool_streams
+from ..tasks.registry import columns_of
 from .graph import Route, routes_to
 from .grouping import Grouping, GroupRows
 from .keying import KeyBatches, Keyed, UpdateBatches

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..core import Batch
 from ..core.arrays import Array
-from .matching import add_cleaned_fingerprints
+from .matching.fingerprints import add_cleaned_fingerprints
 from .settings import CleanSettings
 from .step import TokenFilter
 

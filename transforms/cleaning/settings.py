@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from ..functions import Function, with_functions
+from ..functions.function import Function, with_functions
 from ..settings import Settings, as_bases
 from .step import CleaningStep
 from .steps import CLEANING_STEPS

@@ -1,9 +1,6 @@
 """What all transforms share: the batch, its columns and its stats, and array work."""
 
 from .batch import REJECTS, Batch, Location
-from .characters import CharacterTable
-from .hashing import KeyIndex
-from .libraries import library_versions
 from .records import (
     EXCERPTS,
     Reject,
@@ -20,33 +17,3 @@ from .records import (
 from .rows import CHUNK_BYTES, deserialize, for_users, rebatch, schema_from_hex, schema_to_hex, serialize, with_columns
 from .stats import Stats
 from .tokens import Tokens
-
-__all__ = [
-    "CHUNK_BYTES",
-    "EXCERPTS",
-    "REJECTS",
-    "Batch",
-    "CharacterTable",
-    "KeyIndex",
-    "Location",
-    "Reject",
-    "Stats",
-    "Tokens",
-    "add_excerpts",
-    "add_rejects",
-    "deserialize",
-    "filter_out",
-    "for_users",
-    "library_versions",
-    "lines_in_files",
-    "list_rejects",
-    "rebatch",
-    "reject_rows",
-    "rejects_table",
-    "rewrite_rejects",
-    "schema_from_hex",
-    "schema_to_hex",
-    "serialize",
-    "with_columns",
-    "with_provenance",
-]

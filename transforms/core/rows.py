@@ -1,6 +1,6 @@
 """Small operations on Arrow record batches."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
@@ -9,6 +9,8 @@ from .columns import KEPT, Column
 
 CHUNK_BYTES = 4 << 20
 """How much text a batch holds, unless the tokenizer asks for less."""
+USUAL_NUMBERS = (-1, -100)
+"""What stands for a missing integer, where a reader has no null."""
 
 
 def with_columns(batch: pa.RecordBatch, columns: Mapping[str, pa.Array | Array | None]) -> pa.RecordBatch:
@@ -60,3 +62,8 @@ def schema_to_hex(schema: pa.Schema) -> str:
 
 def schema_from_hex(text: str) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(text)))
+
+
+def first_free_number(taken: Collection[int], kind: pa.DataType) -> int:
+    """The first of the usual numbers that is no real value of a column; failing these, the least of its type."""
+    return next((number for number in USUAL_NUMBERS if number not in taken), -(1 << (int(kind.bit_width) - 1)))

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic_core import core_schema
 
 from ..errors import UserError
-from ..processes import Program
+from ..processes.pool import Program
 from ..settings import Settings
 from . import calling
 from .capturing import Code, capture_callable, capture_file, capture_module

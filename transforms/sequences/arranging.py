@@ -23,8 +23,8 @@ from ..core.columns import (
     Column,
 )
 from ..errors import UserError
-from ..tokenizers import as_text
-from ..vocabulary import Template, Vocabulary
+from ..tokenizers.readable import as_text
+from ..vocabulary.vocabulary import Template, Vocabulary
 from .fitting import Windows, fit
 from .settings import SequenceSettings
 from .special_tokens import has_special_tokens

@@ -10,7 +10,7 @@ from ..core import with_columns
 from ..core.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, unnest
 from ..core.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, ONE_HOT, PAIR, SEQ_LENGTHS, TOKENS, Column
 from ..errors import UserError
-from ..vocabulary import Vocabulary
+from ..vocabulary.vocabulary import Vocabulary
 from .packing import keep_documents_apart
 from .settings import SequenceSettings
 

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ..errors import UserError
 from ..settings import Integer, IsVerbatim, Settings
-from ..vocabulary import Vocabulary
+from ..vocabulary.vocabulary import Vocabulary
 
 MAX_LENGTH = 1 << 24
 

@@ -7,8 +7,8 @@ from ..core import Batch
 from ..core.arrays import nest, take_values, unnest
 from ..core.columns import INPUT_IDS, OFFSET_MAPPING, SPECIAL_TOKENS_MASK, TOKENS, TextField
 from ..errors import UserError
-from ..tokenizers import find_token
-from ..vocabulary import Template, Vocabulary
+from ..tokenizers.readable import find_token
+from ..vocabulary.vocabulary import Template, Vocabulary
 from .settings import SequenceSettings
 
 

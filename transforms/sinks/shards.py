@@ -14,7 +14,8 @@ from ..core import for_users, rebatch, schema_to_hex, with_columns
 from ..core.arrays import unnest
 from ..core.columns import CLEANED, Column
 from ..errors import UserError
-from ..sequences import Padding, add_one_hot, check_one_hot_size, pad, to_rows
+from ..sequences.packing import to_rows
+from ..sequences.padding import Padding, add_one_hot, check_one_hot_size, pad
 from .registry import SINKS
 from .settings import MAX_SHARDS, OutputSettings
 from .spool import Slice, Spooled, by_split, read_slices, slice_files

@@ -13,7 +13,7 @@ from .. import storage
 from ..core import Batch, deserialize, serialize
 from ..core.arrays import bounds_of, nest, row_bytes, to_numpy, unnest
 from ..core.columns import CLEANED, DOCUMENT_IDS, INPUT_IDS, KEPT, SPLIT, TOKEN_TYPE_IDS, TOKENS, TRAIN, Column
-from ..sequences import to_stream
+from ..sequences.packing import to_stream
 
 _NARROW = "_narrow."
 _IDS = (INPUT_IDS.name, TOKEN_TYPE_IDS.name, DOCUMENT_IDS.name)

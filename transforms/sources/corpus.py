@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ..core.columns import PAIR, TRAIN, TextField
 from ..settings import IsVerbatim, Names, Settings
-from ..tasks import TASKS, Task, implied_task
+from ..tasks.registry import TASKS, implied_task
+from ..tasks.task import Task
 
 LabelType = Literal["class", "int", "float", "multi"]
 Share = Annotated[float, Field(strict=True)]

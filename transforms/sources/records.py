@@ -23,7 +23,8 @@ from .files.input_file import InputFile
 from .formats import FORMATS
 from .joining import join_texts
 from .kept import KeptStats, common_types, convert
-from .labels import check_labels, read_several_labels
+from .labels.cells import check_labels
+from .labels.several import read_several_labels
 from .parsed import TOTALS_AND_UNITS, Parsed
 from .settings import InputSettings
 from .splits import assign_splits

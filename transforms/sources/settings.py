@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from ..core.columns import TRAIN
 from ..settings import as_bases, one_of
-from ..tasks import TASKS
+from ..tasks.registry import TASKS
 from .corpus import CorpusSettings
 from .formats import FORMATS
 from .registry import SOURCES

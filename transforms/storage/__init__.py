@@ -1,7 +1,6 @@
 """Files, local and in object stores. All other code opens paths through these functions."""
 
 from .checksums import ChecksumWriter, StoredFile, create_checksummed, write_checksummed
-from .clients import check_installed, require_extra
 from .paths import (
     PARTIAL_SUFFIX,
     absolute,
@@ -25,33 +24,3 @@ from .paths import (
     write,
 )
 from .stores import FileInfo
-
-__all__ = [
-    "PARTIAL_SUFFIX",
-    "ChecksumWriter",
-    "FileInfo",
-    "StoredFile",
-    "absolute",
-    "check_installed",
-    "composed",
-    "configure",
-    "create",
-    "create_checksummed",
-    "delete",
-    "delete_folder",
-    "escape",
-    "exists",
-    "glob_to_regex",
-    "is_remote",
-    "join",
-    "list_files",
-    "match",
-    "open_read",
-    "read",
-    "read_buffer",
-    "read_setting",
-    "require_extra",
-    "with_slashes",
-    "write",
-    "write_checksummed",
-]

@@ -2,19 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping
-from importlib.util import find_spec
 from typing import Any
 
 from ..errors import UserError
+from ..libraries import require_extra
 
 _EXTRAS = {"s3://": ("aws", "s3fs"), "gs://": ("gcp", "gcsfs")}
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
-
-
-def require_extra(need: str, extra: str, module: str) -> None:
-    """Refuse to go on without a module that only an extra installs."""
-    if not find_spec(module):
-        raise UserError(f"{need} needs the extra `{extra}`; in malmoi's folder, run: pip install '.[{extra}]'")
 
 
 def check_installed(path: str) -> None:

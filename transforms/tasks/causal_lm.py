@@ -7,8 +7,9 @@ import pyarrow as pa
 from ..core import Batch
 from ..core.arrays import nest, to_numpy, unnest
 from ..core.columns import IGNORED, INPUT_IDS, POSITION_IDS, SEQ_LENGTHS, TEXT, TOKEN_TYPE_IDS, Column
-from ..sequences import SequenceSettings, append_token, separator_id, template_of
-from ..vocabulary import Template, Vocabulary
+from ..sequences.settings import SequenceSettings
+from ..sequences.special_tokens import append_token, separator_id, template_of
+from ..vocabulary.vocabulary import Template, Vocabulary
 from .task import Task
 from .text import Text
 

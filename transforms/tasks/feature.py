@@ -9,8 +9,10 @@ from ..core import Batch
 from ..core.arrays import Array, nest, to_numpy, unnest
 from ..core.columns import ATTENTION_MASK, FEATURE_IS_CUT, Column, TextField
 from ..errors import UserError
-from ..sequences import SequenceSettings, template_of, truncate
-from ..vocabulary import Vocabulary
+from ..sequences.arranging import truncate
+from ..sequences.settings import SequenceSettings
+from ..sequences.special_tokens import template_of
+from ..vocabulary.vocabulary import Vocabulary
 from .audit import Audit
 
 

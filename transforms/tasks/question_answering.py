@@ -9,8 +9,9 @@ import pyarrow as pa
 from ..core import Batch
 from ..core.arrays import Array, rows_of, spans_to_numpy, to_numpy, unnest
 from ..core.columns import PAIR, TEXT, Column, TextField
-from ..sequences import Arrangement, SequenceSettings
-from ..vocabulary import Vocabulary
+from ..sequences.arranging import Arrangement
+from ..sequences.settings import SequenceSettings
+from ..vocabulary.vocabulary import Vocabulary
 from .audit import Audit
 from .task import Task
 

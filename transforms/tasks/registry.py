@@ -4,12 +4,12 @@ from typing import Any
 
 from ..core.columns import Column, shard_columns
 from .causal_lm import CausalLm
-from .chat import Chat
+from .chat.task import Chat
 from .question_answering import QuestionAnswering
 from .seq2seq import Seq2Seq
 from .task import Task
 from .text import Text
-from .token_labels import TokenLabels
+from .token_labels.task import TokenLabels
 
 # The first that fits is chosen, and the last fits anything.
 _TASKS: list[Task] = [

@@ -9,10 +9,13 @@ from ..core import Batch
 from ..core.arrays import Array
 from ..core.columns import IGNORED, TARGET, TEXT, TOKEN_TYPE_IDS, Column, TextField
 from ..errors import UserError
-from ..sequences import SequenceSettings, append_token, template_of, truncate
+from ..sequences.arranging import truncate
+from ..sequences.settings import SequenceSettings
+from ..sequences.special_tokens import append_token, template_of
 from ..settings import Settings
-from ..tokenizers import TokenizerSettings, load_pretrained
-from ..vocabulary import Template, Vocabulary
+from ..tokenizers.kinds.pretrained.kind import load_pretrained
+from ..tokenizers.settings import TokenizerSettings
+from ..vocabulary.vocabulary import Template, Vocabulary
 from .feature import Feature
 from .task import Task
 

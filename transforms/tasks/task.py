@@ -5,15 +5,18 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from ..cleaning import CleanSettings
+from ..cleaning.settings import CleanSettings
 from ..core import Batch
 from ..core.arrays import Array
 from ..core.columns import PAIR, TEXT, Column, TextField, shard_columns
 from ..errors import UserError
-from ..sequences import Arrangement, SequenceSettings, template_of
+from ..sequences.arranging import Arrangement
+from ..sequences.settings import SequenceSettings
+from ..sequences.special_tokens import template_of
 from ..settings import Sections, Settings
-from ..tokenizers import TokenizerSettings, tokenize
-from ..vocabulary import Template, Vocabulary
+from ..tokenizers.settings import TokenizerSettings
+from ..tokenizers.tokenize import tokenize
+from ..vocabulary.vocabulary import Template, Vocabulary
 from .audit import Audit
 from .feature import Feature
 

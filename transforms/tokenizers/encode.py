@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ..core import Batch, Stats, Tokens
 from ..core.arrays import Array, nest, spans_to_numpy, to_numpy, unnest
 from ..core.columns import TRAIN, TextField
-from ..vocabulary import Vocabulary, look_up
+from ..vocabulary.vocabulary import Vocabulary, look_up
 from .registry import kind_of_vocabulary
 from .settings import TokenizerSettings
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from ..cleaning import CleanSettings
-from ..vocabulary import Vocabulary
+from ..cleaning.settings import CleanSettings
+from ..vocabulary.vocabulary import Vocabulary
 
 TOKENIZER_JSON, CONFIG_JSON, VOCAB_TXT = "tokenizer.json", "tokenizer_config.json", "vocab.txt"
 BERT_SPECIALS = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}

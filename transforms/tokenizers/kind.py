@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import pyarrow as pa
 
-from ..cleaning import CleanSettings
+from ..cleaning.settings import CleanSettings
 from ..core import CHUNK_BYTES, Tokens
 from ..core.arrays import Array
 from ..errors import UserError
 from ..settings import Sections, Settings
-from ..vocabulary import Trainer, Vocabulary
+from ..vocabulary.rules import Trainer
+from ..vocabulary.vocabulary import Vocabulary
 
 S = TypeVar("S", bound=Settings)
 

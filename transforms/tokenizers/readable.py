@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from ..vocabulary import Vocabulary
-from .subwords import byte_alphabet
+from ..vocabulary.vocabulary import Vocabulary
+from .subwords.byte_level import byte_alphabet
 
 _BYTES = {character: byte for byte, character in enumerate(byte_alphabet())}
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from ..vocabulary import Vocabulary
+from ..vocabulary.vocabulary import Vocabulary
 from .kind import TokenizerKind
 from .kinds.bpe import Bpe
 from .kinds.custom import Custom
 from .kinds.jaso import Jaso
-from .kinds.morph import Morph
-from .kinds.pretrained import Pretrained
+from .kinds.morph.kind import Morph
+from .kinds.pretrained.kind import Pretrained
 from .kinds.syllable import Syllable
 from .kinds.unigram import Unigram
 from .kinds.word import Word
-from .kinds.wordpiece import WordPiece
+from .kinds.wordpiece.kind import WordPiece
 
 _KINDS: list[TokenizerKind[Any]] = [
     Word(),

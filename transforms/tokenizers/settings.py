@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import model_serializer, model_validator
 
-from ..functions import Function, with_functions
+from ..functions.function import Function, with_functions
 from ..settings import Settings, as_bases, one_of
 from .kind import TokenizerKind
 from .registry import TOKENIZER_KINDS

@@ -1,5 +1,6 @@
 """Tokenizing a batch's texts."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..cleaning import CleanSettings, filter_tokenized, original_offsets, token_filters, unwanted_tokens
+from ..cleaning.alignment import original_offsets
+from ..cleaning.clean import filter_tokenized, token_filters, unwanted_tokens
+from ..cleaning.settings import CleanSettings
 from ..core import Batch, Stats, Tokens, reject_rows
-from ..core.arrays import to_numpy
+from ..core.arrays import bounds_of, to_numpy
 from ..core.columns import TOKEN_SEPARATOR, TextField
-from .placeholders import split_around
+from ..core.strings import from_utf8, utf8
 from .settings import TokenizerSettings
 from .splitting import split_at, split_words
 
@@ -91,3 +94,23 @@ def _split_repeats_once(texts: pa.StringArray, settings: TokenizerSettings, offs
     if is_new.mean() > 0.8:
         return settings.entry.split(texts, settings, offsets)
     return settings.entry.split(texts.filter(pa.array(is_new)), settings, offsets).take(np.cumsum(is_new) - 1)
+
+
+def split_around(
+    texts: pa.StringArray, placeholders: tuple[str, ...], split: Callable[[pa.StringArray], Tokens]
+) -> Tokens:
+    """Make one token of each placeholder of `clean.mask`, and `split` what lies between."""
+    bounds, data = utf8(texts)
+    pattern = "|".join(map(re.escape, placeholders)).encode()
+    found = np.array([match.span() for match in re.finditer(pattern, data.data)] if placeholders else [], np.int64)
+    if not len(found):
+        return split(texts)
+    edges = np.union1d(bounds, found)
+    segments, rows = from_utf8(edges, data), np.searchsorted(edges, bounds)
+    is_whole = to_numpy(pc.is_in(segments, pa.array(placeholders)))
+    tokens = Tokens.interleave([split(segments.filter(~is_whole)), Tokens.whole(segments.filter(is_whole))], is_whole)
+    if tokens.spans is not None:
+        before = bounds_of(to_numpy(pc.utf8_length(segments)))
+        starts = before[:-1] - np.repeat(before[rows[:-1]], np.diff(rows))
+        tokens = replace(tokens, spans=tokens.spans + np.repeat(starts, tokens.lengths)[:, None])
+    return replace(tokens, bounds=tokens.bounds[rows])

@@ -4,7 +4,8 @@ import sys
 from argparse import Namespace
 
 from ..console import say
-from ..suggesting import preview, suggest
+from ..suggesting.config import suggest
+from ..suggesting.preview import preview
 
 
 def init_command(arguments: Namespace) -> None:

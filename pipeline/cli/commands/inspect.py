@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from malmoi.transforms.tokenizers import readable
+from malmoi.transforms.tokenizers.readable import readable
 
-from ...dataset import Dataset
-from ...versions import Sample, ShownRow, Statistics, show_row
+from ...dataset.dataset import Dataset
+from ...versions.manifest import Sample, Statistics
+from ...versions.samples import ShownRow, show_row
 from ..console import print_json, print_table, say, say_marked
 from .rows import print_rows
 from .summary import print_summary

@@ -8,11 +8,12 @@ import pyarrow as pa
 
 from malmoi.transforms.core.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, LABELS, TEXT
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizers import TokenizerSettings
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ...dataset import Dataset
-from ...versions import Sample, Word, show_row, to_sample
+from ...dataset.dataset import Dataset
+from ...versions.manifest import Sample
+from ...versions.samples import Word, show_row, to_sample
 from ..console import print_json, say, say_marked
 
 Stretch = tuple[str, bool]

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from malmoi.transforms.processes import close_processes
+from malmoi.transforms.processes.pool import close_processes
 
-from ...config import load_config
-from ...versions import SplitCounts
+from ...config.loading import load_config
+from ...versions.manifest import SplitCounts
 from ..console import print_json, print_table, say
 from ..startup import hide_cloud_libraries, quick_imports
 from .summary import print_summary
 
 if TYPE_CHECKING:
-    from ...job import Progress
+    from ...job.job import Progress
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -28,7 +28,8 @@ def run_command(arguments: Namespace) -> None:
     if not config.runner and "://" not in config.model_dump_json():
         hide_cloud_libraries()
     with quick_imports():
-        from ...job import dry_run, run
+        from ...job.dry_run import dry_run
+        from ...job.stages import run
     if arguments.dry_run:
         plan = dry_run(config, arguments.workers)
         if plan["inputs"]:

@@ -2,7 +2,7 @@
 
 from typing import TextIO
 
-from ...versions import Manifest, SplitCounts
+from ...versions.manifest import Manifest, SplitCounts
 from ..console import print_table, say
 
 

@@ -9,21 +9,15 @@ from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.errors import GateError, UserError
-from malmoi.transforms.vocabulary import LATEST
+from malmoi.transforms.vocabulary.settings import LATEST
 
-from ...dataset import Dataset, diff
-from ...versions import (
-    VERSION_ID,
-    DamagedError,
-    SplitCounts,
-    Versions,
-    find_problems,
-    find_prunable,
-    locate,
-    prune,
-    roll_back,
-    split_name,
-)
+from ...dataset.dataset import Dataset
+from ...dataset.diffing import diff
+from ...versions.folder import VERSION_ID, Versions, locate, split_name
+from ...versions.manifest import DamagedError, SplitCounts
+from ...versions.pruning import find_prunable, prune
+from ...versions.publishing import roll_back
+from ...versions.verifying import find_problems
 from ..console import print_json, print_table, say
 
 

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from operator import eq
 from typing import Any
 
-from malmoi.transforms.sources import LABEL_NAMES, TEXT_NAMES, Content, Sample, judge, loose, wordiness
-from malmoi.transforms.tasks import TASKS, implied_task, parse_list
+from malmoi.transforms.sources.contents import Content, judge, wordiness
+from malmoi.transforms.sources.format import Sample
+from malmoi.transforms.sources.names import LABEL_NAMES, TEXT_NAMES, loose
+from malmoi.transforms.tasks.cells import parse_list
+from malmoi.transforms.tasks.registry import TASKS, implied_task
 
 from .questions import find_doubt, is_rejected_answer, with_context
 

@@ -8,8 +8,16 @@ from pydantic import ValidationError
 
 from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources import FORMATS, InputFile, InputSettings, Sample, find_files, judge, loose, sample_file
-from malmoi.transforms.tasks import TASKS, Task, implied_task
+from malmoi.transforms.sources.contents import judge
+from malmoi.transforms.sources.files.finding import find_files
+from malmoi.transforms.sources.files.input_file import InputFile
+from malmoi.transforms.sources.files.scanning import sample_file
+from malmoi.transforms.sources.format import Sample
+from malmoi.transforms.sources.formats import FORMATS
+from malmoi.transforms.sources.names import loose
+from malmoi.transforms.sources.settings import InputSettings
+from malmoi.transforms.tasks.registry import TASKS, implied_task
+from malmoi.transforms.tasks.task import Task
 
 from .columns import Choice, choose_columns, find_messages, with_few_values
 from .files import dataset_name, lie_in_class_folders, list_by_pattern, paths_by_split, settings_across_files

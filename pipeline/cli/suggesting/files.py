@@ -10,15 +10,12 @@ from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.core.columns import TRAIN
-from malmoi.transforms.sources import (
-    DEFAULT_FORMAT,
-    SPLIT_WORDS,
-    InputFile,
-    InputSettings,
-    find_files,
-    list_contents,
-    split_suffix,
-)
+from malmoi.transforms.sources.files.finding import find_files
+from malmoi.transforms.sources.files.input_file import InputFile, split_suffix
+from malmoi.transforms.sources.files.scanning import list_contents
+from malmoi.transforms.sources.formats import DEFAULT_FORMAT
+from malmoi.transforms.sources.names import SPLIT_WORDS
+from malmoi.transforms.sources.settings import InputSettings
 
 _LANGUAGE = re.compile(r"(?!(txt|md|log|rst|dat|tex|srt|xml|htm|out|bak|old|raw)$)([a-z]{2,3}([-_]\w+)?|source|target)")
 _SMALL_FILE_BYTES, _MOST_CLASSES = 16 << 10, 200

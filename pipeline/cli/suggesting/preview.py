@@ -7,8 +7,11 @@ import numpy as np
 
 from malmoi.transforms.core import Batch, list_rejects
 from malmoi.transforms.core.columns import KEPT, LABEL, TOKEN_SEPARATOR, TRAIN
-from malmoi.transforms.sources import InputFile, InputSettings, find_files, read_start
-from malmoi.transforms.tokenizers import split_words
+from malmoi.transforms.sources.files.finding import find_files
+from malmoi.transforms.sources.files.input_file import InputFile
+from malmoi.transforms.sources.records import read_start
+from malmoi.transforms.sources.settings import InputSettings
+from malmoi.transforms.tokenizers.splitting import split_words
 
 _RECORDS, _CHARACTERS = 3, 80
 _RECORDS_MEASURED, _MOST_BATCHES = 10_000, 100

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from malmoi.transforms.sources import Content, Sample, judge, loose
+from malmoi.transforms.sources.contents import Content, judge
+from malmoi.transforms.sources.format import Sample
+from malmoi.transforms.sources.names import loose
 
 _INSTRUCTION = "instructions?|systemprompt|지시문?|명령어?"
 _QUESTION = f"{_INSTRUCTION}|q|questions?(text|stem)?|query|prompt|problem|input|질문|문제|질의"

@@ -8,10 +8,10 @@ import pyarrow as pa
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import Array, bounds_of, to_numpy, unnest
 from malmoi.transforms.core.columns import FILE, LABELS, LINE
-from malmoi.transforms.tokenizers import as_text
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.tokenizers.readable import as_text
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ...config import Gates
+from ...config.sections import Gates
 from ..results import EXAMPLES_A_CHUNK, Example
 
 _TOKENS_SHOWN = 50

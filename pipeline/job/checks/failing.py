@@ -8,7 +8,9 @@ from typing import NoReturn
 from malmoi.transforms import storage
 from malmoi.transforms.errors import GateError
 
-from ...versions import Drift, Failure, SplitCounts
+from ...versions.drift import Drift
+from ...versions.gates import Failure
+from ...versions.manifest import SplitCounts
 from ..plan import Plan
 from ..results import Totals
 
@@ -24,7 +26,7 @@ def fail(
     drift: Drift | None = None,
 ) -> NoReturn:
     """Write the report on a version that is not to be published, and raise a GateError that says where it is."""
-    from ... import report
+    from ...report.page import REPORT, render_failure
 
     examples = {
         (gate, split): [each for each in totals.examples.get(gate, ()) if each.split == split]
@@ -34,13 +36,13 @@ def fail(
     for gate, split, message in failures:
         lines += [f"{split}: {message}", *(f"  {example}" for example in examples[gate, split][:_SAMPLES_SHOWN])]
     folder = plan.versions.scratch("failed", plan.config.name, version)
-    page = storage.join(folder, report.REPORT)
+    page = storage.join(folder, REPORT)
     samples = [{"gate": gate, **asdict(example)} for (gate, _), each in examples.items() for example in each]
     unknown = {split: totals.histogram(split, "unknown") for split in splits}
     try:
         text = "".join(f"{json.dumps(sample, ensure_ascii=False)}\n" for sample in samples)
         storage.write(storage.join(folder, _SAMPLES), text.encode(errors="backslashreplace"))
-        storage.write(page, report.render_failure(plan.config.name, failures, examples, splits, unknown, drift))
+        storage.write(page, render_failure(plan.config.name, failures, examples, splits, unknown, drift))
     except OSError as error:  # the gate's status matters more
         raise GateError(
             "\n".join([*lines, f"Nothing was published, and no report could be written: {error}"])

@@ -9,9 +9,10 @@ from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import to_numpy
 from malmoi.transforms.core.columns import FILE
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources import NO_FIELD, Chunk
+from malmoi.transforms.sources.files.file_ranges import Chunk
+from malmoi.transforms.sources.formats.json.lines import NO_FIELD
 
-from ...config import Config
+from ...config.model import Config
 from ..results import OddRange
 
 _FEW_FILES = 0.01

@@ -8,21 +8,21 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from malmoi.transforms.beam import ArrowRows, GroupRows, Restart, Step, WorkItems
-from malmoi.transforms.cleaning import matching
+from malmoi.transforms.beam.grouping import GroupRows
+from malmoi.transforms.beam.steps import ArrowRows, Restart, Step, WorkItems
+from malmoi.transforms.cleaning.matching.fingerprints import list_fingerprints, match_fingerprints
+from malmoi.transforms.cleaning.matching.keys import Verdict
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import to_numpy
-from malmoi.transforms.sources import Chunk
+from malmoi.transforms.sources.files.file_ranges import Chunk
 
-from ...config import Config
+from ...config.model import Config
 from ..job import Job
 from ..results import COMPARED, DEDUPLICATED, Totals, check_equal
 from ..workspace import Workspace
 from .key_matching import MatchKeys, check_keys, mark_short_texts
 from .marks import EXACT, by_chunk, mark_places
 from .tokens import ChunkTokens, token_totals
-
-Verdict = matching.Verdict
 
 
 def drop_matches(
@@ -33,7 +33,7 @@ def drop_matches(
     if config.compares_records:
         flow = (
             flow
-            | Step(matching.list_fingerprints, grouping.partitions, output=ArrowRows)
+            | Step(list_fingerprints, grouping.partitions, output=ArrowRows)
             | "by_fingerprint" >> GroupRows(grouping, partial(_judge_fingerprints, tokens, grouping.partitions))
             | "by_chunk" >> GroupRows(grouping, partial(_mark, tokens.workspace), output=Any)
         )
@@ -56,7 +56,7 @@ def _judge_fingerprints(
     tokens: ChunkTokens, partitions: int, partition: int, listed: Iterable[pa.RecordBatch]
 ) -> pa.RecordBatch:
     """The verdicts on one partition of fingerprints, ready to be grouped by chunk."""
-    matches, clean = matching.match_fingerprints(listed), tokens.config.clean
+    matches, clean = match_fingerprints(listed), tokens.config.clean
     verdicts = (matches.is_duplicate & clean.deduplicate) * int(Verdict.DUPLICATE)
     if clean.drop_leaks:
         verdicts |= matches.is_leak * int(Verdict.LEAK)

@@ -13,12 +13,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from malmoi.transforms import storage
-from malmoi.transforms.beam import ArrowRows, Barrier, GroupRows, Restart, Step, WorkItems
-from malmoi.transforms.cleaning import matching
+from malmoi.transforms.beam.grouping import GroupRows
+from malmoi.transforms.beam.steps import ArrowRows, Barrier, Restart, Step, WorkItems
+from malmoi.transforms.cleaning.matching.keys import Keys, Verdict, judge_keys
+from malmoi.transforms.cleaning.matching.minhash import HASHES, are_similar, band_keys, banding, sketches
+from malmoi.transforms.cleaning.matching.ngrams import holds_short_text, ngram_keys, short_text_keys
+from malmoi.transforms.cleaning.matching.preambles import find_preambles, sample_texts, without_preambles
+from malmoi.transforms.cleaning.matching.texts import with_compared_texts
 from malmoi.transforms.core import Batch, deserialize, serialize
 from malmoi.transforms.core.arrays import Array, nest, run_starts, to_numpy, unnest
 from malmoi.transforms.core.columns import COMPARED, SPLIT, TRAIN
-from malmoi.transforms.sources import Chunk
+from malmoi.transforms.sources.files.file_ranges import Chunk
 
 from ..job import Job
 from ..results import CHECKED, JUDGED, LISTED, Totals, check_equal
@@ -26,7 +31,6 @@ from ..workspace import Workspace
 from .marks import NGRAMS, REPEATED, SHORT_TEXTS, SIMILAR, by_chunk, each_chunk, mark_places, mark_rows, row_of
 from .tokens import ChunkTokens
 
-Keys, Verdict = matching.Keys, matching.Verdict
 _Records = list[tuple[str, ...]]
 _Sample = tuple[int, dict[str, tuple[int, _Records]]]
 """A chunk's order; and for each of its splits, the number of records and some of them."""
@@ -47,7 +51,7 @@ class MatchKeys(beam.PTransform):
 
     def expand(self, finished: beam.PCollection) -> beam.PCollection:
         tokens, clean = self.tokens, self.tokens.config.clean
-        bands = matching.banding(clean.near_duplicates)[0] if clean.near_duplicates else 0
+        bands = banding(clean.near_duplicates)[0] if clean.near_duplicates else 0
         keys = sum(
             bands * file_range.lines + bool(clean.decontaminate) * file_range.size // _BYTES_A_WORD
             for chunk in self.chunks
@@ -79,7 +83,7 @@ def mark_short_texts(chunk: Chunk, tokens: ChunkTokens) -> None:
     """Mark the records of train that hold a text of another split which is too short to have an n-gram."""
     if chunk.split == TRAIN and len(keys := _short_text_keys(tokens.workspace)):
         batch = tokens.load_cached(chunk)
-        holds = matching.holds_short_text(_texts(batch[COMPARED], tokens.workspace), keys)
+        holds = holds_short_text(_texts(batch[COMPARED], tokens.workspace), keys)
         rows = np.flatnonzero(holds & to_numpy(pc.equal(batch[SPLIT], TRAIN)))
         mark_rows(tokens.workspace, SHORT_TEXTS, chunk.order, rows, int(Verdict.CONTAMINATED))
 
@@ -99,8 +103,7 @@ def _sample_chunk(chunk: Chunk, tokens: ChunkTokens) -> _Sample:
     batch = tokens.load_cached(chunk)
     by_split = {split: batch[COMPARED].filter(pa.array(rows)) for split, rows in batch.by_split()}
     return chunk.order, {
-        split: (len(pc.unique(pc.binary_join(texts, "\n"))), matching.sample_texts(texts))
-        for split, texts in by_split.items()
+        split: (len(pc.unique(pc.binary_join(texts, "\n"))), sample_texts(texts)) for split, texts in by_split.items()
     }
 
 
@@ -109,7 +112,7 @@ def _store_preambles(samples: list[_Sample], workspace: Workspace, items: WorkIt
     for _, sample in sorted(samples):
         for split, part in sample.items():
             by_split[split].append(part)
-    found = {split: matching.find_preambles(_in_proportion(parts), split == TRAIN) for split, parts in by_split.items()}
+    found = {split: find_preambles(_in_proportion(parts), split == TRAIN) for split, parts in by_split.items()}
     storage.write(workspace.path("preambles"), json.dumps(found).encode())
     return items
 
@@ -126,7 +129,7 @@ def _in_proportion(parts: list[tuple[int, _Records]]) -> _Records:
 def _texts(records: pa.ListArray, workspace: Workspace, only_of: str | None = None) -> pa.ListArray:
     """The records without the preambles of any split, or only without those of one."""
     found = json.loads(storage.read(workspace.path("preambles")))
-    return matching.without_preambles(
+    return without_preambles(
         records, list({run for split in found if only_of in (None, split) for run in found[split]})
     )
 
@@ -148,20 +151,20 @@ def _list_keys(chunk: Chunk, tokens: ChunkTokens, partitions: int) -> pa.RecordB
         firsts = np.unique(to_numpy(joined.dictionary_encode().indices).astype(np.int64) << 8 | splits, True)[1]
         repeats = np.setdiff1d(np.arange(len(batch)), firsts, assume_unique=True)
         mark_rows(tokens.workspace, REPEATED, chunk.order, repeats, int(Verdict.NEAR_DUPLICATE))
-        keys = matching.band_keys(joined.take(firsts), threshold)
+        keys = band_keys(joined.take(firsts), threshold)
         rows = np.repeat(firsts, keys.shape[1])
         listed.append(Keys.BANDS.listed(keys.ravel(), splits[rows], places[rows], partitions))
     if size := config.clean.decontaminate:
         # What most of test shares and train does not may be a passage, which train must not have.
         own = partial(_texts, workspace=tokens.workspace, only_of=TRAIN)
-        keys, rows = matching.ngram_keys(own(batch[COMPARED].filter(pa.array(splits == 0))), size)
+        keys, rows = ngram_keys(own(batch[COMPARED].filter(pa.array(splits == 0))), size)
         listed.append(Keys.NGRAMS.listed(keys, np.zeros(len(keys), np.uint8), places[splits == 0][rows], partitions))
         others = pa.concat_arrays(
             [batch[COMPARED].filter(pa.array(splits > 0)), *_lost_evaluation_texts(batch, chunk, tokens)]
         )
         for kind, keys in (
-            (Keys.NGRAMS, np.unique(matching.ngram_keys(own(others), size)[0])),
-            (Keys.SHORT_TEXTS, matching.short_text_keys(_texts(others, tokens.workspace), size)),
+            (Keys.NGRAMS, np.unique(ngram_keys(own(others), size)[0])),
+            (Keys.SHORT_TEXTS, short_text_keys(_texts(others, tokens.workspace), size)),
         ):
             listed.append(kind.listed(keys, np.ones(len(keys), np.uint8), np.zeros(len(keys), np.int64), partitions))
     LISTED.write(tokens.workspace, chunk.order, sum(map(len, listed)))
@@ -173,7 +176,7 @@ def _lost_evaluation_texts(batch: Batch, chunk: Chunk, tokens: ChunkTokens) -> l
     counts = [each for split, each in batch.stats.counts.items() if split != TRAIN]
     if not any(each["records_filtered"] or each["records_rejected"] for each in counts):
         return []
-    return [matching.with_compared_texts(tokens.read_unfiltered_evaluation(chunk))[COMPARED]]
+    return [with_compared_texts(tokens.read_unfiltered_evaluation(chunk))[COMPARED]]
 
 
 def _judge_keys(
@@ -182,7 +185,7 @@ def _judge_keys(
     listed = pa.concat_batches(list(batches))
     if len(short := to_numpy(Keys.SHORT_TEXTS.among(listed)["key"])):
         storage.write(tokens.workspace.path("short_texts", str(partition)), short.astype("<u8").tobytes())
-    judged = matching.judge_keys(listed, tokens.config.clean.drop_leaks)
+    judged = judge_keys(listed, tokens.config.clean.drop_leaks)
     contaminated = int(np.count_nonzero(to_numpy(judged["verdict"]) == Verdict.CONTAMINATED))
     JUDGED.write(tokens.workspace, partition, (len(listed), len(judged) - contaminated, contaminated))
     return by_chunk(judged, "other", partitions)
@@ -216,7 +219,7 @@ def _add_sketches(
     sent = {
         "place": place[is_new][starts],
         "sketch": pa.FixedSizeListArray.from_arrays(
-            np.concatenate([np.empty(0, np.uint8), *map(np.ravel, sketches)]), matching.HASHES
+            np.concatenate([np.empty(0, np.uint8), *map(np.ravel, sketches)]), HASHES
         ),
         "places": nest(bounds, place[is_new]),
         "verdicts": nest(bounds, verdict[is_new]),
@@ -235,7 +238,7 @@ def _check_pairs(tokens: ChunkTokens, partition: int, batches: Iterable[pa.Recor
         own, is_similar = _sketches(tokens.workspace, chunk, distinct), np.zeros(len(rows), bool)
         for block in (slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(rows), _PAIRS_AT_ONCE)):
             threshold = tokens.config.clean.near_duplicates
-            is_similar[block] = matching.are_similar(own[which[block]], theirs[senders[block]], threshold)
+            is_similar[block] = are_similar(own[which[block]], theirs[senders[block]], threshold)
         verdicts = to_numpy(sent["verdicts"].flatten())
         mark_rows(tokens.workspace, SIMILAR, chunk, rows[is_similar], verdicts[is_similar])
         confirmed += int(is_similar.sum())
@@ -246,4 +249,4 @@ def _sketches(workspace: Workspace, chunk: int, rows: Array) -> Array:
     """Computed again, since few records are candidates, and a sketch is larger than a short text."""
     distinct, which = np.unique(rows, return_inverse=True)
     texts = deserialize(storage.read(workspace.path("compared", str(chunk))))[COMPARED]
-    return np.asarray(matching.sketches(texts.take(distinct))[which])
+    return np.asarray(sketches(texts.take(distinct))[which])

@@ -7,9 +7,9 @@ import numpy as np
 from malmoi.transforms.core import Batch, Stats
 from malmoi.transforms.core.arrays import row_bytes, unnest
 from malmoi.transforms.core.columns import CLEANED, KEPT
-from malmoi.transforms.sequences import fit
+from malmoi.transforms.sequences.fitting import fit
 
-from ...config import Config
+from ...config.model import Config
 from ..results import MEASURED, Totals
 from .tokens import ChunkTokens
 

@@ -13,7 +13,7 @@ from malmoi.transforms.core import with_columns
 from malmoi.transforms.core.arrays import Array, to_numpy
 from malmoi.transforms.core.columns import PARTITION
 
-from ...config import Config
+from ...config.model import Config
 from ..workspace import Workspace
 
 EXACT, REPEATED, SIMILAR, NGRAMS, SHORT_TEXTS = "exact", "repeated", "similar", "ngrams", "short"

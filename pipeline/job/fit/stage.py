@@ -8,19 +8,26 @@ import apache_beam as beam
 import pyarrow.compute as pc
 from apache_beam.metrics import Metrics
 
-from malmoi.transforms import BuildVocabulary, CountTokens, storage
-from malmoi.transforms.beam import Grouping, Restart, Start, Step, WorkItems
+from malmoi.transforms import storage
+from malmoi.transforms.beam.grouping import Grouping
+from malmoi.transforms.beam.steps import Restart, Start, Step, WorkItems
+from malmoi.transforms.beam.vocabulary import BuildVocabulary, CountTokens
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.columns import LABEL, SPLIT, TRAIN
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources import Chunk, KeptStats, LabelStats, Scan, count_labels, plan_chunks
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.sources.files.file_ranges import Chunk, Scan
+from malmoi.transforms.sources.files.scanning import plan_chunks
+from malmoi.transforms.sources.kept import KeptStats
+from malmoi.transforms.sources.labels.stats import LabelStats, count_labels
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ...config import Config, TextEncoder
-from ...versions import VOCABULARY, SplitCounts, failed_gates
+from ...config.features import TextEncoder
+from ...config.model import Config
+from ...versions.gates import failed_gates
+from ...versions.manifest import VOCABULARY, SplitCounts
 from ..checks.failing import fail
 from ..checks.odd_files import list_odd_ranges, refuse_missing_fields, refuse_odd_files
-from ..checks.warnings import reading_warnings
+from ..checks.rows import reading_warnings
 from ..exchange import WorkList, merge_results
 from ..job import Job
 from ..plan import Plan

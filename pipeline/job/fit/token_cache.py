@@ -7,10 +7,14 @@ import pyarrow as pa
 
 from malmoi.transforms import storage
 from malmoi.transforms.core import CHUNK_BYTES, Batch
-from malmoi.transforms.functions import are_unchanged, working_folders
-from malmoi.transforms.sources import Chunk, InputSettings, place_columns, weight_of
+from malmoi.transforms.functions.function import working_folders
+from malmoi.transforms.functions.read_files import are_unchanged
+from malmoi.transforms.sources.columns import place_columns
+from malmoi.transforms.sources.files.file_ranges import Chunk
+from malmoi.transforms.sources.settings import InputSettings
+from malmoi.transforms.sources.weights import weight_of
 
-from ...versions import describe_tokenizing, digest
+from ...versions.identity import describe_tokenizing, digest
 from ..plan import Plan
 
 

@@ -5,26 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from malmoi.transforms.cleaning import (
-    DECONTAMINATE,
-    DEDUPLICATE,
-    DROP_LEAKS,
-    NEAR_DUPLICATES,
-    clean_text,
-    clean_to_serve,
-    matching,
-)
+from malmoi.transforms.cleaning.clean import clean_text, clean_to_serve
+from malmoi.transforms.cleaning.matching.fingerprints import FINGERPRINTS
+from malmoi.transforms.cleaning.matching.keys import Verdict
+from malmoi.transforms.cleaning.steps.duplicates import DECONTAMINATE, DEDUPLICATE, DROP_LEAKS, NEAR_DUPLICATES
 from malmoi.transforms.core import Batch, Stats, add_excerpts, filter_out
 from malmoi.transforms.core.arrays import to_numpy
 from malmoi.transforms.core.columns import COMPARED, SPLIT, TEXT, TOKEN_SEPARATOR, TRAIN
 from malmoi.transforms.errors import MalmoiError
-from malmoi.transforms.functions import files_read
-from malmoi.transforms.sources import Chunk, read_chunk
-from malmoi.transforms.tokenizers import encode
-from malmoi.transforms.vocabulary import counted_columns
+from malmoi.transforms.functions.function import files_read
+from malmoi.transforms.sources.files.file_ranges import Chunk
+from malmoi.transforms.sources.records import read_chunk
+from malmoi.transforms.tokenizers.encode import encode
+from malmoi.transforms.vocabulary.counting import counted_columns
 
-from ...config import Config
-from ...versions import IN_TRAIN
+from ...config.model import Config
+from ...versions.manifest import IN_TRAIN
 from ..plan import Plan
 from ..results import Totals
 from ..workspace import Workspace
@@ -32,10 +28,10 @@ from .marks import read_marks, ways_of_matching
 from .token_cache import TokenCache
 
 _FILTERS = {
-    DEDUPLICATE: matching.Verdict.DUPLICATE,
-    NEAR_DUPLICATES: matching.Verdict.NEAR_DUPLICATE,
-    DECONTAMINATE: matching.Verdict.CONTAMINATED,
-    DROP_LEAKS: matching.Verdict.LEAK,
+    DEDUPLICATE: Verdict.DUPLICATE,
+    NEAR_DUPLICATES: Verdict.NEAR_DUPLICATE,
+    DECONTAMINATE: Verdict.CONTAMINATED,
+    DROP_LEAKS: Verdict.LEAK,
 }
 
 
@@ -102,7 +98,7 @@ class ChunkTokens:
     def load(self, chunk: Chunk) -> Batch:
         """A chunk's tokens, without the records that comparing has ruled out, and with offsets only if wanted."""
         batch, config = self.load_cached(chunk), self.config
-        unwanted = [COMPARED, *matching.FINGERPRINTS]
+        unwanted = [COMPARED, *FINGERPRINTS]
         unwanted += [] if config.needs_offsets else [field.offsets for field in config.input.text_fields]
         batch = batch.with_columns(dict.fromkeys(unwanted))
         return self._apply_verdicts(batch, chunk) if config.matches_records else batch
@@ -119,9 +115,9 @@ class ChunkTokens:
             batch, verdicts = filter_out(batch, is_unwanted, step), verdicts[~is_unwanted]
         if not verdicts.any():
             return batch
-        is_in_train = verdicts & int(matching.Verdict.IN_TRAIN) > 0
+        is_in_train = verdicts & int(Verdict.IN_TRAIN) > 0
         batch = add_excerpts(batch.count(IN_TRAIN, is_in_train), IN_TRAIN, is_in_train)
-        return batch.count("records_near_train", verdicts & int(matching.Verdict.NEAR_TRAIN) > 0)
+        return batch.count("records_near_train", verdicts & int(Verdict.NEAR_TRAIN) > 0)
 
 
 def token_totals(batch: Batch) -> Totals:

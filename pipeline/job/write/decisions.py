@@ -7,13 +7,18 @@ import pyarrow as pa
 
 from malmoi.transforms.core.columns import KEPT
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sequences import MAX_LENGTH, Padding, SequenceSettings, check_space
-from malmoi.transforms.sources import Labels, common_types, decide_labels
-from malmoi.transforms.tasks import Feature, Task
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.sequences.fitting import check_space
+from malmoi.transforms.sequences.padding import Padding
+from malmoi.transforms.sequences.settings import MAX_LENGTH, SequenceSettings
+from malmoi.transforms.sources.kept import common_types
+from malmoi.transforms.sources.labels.deciding import decide_labels
+from malmoi.transforms.sources.labels.mapping import Labels
+from malmoi.transforms.tasks.feature import Feature
+from malmoi.transforms.tasks.task import Task
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ...config import Config
-from ...versions import nearest_rank
+from ...config.model import Config
+from ...versions.drift import nearest_rank
 from ..parent import Parent
 from ..results import TokenizedChunks, Totals
 

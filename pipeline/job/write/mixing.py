@@ -8,8 +8,9 @@ import numpy as np
 from malmoi.transforms.core import Batch, Stats
 from malmoi.transforms.core.arrays import to_numpy
 from malmoi.transforms.core.columns import COPIES, COPY, FILE, TRAIN
-from malmoi.transforms.sequences import text_sizes
-from malmoi.transforms.sources import InputSettings, weighted_pattern
+from malmoi.transforms.sequences.arranging import text_sizes
+from malmoi.transforms.sources.settings import InputSettings
+from malmoi.transforms.sources.weights import weighted_pattern
 
 SOURCES, OTHER_SOURCES = "sources", "all other files"
 _COUNTS_OF_ROWS = ("rows", "row_tokens", "truncated_rows")

@@ -14,12 +14,19 @@ from malmoi.transforms import storage
 from malmoi.transforms.core import Batch, Stats, list_rejects, reject_rows, with_provenance
 from malmoi.transforms.core.arrays import bounds_of, rows_of, to_numpy, unnest
 from malmoi.transforms.core.columns import KEPT, LABEL, LABELS, OFFSET_MAPPING, RECORD, SPLIT
-from malmoi.transforms.sequences import Padding, SequenceSettings, add_special_tokens_mask
-from malmoi.transforms.sources import Chunk, Labels, settle_kept
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.core.rows import USUAL_NUMBERS
+from malmoi.transforms.sequences.arranging import add_special_tokens_mask
+from malmoi.transforms.sequences.padding import Padding
+from malmoi.transforms.sequences.settings import SequenceSettings
+from malmoi.transforms.sources.files.file_ranges import Chunk
+from malmoi.transforms.sources.kept import settle_kept
+from malmoi.transforms.sources.labels.mapping import Labels
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ...config import Config
-from ...versions import USUAL_NUMBERS, Sample, digest, short_sample
+from ...config.model import Config
+from ...versions.identity import digest
+from ...versions.manifest import Sample
+from ...versions.samples import short_sample
 from ..checks.examples import count_tokens, is_unlabelled, pick_examples
 from ..fit.tokens import ChunkTokens
 from ..results import ARRANGED, SAMPLE_ROWS, ArrangedChunks, Totals

@@ -7,19 +7,22 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.metrics import Metrics
 
-from malmoi.transforms import Pack, Pad, WriteShards
-from malmoi.transforms.beam import PackAndWrite, ShuffleNumbered, Start, Step, WorkItems
-from malmoi.transforms.cleaning import CLEANING_STEPS, DEDUPLICATE, QUALITY
+from malmoi.transforms.beam.sequences import Pack, Pad
+from malmoi.transforms.beam.steps import Start, Step, WorkItems
+from malmoi.transforms.beam.writing import PackAndWrite, ShuffleNumbered, WriteShards
+from malmoi.transforms.cleaning.steps import CLEANING_STEPS
+from malmoi.transforms.cleaning.steps.duplicates import DEDUPLICATE
+from malmoi.transforms.cleaning.steps.quality import QUALITY
 from malmoi.transforms.core.columns import TRAIN
-from malmoi.transforms.sinks import Shard
-from malmoi.transforms.sources import TOTALS_AND_UNITS, WEIGHTS
-from malmoi.transforms.tasks import columns_of
-from malmoi.transforms.vocabulary import Vocabulary
+from malmoi.transforms.sinks.shards import Shard
+from malmoi.transforms.sources.parsed import TOTALS_AND_UNITS
+from malmoi.transforms.sources.weights import WEIGHTS
+from malmoi.transforms.tasks.registry import columns_of
+from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ...config import Config
-from ...versions import VOCABULARY, SplitCounts
-from ..checks.unfit_results import refuse_unfit_results
-from ..checks.warnings import result_warnings
+from ...config.model import Config
+from ...versions.manifest import VOCABULARY, SplitCounts
+from ..checks.rows import refuse_unfit_results, result_warnings
 from ..exchange import WorkList, merge_results
 from ..fit.stage import Tokenized
 from ..fit.tokens import ChunkTokens

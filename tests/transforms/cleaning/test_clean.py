@@ -6,7 +6,7 @@ import pytest
 
 from malmoi.transforms import CleanSettings
 from malmoi.transforms.cleaning.clean import clean_text
-from malmoi.transforms.cleaning.matching import list_fingerprints, match_fingerprints
+from malmoi.transforms.cleaning.matching.fingerprints import list_fingerprints, match_fingerprints
 from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
 from texts import BMP, random_texts, tokens_of

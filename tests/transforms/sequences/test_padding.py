@@ -7,7 +7,7 @@ import pytest
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.padding import Padding, add_one_hot, pad
 from malmoi.transforms.sequences.settings import SequenceSettings
-from malmoi.transforms.tasks import TASKS, columns_of
+from malmoi.transforms.tasks.registry import TASKS, columns_of
 from malmoi.transforms.vocabulary.vocabulary import SpecialTokens, Vocabulary
 
 VOCABULARY = Vocabulary(pa.array(["<pad>", "[UNK]", "가", "b"]), np.zeros(4, np.int64), SpecialTokens())

@@ -18,7 +18,7 @@ from malmoi.transforms.sequences.settings import SequenceSettings
 from malmoi.transforms.sinks.settings import OutputSettings
 from malmoi.transforms.sinks.shards import plan_shards, write_shard
 from malmoi.transforms.sinks.spool import spool_rows
-from malmoi.transforms.tasks import TASKS, columns_of
+from malmoi.transforms.tasks.registry import TASKS, columns_of
 
 BOTH = ["parquet", "tfrecord"]
 IDS = pa.list_(pa.int32())

@@ -11,7 +11,8 @@ from contextlib import suppress
 import openpyxl
 import pytest
 
-from malmoi.pipeline.cli.suggesting import preview, suggest
+from malmoi.pipeline.cli.suggesting.config import suggest
+from malmoi.pipeline.cli.suggesting.preview import preview
 from malmoi.transforms.errors import UserError
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources import InputSettings, find_files
+from malmoi.transforms.sources.files.finding import find_files
+from malmoi.transforms.sources.settings import InputSettings
 from support import write_files
 
 PATTERNS = ["data", "data/**", "data/**/*.txt"]

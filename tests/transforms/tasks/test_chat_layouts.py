@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from malmoi.pipeline import Dataset
-from malmoi.pipeline.cli.suggesting import suggest
+from malmoi.pipeline.cli.suggesting.config import suggest
 from malmoi.transforms.errors import UserError
 from support import RAGGED, build, hub, write_files
 

@@ -3,7 +3,8 @@
 import pytest
 
 from malmoi.pipeline import Dataset, load_config, run
-from malmoi.pipeline.cli.suggesting import preview, suggest
+from malmoi.pipeline.cli.suggesting.config import suggest
+from malmoi.pipeline.cli.suggesting.preview import preview
 from support import ROOT, hub
 
 

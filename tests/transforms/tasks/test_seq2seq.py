@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from malmoi.pipeline import Dataset
-from malmoi.pipeline.dataset import diff
+from malmoi.pipeline.dataset.diffing import diff
 from malmoi.transforms.errors import UserError
 from support import RAGGED, build, hub, need, shared
 

@@ -16,7 +16,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoTokenizer, LlamaTokenizer, MBart50Tokenizer, NllbTokenizer
 
 from malmoi.transforms import CleanSettings
-from malmoi.transforms.cleaning import normalize_text
+from malmoi.transforms.cleaning.normalizing import normalize_text
 from malmoi.transforms.errors import UserError
 from support import MBERT, RAGGED, build, hub, malmoi, write_files
 from texts import random_texts, tokens_of

@@ -4,7 +4,7 @@ import pytest
 
 from malmoi.pipeline import Dataset
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.processes import close_processes
+from malmoi.transforms.processes.pool import close_processes
 from support import build, need_java
 from texts import UNCHANGED, random_texts, tokenized, tokens_of
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.processes import close_processes
+from malmoi.transforms.processes.pool import close_processes
 from support import build, need_java
 from texts import BMP, FULL_CORPUS, UNCHANGED, kowiki, random_texts, tokenized, tokens_of
 

@@ -9,7 +9,7 @@ import pytest
 from malmoi.transforms import CleanSettings
 from malmoi.transforms.cleaning.normalizing import normalize_text
 from malmoi.transforms.core import Batch
-from malmoi.transforms.tokenizers import encode
+from malmoi.transforms.tokenizers.encode import encode
 from support import MBERT, hub
 from texts import fit, random_texts, tokenized
 

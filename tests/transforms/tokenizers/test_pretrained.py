@@ -7,7 +7,9 @@ from tokenizers import Tokenizer, models
 from transformers import AutoTokenizer
 
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizers import TokenizerSettings, encode, load_pretrained
+from malmoi.transforms.tokenizers.encode import encode
+from malmoi.transforms.tokenizers.kinds.pretrained.kind import load_pretrained
+from malmoi.transforms.tokenizers.settings import TokenizerSettings
 from malmoi.transforms.tokenizers.subwords import library as encoding
 from support import MBERT, build, hub, write_files
 from texts import BMP, UNCHANGED, assert_as_reference, fit, kowiki, kowiki_batches, random_texts, tokenized

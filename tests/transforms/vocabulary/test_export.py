@@ -2,7 +2,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from malmoi.transforms import CleanSettings, TokenizerSettings
-from malmoi.transforms.tokenizers import encode
+from malmoi.transforms.tokenizers.encode import encode
 from support import RAGGED, build, write_files
 from texts import exported, fit, kowiki, random_texts, tokenized
 

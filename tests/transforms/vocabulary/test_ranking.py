@@ -9,8 +9,10 @@ import pytest
 from malmoi.transforms import Vocabulary, VocabularySettings
 from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizers import encode
-from malmoi.transforms.vocabulary import VocabularyRules, build_vocabulary, counting
+from malmoi.transforms.tokenizers.encode import encode
+from malmoi.transforms.vocabulary import counting
+from malmoi.transforms.vocabulary.ranking import build_vocabulary
+from malmoi.transforms.vocabulary.rules import VocabularyRules
 from support import build, shared
 from texts import fit, kowiki, tokenized
 

@@ -6,8 +6,9 @@ from transformers import AutoTokenizer, BertTokenizer
 
 from malmoi.transforms import CleanSettings, TokenizerSettings
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.processes import close_processes
-from malmoi.transforms.tokenizers import encode, sampling
+from malmoi.transforms.processes.pool import close_processes
+from malmoi.transforms.tokenizers import sampling
+from malmoi.transforms.tokenizers.encode import encode
 from support import RAGGED, build, need_java, write_files
 from texts import (
     FULL_CORPUS,

@@ -1,14 +1,30 @@
 """Finding the records that share a key with another, among all batches. A key is a 64-bit hash of some of the text."""
 
 from collections.abc import Iterable
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 
 import numpy as np
 import pyarrow as pa
 
 from ...core.arrays import Array, partition_of, run_starts, to_numpy
 from ...core.columns import PARTITION
-from .verdict import Verdict
+
+
+class Verdict(IntFlag):
+    """What matching can find out about a record."""
+
+    DUPLICATE = 1
+    """An earlier record of its split has the same texts."""
+    NEAR_DUPLICATE = 2
+    """An earlier record of its split is much like it."""
+    CONTAMINATED = 4
+    """It is of train, and shares an n-gram with a record of another split."""
+    LEAK = 8
+    """It is of train, and another split has it, or a near copy of it."""
+    IN_TRAIN = 16
+    """It is not of train, and train has it too."""
+    NEAR_TRAIN = 32
+    """It is not of train, and train has a near copy of it."""
 
 
 class Keys(IntEnum):

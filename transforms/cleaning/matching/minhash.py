@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ...core.arrays import Array, mix
 from ...core.strings import code_points
-from .windows import window_hashes
+from .ngrams import window_hashes
 
 HASHES, _SHINGLE = 384, 5
 _SHINGLES_AT_ONCE, _HASHES_AT_ONCE = 1 << 13, 16  # so that their products stay in the processor's cache

@@ -6,15 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core import CharacterTable
-from ...core.arrays import Array, bounds_of, mix, ordinals, rows_of
-from ...core.strings import code_points
-from .windows import MULTIPLIER, window_hashes
+from ...core.arrays import Array, bounds_of, mix, ordinals, ranges, rows_of
+from ...core.strings import CharacterTable, code_points
 
 _FEWEST_WORDS_INSIDE = 3
 """A shorter text, such as `네`, matches only a record that has nothing else."""
 _SIZE_MASK = np.uint64(0xFF)
 _IS_IN_WORD = CharacterTable(lambda character: unicodedata.category(character)[0] in "LMN")
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def ngram_keys(records: pa.ListArray, size: int) -> tuple[Array, Array]:
@@ -73,3 +72,15 @@ def _hash_words(texts: pa.StringArray) -> tuple[Array, Array]:
     lengths = edges[1::2] - edges[::2]
     letters = mix((ordinals(lengths) + 1 << 21 | codes[is_in_word > 0]).astype(np.uint64))
     return np.searchsorted(edges[::2], bounds), mix(np.add.reduceat(letters, bounds_of(lengths)[:-1]))
+
+
+def window_hashes(values: Array, bounds: Array, size: int) -> tuple[Array, Array]:
+    """Hash each `size` neighbouring values of a row. Gives the rows' bounds among the hashes, and those."""
+    lengths = np.diff(bounds)
+    count = max(len(values) - size + 1, 0)
+    hashes = values[:count].astype(np.uint64)
+    for step in range(1, size if count else 0):
+        hashes *= MULTIPLIER
+        hashes += values[step : step + count]
+    counts = np.maximum(lengths - size + 1, 0)
+    return bounds_of(counts), mix(hashes[ranges(bounds[:-1], counts)])

@@ -9,7 +9,8 @@ from pydantic import Field
 
 from ...core import CHUNK_BYTES, Batch
 from ...settings import Integer, Settings
-from ..matching import add_fingerprints, with_compared_texts
+from ..matching.fingerprints import add_fingerprints
+from ..matching.texts import with_compared_texts
 from ..step import CleaningStep
 
 DEDUPLICATE = "deduplicate"

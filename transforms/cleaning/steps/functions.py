@@ -11,7 +11,7 @@ from pydantic import BeforeValidator
 from ...core import CHUNK_BYTES, Batch, filter_out, reject_rows
 from ...core.columns import MESSAGES, RESULT, TOKEN_SEPARATOR, TextField
 from ...errors import UserError
-from ...functions import Function
+from ...functions.function import Function
 from ...settings import IsFunction, Settings
 from ..step import CleaningStep
 

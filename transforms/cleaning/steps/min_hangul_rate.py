@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from ...core import CharacterTable
 from ...core.arrays import Array, bounds_of
-from ...core.strings import code_points
+from ...core.strings import CharacterTable, code_points
 from ...settings import Settings
 from ..step import RecordFilter
 

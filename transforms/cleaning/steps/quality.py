@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ...core import CHUNK_BYTES, Batch, Stats, add_excerpts, filter_out
 from ...core.columns import TOKEN_SEPARATOR
-from ...processes import Program
+from ...processes.pool import Program
 from ...settings import Settings
 from .. import quality_rules
 from ..step import CleaningStep

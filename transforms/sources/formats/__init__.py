@@ -6,10 +6,11 @@ from ..format import Format
 from .aligned import Aligned
 from .conll import Conll
 from .document import Document
-from .json import Json, JsonLines
+from .json.format import Json, JsonLines
 from .parquet import Parquet
 from .squad import Squad
-from .table import Csv, Tsv, Xlsx
+from .table.format import Csv, Tsv
+from .table.workbook import Xlsx
 from .text import PlainText
 
 # A text file that looks like several of these is taken for the first.

@@ -15,7 +15,7 @@ from ..files.input_file import InputFile, is_archive, split_suffix
 from ..files.stream import HashingReader, TextStream
 from ..format import SAMPLE_RECORDS, EncodingSettings, Format, Sample
 from ..names import find_columns
-from .json import spool_lines
+from .json.format import spool_lines
 
 
 class Aligned(Format[EncodingSettings]):

@@ -6,7 +6,7 @@ from ..files.file_ranges import FileRange, Scanner
 from ..files.stream import MAX_RECORD_BYTES, TextStream, record_too_large
 from ..format import EncodingSettings, TextFormat
 from ..parsed import Parsed
-from .json import parse_lines
+from .json.lines import parse_lines
 
 
 class Document(TextFormat[EncodingSettings]):

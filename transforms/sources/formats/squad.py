@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...tasks import answers_by_column
+from ...tasks.question_answering import answers_by_column
 from ..files.file_ranges import Scanner
 from ..files.input_file import extension_of
 from ..files.stream import HashingReader, TextStream
 from ..format import Format, Sample
-from .json import JsonSettings, Record, scan_json, spool_lines
+from .json.format import JsonSettings, scan_json, spool_lines
+from .json.nesting import Record
 from .parquet import Parquet, read_rows
 
 _dump = json.JSONEncoder(ensure_ascii=False, default=str).encode

@@ -8,7 +8,7 @@ from itertools import compress
 import pyarrow as pa
 
 from ...core.columns import LABEL, LINE
-from ...tasks import parse_list, to_class_names
+from ...tasks.cells import parse_list, to_class_names
 from ..columns import label_cells
 from ..corpus import CorpusSettings
 from .cells import NEVER_A_CLASS, SELDOM_A_CLASS

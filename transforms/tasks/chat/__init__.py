@@ -1,5 +1,1 @@
 """`task: chat`: conversations in a tokenizer's template, with loss on the assistant's turns."""
-
-from .task import Chat
-
-__all__ = ["Chat"]

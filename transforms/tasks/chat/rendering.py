@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ...errors import UserError
-from ...tokenizers import LoadedTokenizer
+from ...tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
 from .delimiters import Delimiters
 from .marks import find_spelt_tokens, with_function
 from .messages import Conversation, check_answer_roles

@@ -13,7 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from ...cleaning import CleanSettings, filter_tokenized, matching
+from ...cleaning.clean import filter_tokenized
+from ...cleaning.matching.texts import chat_turns
+from ...cleaning.settings import CleanSettings
 from ...core import Batch, reject_rows
 from ...core.arrays import Array, bounds_of, nest, to_numpy, unnest
 from ...core.columns import (
@@ -28,10 +30,14 @@ from ...core.columns import (
     TextField,
 )
 from ...errors import UserError
-from ...sequences import SequenceSettings
+from ...sequences.settings import SequenceSettings
 from ...settings import IsVerbatim, Settings
-from ...tokenizers import CHAT_TEMPLATE, TOOLS_TEMPLATE, LoadedTokenizer, TokenizerSettings, as_text, load_pretrained
-from ...vocabulary import Vocabulary
+from ...tokenizers.kinds.pretrained.files import CHAT_TEMPLATE, TOOLS_TEMPLATE
+from ...tokenizers.kinds.pretrained.kind import load_pretrained
+from ...tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
+from ...tokenizers.readable import as_text
+from ...tokenizers.settings import TokenizerSettings
+from ...vocabulary.vocabulary import Vocabulary
 from ..audit import Audit
 from ..seq2seq import Seq2Seq
 from ..task import Task
@@ -117,9 +123,7 @@ class Chat(Task):
     def split_keys(self, columns: Mapping[str, pa.Array]) -> pa.StringArray:
         if TARGET.text in columns:
             return columns[TEXT.text]
-        return matching.chat_turns(
-            columns[MESSAGES], pc.binary_join_element_wise(columns[EARLIER], columns[TEXT.text], "")
-        )
+        return chat_turns(columns[MESSAGES], pc.binary_join_element_wise(columns[EARLIER], columns[TEXT.text], ""))
 
     def finish_records(self, columns: dict[str, pa.Array]) -> None:
         join_contents(columns)

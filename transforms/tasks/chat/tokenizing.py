@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ...core import Tokens
 from ...core.arrays import Array, bounds_of, ordinals, rows_of, to_numpy
 from ...core.strings import dictionary_encode, from_utf8, utf8
-from ...tokenizers import LoadedTokenizer
+from ...tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
 from .rendering import LEARNED, SPECIAL, Pieces
 
 _CHARACTERS_AT_ONCE = 1 << 21

@@ -1,5 +1,1 @@
 """`task: token_labels`: a tag for each token, from tags by word or from spans of characters."""
-
-from .task import TokenLabels
-
-__all__ = ["TokenLabels"]

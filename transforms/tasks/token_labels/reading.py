@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ...core import Tokens
 from ...core.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, to_numpy, unnest
 from ...core.columns import LABEL, TEXT, TOKEN_SEPARATOR, WORDS
-from ...tokenizers import respell, split_words
+from ...tokenizers.splitting import respell, split_words
 from ..cells import parse_list, to_class_names
 
 WORD_SPANS, IS_BLANK = "_word_spans", "_word_is_blank"

@@ -11,15 +11,15 @@ from pydantic import Field
 from ...core import Batch
 from ...core.arrays import SPAN, Array, nest, to_numpy
 from ...core.columns import IGNORED, LABELS, Column
-from ...sequences import Arrangement, SequenceSettings
+from ...sequences.arranging import Arrangement
+from ...sequences.settings import SequenceSettings
 from ...settings import Settings
-from ...tokenizers import TokenizerSettings
-from ...vocabulary import Vocabulary
+from ...tokenizers.settings import TokenizerSettings
+from ...vocabulary.vocabulary import Vocabulary
 from ..audit import Audit
 from ..task import Task
-from .alignment import Alignment
+from .alignment import Alignment, continuing, find_entities, kinds_of
 from .reading import IS_BLANK, WORD_SPANS, read_tags, read_words
-from .tags import continuing, find_entities, kinds_of
 
 _LABELS = Column("labels", "Each token's tag, or -100", pad_value=IGNORED, source="labels")
 _WORD_IDS = Column("word_ids", "The word in which each token starts, or -1", pad_value=-1, source="word_ids")

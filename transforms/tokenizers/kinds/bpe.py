@@ -8,7 +8,7 @@ from typing import Any
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from ...errors import UserError
-from ...vocabulary import Vocabulary
+from ...vocabulary.vocabulary import Vocabulary
 from ..sampling import Sample
 from .spaced import Spaced
 from .trained import TrainedSettings

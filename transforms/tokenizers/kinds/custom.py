@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ...core import CHUNK_BYTES, Tokens
 from ...core.arrays import bounds_of, rows_of, to_numpy
 from ...errors import UserError
-from ...functions import Function
+from ...functions.function import Function
 from ...settings import IsFunction, Settings
 from ..kind import TokenizerKind
 

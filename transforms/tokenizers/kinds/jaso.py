@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from ...core import Tokens
 from ...settings import Settings
-from ..characters import respell
 from ..kind import TokenizerKind
+from ..splitting import respell
 
 _END_OF_SYLLABLE = "ᴥ"
 

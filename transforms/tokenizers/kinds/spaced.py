@@ -11,15 +11,17 @@ import pyarrow.compute as pc
 from pydantic_core import to_json
 from tokenizers import Tokenizer
 
-from ...cleaning import PLACEHOLDERS, CleanSettings
+from ...cleaning.personal_data import PLACEHOLDERS
+from ...cleaning.settings import CleanSettings
 from ...core import Tokens
 from ...core.arrays import Array, bounds_of, ordinals, to_numpy
 from ...core.strings import code_points, utf8
-from ...vocabulary import SpecialTokens, Trainer, Vocabulary, VocabularyRules
+from ...vocabulary.rules import Trainer, VocabularyRules
+from ...vocabulary.vocabulary import SpecialTokens, Vocabulary
 from ..huggingface import BERT_SPECIALS, CONFIG_JSON, TOKENIZER_JSON, added_tokens
 from ..sampling import MAX_PIECES, Sample, thin_out
 from ..splitting import split_before
-from ..subwords import RunSplitter, fast_splitter, split_runs
+from ..subwords.runs import RunSplitter, fast_splitter, split_runs
 from .trained import Trained, TrainedSettings
 
 

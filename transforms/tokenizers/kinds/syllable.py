@@ -2,13 +2,13 @@
 
 import pyarrow as pa
 
-from ...cleaning import CleanSettings
+from ...cleaning.settings import CleanSettings
 from ...core import Tokens
 from ...settings import Settings
-from ...vocabulary import Vocabulary
-from ..characters import respell
+from ...vocabulary.vocabulary import Vocabulary
 from ..huggingface import word_level_files
 from ..kind import TokenizerKind
+from ..splitting import respell
 
 
 class Syllable(TokenizerKind[Settings]):

@@ -7,7 +7,8 @@ import pyarrow as pa
 from ...core import CHUNK_BYTES, Tokens
 from ...settings import Names
 from ..kind import TokenizerKind
-from .morph import AnalyzerSettings, Morph, MorphSettings
+from .morph.kind import Morph
+from .morph.settings import AnalyzerSettings, MorphSettings
 
 _MORPH = Morph()
 

@@ -6,9 +6,9 @@ from collections import Counter
 from typing import Any
 
 from ...errors import UserError
-from ...vocabulary import Vocabulary
+from ...vocabulary.vocabulary import Vocabulary
 from ..sampling import Sample
-from ..subwords import METASPACE, WORD_MARK
+from ..subwords.unigram import METASPACE, WORD_MARK
 from .spaced import Spaced
 from .trained import TrainedSettings
 

@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from ...cleaning import CleanSettings
+from ...cleaning.settings import CleanSettings
 from ...core import Tokens
 from ...settings import Settings
-from ...vocabulary import Vocabulary
+from ...vocabulary.vocabulary import Vocabulary
 from ..huggingface import word_level_files
 from ..kind import TokenizerKind
 from ..splitting import split_words

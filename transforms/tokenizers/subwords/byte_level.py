@@ -3,8 +3,8 @@
 import numpy as np
 from tokenizers import pre_tokenizers
 
-from ...core import CharacterTable
 from ...core.arrays import Array
+from ...core.strings import CharacterTable
 
 _LETTER, _NUMBER, _OTHER, _SPACE, _DIGIT = 0, 1, 2, 3, 4
 """The last is a flag, for what the pre-tokenizer `Digits` sets apart."""

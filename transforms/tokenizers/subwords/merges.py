@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tokenizers import models
 
-from ...core import KeyIndex
 from ...core.arrays import Array, bounds_of, to_numpy
+from ..trie import KeyIndex
 from .byte_level import byte_alphabet
 
 LONGEST_WORD = 96

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer, models
 
-from ...core import CharacterTable, Tokens
+from ...core import Tokens
 from ...core.arrays import Array, bounds_of, ordinals, ranges
-from ...core.strings import code_points
+from ...core.strings import CharacterTable, code_points
 from ..trie import Trie
 
 WORD_MARK = "▁"

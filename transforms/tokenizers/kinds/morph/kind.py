@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....core import CHUNK_BYTES, CharacterTable, Tokens
+from ....core import CHUNK_BYTES, Tokens
 from ....core.arrays import Array, bounds_of, to_numpy
-from ....core.strings import code_points
+from ....core.strings import CharacterTable, code_points
 from ....errors import UserError
-from ....processes import Program
+from ....processes.pool import Program
 from ...kind import TokenizerKind
 from ...splitting import split_at
 from . import analyzers

@@ -15,7 +15,7 @@ from typing import Any
 
 from .... import storage
 from ....errors import UserError
-from ....processes import Program
+from ....processes.pool import Program
 from ...huggingface import CONFIG_JSON, TOKENIZER_JSON, VOCAB_TXT
 from . import auto_tokenizer
 

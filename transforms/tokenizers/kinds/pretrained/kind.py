@@ -19,7 +19,8 @@ from ....core.arrays import Array
 from ....core.strings import utf8
 from ....errors import UserError
 from ....settings import IsPath, Settings
-from ....vocabulary import Vocabulary, VocabularySettings
+from ....vocabulary.settings import VocabularySettings
+from ....vocabulary.vocabulary import Vocabulary
 from ...huggingface import TOKENIZER_JSON, VOCAB_TXT
 from ...kind import TokenizerKind
 from .files import CHAT_TEMPLATE, TOOLS_TEMPLATE, is_hub_name, read_stored, resolve

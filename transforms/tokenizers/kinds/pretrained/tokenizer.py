@@ -19,9 +19,11 @@ from ....core.arrays import to_numpy
 from ....core.strings import code_points, distinct_code_points, utf8
 from ....errors import UserError
 from ...huggingface import CONFIG_JSON, TOKENIZER_JSON
-from ...subwords import encode_texts, fast_splitter, offset_trimmers
+from ...subwords.library import encode_texts
+from ...subwords.runs import fast_splitter, offset_trimmers
 from ...trie import Trie
-from ..wordpiece import BertRules, PieceMatcher
+from ..wordpiece.bert import BertRules
+from ..wordpiece.pieces import PieceMatcher
 
 _FEW_BYTES = 2_000
 """Up to this, the library is quicker than array work."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....vocabulary import ModelInputs, SpecialTokens, Template, Vocabulary
+from ....vocabulary.vocabulary import ModelInputs, SpecialTokens, Template, Vocabulary
 from .tokenizer import LoadedTokenizer
 
 _NO_LIMIT = 10**9

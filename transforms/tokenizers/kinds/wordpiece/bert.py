@@ -13,7 +13,7 @@ from tokenizers.pre_tokenizers import BertPreTokenizer
 
 from ....core.arrays import Array, bounds_of, ranges
 from ....core.strings import from_code_points
-from ...characters import respell
+from ...splitting import respell
 
 _LETTER, _PUNCTUATION, _SPACE = range(3)
 

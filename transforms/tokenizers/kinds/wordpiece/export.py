@@ -4,8 +4,8 @@ import json
 
 from pydantic_core import to_json
 
-from ....cleaning import CleanSettings
-from ....vocabulary import Vocabulary
+from ....cleaning.settings import CleanSettings
+from ....vocabulary.vocabulary import Vocabulary
 from ...huggingface import (
     BERT_INPUTS,
     BERT_SPECIALS,

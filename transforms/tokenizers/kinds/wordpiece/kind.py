@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....cleaning import CleanSettings
+from ....cleaning.settings import CleanSettings
 from ....core import Tokens
 from ....core.arrays import Array
-from ....vocabulary import Trainer, Vocabulary
+from ....vocabulary.rules import Trainer
+from ....vocabulary.vocabulary import Vocabulary
 from ...sampling import LONGEST_WORD
 from ...trie import Trie
 from ..trained import Trained

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from ....core.arrays import Array, to_numpy
 from ....core.strings import code_points
 from ....errors import UserError
-from ....vocabulary import SpecialTokens, VocabularyRules
+from ....vocabulary.rules import VocabularyRules
+from ....vocabulary.vocabulary import SpecialTokens
 from ...sampling import LONGEST_WORD, MAX_PIECES, Sample, thin_out
 from ...trie import Trie
 from .pieces import INSIDE_WORD

@@ -1,9 +1,12 @@
-"""The versions of the libraries that can change a result."""
+"""The installed libraries: their versions, which can change a result, and the extras."""
 
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
 from unicodedata import unidata_version
+
+from .errors import UserError
 
 
 def library_versions(names: Iterable[str]) -> dict[str, str]:
@@ -16,3 +19,9 @@ def _version(name: str) -> str:
         return unidata_version if name == "unicode" else version(name)
     except PackageNotFoundError:
         return "(not installed)"
+
+
+def require_extra(need: str, extra: str, module: str) -> None:
+    """Refuse to go on without a module that only an extra installs."""
+    if not find_spec(module):
+        raise UserError(f"{need} needs the extra `{extra}`; in malmoi's folder, run: pip install '.[{extra}]'")
