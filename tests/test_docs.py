@@ -102,7 +102,7 @@ def test_the_settings_page_has_every_key_with_its_default():
         documented[section.partition("\n")[0]] = {key: yaml.safe_load(default) for key, default in rows}
 
     def defaults(model):
-        fields = {key: field.get_default(call_default_factory=True) for key, field in model.model_fields.items()}
+        fields = {key: field.get_default(call_default_factory=True) for key, field in model.section_fields().items()}
         return {key: list(value) if isinstance(value, tuple) else value for key, value in fields.items()}
 
     top = {key: value for key, value in defaults(Config).items() if key not in SECTIONS}
@@ -115,4 +115,4 @@ def test_links_and_settings_that_a_page_names_exist(page):
     links = [link for link in re.findall(r"\]\(([^)#]+)", text) if "://" not in link]
     assert [link for link in links if not (page.parent / link).exists()] == []
     keys = re.findall(rf"`({'|'.join(SECTIONS)})\.(?!json|parquet)(\w+)", text)
-    assert [key for key in keys if key[1] not in SECTIONS[key[0]].model_fields] == []
+    assert [key for key in keys if key[1] not in SECTIONS[key[0]].section_fields()] == []

@@ -8,12 +8,10 @@ from functools import cache
 import pyarrow as pa
 
 from malmoi.transforms import CleanSettings, TokenizerSettings, VocabularySettings
-from malmoi.transforms.cleaning.clean import clean_text
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import SPAN
-from malmoi.transforms.tasks.registry import TASKS
+from malmoi.transforms.tasks.task import TASKS
 from malmoi.transforms.tokenizers.encode import encode
-from malmoi.transforms.tokenizers.tokenize import tokenize
 from malmoi.transforms.vocabulary.counting import count_batch, merge_counts
 from malmoi.transforms.vocabulary.ranking import build_vocabulary, shortlist
 from malmoi.transforms.vocabulary.rules import VocabularyRules
@@ -80,7 +78,7 @@ def tokenized(texts, clean=None, offsets=False, **tokenizer):
     """`texts` is a list of strings, or a batch."""
     batch = texts if isinstance(texts, Batch) else batch_of(text=pa.array(texts, pa.string()))
     clean = CleanSettings(**clean or {})
-    return tokenize(clean_text(batch, clean, offsets), TokenizerSettings(**tokenizer), [clean], offsets)
+    return TokenizerSettings(**tokenizer).tokenize(clean.cleaner.clean(batch, offsets), clean.cleaner, offsets)
 
 
 def tokens_of(texts, clean=None, **tokenizer):
@@ -90,9 +88,9 @@ def tokens_of(texts, clean=None, **tokenizer):
 def fit(batches, tokenizer=None, special_tokens=False, parent=None, partitions=3, **settings):
     """Tokenized batches -> their vocabulary."""
     tokenizer = TokenizerSettings(**tokenizer or {})
-    if tokenizer.entry.is_pretrained:
-        return tokenizer.entry.own_vocabulary(tokenizer)
-    rules = VocabularyRules(VocabularySettings(**settings), special_tokens, parent, tokenizer.entry.trainer(tokenizer))
+    if tokenizer.is_pretrained:
+        return tokenizer.own_vocabulary()
+    rules = VocabularyRules(VocabularySettings(**settings), special_tokens, parent, tokenizer.trainer)
     rules.check()
     counts = [count_batch(batch, rules.settings.fit_on, partitions) for batch in batches]
     merged = (
@@ -134,10 +132,10 @@ def _first_difference(texts, *columns):
 
 def exported(vocabulary, tokenizer, clean):
     """The files with which transformers loads a vocabulary."""
-    return tokenizer.entry.export(vocabulary, tokenizer, clean)
+    return tokenizer.export(vocabulary, clean.cleaner)
 
 
 def arrange(batch, settings, vocabulary, task="text"):
     """The rows of encoded records, as one batch with the stats."""
-    parts = list(TASKS[task].make_rows(batch, settings, vocabulary))
+    parts = list(TASKS[task](name=task).make_rows(batch, settings, vocabulary))
     return parts[0].with_rows(pa.concat_batches([part.rows for part in parts]))

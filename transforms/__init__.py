@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from .beam.writing import WriteShards as WriteShards
     from .cleaning.settings import CleanSettings as CleanSettings
     from .sequences.settings import SequenceSettings as SequenceSettings
-    from .sinks.settings import OutputSettings as OutputSettings
+    from .sinks.sink import OutputSettings as OutputSettings
     from .sources.settings import InputSettings as InputSettings
-    from .tokenizers.settings import TokenizerSettings as TokenizerSettings
+    from .tokenizers.tokenizer import TokenizerSettings as TokenizerSettings
     from .vocabulary.settings import VocabularySettings as VocabularySettings
     from .vocabulary.vocabulary import Vocabulary as Vocabulary
 
@@ -37,9 +37,9 @@ _NAMES = {
     "beam.writing": ["Shuffle", "WriteShards"],
     "cleaning.settings": ["CleanSettings"],
     "sequences.settings": ["SequenceSettings"],
-    "sinks.settings": ["OutputSettings"],
+    "sinks.sink": ["OutputSettings"],
     "sources.settings": ["InputSettings"],
-    "tokenizers.settings": ["TokenizerSettings"],
+    "tokenizers.tokenizer": ["TokenizerSettings"],
     "vocabulary.settings": ["VocabularySettings"],
     "vocabulary.vocabulary": ["Vocabulary"],
 }

@@ -1,12 +1,17 @@
-"""What all settings models share."""
+"""What all settings models share, and the registries of those that are parts of the job."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Annotated, Any, Self, TypeVar
+from importlib import import_module
+from typing import Annotated, Any, Self, TypeVar, cast
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
+from pydantic.fields import FieldInfo
+
+CODE_FOLDER = "code"
+"""Where a version holds the code of the user's functions."""
 
 Marker = TypeVar("Marker")
 
@@ -34,8 +39,13 @@ class IsVerbatim:
     """Marks a setting whose value `--set` takes as typed, since YAML would misread `|` or `[PAD]`."""
 
 
+@dataclass(frozen=True)
+class IsDerived:
+    """Marks a part's field that is no key of the config."""
+
+
 def one_of(names: Iterable[str]) -> AfterValidator:
-    """Marks a setting whose value must name an entry of a registry."""
+    """Marks a setting whose value must be one of these names."""
 
     def check(name: str | None) -> str | None:
         if name is not None and name not in names:
@@ -89,14 +99,20 @@ class Settings(BaseModel):
         return given
 
     @classmethod
+    def section_fields(cls) -> dict[str, FieldInfo]:
+        """The keys that a config may set."""
+        return {key: field for key, field in cls.model_fields.items() if IsDerived() not in field.metadata}
+
+    @classmethod
     def marked(cls, kind: type[Marker]) -> dict[str, Marker]:
         """The keys that are annotated with a marker of this kind, such as `IsPath`, each with its marker."""
-        fields = cls.model_fields.items()
+        fields = cls.section_fields().items()
         return {key: marker for key, field in fields for marker in field.metadata if isinstance(marker, kind)}
 
     def changed(self, keys: Iterable[str]) -> list[str]:
-        """Those of `keys` that differ from their defaults."""
-        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+        """Those of `keys` that it has, and that differ from their defaults."""
+        fields = type(self).model_fields
+        return [key for key in keys if key in fields and getattr(self, key) != fields[key].default]
 
     def is_given(self, key: str) -> bool:
         """Whether the key was set, even if to its default."""
@@ -111,10 +127,54 @@ class Settings(BaseModel):
         return self.model_validate({key: getattr(self, key) for key in self.model_fields_set.difference(keys)})
 
 
-def as_bases(models: Iterable[type[Settings]]) -> list[type[Settings]]:
-    """The base classes that give a section all keys of these models, in order.
+class Part(Settings):
+    """A member of a registry, such as a task or a cleaning step. Its fields are its keys of the config."""
 
-    Each entry of a registry declares its own keys in a model, and the config's section inherits from them all.
+    name: Annotated[str, IsDerived()] = ""
+    """The name under which its registry lists it."""
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Registry(Mapping[str, type[S]]):
+    """Classes by name, each given as `module:Class` below a package.
+
+    A class is imported on first use, so that serving a version loads only the parts that built it.
     """
-    distinct = list(dict.fromkeys(models))
-    return [model for model in reversed(distinct) if sum(issubclass(other, model) for other in distinct) == 1]
+
+    def __init__(self, package: str | None, /, **places: str) -> None:
+        self._package, self._places = package, places
+
+    def __getitem__(self, name: str) -> type[S]:
+        module, _, attribute = self._places[name].partition(":")
+        return cast(type[S], getattr(import_module(f"{self._package}.{module}"), attribute))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def build(self, name: str, section: Settings, **derived: Any) -> S:
+        """Make a member from its keys of a section."""
+        keys = {key: getattr(section, key) for key in self[name].section_fields()}
+        return self[name].model_validate({"name": name, **keys, **derived})
+
+    def section_fields(self) -> dict[str, FieldInfo]:
+        """The keys of all members. Several may share a key."""
+        return {key: field for member in self.values() for key, field in member.section_fields().items()}
+
+    def union(self) -> BeforeValidator:
+        """Marks a field that holds any member, told apart by `name`. pydantic's own union would import them all."""
+        return BeforeValidator(lambda each: self[each["name"]].model_validate(each) if type(each) is dict else each)
+
+
+def flat_section(*registries: Registry[Any]) -> type[Settings]:
+    """A model with the keys of all these registries' members side by side, as users write them."""
+    fields: dict[str, Any] = {
+        key: (Annotated[field.annotation, *field.metadata, Field(description=field.description)], field.default)
+        for registry in registries
+        for key, field in registry.section_fields().items()
+    }
+    return create_model("Section", __base__=Settings, **fields)

@@ -10,8 +10,7 @@ from pydantic import ValidationError
 
 from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizers.registry import TOKENIZER_KINDS
-from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.tokenizers.tokenizer import DEFAULT_KIND, TOKENIZERS
 
 from .model import Config, explain
 from .parsing import Layer, parse_override, read_layer, section_of
@@ -69,16 +68,12 @@ def _drop_superseded(earlier: Layer, later: Layer) -> None:
     if section_of(section_of(later, "input"), "splits").get("train"):
         section_of(earlier, "input").pop("paths", None)
 
-    kind, former = (
-        TOKENIZER_KINDS.get(str(section_of(later, "tokenizer").get("kind"))),
-        section_of(earlier, "tokenizer"),
-    )
-    former_kind = former.get("kind", TokenizerSettings.model_fields["kind"].default)
-    if not kind or kind.name == former_kind:
+    kind, former = str(section_of(later, "tokenizer").get("kind")), section_of(earlier, "tokenizer")
+    if kind not in TOKENIZERS or kind == (former_kind := str(former.get("kind", DEFAULT_KIND))):
         return
-    own = set(kind.settings.model_fields)  # a key that only the new kind has was meant for it, whatever the order
-    own -= set(TOKENIZER_KINDS.get(str(former_kind), kind).settings.model_fields)
-    unfit = {"tokenizer": [key for key in former if key not in ("kind", *own)], **kind.ignored}
+    # A key that only the new kind has was meant for it, whatever the order.
+    own = TOKENIZERS[kind].model_fields.keys() - TOKENIZERS.get(former_kind, TOKENIZERS[kind]).model_fields.keys()
+    unfit = {"tokenizer": [key for key in former if key not in ("kind", *own)], **TOKENIZERS[kind].ignored}
     dropped = [
         f"{section}.{key}"
         for section, keys in unfit.items()
@@ -86,7 +81,7 @@ def _drop_superseded(earlier: Layer, later: Layer) -> None:
         if section_of(earlier, section).pop(key, None) is not None
     ]
     if dropped:
-        _log.warning("tokenizer.kind is now %s, so these settings are dropped: %s", kind.name, ", ".join(dropped))
+        _log.warning("tokenizer.kind is now %s, so these settings are dropped: %s", kind, ", ".join(dropped))
 
 
 def _merge(earlier: Layer, later: Layer) -> Layer:

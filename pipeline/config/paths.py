@@ -9,9 +9,8 @@ from typing import Any
 from malmoi.transforms import storage
 from malmoi.transforms.settings import IsFunction, IsPath
 
-from .features import FEATURES
 from .parsing import Layer, section_of
-from .sections import SECTIONS
+from .sections import FEATURES, SECTIONS
 
 _DATE = re.compile(r"\{date(?::([^{}]*))?\}")
 _SHARE = re.compile(r"0?\.\d+|\d+(\.\d+)?[eE]-\d+")
@@ -55,6 +54,7 @@ def resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str]
         for each in (layer, *(section_of(layer, feature) for feature in FEATURES))
         for name, model in SECTIONS.items()
     ]
+    sections = [(section, model) for section, model in sections if section]
     marked = [(section, model.marked(IsPath)) for section, model in sections]
     for section, markers in [*marked, (section_of(layer, "runner"), _RUNNER_PATHS)]:
         for key, marker in markers.items():

@@ -4,11 +4,15 @@ from collections.abc import Iterable, Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
+from malmoi.transforms.cleaning.settings import CleanSettings
 from malmoi.transforms.core.columns import LABELS, SOURCE_FILE, SOURCE_LINE, SPECIAL_TOKENS_MASK, TOKENS, TextField
 from malmoi.transforms.settings import Settings
-from malmoi.transforms.tasks.registry import TASKS
+from malmoi.transforms.tasks.chat.task import NEEDS_PRETRAINED
+from malmoi.transforms.tasks.preprocessor import TextEncoder
+from malmoi.transforms.tasks.task import TASKS
+from malmoi.transforms.tokenizers.tokenizer import Tokenizer
 
-from .features import FEATURES, FeatureSettings, TextEncoder
+from .sections import FEATURES, FeatureSettings
 
 if TYPE_CHECKING:
     from .model import Config
@@ -17,18 +21,16 @@ if TYPE_CHECKING:
 def check_config(config: "Config") -> None:
     """Raise ValueError for a setting that would have no effect, or that contradicts another."""
     task = config.chosen_task
-    for name in config.features:
-        if not getattr(config.input, name):
-            raise ValueError(f"the task {task.name} needs input.{name}; name its column")
-    task.check(vars(config.input), config.tokenizer)
+    if task.is_chat and not config.tokenizer.is_pretrained:
+        raise ValueError(NEEDS_PRETRAINED)
     if config.sequence.overflow not in task.overflows or (task.features and config.sequence.overflow == "pack"):
         raise ValueError(f"sequence.overflow: {config.sequence.overflow} does not apply to the task {task.name}")
     for section, keys, why in _ignored_settings(config):
         _refuse_changed(section, getattr(config, section), keys, why)
-    for encoder in config.encoders:
+    for encoder in config.preprocessor.encoders:
         _check_vocabulary(config, encoder)
     for feature, own in config.features.items():
-        _check_feature(feature, own, config.encoder_of(feature))
+        _check_feature(feature, own, config.clean_of(feature), own.tokenizer or config.tokenizer)
     if task.is_causal and config.sequence.overflow == "pack" and config.sequence.padding == "pre":
         raise ValueError(f"packed rows of the task {task.name} are padded at their end; set sequence.padding: post")
     for name in config.output.formats_with_text if config.sequence.overflow != "truncate" else ():
@@ -52,30 +54,32 @@ def _refuse_changed(section: str, settings: Settings, keys: Iterable[str], why: 
 def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], str]]:
     """The keys that would have no effect in this config: their section, the keys, and why."""
     task = config.chosen_task
-    for section, keys in config.tokenizer.entry.ignored.items():
-        is_shared = section == "vocabulary" and not all(each.tokenizer.entry.is_pretrained for each in config.encoders)
+    for section, keys in config.tokenizer.ignored.items():
+        is_shared = section == "vocabulary" and not all(
+            each.tokenizer.is_pretrained for each in config.preprocessor.encoders
+        )
         yield (
             section,
             [key for key in keys if not (is_shared and key == "extend")],
             f"with tokenizer.kind: {config.tokenizer.kind}",
         )
-    for ignored in (task.ignored, *(other.own_keys for other in TASKS.values() if other is not task)):
+    for ignored in (task.ignored, *(other.own_keys for name, other in TASKS.items() if name != task.name)):
         yield from ((section, keys, f"to the task {task.name}") for section, keys in ignored.items())
     for feature in FEATURES:
-        if TextField(feature) not in config.input.text_fields:
+        if TextField(feature) not in task.text_fields:
             yield "input", [feature], f"to the task {task.name}"
         if feature not in config.features:
             yield feature, FeatureSettings.model_fields, f"to the task {task.name}"
-    if config.input.is_pair or task.features:
-        for_one_text = [key for step in config.clean.steps if not step.applies_to_pairs for key in step.keys]
+    if task.is_pair or task.features:
+        for_one_text = [step.name for step in config.preprocessor.encoder.cleaner.steps if step.multiplies_records]
         yield "clean", for_one_text, f"to the task {task.name}" if task.features else "to pairs"
-    if not config.input.is_pair:
+    if not task.is_pair:
         yield "sequence", ["pair_truncation"], "without input.text_pair"
-    if not config.input.is_pair or config.sequence.overflow != "window":
+    if not task.is_pair or config.sequence.overflow != "window":
         yield "sequence", ["max_question_length"], "without pairs in windows"
-    if len(config.input.split_names) == 1:
+    if len(config.source.split_names) == 1:
         yield "clean", ["decontaminate"], "without another split to compare train with"
-    if not config.input.label_columns:
+    if not task.label_columns:
         yield "gates", ["max_unlabelled_rate"], "without input.label"
     if config.sequence.overflow == "pack":
         why = "with sequence.overflow: pack, where a row holds several records"
@@ -86,18 +90,18 @@ def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], st
 
 
 def _check_vocabulary(config: "Config", encoder: TextEncoder) -> None:
-    unknown = sorted(set(encoder.vocabulary.fit_on).difference(config.input.split_names))
-    if unknown and encoder.counts_tokens and config.input.files:  # without files, `run` may yet be given data
-        splits = ", ".join(config.input.split_names)
+    unknown = sorted(set(encoder.vocabulary.fit_on).difference(config.source.split_names))
+    if unknown and encoder.counts_tokens and config.source.files:  # without files, `run` may yet be given data
+        splits = ", ".join(config.source.split_names)
         raise ValueError(f"vocabulary.fit_on names the split {unknown[0]}, but the splits are: {splits}")
     if encoder.vocabulary.oov == "last" and config.needs_special_tokens:
         other = "" if config.chosen_task.needs_special_tokens else ", or set sequence.add_special_tokens: false"
         raise ValueError(f"with special tokens [UNK] is id 1, so vocabulary.oov cannot be last; use first{other}")
 
 
-def _check_feature(name: str, own: FeatureSettings, encoder: TextEncoder) -> None:
-    ignored, why = encoder.tokenizer.entry.ignored, f"to a {name} with tokenizer.kind: {encoder.tokenizer.kind}"
-    _refuse_changed(f"{name}.clean" if own.clean else "clean", encoder.clean, ignored.get("clean", ()), why)
+def _check_feature(name: str, own: FeatureSettings, clean: CleanSettings, tokenizer: Tokenizer) -> None:
+    ignored, why = tokenizer.ignored, f"to a {name} with tokenizer.kind: {tokenizer.kind}"
+    _refuse_changed(f"{name}.clean" if own.clean else "clean", clean, ignored.get("clean", ()), why)
     if own.vocabulary:
         _refuse_changed(f"{name}.vocabulary", own.vocabulary, ignored.get("vocabulary", ()), why)
 

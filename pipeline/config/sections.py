@@ -1,20 +1,56 @@
-"""A config's sections: the transforms' settings, and the job's own."""
+"""A config's sections: the transforms' settings, those of features such as `target`, and the job's own."""
 
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
 from malmoi.transforms.cleaning.settings import CleanSettings
+from malmoi.transforms.cleaning.steps.duplicates import DROP_LEAKS
 from malmoi.transforms.sequences.settings import SequenceSettings
 from malmoi.transforms.settings import Integer, Settings
-from malmoi.transforms.sinks.settings import OutputSettings
+from malmoi.transforms.sinks.sink import OutputSettings
 from malmoi.transforms.sources.settings import InputSettings
-from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.tasks.task import TASKS
+from malmoi.transforms.tokenizers.tokenizer import Tokenizer
 from malmoi.transforms.vocabulary.settings import VocabularySettings
 
-from .features import FEATURES, FeatureSettings
-
+FEATURES = tuple(dict.fromkeys(feature.name for task in TASKS.values() for feature in task.features))
+"""The names of all tasks' features. Each is a key of `input`, and a section of the config."""
 Rate = Annotated[float, Field(ge=0, le=1)]
+
+
+class FeatureSettings(Settings):
+    """Where a feature differs from the text. None means the text's own."""
+
+    max_length: int | str | None = None
+    clean: CleanSettings | None = None
+    tokenizer: SerializeAsAny[Tokenizer] | None = None
+    vocabulary: VocabularySettings | None = None
+
+    @property
+    def has_own_vocabulary(self) -> bool:
+        return bool(self.tokenizer or self.vocabulary)
+
+    @property
+    def has_own_encoder(self) -> bool:
+        return bool(self.clean) or self.has_own_vocabulary
+
+    def with_files_loaded(self) -> Self:
+        sections = {"clean": self.clean, "tokenizer": self.tokenizer}
+        return self.updated(**{name: section.with_files_loaded() for name, section in sections.items() if section})
+
+    @field_validator("max_length", mode="before")
+    @classmethod
+    def _length(cls, value: Any) -> Any:
+        return SequenceSettings.check_length(value)
+
+    @model_validator(mode="after")
+    def _refuse_steps_on_records(self) -> Self:
+        if self.clean:
+            steps = [step.name for step in self.clean.cleaner.steps if step.multiplies_records or step.compares_records]
+            for name in [*steps, *self.clean.changed([DROP_LEAKS])]:
+                raise ValueError(f"clean.{name} does not apply to one text of a record alone; remove it")
+        return self
 
 
 class Gates(Settings):
@@ -42,7 +78,7 @@ SECTIONS: dict[str, type[Settings]] = {
     "about": About,
     "input": InputSettings,
     "clean": CleanSettings,
-    "tokenizer": TokenizerSettings,
+    "tokenizer": Tokenizer,
     "vocabulary": VocabularySettings,
     "sequence": SequenceSettings,
     **dict.fromkeys(FEATURES, FeatureSettings),

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,18 +10,17 @@ import pyarrow as pa
 
 from malmoi.transforms import storage
 from malmoi.transforms.core.arrays import Array, to_numpy
-from malmoi.transforms.core.columns import INPUT_IDS, TARGET, TEXT
+from malmoi.transforms.core.columns import INPUT_IDS, TARGET
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.functions.function import CODE_FOLDER, functions_of, with_functions
-from malmoi.transforms.sequences.padding import Padding, pad_to_longest
+from malmoi.transforms.sequences.padding import pad_to_longest
+from malmoi.transforms.settings import CODE_FOLDER
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ..printable import printable
 from ..versions.folder import locate
 from ..versions.manifest import VOCABULARY, DamagedError, Manifest
 from .encoder import Encoder
-from .loading import Shards, load_batches
-from .tensorflow import feature_spec
+from .loading import Shards, feature_spec, load_batches
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -33,7 +31,7 @@ class Dataset:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.manifest = Manifest.read(path)
+        self.manifest = Manifest.read(path, checks_config=False)
 
     def __repr__(self) -> str:
         return printable(f"Dataset {self.manifest.describe()}")
@@ -55,12 +53,11 @@ class Dataset:
     @cached_property
     def vocabularies(self) -> dict[str, Vocabulary]:
         """The vocabulary of `text`, and of each feature: its own, or else the shared one."""
-        config = self.manifest.settings
-        own = {
-            each.name: Vocabulary.from_parquet(self._read_checked(each.folder + VOCABULARY))
-            for each in config.vocabulary_encoders[1:]
-        }
-        return dict.fromkeys([TEXT.name, *config.features], self.vocabulary) | own
+        return self.manifest.preprocessor.vocabularies(
+            lambda folder: (
+                Vocabulary.from_parquet(self._read_checked(folder + VOCABULARY)) if folder else self.vocabulary
+            )
+        )
 
     @property
     def target_vocabulary(self) -> Vocabulary:
@@ -76,26 +73,19 @@ class Dataset:
 
         `trust_code` allows it to run the user's functions that are stored in the version.
         """
-        config = self.manifest.settings
-        if (functions := functions_of(config.clean) + functions_of(config.tokenizer)) and not trust_code:
-            raise UserError(
-                f"encoding would run the code in {storage.join(self.path, CODE_FOLDER)}, of the functions "
-                f"{', '.join(each.name for each in functions)}; if you trust it, pass trust_code=True, or "
-                "--trust-code to the command"
-            )
-        paths = [file.path for file in self.manifest.files if file.path.startswith(f"{CODE_FOLDER}/")]
-        code = {path: self._read_checked(path) for path in paths}
-        sections = {
-            name: with_functions(getattr(config, name), lambda each: each.from_stored(code))
-            for name in ("clean", "tokenizer")
-        }
-        return Encoder(
-            self.path,
-            config.model_copy(update=sections),
-            self.vocabularies,
-            self.manifest.label_names or [],
-            self.manifest.row_columns,
-        )
+        preprocessor = self.manifest.preprocessor
+        if paths := [file.path for file in self.manifest.files if file.path.startswith(f"{CODE_FOLDER}/")]:
+            from malmoi.transforms.functions.function import functions_of, with_stored_code
+
+            if (functions := functions_of(preprocessor.encoder)) and not trust_code:
+                raise UserError(
+                    f"encoding would run the code in {storage.join(self.path, CODE_FOLDER)}, of the functions "
+                    f"{', '.join(each.name for each in functions)}; if you trust it, pass trust_code=True, or "
+                    "--trust-code to the command"
+                )
+            preprocessor = with_stored_code(preprocessor, {path: self._read_checked(path) for path in paths})
+        names, columns = self.manifest.label_names or [], self.manifest.row_columns
+        return Encoder(preprocessor.reading_from(self.path), self.vocabularies, names, columns)
 
     def files(self, split: str = "train", format: str = "parquet") -> list[str]:
         """A split's shards, in order."""
@@ -159,10 +149,8 @@ class Dataset:
         return Shards(self.files(split), rows, pa.schema(map(schema.field, columns or schema.names)))
 
     def _pad_to_longest(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        config = self.manifest.settings
-        columns = [each for each in self.manifest.row_columns if each.name not in config.input.keep]
-        features = {name: Padding.of(config.sequence_of(name), self.vocabularies[name]) for name in config.features}
-        return pad_to_longest(batch, replace(Padding.of(config.sequence, self.vocabulary), features=features), columns)
+        columns = [each for each in self.manifest.row_columns if each.name not in self.manifest.config["input"]["keep"]]
+        return pad_to_longest(batch, self.manifest.preprocessor.padding(self.vocabularies), columns)
 
     def _read_checked(self, name: str) -> bytes:
         path = storage.join(self.path, name)

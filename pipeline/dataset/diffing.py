@@ -7,21 +7,19 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from malmoi.transforms.cleaning.normalizing import keeps_ids
-from malmoi.transforms.cleaning.steps import CLEANING_STEPS
+from malmoi.transforms.cleaning.settings import keys_of_steps
 from malmoi.transforms.tokenizers.kinds.pretrained.files import CHAT_TEMPLATE, read_stored
 from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import is_same_tokenizer
 from malmoi.transforms.tokenizers.readable import as_text
 
-from ..config.features import FEATURES
-from ..config.sections import SECTIONS
+from ..config.sections import FEATURES, SECTIONS
 from ..versions.drift import Drift
 from ..versions.manifest import DamagedError, Manifest, Statistics
 from .dataset import Dataset
 
 _EXAMPLES = 20
-_UNSET_WITHOUT_PARENT = ("vocabulary.reuse", "vocabulary.extend", "vocabulary.max_new_tokens")
 _CHANGE_IDS = {
-    *(f"clean.{key}" for step in CLEANING_STEPS if step.changes_ids for key in step.keys),
+    *(f"clean.{key}" for key in keys_of_steps(lambda step: step.changes_ids)),
     *("sequence.add_special_tokens", "vocabulary.oov", "vocabulary.oov_buckets", "vocabulary.oov_token"),
 }
 
@@ -85,9 +83,6 @@ def _resolved(manifest: Manifest) -> dict[str, Any]:
 def _changed_by_user(a: Manifest, b: Manifest) -> dict[str, list[Any]]:
     """The settings that were given differently, and not those that were inherited, implied or measured."""
     resolved = [dict(_flatten(_resolved(each))) for each in (a, b)]
-    if a.requested is None or b.requested is None:  # release 0.1 stored only the resolved settings
-        changes = _changes(*resolved)
-        return {key: pair for key, pair in changes.items() if key not in _UNSET_WITHOUT_PARENT or None not in pair}
     given = [dict(_flatten(a.requested)), dict(_flatten(b.requested))]
     keys = given[0] | given[1] | {key: None for each in resolved for key in each if key.startswith("runner.")}
     # A key that only one gives is no change if the other came to the same value.
@@ -136,19 +131,17 @@ def _obstacles(a: Manifest, b: Manifest, settings: dict[str, Any], tokens: dict[
 
 def _tokenizer_obstacles(a: Dataset, b: Dataset) -> Iterator[str]:
     configs = [each.manifest.settings for each in (a, b)]
-    if all(config.tokenizer.entry.is_pretrained for config in configs):
+    if all(config.tokenizer.is_pretrained for config in configs):
         old, new = read_stored(a.path), read_stored(b.path)
         if not is_same_tokenizer(old, new):
             yield "the pretrained tokenizers differ"
-        if any(config.chosen_task.has_prompt for config in configs) and old.get(CHAT_TEMPLATE) != new.get(
-            CHAT_TEMPLATE
-        ):
+        if any(config.chosen_task.is_chat for config in configs) and old.get(CHAT_TEMPLATE) != new.get(CHAT_TEMPLATE):
             yield "the chat templates differ"
 
 
 def _feature_obstacles(a: Dataset, b: Dataset) -> Iterator[str]:
     for name in FEATURES:
-        if any(each.manifest.settings.encoder_of(name).folder for each in (a, b)):
+        if any(each.manifest.preprocessor.encoder_of(name).folder for each in (a, b)):
             old, new = (each.vocabularies.get(name, each.vocabulary).tokens for each in (a, b))
             if not old[: len(new)].equals(new[: len(old)]):
                 yield f"the {name}'s tokens have other ids"

@@ -3,13 +3,12 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from malmoi.transforms.cleaning.clean import clean_to_serve
 from malmoi.transforms.core import Batch, for_users, list_rejects, with_columns
 from malmoi.transforms.core.arrays import Array, bounds_of, nest, ordinals, to_numpy, unnest
 from malmoi.transforms.core.columns import (
@@ -28,12 +27,16 @@ from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.arranging import add_special_tokens_mask
 from malmoi.transforms.sequences.packing import pack_whole, to_rows, to_stream
 from malmoi.transforms.sequences.padding import Padding, add_one_hot, one_hot, pad
-from malmoi.transforms.sources.joining import hold_sentences
+from malmoi.transforms.tasks.cells import hold_sentences
+from malmoi.transforms.tasks.preprocessor import Preprocessor
 from malmoi.transforms.tokenizers.encode import encode
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ..config.model import Config
 from .shortcut import Shortcut
+
+if TYPE_CHECKING:
+    from malmoi.transforms.tasks.chat.task import Chat
+    from malmoi.transforms.tasks.token_labels.task import TokenLabels
 
 Text = str | Sequence[Any]
 """A string, or its tokens. For a chat, a list of messages."""
@@ -44,28 +47,29 @@ class Encoder:
 
     def __init__(
         self,
-        folder: str,
-        config: Config,
+        preprocessor: Preprocessor,
         vocabularies: Mapping[str, Vocabulary],
         label_names: list[str],
         columns: list[Column],
     ) -> None:
-        self._task, self._input = config.chosen_task, config.input
-        self._fields = config.input.main_fields
-        self._clean, self._sequence, self._output = config.clean.for_serving(), config.sequence, config.output
-        self._tokenizers = {name: config.encoder_of(name).reading_from(folder) for name in vocabularies}
-        self._vocabularies, self._label_names = vocabularies, label_names
-        self._tokenizer, self._vocabulary = self._tokenizers[TEXT.name], vocabularies[TEXT.name]
-        self._padding, self._needs_offsets = Padding.of(config.sequence, self._vocabulary), config.needs_offsets
-        self._columns = columns
+        self._preprocessor, self._vocabularies, self._label_names, self._columns = (
+            preprocessor,
+            vocabularies,
+            label_names,
+            columns,
+        )
+        self._task, self._sequence, self._output = preprocessor.task, preprocessor.sequence, preprocessor.output
+        self._cleaner, self._tokenizer = preprocessor.encoder.cleaner.for_serving(), preprocessor.encoder.tokenizer
+        self._fields, self._vocabulary = self._task.main_fields, vocabularies[TEXT.name]
+        self._padding, self._needs_offsets = Padding.of(self._sequence, self._vocabulary), preprocessor.needs_offsets
         self._shortcut = (
-            Shortcut(config, self._tokenizer, self._vocabulary, self._finish) if Shortcut.applies(config) else None
+            Shortcut(preprocessor, self._vocabulary, self._finish) if Shortcut.applies(preprocessor) else None
         )
 
     def tokenize(self, text: Text) -> list[str]:
         """All of the text's tokens, known or not, with no special tokens."""
         batch = self._tokenize([[text]], offsets=False)
-        if self._tokenizer.entry.has_trained(self._vocabulary):
+        if self._vocabulary.special_tokens.trained_by:
             batch = encode(batch, self._vocabulary, keep_tokens=True)
         return list(batch["tokens"].flatten().to_pylist())
 
@@ -76,7 +80,7 @@ class Encoder:
                 if row := self._shortcut.encode(text):
                     return row
         columns = self.encode_batch([text], None if pair is None else [pair])
-        if self._sequence.overflow != "truncate" or any(step.multiplies_records for step in self._clean.steps):
+        if self._sequence.overflow != "truncate" or any(step.multiplies_records for step in self._cleaner.steps):
             return columns
         return {name: rows[0] for name, rows in columns.items()}
 
@@ -96,10 +100,12 @@ class Encoder:
 
     def encode_prompt(self, messages: Text, tools: Sequence[Any] | None = None) -> dict[str, list[int]]:
         """A conversation, or one message of the user's, with the start of the answer. It is not cut or padded."""
+        if not self._task.is_chat:
+            raise UserError(f"only a chat has a prompt, and this dataset's task is {self._task.name}; use encode")
         conversation = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         further = {"tools": json.dumps(tools)} if tools else {}
-        records = self._clean_texts([[conversation if self._task.has_prompt else ""]], False, **further)
-        tokens = _without_rejects(self._task.tokenize_prompt(records, self._tokenizer))
+        records = self._clean_texts([[conversation]], False, **further)
+        tokens = _without_rejects(cast("Chat", self._task).tokenize_prompt(records, self._tokenizer))
         ids = encode(tokens, self._vocabulary)[INPUT_IDS.name][0].as_py()
         return {INPUT_IDS.name: ids, ATTENTION_MASK.name: [1] * len(ids)}
 
@@ -113,6 +119,8 @@ class Encoder:
 
     def decode_spans(self, text: Text, tags: Sequence[Any] | Array) -> list[dict[str, Any]]:
         """Turn a tag's id for each position of `encode(text)` into entities: `start`, `end` and `label` in the text."""
+        if not self._task.labels_words:
+            raise UserError(f"only token labels turn into spans, and this dataset's task is {self._task.name}")
         batch = encode(self._tokenize([[text]], self._needs_offsets), self._vocabulary)
         places = nest(np.array([0, count := len(batch[INPUT_IDS.name][0])]), np.arange(count, dtype=np.int32))
         # With each token's place as its id, the rows tell where each token went.
@@ -129,7 +137,7 @@ class Encoder:
         order = np.argsort(context, kind="stable")  # of a token's windows, the one with the most around it wins
         by_token = np.full(count, IGNORED)
         by_token[to_numpy(rows[INPUT_IDS.name].flatten())[is_text][order]] = given[is_text][order]
-        spans = self._task.find_spans(batch, by_token, self._label_names)
+        spans = cast("TokenLabels", self._task).find_spans(batch, by_token, self._label_names)
         return [dict(zip(("start", "end", "label"), span, strict=True)) for span in spans]
 
     def one_hot(self, text_or_ids: str | Sequence[Any] | Array) -> Array:
@@ -138,7 +146,7 @@ class Encoder:
         return one_hot(np.asarray(ids), self._padding.embedding_size)
 
     def _decode(self, ids: Iterable[int], skips: bool, feature: str) -> str:
-        vocabulary, tokenizer = self._vocabularies[feature], self._tokenizers[feature]
+        vocabulary, tokenizer = self._vocabularies[feature], self._preprocessor.encoder_of(feature).tokenizer
         special_tokens, size = vocabulary.special_tokens, len(vocabulary)
         skipped = {*special_tokens.reserved, special_tokens.pad_id} - {special_tokens.unknown_id} if skips else set()
         chosen = [index for index in map(int, ids) if index not in skipped]
@@ -146,14 +154,14 @@ class Encoder:
             index for index in chosen if not 0 <= index < size and index not in (self._padding.value, IGNORED)
         ]:
             raise UserError(f"{strays[0]} is no id of this vocabulary of {size:,}")
-        return str(tokenizer.entry.join(vocabulary.spell([index for index in chosen if 0 <= index < size]), tokenizer))
+        return str(tokenizer.join(vocabulary.spell([index for index in chosen if 0 <= index < size])))
 
     def _finish(self, batch: Batch) -> dict[str, list[Any]]:
         """The columns of the rows of these encoded records."""
         if self._output.special_tokens_mask:
             batch = add_special_tokens_mask(batch)
         rows, length = self._make_rows(batch), self._sequence.limit or 1
-        if self._sequence.overflow == "pack" and self._task.packs_whole:
+        if self._sequence.overflow == "pack" and self._task.is_chat:
             rows = pack_whole(rows, length, self._columns)
         elif self._sequence.overflow == "pack":
             rows = to_rows(to_stream(rows, self._columns), length)
@@ -167,19 +175,19 @@ class Encoder:
         return dict(for_users(rows, self._columns).to_pydict())
 
     def _make_rows(self, batch: Batch) -> pa.RecordBatch:
-        parts = self._task.make_rows_to_serve(batch, self._sequence, self._vocabulary)
+        parts = self._task.make_rows(batch, self._sequence, self._vocabulary)
         return pa.concat_batches([_without_rejects(part).rows for part in parts])
 
     def _tokenize(self, given: list[list[Text]], offsets: bool) -> Batch:
         records = self._clean_texts(given, offsets)
-        return _without_rejects(self._task.tokenize(records, self._tokenizer, self._clean, offsets, False))
+        return _without_rejects(self._task.tokenize(records, self._tokenizer, self._cleaner, offsets, False))
 
     def _clean_texts(self, given: list[list[Text]], offsets: bool, **further: str) -> Batch:
         """Read and clean records, given the texts of each of their first fields, and a lone record's further cells."""
-        keys, optional = vars(self._input), self._task.optional_keys
+        optional = self._task.optional_keys
         columns = {optional[key]: pa.array([cell]) for key, cell in further.items() if key in optional}
         for field, texts in zip(self._fields, given, strict=False):
-            is_structured = self._task.has_prompt
+            is_structured = self._task.is_chat
             try:
                 spell = json.dumps if is_structured else TOKEN_SEPARATOR.join
                 columns[field.text] = pa.array(
@@ -190,20 +198,20 @@ class Encoder:
             columns[field.is_split] = pa.array(
                 [not (is_structured or isinstance(text, str)) for text in texts], pa.bool_()
             )
-            if self._input.join is None and not self._task.labels_words and hold_sentences(columns, field):
+            if self._task.join is None and not self._task.labels_words and hold_sentences(columns, field):
                 raise UserError(
                     "a list is the tokens of one text, and this one holds sentences; join them, or give them to "
                     "encode_batch as texts of their own"
                 )
-        for reason in self._task.read_batch(columns, keys).values():
+        for reason in self._task.read_batch(columns).values():
             raise UserError(f"the record {reason}".replace("record its", "record's"))
         columns.pop(LABEL, None)
-        for field in self._fields[: len(given)] if self._input.join is not None else ():
-            joined = pc.replace_substring(columns[field.text], TOKEN_SEPARATOR, self._input.join)
+        for field in self._fields[: len(given)] if self._task.join is not None else ():
+            joined = pc.replace_substring(columns[field.text], TOKEN_SEPARATOR, self._task.join)
             columns[field.text] = pc.if_else(columns.pop(field.is_split), joined, columns[field.text])
-        self._task.finish_records(columns)
+        self._task.prepare(columns)
         batch = Batch(pa.record_batch(columns), tuple(self._fields))
-        return clean_to_serve(batch, self._clean, offsets)
+        return self._cleaner.serve(batch, offsets)
 
 
 def _without_rejects(batch: Batch) -> Batch:

@@ -1,7 +1,7 @@
-"""Reading a split's rows as batches: a rank's share of them, in order or shuffled, from any batch on."""
+"""Reading a split's rows: as a rank's batches, in order or shuffled and from any batch on, or with TensorFlow."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -117,3 +117,38 @@ def _permutation(count: int, *seed: object) -> Array:
     """By a hash, since NumPy's generators may change between its releases."""
     key = np.frombuffer(hashlib.sha256(str(seed).encode()).digest()[:8], "<u8")
     return np.argsort(mix(mix(np.arange(count, dtype=np.uint64)) ^ key))
+
+
+def feature_spec(schema: pa.Schema, missing_value: Callable[[str], int]) -> dict[str, Any]:
+    """`missing_value` gives, by its name, what an integer feature has where it has no value."""
+    features = (feature for field in schema for feature in _features(field.name, field.type, []))
+    return {name: _feature(kind, shape, missing_value(name)) for name, kind, shape in features}
+
+
+def _features(
+    name: str, kind: pa.DataType, shape: list[int] | None
+) -> Iterator[tuple[str, pa.DataType, list[int] | None]]:
+    """The name, type and shape of each feature of one column. `shape` is None once any list is ragged."""
+    if pa.types.is_struct(kind):
+        for field in kind:
+            yield from _features(f"{name}.{field.name}", field.type, shape)
+    elif pa.types.is_nested(kind):
+        is_fixed = shape is not None and pa.types.is_fixed_size_list(kind)
+        yield from _features(name, kind.value_type, [*(shape or []), kind.list_size] if is_fixed else None)
+    else:
+        yield name, kind, shape
+
+
+def _feature(kind: pa.DataType, shape: list[int] | None, missing_integer: int) -> Any:
+    import tensorflow as tf
+
+    missing: object
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        dtype, missing = tf.int64, missing_integer
+    elif pa.types.is_floating(kind):
+        dtype, missing = tf.float32, float("nan")
+    else:
+        dtype, missing = tf.string, ""
+    if shape is None:
+        return tf.io.RaggedFeature(dtype)
+    return tf.io.FixedLenFeature(shape, dtype, None if shape else missing)

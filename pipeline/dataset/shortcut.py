@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from malmoi.transforms.cleaning.normalizing import normalize_text
+from malmoi.transforms.cleaning.normalizing import Normalize
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import nest
 from malmoi.transforms.core.columns import INPUT_IDS, TEXT
+from malmoi.transforms.tasks.preprocessor import Preprocessor
+from malmoi.transforms.tasks.task import Task
 from malmoi.transforms.tokenizers.encode import encode_text
-from malmoi.transforms.tokenizers.settings import TokenizerSettings
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
-
-from ..config.model import Config
 
 _FIRST_PLACE = -(1 << 30)
 """Tokens' places count up from here, where they stand in for ids."""
@@ -25,29 +24,28 @@ class Shortcut:
     """All of a row but its tokens' ids follows from their number, so the usual way makes it once for each number."""
 
     @staticmethod
-    def applies(config: Config) -> bool:
-        output, steps = config.output, {step.name for step in config.clean.for_serving().steps}
+    def applies(preprocessor: Preprocessor) -> bool:
+        task, output = preprocessor.task, preprocessor.output
         return (
-            (config.chosen_task.name, config.sequence.overflow) == ("text", "truncate")
-            and len(config.input.text_fields) == 1
-            and steps <= {"normalize"}
+            (type(task), preprocessor.sequence.overflow, len(task.text_fields)) == (Task, "truncate", 1)
+            and all(isinstance(step, Normalize) for step in preprocessor.encoder.cleaner.for_serving().steps)
             and not (output.tokens or output.offsets or output.one_hot)
         )
 
     def __init__(
-        self,
-        config: Config,
-        tokenizer: TokenizerSettings,
-        vocabulary: Vocabulary,
-        finish: Callable[[Batch], dict[str, list[Any]]],
+        self, preprocessor: Preprocessor, vocabulary: Vocabulary, finish: Callable[[Batch], dict[str, list[Any]]]
     ) -> None:
         """`finish` turns encoded records into the columns of their rows."""
-        self._clean, self._tokenizer, self._vocabulary, self._finish = config.clean, tokenizer, vocabulary, finish
+        self._normalize, self._tokenizer = (
+            preprocessor.encoder.cleaner.normalization.normalize_text,
+            preprocessor.encoder.tokenizer,
+        )
+        self._vocabulary, self._finish = vocabulary, finish
         self._layout = lru_cache(maxsize=1000)(self._make_layout)
 
     def encode(self, text: str) -> dict[str, Any] | None:
         """The text's row; None if it has to go the usual way."""
-        ids = encode_text(normalize_text(text, self._clean), self._tokenizer, self._vocabulary)
+        ids = encode_text(self._normalize(text), self._tokenizer, self._vocabulary)
         if ids is None:
             return None
         row = {name: values.copy() for name, values in self._layout(len(ids)).items()}

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from malmoi.transforms import storage
-from malmoi.transforms.core.columns import TRAIN
+from malmoi.transforms.core.columns import TEXT, TRAIN
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.formats.arrow import HUGGING_FACE
 
@@ -29,7 +29,7 @@ def as_input(config: Config, data: Any) -> Iterator[Config]:
     folder = scratch_folder(config.output.path, "work", uuid.uuid4().hex)
     paths = {str(split): storage.join(folder, f"{split}.parquet") for split in splits}
     config = config.with_data(paths)
-    text = next(iter(config.input.text_fields.values()))
+    text = config.chosen_task.text_fields[TEXT]
     with occupy(folder):
         for path, each in zip(paths.values(), splits.values(), strict=True):
             with storage.create(path) as stream:

@@ -1,19 +1,19 @@
 """Describing a finished run: its manifest, and the small files that stand beside the shards."""
 
 import datetime
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 from malmoi.transforms.core import schema_from_hex
 from malmoi.transforms.core.columns import TEXT
 from malmoi.transforms.core.rows import first_free_number
+from malmoi.transforms.core.stats import Excerpt
 from malmoi.transforms.functions.function import working_folders
 from malmoi.transforms.libraries import library_versions
-from malmoi.transforms.sequences.padding import Padding
 from malmoi.transforms.sequences.special_tokens import separator_id
 from malmoi.transforms.sources.files.file_ranges import Scan
 from malmoi.transforms.tokenizers.huggingface import fitted_to_rows
-from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.tokenizers.tokenizer import Tokenizer
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ..config.model import Config
@@ -25,20 +25,20 @@ from ..versions.identity import deciding_libraries
 from ..versions.manifest import STATISTICS, Input, Manifest, RecordSample, Statistics, vocabulary_size_key
 from .job import Job
 from .plan import Plan
-from .results import TOKENS_LISTED, LocatedExcerpt
+from .results import TOKENS_LISTED
 from .write.stage import Written
 
 
 def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
     """The version's manifest, so far with only the files that workers wrote."""
-    config, sequence, labels = plan.config, written.row_format.sequence, written.row_format.labels
-    padding = Padding.of(sequence, written.vocabularies[""])
+    config, preprocessor, labels = plan.config, written.row_format.preprocessor, written.row_format.labels
+    sequence, padding = preprocessor.sequence, preprocessor.padding(written.vocabularies)
     resolved = {
         "task": config.chosen_task.name,
         "sequence": sequence.model_dump(mode="json"),
         **{
-            name: config.features[name].model_dump(mode="json") | {"max_length": own.settings.limit}
-            for name, own in written.row_format.features.items()
+            name: own.model_dump(mode="json") | {"max_length": preprocessor.sequences[name].limit}
+            for name, own in config.features.items()
         },
         "runner": redact(job.runner.given),
     }
@@ -49,6 +49,7 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         parent=plan.parent.manifest.version if plan.parent else None,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
         config=config.model_dump(mode="json") | resolved,
+        preprocessor=preprocessor,
         libraries=deciding_libraries(config) | library_versions(["apache-beam", "numpy"]),
         inputs=[Input(path=s.file.path, bytes=s.file.size, sha256=s.sha256, split=s.file.split) for s in scans],
         **_vocabulary_sizes(plan, written.vocabularies),
@@ -82,27 +83,29 @@ def small_files(
     config = plan.config
     exported = {
         encoder.folder + name: data
-        for encoder in config.vocabulary_encoders
-        for name, data in encoder.tokenizer.entry.export(
-            vocabularies[encoder.folder], encoder.tokenizer, encoder.clean
-        ).items()
+        for encoder in config.preprocessor.vocabulary_encoders
+        for name, data in encoder.tokenizer.export(vocabularies[encoder.name], encoder.cleaner).items()
     }
     return {
-        **fitted_to_rows(plan.tokenizer_files | exported, manifest.columns, _end_token(config, vocabularies[""])),
+        **fitted_to_rows(
+            plan.tokenizer_files | exported, manifest.columns, _end_token(config, vocabularies[TEXT.name])
+        ),
         **{path: data for function in config.functions for path, data in function.files.items()},
         STATISTICS: statistics.model_dump_json().encode(),
         CARD: render_card(manifest),
         CROISSANT: render_croissant(manifest),
-        REPORT: render_report(manifest, statistics, _by_feature(config, vocabularies), drift),
+        REPORT: render_report(manifest, statistics, vocabularies, drift),
     }
 
 
-def make_statistics(written: Written, tokenizer: TokenizerSettings) -> Statistics:
+def make_statistics(written: Written, tokenizer: Tokenizer) -> Statistics:
     """`tokenizer` has the settings that can turn tokens back into text."""
 
-    def as_text(excerpt: LocatedExcerpt) -> RecordSample:
-        texts = [each if isinstance(each, str) else tokenizer.entry.join(each, tokenizer) for each in excerpt.texts]
-        return RecordSample(split=excerpt.split, file=excerpt.file, line=excerpt.line, text=" | ".join(texts)[:400])
+    def as_text(excerpt: Excerpt) -> RecordSample:
+        texts = [each if isinstance(each, str) else tokenizer.join(each) for each in excerpt.texts]
+        return RecordSample(
+            split=excerpt.split, file=str(excerpt.file), line=excerpt.line, text=" | ".join(texts)[:400]
+        )
 
     def trimmed(name: str, histogram: Counter[str]) -> Counter[str]:
         return Counter(dict(histogram.most_common(TOKENS_LISTED[name]))) if name in TOKENS_LISTED else histogram
@@ -120,23 +123,18 @@ def make_statistics(written: Written, tokenizer: TokenizerSettings) -> Statistic
     )
 
 
-def _by_feature(config: Config, by_folder: dict[str, Vocabulary]) -> dict[str, Vocabulary]:
-    """The vocabulary of `text`, and of each feature."""
-    return {name: by_folder[config.encoder_of(name).folder] for name in (TEXT.name, *config.features)}
-
-
-def _vocabulary_sizes(plan: Plan, by_folder: dict[str, Vocabulary]) -> dict[str, Any]:
+def _vocabulary_sizes(plan: Plan, vocabularies: dict[str, Vocabulary]) -> dict[str, Any]:
     """The manifest's keys for the sizes of its vocabularies, and of its parent's."""
-    sizes = {vocabulary_size_key(name): len(each) for name, each in _by_feature(plan.config, by_folder).items()}
+    sizes = {vocabulary_size_key(name): len(each) for name, each in vocabularies.items()}
     if plan.parent:
-        for encoder in plan.config.vocabulary_encoders:
-            sizes[vocabulary_size_key(encoder.name, in_parent=True)] = len(plan.parent.vocabularies[encoder.folder])
+        for encoder in plan.config.preprocessor.vocabulary_encoders:
+            sizes[vocabulary_size_key(encoder.name, in_parent=True)] = len(plan.parent.vocabularies[encoder.name])
     return sizes
 
 
 def _end_token(config: Config, vocabulary: Vocabulary) -> str | None:
     """The special token with which a causal model learns to stop, unless its tokenizer is a pretrained one."""
-    if not config.chosen_task.is_causal or config.tokenizer.entry.is_pretrained:
+    if not config.chosen_task.is_causal or config.tokenizer.is_pretrained:
         return None
     index = separator_id(config.sequence, vocabulary)
     return vocabulary.spell([index])[0] if index in vocabulary.special_tokens.reserved else None
@@ -144,7 +142,9 @@ def _end_token(config: Config, vocabulary: Vocabulary) -> str | None:
 
 def _missing_values(written: Written) -> dict[str, int]:
     """The number for a missing value, for each column in which -1 is a real one."""
-    schema, taken = schema_from_hex(written.shards[0].columns), written.result.taken_numbers
+    schema, taken = schema_from_hex(written.shards[0].columns), defaultdict(set)
+    for name, number in (each for shard in written.shards for each in shard.taken_numbers):
+        taken[name].add(number)
     return {
         name: first_free_number(numbers, schema.field(name).type) for name, numbers in taken.items() if -1 in numbers
     }

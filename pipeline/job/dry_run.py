@@ -6,7 +6,7 @@ from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.beam.context import WorkerContext
-from malmoi.transforms.core.columns import TRAIN
+from malmoi.transforms.core.columns import TEXT, TRAIN
 from malmoi.transforms.settings import IsPath
 from malmoi.transforms.sources.files.file_ranges import Chunk
 
@@ -26,7 +26,7 @@ from .write.stage import write_graph
 def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
     """Gives what `--json` prints."""
     runner = runner_for(config, workers)
-    has_remote_input = any(storage.is_remote(path) for paths in config.input.files.values() for path in paths)
+    has_remote_input = any(storage.is_remote(path) for paths in config.source.files.values() for path in paths)
     files = [] if has_remote_input else list_input(config)
     check_sizes(config, None)
     if not _needs_connection(config):
@@ -35,7 +35,8 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
     plan = Plan(config.updated(runner={}), config, files, {}, None, None)
     job = Job(runner, Workspace.new(config), WorkerContext(runner.options, deciding_libraries(config)))
     length = config.chosen_task.default_length if config.sequence.percentile else config.sequence.limit
-    chunk, row_format = Chunk(0, TRAIN, ()), RowFormat(config.sequence_for(length), None, {})
+    sequences = config.preprocessor.sequences | {TEXT.name: config.sequence_for(length)}
+    chunk, row_format = Chunk(0, TRAIN, ()), RowFormat(config.preprocessor.updated(sequences=sequences))
     graphs: dict[str, Graph] = {
         "scan": partial(scan_graph, job, plan, [(0, files)], SCANNED),
         "tokenize": partial(tokenize_graph, job, plan, [chunk], [chunk]),
@@ -55,7 +56,9 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
 def _needs_connection(config: Config) -> bool:
     """Whether the config names a URL, or a tokenizer on the hub."""
     sources = [
-        getattr(encoder.tokenizer, key) for encoder in config.encoders for key in encoder.tokenizer.marked(IsPath)
+        getattr(encoder.tokenizer, key)
+        for encoder in config.preprocessor.encoders
+        for key in encoder.tokenizer.marked(IsPath)
     ]
     return "://" in config.model_dump_json(exclude={"runner"}) or any(
         not os.path.isabs(each) for each in sources if each and isinstance(each, str)

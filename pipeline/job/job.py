@@ -7,10 +7,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import apache_beam as beam
+
 from malmoi.transforms import storage
 from malmoi.transforms.beam.context import WorkerContext
 from malmoi.transforms.beam.grouping import Grouping
 from malmoi.transforms.errors import UserError
+from malmoi.transforms.tasks.preprocessor import TextEncoder
 
 from ..config.model import Config
 from ..runners.choosing import choose_runner
@@ -64,7 +67,7 @@ class Job:
 
 def runner_for(config: Config, workers: int | None) -> Runner:
     """The config's runner. From here on, this thread opens URLs with the runner's options."""
-    paths = [config.output.path, *(path for patterns in config.input.files.values() for path in patterns)]
+    paths = [config.output.path, *(path for patterns in config.source.files.values() for path in patterns)]
     runner = choose_runner(config.runner, workers, paths + ([config.cache] if isinstance(config.cache, str) else []))
     storage.configure(runner.options)
     return runner
@@ -86,3 +89,8 @@ def start_job(plan: Plan, runner: Runner, force: bool, progress: Progress | None
         if follows_a_kill:
             stack.callback(clear_after_kill, plan.versions, workspace.cache, job.started)
         yield job
+
+
+def labelled(transform: beam.PTransform, encoder: TextEncoder) -> beam.PTransform:
+    """A transform that the job applies once for each encoder, with a label such as `Tokenize(target)`."""
+    return f"{type(transform).__name__}({encoder.name})" >> transform

@@ -1,5 +1,6 @@
 """The parent: the version whose vocabulary a run reuses or extends, and what the run inherits from it."""
 
+import json
 import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,17 +10,18 @@ from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.cleaning.normalizing import keeps_ids
-from malmoi.transforms.cleaning.steps import CLEANING_STEPS
+from malmoi.transforms.cleaning.settings import keys_of_steps
+from malmoi.transforms.core.columns import TEXT
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.padding import Padding
 from malmoi.transforms.settings import IsFunction, Sections
-from malmoi.transforms.sources.labels.mapping import Labels
+from malmoi.transforms.tasks.preprocessor import TextEncoder
+from malmoi.transforms.tasks.task import Labels
 from malmoi.transforms.tokenizers.kinds.pretrained.files import read_stored
 from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import is_same_tokenizer
 from malmoi.transforms.vocabulary.settings import LATEST
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ..config.features import TextEncoder
 from ..config.model import Config
 from ..config.sections import SECTIONS
 from ..dataset.dataset import Dataset
@@ -34,12 +36,12 @@ _LENGTH = ("max_length", "padding")
 # The keys that a child takes from its parent unless it sets them, and those among them that it may not change.
 _INHERITED = {
     "vocabulary": _RESERVED_IDS,
-    "clean": tuple(key for step in CLEANING_STEPS if step.changes_ids for key in step.keys if key not in _CODE),
+    "clean": tuple(key for key in keys_of_steps(lambda step: step.changes_ids) if key not in _CODE),
     "sequence": (*_LENGTH, "add_special_tokens", "pad_value", "truncating"),
 }
 _FIXED = {
     "vocabulary": _RESERVED_IDS,
-    "clean": tuple(key for step in CLEANING_STEPS if step.respells_tokens for key in step.keys),
+    "clean": tuple(keys_of_steps(lambda step: step.respells_tokens)),
 }
 
 
@@ -52,17 +54,16 @@ class Parent:
     folder: str
     manifest: Manifest
     vocabularies: dict[str, Vocabulary]
-    """By their folders in the version."""
+    """That of `text`, and of each feature."""
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self.vocabularies[""]
+        return self.vocabularies[TEXT.name]
 
     @classmethod
     def open(cls, name: str) -> "Parent":
         dataset = Dataset.open(name)
-        encoders = dataset.manifest.settings.vocabulary_encoders
-        return cls(dataset.path, dataset.manifest, {each.folder: dataset.vocabularies[each.name] for each in encoders})
+        return cls(dataset.path, dataset.manifest, dataset.vocabularies)
 
     @classmethod
     def find(cls, config: Config, versions: Versions) -> "Parent | None":
@@ -78,8 +79,8 @@ class Parent:
         if not manifest.parent:
             return None
         earlier = {
-            each.folder: self.vocabularies[each.folder].first(manifest.vocabulary_size_of(each.name, in_parent=True))
-            for each in manifest.settings.vocabulary_encoders
+            each.name: self.vocabularies[each.name].first(manifest.vocabulary_size_of(each.name, in_parent=True))
+            for each in manifest.preprocessor.vocabulary_encoders
         }
         return Parent(self.folder, manifest.model_copy(update={"version": manifest.parent}), earlier)
 
@@ -100,7 +101,7 @@ class Parent:
 
     def settings_for(self, child: Config, tokenizer_files: dict[str, bytes]) -> Config:
         """The child's config with what it inherits. Refuses one that would give text other ids than the parent does."""
-        ours, theirs = self.manifest.settings.vocabulary_encoders, child.vocabulary_encoders
+        ours, theirs = self.manifest.preprocessor.vocabulary_encoders, child.preprocessor.vocabulary_encoders
         if unmatched := {each.name for each in ours} ^ {each.name for each in theirs}:
             raise self._refusal(f"only one of the two has a {min(unmatched)} with a vocabulary of its own")
         for own, other in zip(ours, theirs, strict=True):
@@ -116,8 +117,10 @@ class Parent:
         for section, keys in _FIXED.items():
             for key in set(keys).intersection(given[section]):
                 if not keeps_ids(ours := self._setting(section, key), getattr(getattr(child, section), key)):
-                    raise self._refusal(f"{section}.{key} is {ours} there, and a change would give text other ids")
-        if child.input.label_columns and not child.input.label_names and not self._holder_of_labels():
+                    raise self._refusal(
+                        f"{section}.{key} is {_as_yaml(ours)} there, and a change would give text other ids"
+                    )
+        if child.chosen_task.label_columns and not child.input.label_names and not self._holder_of_labels():
             raise self._refusal(
                 "it has no labels, and the ancestor that could tell its classes is gone, so class ids could move; "
                 "list the classes in input.label_names"
@@ -184,7 +187,7 @@ class Parent:
 
     def _unfit_sequence_keys(self, child: Config) -> Iterator[str]:
         """The keys of `sequence` whose values in the parent make no sense for the child's rows."""
-        if child.input.is_pair and not self.manifest.settings.input.is_pair:
+        if child.chosen_task.is_pair and not self.manifest.preprocessor.task.is_pair:
             yield "add_special_tokens"
         if child.sequence.overflow == "pack":
             yield "truncating"
@@ -199,7 +202,7 @@ class Parent:
         for name, value in theirs.tokenizer.without_location().items():
             if (own := settings.get(name)) != value and name not in _CODE:
                 raise self._refusal(f"it was made with another tokenizer, whose {name} is {own} and not {value}")
-        if ours.tokenizer.entry.is_pretrained:
+        if ours.tokenizer.is_pretrained:
             fetched = {
                 name.removeprefix(ours.folder): data for name, data in files.items() if name.startswith(ours.folder)
             }
@@ -209,14 +212,22 @@ class Parent:
     def _check_same_features(self, child: Config) -> None:
         """A feature's own sections are not inherited, and must be given alike."""
         for name in child.features.keys() & self.manifest.settings.features.keys():
-            encoders = self.manifest.settings.encoder_of(name), child.encoder_of(name)
-            for section, keys in _FIXED.items():
-                for key in keys:
-                    ours, theirs = (getattr(getattr(each, section), key) for each in encoders)
-                    if not keeps_ids(ours, theirs):
-                        raise self._refusal(
-                            f"{name}.{section}.{key} is {ours} there, and a change would give other ids"
-                        )
+            for key in _FIXED["clean"]:
+                ours, theirs = (getattr(each.clean_of(name), key) for each in (self.manifest.settings, child))
+                if not keeps_ids(ours, theirs):
+                    raise self._refusal(
+                        f"{name}.clean.{key} is {_as_yaml(ours)} there, and a change would give other ids"
+                    )
+            for key in _RESERVED_IDS:
+                ours, theirs = (
+                    getattr(each.preprocessor.encoder_of(name).vocabulary, key) for each in (self.manifest, child)
+                )
+                if ours != theirs:
+                    raise self._refusal(f"{name}.vocabulary.{key} is {ours} there, and a change would give other ids")
 
     def _refusal(self, why: str) -> UserError:
         return UserError(f"{self.folder} cannot be the parent: {why}")
+
+
+def _as_yaml(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -11,6 +11,7 @@ from malmoi.transforms.functions.read_files import hash_path, names_and_hashes
 from malmoi.transforms.sequences.fitting import check_space
 from malmoi.transforms.sources.files.file_ranges import Scan
 from malmoi.transforms.sources.files.input_file import InputFile
+from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.vocabulary.rules import VocabularyRules
 from malmoi.transforms.vocabulary.settings import LATEST
 
@@ -47,13 +48,13 @@ class Plan:
 
     @property
     def versions(self) -> Versions:
-        return Versions.of(self.config)
+        return Versions(self.config.root)
 
     @property
     def chunk_bytes(self) -> int:
-        encoders = self.config.encoders
-        of_steps = [step.chunk_bytes for encoder in encoders for step in encoder.clean.steps]
-        return min([encoder.tokenizer.entry.chunk_bytes(encoder.tokenizer) for encoder in encoders] + of_steps)
+        encoders = self.config.preprocessor.encoders
+        of_steps = [step.chunk_bytes for encoder in encoders for step in encoder.cleaner.steps]
+        return min([encoder.tokenizer.chunk_bytes for encoder in encoders] + of_steps)
 
     def request_id(self, scans: list[Scan]) -> str:
         """A hash of the input and the settings that is the same whatever the parent."""
@@ -63,7 +64,7 @@ class Plan:
 
     def looks_repeated(self) -> bool:
         """Whether a recent version was built with these settings from files of these sizes."""
-        if not self.config.input.reads_files:
+        if not self.config.source.reads_files:
             return False
         sizes = [(file.split, file.size) for file in self.files]
         for manifest in map(self.versions.manifest, self.versions.history(last=_RECENT_VERSIONS)[::-1]):
@@ -122,9 +123,9 @@ class Plan:
 def make_plan(config: Config, is_local: bool) -> Plan:
     """Resolve a config. `is_local` says that the workers run on this machine."""
     config = config.with_files_loaded().updated(runner={})
-    for encoder in config.encoders if is_local else ():
-        encoder.tokenizer.entry.check_installed(encoder.tokenizer)
-    versions = Versions.of(config)
+    for encoder in config.preprocessor.encoders if is_local else ():
+        encoder.tokenizer.check_installed()
+    versions = Versions(config.root)
     files, latest = list_input(config), versions.latest_if_known()
     config = _with_splits_of(files, config)
     plan = Plan(config, config, files, _fetch_tokenizer_files(config), None, latest)
@@ -145,7 +146,7 @@ def make_plan(config: Config, is_local: bool) -> Plan:
 def _with_splits_of(files: list[InputFile], config: Config) -> Config:
     """The config with the further splits that workbooks' sheets are named for."""
     splits = dict(config.input.splits)
-    for split in sorted({file.split for file in files}.difference(config.input.split_names)):
+    for split in sorted({file.split for file in files}.difference(config.source.split_names)):
         splits[split] = tuple(file.path for file in files if file.split == split)
     return config.with_settings({"input": {"splits": splits}}) if splits != config.input.splits else config
 
@@ -154,8 +155,9 @@ def _fetch_tokenizer_files(config: Config) -> dict[str, bytes]:
     """By their paths in a version."""
     return {
         encoder.folder + name: data
-        for encoder in config.vocabulary_encoders
-        for name, data in encoder.tokenizer.entry.fetch_files(encoder.tokenizer).items()
+        for encoder in config.preprocessor.vocabulary_encoders
+        if isinstance(encoder.tokenizer, Pretrained)
+        for name, data in encoder.tokenizer.fetch_files().items()
     }
 
 
@@ -170,25 +172,24 @@ def _parent_of(versions: Versions, damaged: str) -> Parent | None:
 
 def check_sizes(config: Config, parent: Parent | None) -> None:
     """Refuse a `max_size`, `max_length` or `stride` that leaves no space, as far as that is known before any work."""
-    for encoder in config.vocabulary_encoders:
+    for encoder in config.preprocessor.vocabulary_encoders:
         if encoder.counts_tokens:
-            inherited, trainer = (
-                parent.vocabularies[encoder.folder] if parent else None,
-                encoder.tokenizer.entry.trainer(encoder.tokenizer),
-            )
-            VocabularyRules(encoder.vocabulary, config.needs_special_tokens, inherited, trainer).check()
-    length, texts = config.sequence.max_length, len(config.input.main_fields)
-    if isinstance(length, int) and not config.tokenizer.entry.is_pretrained:  # whose special tokens are not yet known
+            inherited = parent.vocabularies[encoder.name] if parent else None
+            VocabularyRules(
+                encoder.vocabulary, config.needs_special_tokens, inherited, encoder.tokenizer.trainer
+            ).check()
+    length, texts = config.sequence.max_length, len(config.chosen_task.main_fields)
+    if isinstance(length, int) and not config.tokenizer.is_pretrained:  # whose special tokens are not yet known
         check_space(config.sequence_for(length), texts + 1 if config.adds_special_tokens else 0, texts)
 
 
 def list_input(config: Config) -> list[InputFile]:
     """The input files, without the output of this job or its neighbours, which may lie in the input's folder."""
-    own = [Versions.of(config).root, scratch_folder(config.output.path), str(config.cache)]
+    own = [Versions(config.root).root, scratch_folder(config.output.path), str(config.cache)]
     work = storage.join(scratch_folder(config.output.path, "work"), "")
-    if (paths := config.input.files.values()) and all(path.startswith(work) for each in paths for path in each):
-        return config.input.source.list_parts(config.input)  # data from memory
+    if (paths := config.source.files.values()) and all(path.startswith(work) for each in paths for path in each):
+        return config.source.list_parts()  # data from memory
     if not storage.is_remote(config.output.path):
         latests = storage.match(storage.join(storage.escape(config.output.path), "*", "LATEST"))
         own += [posixpath.dirname(file.path) for file in latests]
-    return config.input.source.list_parts(config.input, excluded=tuple(own))
+    return config.source.list_parts(excluded=tuple(own))

@@ -1,6 +1,7 @@
 """The last stage: check the gates, and make a version the latest, be it new or one that exists already."""
 
 from malmoi.transforms import storage
+from malmoi.transforms.core.columns import TEXT
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.files.file_ranges import Scan
 
@@ -34,16 +35,16 @@ def reuse(job: Job, plan: Plan, version: str) -> Manifest | None:
 def publish(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
     plan.check_input_unchanged()
     manifest = make_manifest(job, plan, scans, written)
-    statistics = make_statistics(written, job.workspace.tokenizer(plan.config.encoders[0]))
+    statistics = make_statistics(written, job.workspace.located(manifest.preprocessor).encoder.tokenizer)
     drift = _drift_from_latest(job, plan, manifest, statistics)
-    drift = drift and drift.readable(written.vocabularies[""])
+    drift = drift and drift.readable(written.vocabularies[TEXT.name])
     if failures := failed_gates(plan.config, manifest.splits, drift):
         fail(plan, manifest.version, failures, manifest.splits, written.result.totals, drift)
     job.warn(unguarded_warnings(plan.config, manifest, drift))
 
     manifest = manifest.model_copy(update={"warnings": job.warnings})
     files = small_files(plan, manifest, statistics, written.vocabularies, drift)
-    for name in (folder + VOCABULARY for folder in written.vocabularies):
+    for name in (encoder.folder + VOCABULARY for encoder in manifest.preprocessor.vocabulary_encoders):
         files[name] = storage.read(job.workspace.path(name))
     return publish_version(plan.versions, manifest, files, plan.expected_latest)
 

@@ -1,15 +1,16 @@
 """Task results: what workers report of each work item, from which the driver decides and checks."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import pyarrow.compute as pc
 
-from malmoi.transforms.core import EXCERPTS, Batch, list_rejects
+from malmoi.transforms.core import EXCERPTS, Batch, Stats, list_rejects
+from malmoi.transforms.core.stats import Example, Excerpt
 from malmoi.transforms.errors import LostWorkError
 from malmoi.transforms.sinks.shards import Shard
 from malmoi.transforms.sources.files.file_ranges import Scan
@@ -28,86 +29,57 @@ _MOST_TOKENS, _MOST_KINDS = 5_000, 100
 
 
 @dataclass(frozen=True)
-class Example:
-    """A record that counts towards a gate, for the report on a failed run."""
+class Totals(Stats):
+    """What is reported of batches' stats, with their excerpts' files by name."""
 
-    split: str
-    file: str
-    line: int
-    reason: str
-    text: str
-
-    def __str__(self) -> str:
-        return f"{self.file}, line {self.line}: {self.reason}: {self.text[:100]!r}"
-
-
-@dataclass(frozen=True)
-class LocatedExcerpt:
-    """An excerpt, with the name of its file and the line in it."""
-
-    split: str
-    file: str
-    line: int
-    texts: list[str | list[str]]
-
-
-@dataclass(frozen=True)
-class Totals:
-    """What is kept of batches' stats: their counts, and a few examples for each gate."""
-
-    counts: dict[str, Counter[str]] = field(default_factory=dict)
-    histograms: dict[str, dict[str, Counter[str]]] = field(default_factory=dict)
-    problems: Counter[str] = field(default_factory=Counter)
-    examples: dict[str, list[Example]] = field(default_factory=dict)
     reject_kinds: Counter[str] = field(default_factory=Counter)
     chunk_records: list[dict[str, int]] = field(default_factory=list)
     """For each chunk in turn, the count `records` of each of its splits."""
-    excerpts: dict[str, list[LocatedExcerpt]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, batch: Batch) -> "Totals":
-        stats = batch.stats
+        def located(excerpt: Excerpt) -> Excerpt:
+            location = batch.locations[int(excerpt.file)]
+            return excerpt._replace(file=location.short_place, line=location.first_line + excerpt.line)
+
+        stats, kinds = batch.stats, Counter[str]()
         rejected = [
             Example(split, each["file"], each["line"], each["reason"][:300], each["raw"][:300])
             for each in islice(list_rejects(batch), EXAMPLES_A_CHUNK)
             for split, counts in stats.counts.items()
             if counts["records_rejected"]
         ]
-        kinds = Counter[str]()
         for each in pc.value_counts(batch.rejects["reason"]):
             kind = _kind_of(each["values"].as_py())
             kinds[kind if kind in kinds or len(kinds) < _MOST_KINDS else "other reasons"] += each["counts"].as_py()
-        records = [{split: counts["records"] for split, counts in stats.counts.items()}]
-        examples = {"max_rejected_rate": rejected}
-        excerpts = {
-            name: [
-                LocatedExcerpt(split, batch.locations[file].short_place, batch.locate(file, line)[1], texts)
-                for split, file, line, texts in listed
-            ]
-            for name, listed in stats.excerpts.items()
-        }
-        return cls(stats.counts, stats.histograms, stats.problems, examples, kinds, records, excerpts)
+        return cls(
+            stats.counts,
+            stats.histograms,
+            stats.problems,
+            excerpts={name: list(map(located, own)) for name, own in stats.excerpts.items()},
+            examples=stats.examples | {"max_rejected_rate": rejected},
+            files_read=stats.files_read,
+            reject_kinds=kinds,
+            chunk_records=[{split: counts["records"] for split, counts in stats.counts.items()}],
+        )
 
     @classmethod
     def merge(cls, parts: Sequence["Totals"]) -> "Totals":
-        total = cls()
-        for part in parts:
-            for split, counts in part.counts.items():
-                total.counts.setdefault(split, Counter()).update(counts)
-            for split, histograms in part.histograms.items():
-                for name, histogram in histograms.items():
-                    total.histograms.setdefault(split, {}).setdefault(name, Counter()).update(histogram)
-            for gate, examples in part.examples.items():
-                _extend_by_split(total.examples.setdefault(gate, []), examples, _EXAMPLES_A_SPLIT)
-            for name, excerpts in part.excerpts.items():
-                _extend_by_split(total.excerpts.setdefault(name, []), excerpts, EXCERPTS)
-            total.problems.update(part.problems)
-            total.reject_kinds.update(part.reject_kinds)
-            total.chunk_records.extend(part.chunk_records)
+        """The sum, with only the first few records and the commonest tokens."""
+        total = sum(parts, Stats())
         for histograms in total.histograms.values():
             for name in TOKENS_LISTED.keys() & histograms.keys():
                 histograms[name] = Counter(dict(histograms[name].most_common(_MOST_TOKENS)))
-        return total
+        return cls(
+            total.counts,
+            total.histograms,
+            total.problems,
+            excerpts={name: _first_of_each_split(own, EXCERPTS) for name, own in total.excerpts.items()},
+            examples={gate: _first_of_each_split(own, _EXAMPLES_A_SPLIT) for gate, own in total.examples.items()},
+            files_read=total.files_read,
+            reject_kinds=sum((part.reject_kinds for part in parts), Counter[str]()),
+            chunk_records=[records for part in parts for records in part.chunk_records],
+        )
 
     def total(self, name: str) -> int:
         """A count over all splits."""
@@ -124,7 +96,7 @@ class Totals:
 class OddRange:
     """A range of a file whose records are all rejected, or all lack a label."""
 
-    split: str
+    chunk: int
     place: str
     records: int
     reason: str | None
@@ -143,8 +115,6 @@ class TokenizedChunks:
     row_bytes: int
     """An estimate of the size of their rows."""
     odd_ranges: list[OddRange]
-    files_read: dict[str, str]
-    """What the user's functions have read: each file's hash, by its path."""
 
     @classmethod
     def merge(cls, parts: Sequence["TokenizedChunks"]) -> "TokenizedChunks":
@@ -156,7 +126,6 @@ class TokenizedChunks:
             list(dict.fromkeys(stats for part in parts for stats in part.kept)),
             sum(part.row_bytes for part in parts),
             [file_range for part in parts for file_range in part.odd_ranges],
-            {path: digest for part in parts for path, digest in part.files_read.items()},
         )
 
 
@@ -165,18 +134,14 @@ class ArrangedChunks:
     totals: Totals
     rejects: list[StoredFile]
     samples: dict[str, list[Sample]]
-    taken_numbers: dict[str, set[int]]
-    """For each integer column, its real values among those that usually stand for a missing one."""
 
     @classmethod
     def merge(cls, parts: Sequence["ArrangedChunks"]) -> "ArrangedChunks":
-        total = cls(Totals.merge([part.totals for part in parts]), [], {}, {})
+        total = cls(Totals.merge([part.totals for part in parts]), [], {})
         for part in parts:
             total.rejects.extend(part.rejects)
             for split, samples in part.samples.items():
                 total.samples[split] = [*total.samples.get(split, []), *samples][:SAMPLE_ROWS]
-            for name, numbers in part.taken_numbers.items():
-                total.taken_numbers.setdefault(name, set()).update(numbers)
         return total
 
 
@@ -199,11 +164,9 @@ def check_equal(what: str, expected: int, found: int) -> None:
         raise LostWorkError(f"{expected:,} {what} went in and {found:,} came out")
 
 
-def _extend_by_split(kept: list[Any], more: list[Any], most: int) -> None:
-    """Add records to a list, as long as it has fewer than `most` of their split."""
-    for record in more:
-        if sum(each.split == record.split for each in kept) < most:
-            kept.append(record)
+def _first_of_each_split(records: list[Any], most: int) -> list[Any]:
+    seen: dict[str, Iterator[int]] = defaultdict(count)
+    return [record for record in records if next(seen[record.split]) < most]
 
 
 def _kind_of(reason: str) -> str:

@@ -10,7 +10,7 @@ from malmoi.transforms.sources.files.file_ranges import Scan
 from malmoi.transforms.sources.files.input_file import InputFile
 from malmoi.transforms.sources.files.scanning import hash_file
 from malmoi.transforms.sources.records import scan_part
-from malmoi.transforms.sources.settings import InputSettings
+from malmoi.transforms.sources.source import Source
 
 from .exchange import TaskResults, WorkList
 from .job import Job
@@ -23,7 +23,7 @@ _Bundle = tuple[int, list[InputFile]]
 
 def scan(job: Job, plan: Plan, only_hashes: bool = False) -> list[Scan]:
     """Scan all files. Their hashes alone are enough to name the version, and need nothing unpacked."""
-    bundles = plan.config.input.source.bundle(plan.files, plan.chunk_bytes)
+    bundles = plan.config.source.bundle(plan.files, plan.chunk_bytes)
     largest_first = sorted(enumerate(bundles), key=lambda item: -sum(file.size for file in item[1]))
     items = WorkList.write(job.workspace.path("work", "scan"), _Bundle, largest_first)
     results = HASHED if only_hashes else SCANNED
@@ -34,14 +34,17 @@ def scan(job: Job, plan: Plan, only_hashes: bool = False) -> list[Scan]:
 def scan_graph(
     job: Job, plan: Plan, bundles: WorkItems, results: TaskResults[list[Scan]], pipeline: beam.Pipeline
 ) -> None:
-    settings = plan.config.input, plan.chunk_bytes
-    pipeline | Start(bundles) | Step(_scan_files, results, job.workspace, *settings, output=Any)
+    (
+        pipeline
+        | Start(bundles)
+        | Step(_scan_files, results, job.workspace, plan.config.source, plan.chunk_bytes, output=Any)
+    )
 
 
 def _scan_files(
-    bundle: _Bundle, results: TaskResults[list[Scan]], workspace: Workspace, settings: InputSettings, size: int
+    bundle: _Bundle, results: TaskResults[list[Scan]], workspace: Workspace, source: Source, size: int
 ) -> None:
     number, files = bundle
     spool = workspace.path("spool")
-    scans = [hash_file(file) if results == HASHED else scan_part(file, settings, spool, size) for file in files]
+    scans = [hash_file(file) if results == HASHED else scan_part(file, source, spool, size) for file in files]
     results.write(workspace, number, scans)

@@ -96,8 +96,8 @@ def _run_stages(job: Job, plan: Plan) -> Result:
 
     plan = plan.for_input(scans)
     tokenized = tokenize(job, plan, scans)
-    if plan.must_run_functions or tokenized.result.files_read != plan.files_read:
-        plan = replace(plan, files_read=tokenized.result.files_read, must_run_functions=False)
+    if plan.must_run_functions or tokenized.result.totals.files_read != plan.files_read:
+        plan = replace(plan, files_read=tokenized.result.totals.files_read, must_run_functions=False)
         if not job.force and (reused := _reuse(job, plan, scans)):
             return reused
     version = plan.version_id(scans)

@@ -2,26 +2,23 @@
 
 import os
 import posixpath
-import threading
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 
 from filelock import FileLock, Timeout
 
 from malmoi.transforms import storage
-from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.beam.vocabulary import FixedPath, load_vocabulary
+from malmoi.transforms.tasks.preprocessor import Preprocessor
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ..config.features import TextEncoder
 from ..config.model import Config
 from ..versions.folder import scratch_folder
 from ..versions.manifest import VOCABULARY
 
-_loading = threading.Lock()
 _ABANDONED_SECONDS = 7 * 24 * 3600
 _LOCK = "running"
 
@@ -43,19 +40,16 @@ class Workspace:
     def path(self, *names: str) -> str:
         return storage.join(self.folder, *names)
 
-    def tokenizer(self, encoder: TextEncoder) -> TokenizerSettings:
-        """The settings with which workers take the tokenizer's files from the work folder, and so need no hub."""
-        return encoder.reading_from(self.path("tokenizer"))
+    def located(self, preprocessor: Preprocessor) -> Preprocessor:
+        """The preprocessor whose tokenizers take their files from the work folder, so that workers need no hub."""
+        return preprocessor.reading_from(self.path("tokenizer"))
+
+    def vocabulary_path(self, folder: str = "") -> FixedPath:
+        """Of the run's vocabulary, or of that of an encoder's `folder`."""
+        return FixedPath(self.path(folder + VOCABULARY))
 
     def vocabulary(self, folder: str = "") -> Vocabulary:
-        """The run's vocabulary, or that of an encoder's `folder`, once it is stored. Each process reads it once."""
-        with _loading:
-            return _read_vocabulary(self.path(folder + VOCABULARY))
-
-
-@lru_cache(maxsize=4)
-def _read_vocabulary(path: str) -> Vocabulary:
-    return Vocabulary.from_parquet(storage.read(path))
+        return load_vocabulary(self.vocabulary_path(folder))
 
 
 @contextmanager

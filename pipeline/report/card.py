@@ -61,4 +61,4 @@ def meaning(manifest: Manifest, name: str) -> str:
     """What a column holds."""
     if name in manifest.settings.input.keep:
         return "Copied from the input"
-    return next((each.meaning for each in manifest.settings.chosen_task.shard_columns if each.name == name), "")
+    return next((each.meaning for each in manifest.preprocessor.task.shard_columns if each.name == name), "")

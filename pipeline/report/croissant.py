@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from malmoi.transforms.sinks.registry import SINKS
+from malmoi.transforms.sinks.sink import SINKS
 
 from ..versions.huggingface import is_list, loadable_splits
 from ..versions.manifest import Manifest
@@ -48,9 +48,9 @@ def _dataset(manifest: Manifest) -> dict[str, Any]:
             "encodingFormat": sink.media_type,
             "sha256": file.sha256,
         }
-        for sink in SINKS.values()
+        for name, sink in SINKS.items()
         for file in manifest.files
-        if file.path.startswith(f"{sink.name}/")
+        if file.path.startswith(f"{name}/")
     ]
     about = manifest.settings.about
     creator = about.creator and {"@type": "sc:Organization", "name": about.creator}

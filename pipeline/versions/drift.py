@@ -13,7 +13,7 @@ from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from .manifest import Manifest, SplitCounts, Statistics
 
-_TOKENS_COMPARED, _TOKENS_OF_OLD_VERSIONS, _CHANGES_SHOWN = 50, 15, 10
+_TOKENS_COMPARED, _CHANGES_SHOWN = 50, 10
 _MOST_INTEGER_CLASSES, _BINS = 24, 10
 _PERCENTILES = (50, 90, 99)
 
@@ -49,7 +49,7 @@ class Drift:
         counts = [manifest.splits.get(TRAIN, SplitCounts()) for manifest, _ in (a, b)]
         histograms = [statistics.histograms.get(TRAIN, {}) for _, statistics in (a, b)]
         labels = _label_counts([a[0], b[0]], [each.get("labels", Counter()) for each in histograms])
-        tokens, lengths = _token_counts(histograms), [each.get("lengths", Counter()) for each in histograms]
+        tokens, lengths = _token_counts([a[1], b[1]]), [each.get("lengths", Counter()) for each in histograms]
         token_changes = _changes(tokens[0], tokens[1], counts[0].tokens, counts[1].tokens)
         label_changes = _changes(labels[0], labels[1], *(each.total() for each in labels)) if all(labels) else []
         if not set(b[0].settings.clean.mask).issubset(a[0].settings.clean.mask):  # quote nothing that it has masked
@@ -115,13 +115,10 @@ def _label_counts(manifests: list[Manifest], histograms: list[Counter[str]]) -> 
     return binned
 
 
-def _token_counts(histograms: list[dict[str, Counter[str]]]) -> list[Counter[str]]:
+def _token_counts(statistics: list[Statistics]) -> list[Counter[str]]:
     """Each version's counts of the tokens that are among the commonest in either."""
-    if all("tokens" in each for each in histograms):
-        listed, most = [each["tokens"] for each in histograms], _TOKENS_COMPARED
-    else:  # release 0.1 stored only shorter lists
-        listed = [each.get("known", Counter()) + each.get("unknown", Counter()) for each in histograms]
-        most = _TOKENS_OF_OLD_VERSIONS
+    listed = [each.histograms.get(TRAIN, {}).get("tokens", Counter()) for each in statistics]
+    most = min(_TOKENS_COMPARED, *(each.tokens_listed // 2 for each in statistics))  # which the other may list too
     commonest = {token for each in listed for token, _ in each.most_common(most)}
     return [Counter({token: count for token, count in each.items() if token in commonest}) for each in listed]
 

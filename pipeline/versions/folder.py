@@ -17,7 +17,6 @@ from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.vocabulary.settings import LATEST
 
-from ..config.model import Config
 from .huggingface import POINTER, render_pointer
 from .manifest import MANIFEST, DamagedError, Manifest
 
@@ -36,10 +35,6 @@ class Versions:
     """`root` is `<output.path>/<name>`. Hold `lock()` while changing anything."""
 
     root: str
-
-    @classmethod
-    def of(cls, config: Config) -> "Versions":
-        return cls(storage.join(config.output.path, config.name))
 
     @property
     def name(self) -> str:
@@ -100,7 +95,7 @@ class Versions:
         Given `last`, only so many are looked at.
         """
         latest, history = self.latest_if_known(), self._stored_history()
-        if history is None:  # release 0.1 kept none
+        if history is None:  # the versions then go by their age
             history = [version for version, manifest in self.all().items() if manifest]
         if latest:
             history = [*history[: history.index(latest) if latest in history else None], latest]

@@ -4,6 +4,7 @@ import hashlib
 import json
 from typing import Any
 
+from malmoi.transforms.cleaning.steps.duplicates import DEDUPLICATE
 from malmoi.transforms.libraries import library_versions
 from malmoi.transforms.sources.columns import place_columns
 from malmoi.transforms.sources.files.file_ranges import Scan
@@ -13,7 +14,7 @@ from malmoi.transforms.sources.weights import weight_of, weights_inside
 from ..config.model import Config
 from .manifest import FORMAT_VERSION
 
-RESULTS_REVISION = 8
+RESULTS_REVISION = 9
 """Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
 
 
@@ -24,9 +25,9 @@ def digest(value: Any) -> str:
 def deciding_libraries(config: Config) -> dict[str, str]:
     """The versions of what can change this config's bytes. `unicode` is that of Python's character tables."""
     names = ["malmoi", "pyarrow", "unicode", *config.chosen_task.libraries]
-    for encoder in config.encoders:
-        names += encoder.tokenizer.entry.libraries(encoder.tokenizer)
-        names += (name for step in encoder.clean.steps for name in step.libraries)
+    for encoder in config.preprocessor.encoders:
+        names += encoder.tokenizer.libraries
+        names += (name for step in encoder.cleaner.steps for name in step.libraries)
     return library_versions(names)
 
 
@@ -37,16 +38,14 @@ def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> di
         "libraries": deciding_libraries(config),
         "task": config.chosen_task.name,
         "input": config.input.model_dump(exclude={"paths", "splits", "weights"})
-        | {"shares": config.input.shares, "is_weighted": bool(config.input.weights)},
-        "clean": config.clean.model_dump(mode="json", exclude={"deduplicate", "drop_leaks"}),
-        "tokenizer": config.tokenizer.without_location(),
-        "features": [
+        | {"shares": config.source.shares, "is_weighted": bool(config.input.weights)},
+        "encoders": [
             (
-                encoder.name,
-                encoder.clean.model_dump(mode="json", exclude={"drop_leaks"}),
+                [field.name for field in encoder.fields],
+                encoder.cleaner.only(lambda step: step.name != DEDUPLICATE).model_dump(mode="json"),
                 encoder.tokenizer.without_location(),
             )
-            for encoder in config.encoders[1:]
+            for encoder in config.preprocessor.encoders
         ],
         "files": {name: hashlib.sha256(data).hexdigest() for name, data in tokenizer_files.items()},
     }
@@ -60,9 +59,9 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         + (
             (scan.file.members, scan.file.other_members, scan.file.sheets),
             [split_suffix(path)[1] for path in scan.file.group],
-            place_columns(config.input, scan.file.path),
-            weight_of(config.input, scan.file.path),
-            weights_inside(config.input, scan.file.path),
+            place_columns(config.source, scan.file.path),
+            weight_of(config.source, scan.file.path),
+            weights_inside(config.source, scan.file.path),
         )
         for scan in scans
     ]
@@ -70,7 +69,7 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         sequence = config.sequence_for(length).model_dump()
     else:  # a stride that is not given may follow from the measured length
         sequence = config.sequence.model_dump(exclude=set() if config.sequence.is_given("stride") else {"stride"})
-    follows_tokenizer = ("padding", "truncating") * config.tokenizer.entry.is_pretrained
+    follows_tokenizer = ("padding", "truncating") * config.tokenizer.is_pretrained
     settings = [
         config.has_open_length,
         list(filter(config.sequence.is_given, follows_tokenizer)),

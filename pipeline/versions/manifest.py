@@ -3,9 +3,10 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,11 +15,14 @@ from malmoi.transforms import storage
 from malmoi.transforms.core import schema_from_hex
 from malmoi.transforms.core.columns import SEQ_LENGTHS, Column, TextField
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources.labels.mapping import Labels
 from malmoi.transforms.storage import StoredFile
+from malmoi.transforms.tasks.preprocessor import Preprocessor
+from malmoi.transforms.tasks.task import Labels, LabelType
 
-from ..config.model import Config
-from .migrations import migrate
+from .migrations import migrate_manifest, migrate_statistics
+
+if TYPE_CHECKING:
+    from ..config.model import Config
 
 FORMAT_VERSION = 1
 MANIFEST, VOCABULARY, STATISTICS = "manifest.json", "vocabulary.parquet", "statistics.json"
@@ -114,20 +118,22 @@ class Manifest(_Stored):
     parent: str | None
     created: str
     config: dict[str, Any]
+    preprocessor: Preprocessor
+    """What the config was compiled into, with its lengths as numbers. It is all that the encoder needs."""
     libraries: dict[str, str]
     inputs: list[Input]
     vocabulary_size: int
     embedding_size: int
     pad_value: int
     max_length: int | None
-    label_type: str | None
+    label_type: LabelType | None
     label_names: list[str] | None
     columns: dict[str, str]
     arrow_schema: str
     splits: dict[str, SplitCounts]
     warnings: list[str]
     files: list[StoredFile]
-    requested: dict[str, Any] | None = None
+    requested: dict[str, Any]
     """The settings that the user gave."""
     inherited_labels: Labels | None = None
     """The parent's labels, so that even a version without labels can hand them on."""
@@ -144,43 +150,37 @@ class Manifest(_Stored):
     """The folders in which they looked for those."""
 
     @classmethod
-    def read(cls, folder: str) -> "Manifest":
+    def read(cls, folder: str, checks_config: bool = True) -> "Manifest":
+        """Serving does without `checks_config`, which imports every part of the job."""
         path = storage.join(folder, MANIFEST)
         data = storage.read(path)
         if (stated := re.search(rb'"format_version":\s*(\d+)', data)) and int(stated[1]) > FORMAT_VERSION:
             raise UserError(f"{folder} has format version {int(stated[1])}, newer than this malmoi; upgrade malmoi")
-        try:
-            manifest = cls.model_validate(migrate(json.loads(data), storage.join(folder, STATISTICS)))
-            manifest._check_contents()
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            RecursionError,
-            OSError,
-            pa.ArrowException,
-        ) as error:
-            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else f"{error!r}"[:100]
-            raise DamagedError(f"{path} is damaged ({cause}); run its config on its input to build it again") from None
+        with _explaining_damage(path):
+            manifest = cls.model_validate(migrate_manifest(json.loads(data), storage.join(folder, STATISTICS)))
+            # Any part that would raise an error when it is first used raises it now.
+            if not (
+                manifest.arrow.names and manifest.file(VOCABULARY) and manifest.splits and manifest.config["input"]
+            ):
+                raise ValueError("it lists no split or column")
+        if checks_config:
+            _ = manifest.settings
         return manifest
-
-    def _check_contents(self) -> None:
-        """Raise an error now for any part that would raise one when it is first used."""
-        if not (self.settings and self.arrow.names and self.file(VOCABULARY) and self.splits):
-            raise ValueError("it lists no split or column")
 
     @property
     def labels(self) -> Labels | None:
         """The labels that a child takes over: this version's own, or else those that it inherited."""
         if self.label_type:
-            return Labels.model_validate({"type": self.label_type, "names": self.label_names})
+            return Labels(type=self.label_type, names=self.label_names)
         return self.inherited_labels
 
     @cached_property
-    def settings(self) -> Config:
+    def settings(self) -> "Config":
         """`config` as a model."""
-        return Config.from_stored(self.config)
+        from ..config.model import Config
+
+        with _explaining_damage(f"the {MANIFEST} of {self.version}"):
+            return Config.from_stored(self.config)
 
     @property
     def arrow(self) -> pa.Schema:
@@ -190,7 +190,7 @@ class Manifest(_Stored):
     @property
     def row_columns(self) -> list[Column]:
         """The columns that its rows can have. Packed rows without `seq_lengths` have a mask instead."""
-        columns = self.settings.chosen_task.shard_columns
+        columns = self.preprocessor.task.shard_columns
         return [each for each in columns if each != SEQ_LENGTHS or each.name in self.columns]
 
     def vocabulary_size_of(self, name: str, in_parent: bool = False) -> int | None:
@@ -200,7 +200,8 @@ class Manifest(_Stored):
     def describe(self) -> str:
         """A few lines on the version, for a notebook or a prompt."""
         length = f"length {self.max_length:,}" if self.max_length else "any length"
-        lines = [f"{self.name}@{self.version}: {self.settings.tokenizer.kind}, {self.vocabulary_size:,} ids, {length}"]
+        kind = self.preprocessor.encoder.tokenizer.kind
+        lines = [f"{self.name}@{self.version}: {kind}, {self.vocabulary_size:,} ids, {length}"]
         for split, each in self.splits.items():
             lost = {"filtered": each.records_filtered, "rejected": each.records_rejected}
             notes = "".join(f", {count:,} records {how}" for how, count in lost.items() if count)
@@ -215,6 +216,15 @@ class Manifest(_Stored):
 
     def shards(self, split: str, kind: str = "parquet") -> list[StoredFile]:
         return [file for file in self.files if file.path.startswith(f"{kind}/{split}-")]
+
+
+@contextmanager
+def _explaining_damage(file: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OSError, pa.ArrowException) as error:
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else f"{error!r}"[:100]
+        raise DamagedError(f"{file} is damaged ({cause}); run its config on its input to build it again") from None
 
 
 def vocabulary_size_key(name: str, in_parent: bool = False) -> str:
@@ -252,6 +262,8 @@ class Statistics(_Stored):
     """
 
     histograms: dict[str, dict[str, Counter[str]]] = {}
+    tokens_listed: int = 500
+    """How many of the commonest `tokens` are listed at most."""
     row_tokens: dict[str, int] = {}
     reject_reasons: Counter[str] = Counter()
     samples: dict[str, list[Sample]] = {}
@@ -262,6 +274,6 @@ class Statistics(_Stored):
     def read(cls, folder: str) -> "Statistics":
         path = storage.join(folder, STATISTICS)
         try:
-            return cls.model_validate_json(storage.read(path))
-        except (ValidationError, FileNotFoundError):
+            return cls.model_validate(migrate_statistics(json.loads(storage.read(path))))
+        except (ValueError, LookupError, TypeError, AttributeError, FileNotFoundError):
             raise DamagedError(f"{path} is missing or damaged; see Repairs in docs/versions.md") from None

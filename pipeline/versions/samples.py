@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.columns import INPUT_IDS, LABELS, TEXT
+from malmoi.transforms.tasks.task import Task
 from malmoi.transforms.tokenizers.readable import readable_runs
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ..config.model import Config
 from .manifest import Manifest, Sample
 
 # In words: tokens, or runs of byte-level ones that spell whole characters.
@@ -34,26 +34,25 @@ class ShownRow(NamedTuple):
     features: dict[str, list[Word]]
 
 
-def to_sample(rows: pa.RecordBatch, row: int, config: Config, most: int | None = None) -> Sample:
+def to_sample(rows: pa.RecordBatch, row: int, task: Task, most: int | None = None) -> Sample:
     """One row's ids and labels, or the first `most` of them."""
-    sequences = [INPUT_IDS.name, *(feature.ids.name for feature in config.chosen_task.features)]
+    sequences = [INPUT_IDS.name, *(feature.ids.name for feature in task.features)]
     values = {name: rows[name][row].values[:most].to_pylist() for name in sequences}
     labels = Batch(rows).get(LABELS.name)
     if labels is None or not pa.types.is_nested(labels.type):
         values["label"] = None if labels is None else labels[row].as_py()
-    elif config.input.has_several_labels:
+    elif task.has_several_labels:
         values["labels"] = [index for index, value in enumerate(labels[row].as_py()) if value == 1]
     else:
         values["labels"] = labels[row].values[:most].to_pylist()
     return Sample(**values)
 
 
-def short_sample(rows: pa.RecordBatch, row: int, config: Config, vocabulary: Vocabulary) -> Sample:
+def short_sample(rows: pa.RecordBatch, row: int, task: Task, vocabulary: Vocabulary) -> Sample:
     """The start of a row. A chat's long prompts lose their middle, so that what is learned shows."""
-    task = config.chosen_task
-    whole = to_sample(rows, row, config, None if task.has_prompt else _SAMPLE_WORDS * _MOST_TOKENS_A_WORD)
+    whole = to_sample(rows, row, task, None if task.is_chat else _SAMPLE_WORDS * _MOST_TOKENS_A_WORD)
     runs, labels = readable_runs(vocabulary.spell(whole.input_ids), vocabulary), whole.labels or []
-    if task.has_prompt:
+    if task.is_chat:
         stretches = [(each, list(own)) for each, own in groupby(runs, lambda run: labels[run.stop - 1] >= 0)]
         runs = [
             run
@@ -72,17 +71,24 @@ def short_sample(rows: pa.RecordBatch, row: int, config: Config, vocabulary: Voc
 
 def show_row(row: Sample, manifest: Manifest, vocabularies: Mapping[str, Vocabulary]) -> ShownRow:
     """A row's words, given the vocabulary of `text` and of each feature."""
-    config, names, labels = manifest.settings, manifest.label_names or [], row.labels or []
+    task, names, labels = manifest.preprocessor.task, manifest.label_names or [], row.labels or []
     label = names[int(row.label)] if names and row.label is not None else row.label
-    if config.input.has_several_labels:
+    if task.has_several_labels:
         label = ", ".join(names[index] for index in labels)
-    words = _words(row.input_ids, config.chosen_task.mark_trained(labels, names), row.folded, vocabularies[TEXT.name])
+    words = _words(row.input_ids, mark_trained(task, labels, names), row.folded, vocabularies[TEXT.name])
     features = {}
-    for feature in config.chosen_task.features:
+    for feature in task.features:
         ids = getattr(row, feature.ids.name)
         trained: list[str | None] = [""] * len(ids) if feature.ids.name == LABELS.name else []
         features[feature.name] = list(_words(ids, trained, {}, vocabularies[feature.name]))
     return ShownRow(label, list(words), features)
+
+
+def mark_trained(task: Task, labels: list[int], names: list[str]) -> list[str | None] | None:
+    """Where labels go by token: a caption, maybe empty, for each token that is trained on."""
+    if task.is_causal or task.labels_words:
+        return [None if label < 0 else names[label] if task.labels_words else "" for label in labels]
+    return None
 
 
 def _words(

@@ -50,6 +50,6 @@ def _check_counts(manifest: Manifest) -> Iterator[str]:
     for split, counts in manifest.splits.items():
         if counts.records_read != counts.records_kept + counts.records_filtered + counts.records_rejected:
             yield f"the record counts of {split} do not add up"
-        for kind in manifest.settings.output.formats:
+        for kind in manifest.config["output"]["formats"]:
             if (rows := sum(file.rows or 0 for file in manifest.shards(split, kind))) != counts.rows:
                 yield f"the {kind} shards of {split} have {rows:,} rows, and the manifest says {counts.rows:,}"

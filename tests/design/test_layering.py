@@ -7,13 +7,16 @@ from importlib.util import resolve_name
 import pytest
 
 from malmoi.transforms.sources.formats import FORMATS
-from malmoi.transforms.tasks.registry import TASKS
-from malmoi.transforms.tokenizers.registry import TOKENIZER_KINDS
+from malmoi.transforms.tasks.task import TASKS
+from malmoi.transforms.tokenizers.tokenizer import TOKENIZERS
 from support import ROOT
 
 # From the bottom up. A layer may import only those before it.
 LAYERS = [
-    *(f"transforms.{name}" for name in ("errors", "libraries", "settings", "core", "storage", "processes", "functions")),
+    *(
+        f"transforms.{name}"
+        for name in ("errors", "libraries", "settings", "core", "storage", "processes", "functions")
+    ),
     *(f"transforms.{name}" for name in ("vocabulary", "cleaning", "tokenizers", "sequences", "tasks")),
     *(f"transforms.{name}" for name in ("sources", "sinks", "beam")),
     "transforms",
@@ -69,8 +72,8 @@ def test_no_folder_has_over_16_modules():
     assert {folder: size for folder, size in sizes.items() if size > 16} == {}
 
 
-@pytest.mark.parametrize("name", sorted({*FORMATS, *TASKS, *TOKENIZER_KINDS} - {"text"}))
-def test_no_code_compares_an_entrys_name(name):
+@pytest.mark.parametrize("name", sorted({*FORMATS, *TASKS, *TOKENIZERS} - {"text"}))
+def test_no_code_compares_a_parts_name(name):
     comparisons = [
         (module, node) for module, tree in SOURCES.items() for node in ast.walk(tree) if type(node) is ast.Compare
     ]

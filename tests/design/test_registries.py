@@ -1,4 +1,4 @@
-"""A new source, format, cleaning step, tokenizer kind, task or sink is one module and one entry in its registry."""
+"""A new source, format, cleaning step, tokenizer kind, task or sink is one module and one line in its registry."""
 
 import json
 import os
@@ -9,15 +9,15 @@ import pytest
 
 from support import ROOT, Built, malmoi, write_files
 
-# The toy's module and class, its registry, and the entry before which it goes.
+# The toy's name, module and class; its folder; the file of its registry; and the name before which it goes there.
 TOYS = [
-    ("labelled_lines", "LabelledLines", "sources/formats/__init__.py", "Squad"),
-    ("shouting", "Shouting", "cleaning/steps/__init__.py", "Normalize"),
-    ("runs", "Runs", "tokenizers/registry.py", "Pretrained"),
-    ("places", "Places", "tasks/registry.py", "Text"),
-    ("squares", "Squares", "sources/registry.py", "Files"),
-    ("plain", "Plain", "sinks/registry.py", "Parquet"),
-    ("triplets", "Triplets", "tasks/registry.py", "Text"),
+    ("labelled", "labelled_lines:LabelledLines", "sources/formats", "sources/formats/__init__.py", "squad"),
+    ("drop_shouting", "shouting:Shouting", "cleaning", "cleaning/cleaner.py", "normalize"),
+    ("runs", "runs:Runs", "tokenizers/kinds", "tokenizers/tokenizer.py", "pretrained"),
+    ("places", "places:Places", "tasks", "tasks/task.py", "text"),
+    ("squares", "squares:Squares", "sources", "sources/source.py", "files"),
+    ("plain", "plain:Plain", "sinks", "sinks/sink.py", "parquet"),
+    ("triplets", "triplets:Triplets", "tasks", "tasks/task.py", "text"),
 ]
 
 
@@ -27,11 +27,11 @@ def with_toys(tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
     for package in ("pipeline", "transforms"):
         shutil.copytree(ROOT / package, site / "malmoi" / package)
-    for module, name, table, neighbour in TOYS:
-        table = site / "malmoi/transforms" / table
-        shutil.copy(Path(__file__).parent / f"toys/{module}.py", table.parent)
-        source = table.read_text("utf-8").replace(f"    {neighbour}(),\n", f"    {name}(),\n    {neighbour}(),\n")
-        table.write_text(source.replace("\nfrom .", f"\nfrom .{module} import {name}\nfrom .", 1), "utf-8")
+    for name, place, folder, registry, neighbour in TOYS:
+        shutil.copy(Path(__file__).parent / f"toys/{place.partition(':')[0]}.py", site / "malmoi/transforms" / folder)
+        registry = site / "malmoi/transforms" / registry
+        line = f'\n    {neighbour}="'
+        registry.write_text(registry.read_text("utf-8").replace(line, f'\n    {name}="{place}",{line}', 1), "utf-8")
 
     def command(*arguments, cwd, fails=False):
         done = malmoi(*arguments, "--json", cwd=cwd, env=os.environ | {"PYTHONPATH": str(site)})

@@ -20,7 +20,7 @@ KINDS = ["word", "morph", "syllable", "jaso", "wordpiece", "bpe", "unigram"]
 def without_kiwi():
     """It takes seconds to load. The test of the command has it."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("malmoi.transforms.tokenizers.kinds.morph.kind.find_spec", lambda name: None)
+        patch.setattr("malmoi.pipeline.cli.commands.compare.find_spec", lambda name: None)
         yield
 
 

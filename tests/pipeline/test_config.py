@@ -20,8 +20,8 @@ def test_later_sources_win_and_paths_follow_their_own_file(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     config = load_config(*files, overrides=["input.splits.test=t.txt", "input.splits.dev=0.1"])
     assert (config.sequence.max_length, config.sequence.padding) == (7, "pre")
-    assert config.input.files == {"train": (f"{tmp_path}/a [[]1]/*.txt",), "test": (f"{tmp_path}/t.txt",)}
-    assert (config.output.path, config.input.shares) == (f"{tmp_path}/b/out", {"dev": 0.1})
+    assert config.source.files == {"train": (f"{tmp_path}/a [[]1]/*.txt",), "test": (f"{tmp_path}/t.txt",)}
+    assert (config.output.path, config.source.shares) == (f"{tmp_path}/b/out", {"dev": 0.1})
     assert config.clean.stopwords == ("no", "on", "007")
 
 
@@ -34,7 +34,7 @@ def test_numbers_keep_their_spelling_as_text_and_their_value_as_numbers():
     text = with_settings("name=2026_01", "clean.stopwords=[1.50, 1_0]", "cache=on")
     assert (text.name, text.clean.stopwords, text.cache) == ("2026_01", ("1.50", "1_0"), True)
     config = with_settings("input.splits={a: 0.10, b: 2e-1}", "vocabulary.max_size=32_000", "gates.max_oov_rate=0.50")
-    assert (config.input.shares, config.vocabulary.max_size) == ({"a": 0.1, "b": 0.2}, 32000)
+    assert (config.source.shares, config.vocabulary.max_size) == ({"a": 0.1, "b": 0.2}, 32000)
     assert config.gates.max_oov_rate == 0.5
 
 

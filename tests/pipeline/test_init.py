@@ -36,7 +36,7 @@ def suggest_config(*arguments, **options):
 def suggested(*paths, **options):
     """The suggested input section without its paths, and the number of records that it reads."""
     section = yaml.safe_load(suggest_config(list(paths), **options))["input"]
-    settings = InputSettings(**section)
+    settings = InputSettings(**section).to_source()
     scans = [scan_part(file, settings, ".spool", 1 << 22) for file in find_files(settings)]
     del section["splits"]
     return section, sum(len(read_chunk(chunk, settings)) for chunk in plan_chunks(scans, settings, 1 << 22))

@@ -34,7 +34,7 @@ def corpus(lines=400):
 def test_bytes_depend_on_neither_workers_nor_chunks(tmp_path, monkeypatch):
     one = build(tmp_path / "one", corpus(), workers=1, **SETTINGS)
     two = build(tmp_path / "two", corpus(), workers=2, **SETTINGS)
-    monkeypatch.setattr(Word, "chunk_bytes", lambda self, settings: 3000)
+    monkeypatch.setattr(Word, "chunk_bytes", 3000)
     small = build(tmp_path / "small", corpus(), workers=3, **SETTINGS)
     assert one.digests() == two.digests() == small.digests()
     assert len(one.digests()) == 13
@@ -65,8 +65,8 @@ class LoseOne(beam.DoFn):
 @pytest.mark.parametrize(
     "step",
     [
-        *("tokenize_chunk", "list_fingerprints", "load_remaining", "count_batch", "shortlist"),
-        *("make_rows", "draw_places", "spool_rows", "write_shard"),
+        *("read", "tokenize", "cache_and_report", "list_fingerprints", "load_remaining", "count", "shortlist"),
+        *("load_records", "arrange", "report_rows", "draw_places", "spool_rows", "write_shard"),
     ],
 )
 def test_a_lost_result_fails_the_run(tmp_path, monkeypatch, step):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from malmoi.pipeline import Dataset, load_config, run
-from malmoi.transforms.cleaning import matching
+from malmoi.transforms.cleaning.matching.keys import Keys, judge_keys
 from malmoi.transforms.errors import UserError
 from support import RAGGED, ROOT, build, hub, shared
 from texts import kowiki
@@ -87,8 +87,8 @@ def test_the_first_stays_whatever_was_cached_and_other_splits_are_only_counted(t
 
 def test_a_million_records_with_one_key():
     places = np.arange(10**6)[::-1].copy()
-    keys = matching.Keys.BANDS.listed(np.full(10**6, 8, np.uint64), np.zeros(10**6, np.uint8), places, 1)
-    judged = matching.judge_keys(keys, drops_leaks=True).to_pydict()
+    keys = Keys.BANDS.listed(np.full(10**6, 8, np.uint64), np.zeros(10**6, np.uint8), places, 1)
+    judged = judge_keys(keys, drops_leaks=True).to_pydict()
     assert (judged["place"], set(judged["other"])) == (list(range(1, 10**6)), {0})
 
 

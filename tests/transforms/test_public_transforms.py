@@ -31,7 +31,7 @@ def rows_of(batch):
 
 
 def test_every_export_imports():
-    assert [getattr(mt, name).__name__ for name in mt.__all__] == mt.__all__
+    assert [name for name in mt.__all__ if not isinstance(getattr(mt, name), type)] == []
 
 
 def test_the_vocabulary_as_a_side_input_gives_the_jobs_very_shards(job, tmp_path):
@@ -198,7 +198,7 @@ def test_a_changed_vocabulary_or_tokenizer_file_is_read_again(tmp_path):
     for words, expected in ((["a", "b"], [3, 4]), (["b", "a"], [4, 3])):
         tokens = ["[UNK]", "[CLS]", "[SEP]", *words]
         write_files(tmp_path, {"vocab.txt": "\n".join(tokens)})
-        write_files(tmp_path, {"vocabulary.parquet": tokenizer.entry.own_vocabulary(tokenizer).to_parquet()})
+        write_files(tmp_path, {"vocabulary.parquet": tokenizer.own_vocabulary().to_parquet()})
         with beam.Pipeline(FnApiRunner()) as pipeline:
             batches = pipeline | beam.Create([pa.record_batch({"text": ["a b"]})]) | mt.Tokenize()
             rows = batches | mt.Encode(str(tmp_path / "vocabulary.parquet"))

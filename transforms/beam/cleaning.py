@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from ..cleaning.clean import clean_text
+from ..cleaning.cleaner import Cleaner
 from ..cleaning.matching.fingerprints import add_fingerprints, list_fingerprints, match_fingerprints
 from ..cleaning.settings import CleanSettings
-from ..cleaning.steps.duplicates import DEDUPLICATE
+from ..cleaning.steps.duplicates import DEDUPLICATE, clean_to_compare
 from ..core import Batch, filter_out, with_columns
 from ..core.arrays import run_starts, to_numpy
-from ..core.columns import CLEANED_FINGERPRINT, FINGERPRINT
+from ..core.columns import CLEANED_FINGERPRINT, FINGERPRINT, TextField
 from ..errors import UserError
 from .grouping import Grouping, GroupRows
 from .keying import KeyBatches, Keyed, UpdateBatches
@@ -27,20 +28,26 @@ class CleanText(BatchTransform):
 
     Batches with `text` -> the same, cleaned and filtered. The settings that leave tokens out, such as `stopwords`,
     are applied by the `Tokenize` behind it. Set `offsets` if `Tokenize` is to give offsets. Set `fingerprints` to put
-    `Deduplicate` further on, even behind `Tokenize`.
+    `Deduplicate` further on, even behind `Tokenize`. `texts` limits it to some of a record's texts.
     """
 
-    settings: CleanSettings = field(default_factory=CleanSettings)
+    settings: CleanSettings | Cleaner = field(default_factory=CleanSettings)
     offsets: bool = False
     fingerprints: bool = False
+    texts: tuple[TextField, ...] = ()
+    compares: bool = True
+    """Off in the job, which compares the records once their tokens are cached."""
+
+    @cached_property
+    def cleaner(self) -> Cleaner:
+        return self.settings if isinstance(self.settings, Cleaner) else self.settings.with_files_loaded().cleaner
 
     def expand_batches(self, batches: beam.PCollection) -> beam.PCollection:
-        for step in self.settings.steps:
-            if step.lists_keys:
-                raise UserError(f"clean.{step.name} is the job's work, and not CleanText's; use `malmoi run`")
-        settings = self.settings.with_files_loaded()
-        cleaned = batches | Step(_clean_text, settings, self.offsets, self.fingerprints)
-        return cleaned | _DropDuplicates(Grouping()) if settings.deduplicate else cleaned
+        comparing = [step.name for step in self.cleaner.steps if step.compares_records and self.compares]
+        for name in set(comparing) - {DEDUPLICATE}:
+            raise UserError(f"clean.{name} is the job's work, and not CleanText's; use `malmoi run`")
+        cleaned = batches | Step(_clean, self.texts, self.cleaner, self.offsets, self.fingerprints)
+        return cleaned | _DropDuplicates(Grouping()) if comparing else cleaned
 
 
 @dataclass(eq=False)
@@ -68,10 +75,14 @@ class _DropDuplicates(beam.PTransform):
         return (keyed, firsts) | UpdateBatches(_keep_firsts)
 
 
-def _clean_text(batch: Batch, settings: CleanSettings, offsets: bool, fingerprints: bool) -> Batch:
+def _clean(batch: Batch, texts: tuple[TextField, ...], cleaner: Cleaner, offsets: bool, fingerprints: bool) -> Batch:
+    if batch.is_cached:
+        return batch
     if not batch.text_fields("text"):
         raise UserError("CleanText finds no column `text` to clean; put it before Tokenize")
-    return clean_text(batch, settings, offsets, fingerprints)
+    if fingerprints:
+        return batch.on_fields(texts, clean_to_compare, cleaner, offsets)
+    return batch.on_fields(texts, cleaner.clean, offsets)
 
 
 def _with_fingerprints(batch: Batch) -> Batch:

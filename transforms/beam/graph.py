@@ -6,13 +6,19 @@ from typing import Any, TypeVar
 
 import apache_beam as beam
 
+from ..core.columns import Column, shard_columns
 from ..errors import UserError
+from ..tasks.question_answering import QuestionAnswering
+from ..tasks.task import Task
 
 T = TypeVar("T")
 
 
 class Transform(beam.PTransform):
     """A transform whose settings the later ones may need."""
+
+    task: Task | None = None
+    """Set by one that reads records: the task that it reads them for."""
 
 
 class Route(tuple[Transform, ...]):
@@ -41,6 +47,21 @@ def from_upstream(elements: beam.PCollection, what: str, read: Callable[[Route],
     if any(other != first for other in others):
         raise UserError(f"the branches before this transform differ in {what}; apply it to each, before the Flatten")
     return first
+
+
+def task_of(elements: beam.PCollection) -> Task:
+    """The task for which the records were read. A user's own batches are texts."""
+
+    def on(route: Route) -> Task:
+        return next((each.task for each in reversed(route) if each.task), Task(name="text"))
+
+    from_upstream(elements, "their task", lambda route: on(route).name)
+    return on(next(iter(routes_to(elements))))
+
+
+def columns_of(elements: beam.PCollection) -> tuple[Column, ...]:
+    """The columns that these rows may have. Users' own rows may have those of questions too."""
+    return shard_columns([*QuestionAnswering.columns, *task_of(elements).own_columns])
 
 
 def inputs_of(kind: type[beam.PTransform], elements: beam.PCollection) -> list[beam.PCollection]:

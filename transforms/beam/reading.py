@@ -15,9 +15,8 @@ from ..sources.files.scanning import plan_chunks
 from ..sources.kept import KeptStats, common_types, settle_kept
 from ..sources.records import read_chunk, scan_part
 from ..sources.settings import InputSettings
-from ..tasks.registry import implied_task
-from ..tasks.task import Task
-from .graph import from_upstream, inputs_of
+from ..sources.source import Source
+from .graph import inputs_of
 from .record_batches import BatchTransform, ToRecordBatches, as_batches
 from .steps import Barrier, Start, Step
 
@@ -38,18 +37,19 @@ class ReadCorpus(BatchTransform):
     gives_order = True
 
     def __post_init__(self) -> None:
-        self.fields = tuple(self.settings.text_fields)
+        self.source = self.settings.to_source()
+        self.task, self.fields = self.source.task, tuple(self.source.task.text_fields)
 
     def expand(self, pipeline: Any) -> beam.PCollection:
         if self.settings.weights:
             raise UserError("input.weights is the job's work, and not ReadCorpus's; use `malmoi run`")
-        source = self.settings.source
+        source = self.source
         return (
             pipeline
-            | Start(source.bundle(source.list_parts(self.settings), CHUNK_BYTES))
-            | Step(_scan, self.settings, self.spool, output=Any)
-            | Barrier(plan_chunks, self.settings, CHUNK_BYTES)
-            | Step(_read_chunk, self.settings)
+            | Start(source.bundle(source.list_parts(), CHUNK_BYTES))
+            | Step(_scan, source, self.spool, output=Any)
+            | Barrier(plan_chunks, source, CHUNK_BYTES)
+            | Step(_read_chunk, source)
             | ToRecordBatches("ReadCorpus")
         )
 
@@ -66,22 +66,14 @@ class ListRejects(beam.PTransform):
         return listed | beam.Flatten()
 
 
-def task_of(elements: beam.PCollection) -> Task:
-    """The task for which the records were read."""
-    default = implied_task({})
-    return from_upstream(
-        elements, "their task", lambda route: read.settings.task if (read := route.last(ReadCorpus)) else default
-    )
-
-
-def _scan(files: list[InputFile], settings: InputSettings, spool: str | None) -> Iterator[Scan]:
+def _scan(files: list[InputFile], source: Source, spool: str | None) -> Iterator[Scan]:
     for file in files:
-        scan = scan_part(file, settings, spool, CHUNK_BYTES)
+        scan = scan_part(file, source, spool, CHUNK_BYTES)
         for warning in scan.warnings:
             _log.warning("%r", warning)
         yield scan
 
 
-def _read_chunk(chunk: Chunk, settings: InputSettings) -> Batch:
-    batch = read_chunk(chunk, settings)
+def _read_chunk(chunk: Chunk, source: Source) -> Batch:
+    batch = read_chunk(chunk, source)
     return settle_kept(batch, common_types([KeptStats.of(batch)], is_final=True))

@@ -15,16 +15,16 @@ from ..sequences.packing import pack_whole, to_rows
 from ..sequences.padding import Padding, add_one_hot, pad
 from ..sequences.settings import SequenceSettings
 from ..sinks.spool import Slice, Spooled, by_split, read_slices, slice_files, spool_rows, spool_streams
-from ..tasks.registry import columns_of
 from ..tasks.task import Task
 from ..vocabulary.vocabulary import ModelInputs, Vocabulary
-from .graph import Route, from_upstream
-from .reading import task_of
+from .graph import Route, columns_of, from_upstream, task_of
 from .record_batches import BatchTransform
 from .steps import Barrier, Step
-from .vocabulary import as_argument, load_vocabulary
+from .vocabulary import FixedPath, as_argument, load_vocabulary
 
 _TOKENS_A_TASK = 1 << 21
+
+_Features = Mapping[str, tuple[SequenceSettings, Vocabulary | str]]
 
 
 @dataclass(eq=False)
@@ -33,17 +33,19 @@ class Arrange(BatchTransform):
 
     Batches with `input_ids` -> batches of ragged rows. `vocabulary` is as for `Encode`. `overflow_to_sample_mapping`
     takes its numbers from the column `_record`, and without one counts from 0 in each batch. A record that cannot be
-    fitted is rejected: see `ListRejects`.
+    fitted is rejected: see `ListRejects`. `features` may give a further feature, such as a target, its own settings
+    and its own vocabulary or the path of one.
     """
 
     settings: SequenceSettings
     vocabulary: Any
     special_tokens_mask: bool = False
+    features: _Features = field(default_factory=dict)
 
     def expand_batches(self, batches: beam.PCollection) -> beam.PCollection:
         if self.special_tokens_mask:
             batches |= Step(add_special_tokens_mask)
-        return batches | Step(_arrange, task_of(batches), self.settings, as_argument(self.vocabulary))
+        return batches | Step(_arrange, task_of(batches), self.settings, self.features, as_argument(self.vocabulary))
 
 
 @dataclass(eq=False)
@@ -57,12 +59,10 @@ class Pack(BatchTransform):
     length: int
     folder: str
     whole: bool = False
-    columns: tuple[Column, ...] = ()
-    """Those that the rows may have; by default, those of the task for which they were read."""
     gives_order = True
 
     def expand_batches(self, documents: beam.PCollection) -> beam.PCollection:
-        columns = self.columns or columns_of(task_of(documents))
+        columns = columns_of(documents)
         if self.whole:
             return (
                 documents
@@ -83,58 +83,60 @@ class Pad(BatchTransform):
     """Pads rows to one width.
 
     Batches of ragged `input_ids` -> batches of fixed width, with `attention_mask`. `vocabulary`, as for `Encode`,
-    gives the padding's id (else 0) and the size of `one_hot` vectors.
+    gives the padding's id (else 0) and the size of `one_hot` vectors. Further features are padded to the length at
+    which the `Arrange` before it has cut them.
     """
 
     settings: SequenceSettings = field(default_factory=SequenceSettings)
     vocabulary: Any = None
     one_hot: bool = False
-    features: Mapping[str, Padding] = field(default_factory=dict)
-    """How each further feature, such as a target, is padded; by default, as the `Arrange` before it has cut them."""
 
     def expand_batches(self, batches: beam.PCollection) -> beam.PCollection:
         if self.one_hot and self.vocabulary is None:
             raise UserError("one_hot needs the vocabulary")
-        return batches | Step(_pad, self.one_hot, columns_of(task_of(batches)), *self.arguments(batches))
+        return batches | Step(_pad, self.one_hot, columns_of(batches), *self.arguments(batches))
 
     def arguments(self, rows: beam.PCollection) -> tuple[Any, ...]:
         """The arguments with which a step on these rows calls `padding_of`."""
-        names = [feature.name for feature in task_of(rows).features if feature.name not in self.features]
-        length = from_upstream(rows, "the length of their rows", _arranged_length) if names else None
-        arranged = dict.fromkeys(names, length) if length else {}
-        return self.settings, self.features, arranged, as_argument(self.vocabulary)
+        names = [feature.name for feature in task_of(rows).features]
+        length, own = from_upstream(rows, "the length of their rows", _arranged_lengths) if names else (None, {})
+        return self.settings, dict.fromkeys(names, length) if length else {}, own, as_argument(self.vocabulary)
 
 
-def _arranged_length(route: Route) -> SequenceSettings | None:
-    """The length and padding of the `Arrange` that has cut the features."""
-    first = next(iter(route.all(Arrange)), None)
-    return first.settings.without(SequenceSettings.model_fields.keys() - {"max_length", "padding"}) if first else None
+def _arranged_lengths(route: Route) -> tuple[SequenceSettings | None, _Features]:
+    """The length and padding of the `Arrange` that has cut the features, and those features that have their own."""
+    for first in route.all(Arrange):
+        return first.settings.without(SequenceSettings.model_fields.keys() - {"max_length", "padding"}), first.features
+    return None, {}
 
 
 def padding_of(
     settings: SequenceSettings,
-    features: Mapping[str, Padding],
-    arranged: Mapping[str, SequenceSettings],
+    lengths: Mapping[str, SequenceSettings],
+    own: _Features,
     vocabulary: Vocabulary | str | None,
 ) -> Padding:
     loaded = load_vocabulary(vocabulary) if vocabulary else None
     padding = Padding.of(settings, loaded)
-    as_arranged = {
+    features = {
         name: replace(padding, settings=each.with_sides_of(loaded) if loaded else each)
-        for name, each in arranged.items()
+        for name, each in lengths.items()
     }
-    return replace(padding, features={**as_arranged, **features})
+    features |= {name: Padding.of(each, load_vocabulary(its_own)) for name, (each, its_own) in own.items()}
+    return replace(padding, features=features)
 
 
-def _arrange(batch: Batch, task: Task, settings: SequenceSettings, vocabulary: Vocabulary | str) -> Iterator[Batch]:
+def _arrange(
+    batch: Batch, task: Task, settings: SequenceSettings, features: _Features, vocabulary: Vocabulary | str
+) -> Iterator[Batch]:
     loaded = load_vocabulary(vocabulary)
     # A pretrained vocabulary that was stored before 0.3 is not marked as one, but it has no counts.
-    if not (loaded.is_pretrained or loaded.stats.spectrum):
-        marked = loaded.special_tokens.model_copy(update={"pretrained": ModelInputs()})
-        loaded = replace(loaded, special_tokens=marked)
+    if not (isinstance(vocabulary, FixedPath) or loaded.is_pretrained or loaded.stats.spectrum):
+        loaded = replace(loaded, special_tokens=loaded.special_tokens.model_copy(update={"pretrained": ModelInputs()}))
     for feature in task.features:
         if feature.field.input_ids in batch:
-            batch = feature.arrange(batch, settings, loaded)
+            own_settings, own_vocabulary = features.get(feature.name, (settings, loaded))
+            batch = feature.arrange(batch, own_settings, load_vocabulary(own_vocabulary))
     yield from task.make_rows(batch, settings.with_sides_of(loaded), loaded)
 
 

@@ -1,5 +1,6 @@
 """Counting, ranking and lookup as Beam transforms."""
 
+import threading
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -9,10 +10,11 @@ import pyarrow as pa
 
 from .. import storage
 from ..core import Batch
-from ..core.columns import TRAIN
+from ..core.columns import TRAIN, TextField
 from ..errors import UserError
 from ..tokenizers.encode import encode
-from ..tokenizers.settings import TokenizerSettings
+from ..tokenizers.kinds.pretrained.kind import Pretrained
+from ..tokenizers.tokenizer import Tokenizer
 from ..vocabulary.counting import count_batch, merge_counts
 from ..vocabulary.ranking import Shortlist, build_vocabulary, shortlist
 from ..vocabulary.rules import VocabularyRules
@@ -24,19 +26,26 @@ from .record_batches import BatchTransform, as_batches
 from .steps import ArrowRows, Gather, Step
 from .tokenizing import Tokenize
 
+_loading = threading.Lock()
+
+
+class FixedPath(str):
+    """The path of a vocabulary file that never changes, so that each process reads it once."""
+
 
 @dataclass(eq=False)
 class CountTokens(Transform):
-    """Counts the tokens of these splits.
+    """Counts the tokens of these splits, in all of a record's texts or only in `texts`.
 
     Batches with `tokens` -> batches of `token`, `count` and `first` (where it was first seen), with one row a token.
     """
 
     splits: tuple[str, ...] = (TRAIN,)
     grouping: Grouping = field(default_factory=Grouping)
+    texts: tuple[TextField, ...] = ()
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        counts = as_batches(batches) | Step(count_batch, self.splits, self.grouping.partitions, output=ArrowRows)
+        counts = as_batches(batches) | Step(_count, self.texts, self.splits, self.grouping.partitions, output=ArrowRows)
         return counts | GroupRows(
             self.grouping, merge_counts, ArrowRows if batches.element_type is Batch else pa.RecordBatch
         )
@@ -53,7 +62,7 @@ class BuildVocabulary(beam.PTransform):
     """
 
     settings: VocabularySettings = field(default_factory=VocabularySettings)
-    tokenizer: TokenizerSettings | None = None
+    tokenizer: Tokenizer | None = None
     special_tokens: bool = False
     parent: Vocabulary | str | None = None
     spool: str | None = None
@@ -61,11 +70,11 @@ class BuildVocabulary(beam.PTransform):
 
     def expand(self, counts: beam.PCollection) -> beam.PCollection:
         settings = self.settings
-        counted = {each.splits for route in routes_to(counts) for each in route.all(CountTokens)}
+        counted = {last.splits for route in routes_to(counts) if (last := route.last(CountTokens))}
         if settings.is_given("fit_on") and any(set(splits) != set(settings.fit_on) for splits in counted):
             raise UserError("BuildVocabulary gets the counts of other splits than fit_on; give those to CountTokens")
         tokenizer = self.tokenizer or from_upstream(counts, "their tokenizer", _subword_tokenizer)
-        trainer = tokenizer.entry.trainer(tokenizer) if tokenizer else None
+        trainer = tokenizer.trainer if tokenizer else None
         rules = VocabularyRules(settings, self.special_tokens, trainer=trainer, placeholders=self.placeholders)
         replace(rules, settings=settings.updated(max_size=None)).check()  # the size waits until any parent is loaded
         builder = _Builder(rules, tokenizer, self.parent or _find_parent(settings))
@@ -78,14 +87,15 @@ class Encode(BatchTransform):
     """Looks up the tokens' ids.
 
     Batches with `tokens` -> batches with ragged `input_ids`. `vocabulary` is a `Vocabulary`, the path of a
-    vocabulary.parquet, or the output of `BuildVocabulary`.
+    vocabulary.parquet, or the output of `BuildVocabulary`. `texts` limits it to some of a record's texts.
     """
 
     vocabulary: Any
     keep_tokens: bool = False
+    texts: tuple[TextField, ...] = ()
 
     def expand_batches(self, batches: beam.PCollection) -> beam.PCollection:
-        return batches | Step(_encode, as_argument(self.vocabulary), self.keep_tokens)
+        return batches | Step(_encode, self.texts, as_argument(self.vocabulary), self.keep_tokens)
 
 
 def as_argument(vocabulary: Any) -> Any:
@@ -97,21 +107,28 @@ def load_vocabulary(argument: Vocabulary | str) -> Vocabulary:
     """The vocabulary that such an argument stands for. A file is parsed again only if it has changed."""
     if not isinstance(argument, str):
         return argument
-    if storage.is_remote(argument):
-        return _download(argument, tuple(storage.match(storage.escape(argument))))
-    return _parse(storage.read(argument))
+    with _loading:
+        if isinstance(argument, FixedPath):
+            return _read(argument, None)
+        if storage.is_remote(argument):
+            return _read(argument, tuple(storage.match(storage.escape(argument))))
+        return _parse(storage.read(argument))
 
 
-@lru_cache(maxsize=2)
-def _download(url: str, size_and_time: object) -> Vocabulary:
-    return Vocabulary.from_parquet(storage.read(url))
+@lru_cache(maxsize=4)
+def _read(path: str, size_and_time: object) -> Vocabulary:
+    return Vocabulary.from_parquet(storage.read(path))
 
 
 _parse = lru_cache(maxsize=2)(Vocabulary.from_parquet)
 
 
-def _encode(batch: Batch, vocabulary: Vocabulary | str, keep_tokens: bool) -> Batch:
-    return encode(batch, load_vocabulary(vocabulary), keep_tokens)
+def _count(batch: Batch, texts: tuple[TextField, ...], splits: tuple[str, ...], partitions: int) -> pa.RecordBatch:
+    return count_batch(replace(batch, selected_fields=texts), splits, partitions)
+
+
+def _encode(batch: Batch, texts: tuple[TextField, ...], vocabulary: Vocabulary | str, keep_tokens: bool) -> Batch:
+    return batch.on_fields(texts, encode, load_vocabulary(vocabulary), keep_tokens)
 
 
 def _find_parent(settings: VocabularySettings) -> str | None:
@@ -124,7 +141,7 @@ def _find_parent(settings: VocabularySettings) -> str | None:
     return found
 
 
-def _subword_tokenizer(route: Route) -> TokenizerSettings | None:
+def _subword_tokenizer(route: Route) -> Tokenizer | None:
     """The settings of `Tokenize`, if they decide what kind of vocabulary is built."""
     tokenize = route.last(Tokenize)
     return tokenize.settings if tokenize and tokenize.settings.is_subword else None
@@ -135,7 +152,7 @@ class _Builder:
     """The two steps of `BuildVocabulary`, which load any parent on the worker."""
 
     rules: VocabularyRules
-    tokenizer: TokenizerSettings | None
+    tokenizer: Tokenizer | None
     parent: Vocabulary | str | None
 
     def shortlist(self, counts: pa.RecordBatch, spool: str | None) -> Shortlist:
@@ -145,8 +162,8 @@ class _Builder:
     def build_vocabulary(self, shortlists: list[Shortlist]) -> Vocabulary:
         if self.rules.settings.reuse and self.parent:
             return load_vocabulary(self.parent)
-        if self.tokenizer and self.tokenizer.entry.is_pretrained:
-            return self.tokenizer.entry.own_vocabulary(self.tokenizer)
+        if isinstance(self.tokenizer, Pretrained):
+            return self.tokenizer.own_vocabulary()
         rules = self._rules_with_parent()
         rules.check()
         return build_vocabulary(shortlists, rules)

@@ -22,22 +22,17 @@ from ..core.columns import (
     Column,
 )
 from ..errors import UserError
-from ..sinks.settings import OutputSettings
-from ..sinks.shards import Shard as Shard
-from ..sinks.shards import ShardPlan, plan_shards, write_shard
+from ..sinks.shards import Shard, ShardPlan, plan_shards, write_shard
 from ..sinks.shuffling import count_records, draw_places, number_records, sort_by_place
+from ..sinks.sink import OutputSettings
 from ..sinks.spool import Spooled, spool_rows, spool_streams
-from ..tasks.registry import columns_of
-from .graph import Route, routes_to
+from .graph import Route, columns_of, routes_to
 from .grouping import Grouping, GroupRows
 from .keying import KeyBatches, Keyed, UpdateBatches
-from .reading import task_of
 from .record_batches import BatchTransform, as_batches
 from .sequences import Pad, padding_of
 from .steps import ArrowRows, Barrier, Gather, Step
 from .vocabulary import Encode
-
-_UNPACKED = 0
 
 
 @dataclass(eq=False)
@@ -50,22 +45,15 @@ class Shuffle(BatchTransform):
 
     seed: int
     grouping: Grouping = field(default_factory=Grouping)
+    is_numbered: bool = False
+    """Whether each row's `_record` is its record's index in its whole split already, as it is in the job."""
     gives_order = True
 
     def expand_batches(self, rows: beam.PCollection) -> beam.PCollection:
-        keyed = rows | KeyBatches()
-        before = keyed | Step(_count_records, output=Any) | Gather() | Step(_count_earlier_records, output=Keyed)
-        return (keyed, before) | UpdateBatches(_number_records) | ShuffleNumbered(self.seed, self.grouping)
-
-
-@dataclass(eq=False)
-class ShuffleNumbered(beam.PTransform):
-    """As `Shuffle`, for rows whose `_record` is their record's index in its whole split."""
-
-    seed: int
-    grouping: Grouping
-
-    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        if not self.is_numbered:
+            keyed = rows | KeyBatches()
+            before = keyed | Step(_count_records, output=Any) | Gather() | Step(_count_earlier_records, output=Keyed)
+            rows = (keyed, before) | UpdateBatches(_number_records)
         placed = rows | Step(draw_places, self.seed, self.grouping.partitions, output=ArrowRows)
         return placed | GroupRows(self.grouping, sort_by_place, Batch)
 
@@ -83,8 +71,8 @@ class WriteShards(beam.PTransform):
     pad: Pad | None = None
     spool: str | None = None
     splits: tuple[str, ...] = ()
-    columns: tuple[Column, ...] = ()
-    """Those that the rows may have; by default, those of the task for which they were read."""
+    packed_length: int = 0
+    """If set, it takes documents and does the work of `Pack` too, so that tokens wait in files once and not twice."""
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
         settings = self.settings.updated(one_hot=True) if self.pad and self.pad.one_hot else self.settings
@@ -93,28 +81,22 @@ class WriteShards(beam.PTransform):
         if settings.provenance or settings.tokens or settings.offsets or settings.special_tokens_mask:
             batches |= Step(_add_asked_columns, settings)
         if settings.shuffle_seed is not None:
+            if self.packed_length:
+                raise UserError("WriteShards cannot shuffle the rows that it packs itself; put Pack before it")
             batches |= Shuffle(settings.shuffle_seed)
-        shards = self._write(batches | Step(spool_rows, spool, output=Any), settings, _UNPACKED)
-        return shards if self.spool else shards | Gather() | Step(_remove_spool, spool, output=Any)
-
-    def _write(self, spooled: beam.PCollection, settings: OutputSettings, packed_length: int) -> beam.PCollection:
-        columns, pad = self.columns or columns_of(task_of(spooled)), self.pad
-        padding = pad.arguments(spooled) if pad else ()
-        sizing = _sized_pad(spooled, pad).arguments(spooled) if settings.one_hot else padding
-        return (
+        columns, pad = columns_of(rows), self.pad
+        if self.packed_length:
+            spooled = batches | Step(spool_streams, spool, columns, output=Any)
+        else:
+            spooled = batches | Step(spool_rows, spool, output=Any)
+        padding = pad.arguments(rows) if pad else ()
+        sizing = _sized_pad(rows, pad).arguments(rows) if settings.one_hot else padding
+        shards = (
             spooled
-            | Barrier(_plan_shards, settings, self.splits, packed_length, bool(pad), *sizing)
+            | Barrier(_plan_shards, settings, self.splits, self.packed_length, bool(pad), *sizing)
             | Step(_write_shard, storage.absolute(settings.path), settings, columns, *padding, output=Any)
         )
-
-
-class PackAndWrite(WriteShards):
-    """Gives the shards of `Pack` and then `WriteShards`, unshuffled. The tokens wait in files once instead of twice."""
-
-    def expand(self, documents: beam.PCollection) -> beam.PCollection:
-        assert self.pad and self.pad.settings.limit
-        spooled = documents | Step(spool_streams, self.spool, self.columns, output=Any)
-        return self._write(spooled, self.settings, self.pad.settings.limit)
+        return shards if self.spool else shards | Gather() | Step(_remove_spool, spool, output=Any)
 
 
 def _sized_pad(rows: beam.PCollection, own: Pad | None) -> Pad:

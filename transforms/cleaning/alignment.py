@@ -3,36 +3,17 @@
 A text's *origins* are the original span of each of its characters; or an empty list, if no character has moved.
 """
 
-import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..core import Batch
 from ..core.arrays import Array, bounds_of, nest, ranges, rows_of, spans_to_arrow, spans_to_numpy, to_numpy, unnest
 from ..core.columns import TextField
-from .normalizing import NormalizeSettings, normalize_text, to_normal_form, unusual_rows
-
-_LONGEST_CLUSTER = 32
 
 Stretch = tuple[int, int, int | None]
 """A start and an end in a text, and how many characters take their place. With None they stay as they are."""
-
-
-def trace_origins(
-    originals: pa.StringArray, normalized: pa.StringArray, origins: pa.ListArray | None, settings: NormalizeSettings
-) -> pa.ListArray:
-    """The origins of the normalized texts' characters, given those that they had before."""
-    rows = np.intersect1d(unusual_rows(originals), np.flatnonzero(to_numpy(pc.not_equal(originals, normalized))))
-    moved = {
-        row: text
-        for row, text in zip(rows.tolist(), originals.take(rows).to_pylist(), strict=True)
-        if to_normal_form(text, settings.normalize) != text or len(text.lower()) != len(text)
-    }
-    stretches = (list(_normalizing(text, settings)) for text in moved.values())
-    return retrace(originals, origins, np.array(list(moved), np.int64), stretches)
 
 
 def retrace(
@@ -80,20 +61,3 @@ def _in_original(spans: Array, lengths: Array, origins: pa.ListArray) -> Array:
     result[moved, 0] = np.where(start > last, table[last, 1], table[np.minimum(start, last), 0])
     result[moved, 1] = np.maximum(np.where(end > start, table[end - 1, 1], 0), result[moved, 0])
     return result
-
-
-def _normalizing(text: str, settings: NormalizeSettings) -> Iterator[Stretch]:
-    start = 0
-    for end in range(1, len(text) + 1):
-        if end == len(text) or _is_apart(text[max(start, end - _LONGEST_CLUSTER) : end], text[end], settings.normalize):
-            yield start, end, len(normalize_text(text[start:end], settings))
-            start = end
-
-
-def _is_apart(before: str, character: str, form: str) -> bool:
-    """Whether normalization treats `character` apart from the text before it."""
-    if character.isascii() or form == "none":
-        return True
-    alone = to_normal_form(character, form)
-    is_starter = not unicodedata.combining(unicodedata.normalize("NFD", alone)[0])
-    return is_starter and to_normal_form(before + character, form) == to_normal_form(before, form) + alone

@@ -6,30 +6,84 @@ only those go through Python. (Arrow's own NFC decomposes, and its lowercase dif
 
 import re
 import unicodedata
-from functools import cache, partial
-from typing import Any, Literal
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import field_validator
+from pydantic import BeforeValidator
 
+from ..core import Batch
 from ..core.arrays import Array, to_numpy
+from ..core.columns import MESSAGES
 from ..core.strings import rewrite, utf8
 from ..settings import Settings
+from .alignment import Stretch, retrace
+from .step import CleaningStep
 
+_LONGEST_CLUSTER = 32
 _COMPATIBILITY_JAMO = re.compile("([\u3131-\u318e]+)")
 _DECOMPOSED_HANGUL = re.compile("[\u1100-\u1112][\u1161-\u1175][\u11a8-\u11c2]?|[가-힣][\u11a8-\u11c2]")
 
 
-class NormalizeSettings(Settings):
-    normalize: Literal["NFC", "NFKC", "hangul", "none"] = "NFC"
+def _in_usual_case(form: Any) -> Any:
+    return name if (name := str(form).lower()) in ("none", "hangul") else name.upper()
+
+
+class Normalization(Settings):
+    normalize: Annotated[Literal["NFC", "NFKC", "hangul", "none"], BeforeValidator(_in_usual_case)] = "NFC"
     lowercase: bool = False
 
-    @field_validator("normalize", mode="before")
+    def normalize_text(self, text: str) -> str:
+        text = to_normal_form(text, self.normalize)
+        return text.lower() if self.lowercase else text
+
+    def normalize_texts(self, texts: pa.StringArray) -> pa.StringArray:
+        """`normalize_text` of each."""
+        if self.normalize == "hangul" and not self.lowercase:
+            rows = _rows_with_jamo(texts)
+        else:
+            rows = unusual_rows(texts, latin_1_too=self.lowercase or self.normalize == "NFKC")
+        texts = rewrite(texts, rows, self.normalize_text)
+        return pc.ascii_lower(texts) if self.lowercase else texts
+
+
+class Normalize(Normalization, CleaningStep):
+    """`clean.normalize` and `clean.lowercase`. They are one step, since one pass over the text serves both."""
+
+    changes_ids = respells_tokens = True
+
     @classmethod
-    def _accept_any_case(cls, form: Any) -> Any:
-        return name if (name := str(form).lower()) in ("none", "hangul") else name.upper()
+    def is_on(cls, name: str, section: Any) -> bool:
+        return bool(section.normalize != "none" or section.lowercase)
+
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
+        for field in batch.text_fields("text"):
+            normalized = self.normalize_texts(batch[field.text])
+            origins = self._trace(batch[field.text], normalized, batch.get(field.origins)) if offsets else None
+            batch = batch.with_columns({field.text: normalized, field.origins: origins})
+        if self.normalize != "none" and MESSAGES in batch:  # reasoning, calls and tools, as JSON
+            batch = batch.with_columns({MESSAGES: Normalization(normalize="hangul").normalize_texts(batch[MESSAGES])})
+        return batch
+
+    def _trace(self, texts: pa.StringArray, normalized: pa.StringArray, origins: pa.ListArray | None) -> pa.ListArray:
+        """The origins of the normalized texts' characters, given those that they had before."""
+        rows = np.intersect1d(unusual_rows(texts), np.flatnonzero(to_numpy(pc.not_equal(texts, normalized))))
+        moved = {
+            row: text
+            for row, text in zip(rows.tolist(), texts.take(rows).to_pylist(), strict=True)
+            if to_normal_form(text, self.normalize) != text or len(text.lower()) != len(text)
+        }
+        return retrace(texts, origins, np.array(list(moved), np.int64), map(list, map(self._stretches, moved.values())))
+
+    def _stretches(self, text: str) -> Iterator[Stretch]:
+        start = 0
+        for end in range(1, len(text) + 1):
+            if end == len(text) or _is_apart(text[max(start, end - _LONGEST_CLUSTER) : end], text[end], self.normalize):
+                yield start, end, len(self.normalize_text(text[start:end]))
+                start = end
 
 
 def keeps_ids(before: object, after: object) -> bool:
@@ -49,22 +103,6 @@ def to_normal_form(text: str, form: str) -> str:
         parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
         return "".join(parts)
     return unicodedata.normalize("NFC", text) if form == "NFC" else text
-
-
-def normalize_text(text: str, settings: NormalizeSettings) -> str:
-    """Normalize and lowercase one string, as the settings ask."""
-    text = to_normal_form(text, settings.normalize)
-    return text.lower() if settings.lowercase else text
-
-
-def normalize_texts(texts: pa.StringArray, settings: NormalizeSettings) -> pa.StringArray:
-    """`normalize_text` of each."""
-    if settings.normalize == "hangul" and not settings.lowercase:
-        rows = _rows_with_jamo(texts)
-    else:
-        rows = unusual_rows(texts, latin_1_too=settings.lowercase or settings.normalize == "NFKC")
-    texts = rewrite(texts, rows, partial(normalize_text, settings=settings))
-    return pc.ascii_lower(texts) if settings.lowercase else texts
 
 
 def unusual_rows(texts: pa.StringArray, latin_1_too: bool = True) -> Array:
@@ -107,3 +145,12 @@ def _is_unstable(first_bytes: int) -> bool:
     if not character or "\u1100" <= character <= "\u11ff" or unicodedata.category(character).startswith("M"):
         return True
     return not unicodedata.is_normalized("NFC", character)
+
+
+def _is_apart(before: str, character: str, form: str) -> bool:
+    """Whether normalization treats `character` apart from the text before it."""
+    if character.isascii() or form == "none":
+        return True
+    alone = to_normal_form(character, form)
+    is_starter = not unicodedata.combining(unicodedata.normalize("NFD", alone)[0])
+    return is_starter and to_normal_form(before + character, form) == to_normal_form(before, form) + alone

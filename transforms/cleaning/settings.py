@@ -1,26 +1,35 @@
 """The `clean` section."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Self
 
-from ..functions.function import Function, with_functions
-from ..settings import Settings, as_bases
+from ..settings import Settings, flat_section
+from .cleaner import CLEANING_STEPS, Cleaner
+from .personal_data import mask_text
 from .step import CleaningStep
-from .steps import CLEANING_STEPS
 
 
-class CleanSettings(*as_bases(step.settings for step in CLEANING_STEPS), Settings):  # type: ignore[misc]
+class CleanSettings(flat_section(CLEANING_STEPS), Settings):  # type: ignore[misc]
     """What happens to text before it is tokenized, and which tokens are left out. Each step declares its own keys."""
 
     @property
-    def steps(self) -> list[CleaningStep[Any]]:
-        """The steps that are switched on, in order."""
-        return [step for step in CLEANING_STEPS if step.is_on(self)]
+    def cleaner(self) -> Cleaner:
+        """The steps that are switched on."""
+        names = [name for name, step in CLEANING_STEPS.items() if step.is_on(name, self)]
+        return Cleaner(steps=tuple(CLEANING_STEPS.build(name, self) for name in names))
 
     def with_files_loaded(self) -> Self:
         """The settings with each file's content in place of its name."""
-        loaded = {key: value for step in self.steps for key, value in step.load(self).items()}
-        return with_functions(self.updated(**loaded), Function.loaded)
+        loaded = [step.with_files_loaded() for step in self.cleaner.steps if self.is_given(step.name)]
+        return self.updated(**{step.name: getattr(step, step.name) for step in loaded})
 
-    def for_serving(self) -> Self:
-        """The settings without the steps that only choose which records a dataset holds."""
-        return self.without(key for step in self.steps if not step.applies_at_serving for key in step.keys)
+    def masked(self, message: str) -> str:
+        """A message that may quote the input, fit to be shown or stored."""
+        return mask_text(message, self.mask)
+
+
+def keys_of_steps(is_chosen: Callable[[type[CleaningStep]], bool]) -> list[str]:
+    """The keys of `clean` that some of the steps have."""
+    return list(
+        dict.fromkeys(key for step in filter(is_chosen, CLEANING_STEPS.values()) for key in step.section_fields())
+    )

@@ -1,103 +1,86 @@
 """What a cleaning step is, and its three usual shapes."""
 
-import inspect
-from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import ClassVar, Self
 
 import pyarrow as pa
 
 from ..core import CHUNK_BYTES, Batch, filter_out
 from ..core.arrays import Array
-from ..settings import Settings
-
-S = TypeVar("S", bound=Settings)
+from ..settings import Part, Settings
 
 
-class CleaningStep(Generic[S]):
-    """An entry of `CLEANING_STEPS`. Its methods get the whole `clean` section, which inherits from `settings`."""
+class CleaningStep(Part):
+    """A member of `CLEANING_STEPS`. Its name is the key of `clean` that switches it on."""
 
-    name: str
-    """The name under which it counts the records that it leaves out."""
-    settings: type[S]
-    """Its keys of the `clean` section."""
-    libraries: tuple[str, ...] = ()
+    libraries: ClassVar[tuple[str, ...]] = ()
     """The packages whose versions can change its results."""
-    applies_at_serving = True
-    applies_to_pairs = True
-    keeps_offsets = True
-    """Whether it can always tell where a character came from. If not, it refuses offsets once it changes a text."""
-    chunk_bytes = CHUNK_BYTES
+    chunk_bytes: ClassVar[int] = CHUNK_BYTES
     """A slow step asks for smaller chunks, so that a small corpus too is spread over workers."""
-    compares_records = False
+    applies_at_serving: ClassVar[bool] = True
+    keeps_offsets: ClassVar[bool] = True
+    """Whether it can always tell where a character came from. If not, it refuses offsets once it changes a text."""
+    compares_records: ClassVar[bool] = False
     """Whether it needs the records of all batches."""
-    lists_keys = False
-    """Whether it does so through the keys of `matching`."""
-    multiplies_records = False
-    """Whether it may make several records of one."""
-    acts_on_tokens = False
-    """Whether tokenizing must know its settings."""
-    changes_ids = False
+    multiplies_records: ClassVar[bool] = False
+    """Whether it may make several records of one, which it can only if a record has one text."""
+    acts_on_tokens: ClassVar[bool] = False
+    """Whether tokenizing must know of it."""
+    changes_ids: ClassVar[bool] = False
     """Whether the same text gets other ids when the step's settings change. A child version then inherits them."""
-    respells_tokens = False
+    respells_tokens: ClassVar[bool] = False
     """Whether a vocabulary fits only text that was cleaned alike. A child version then may not change the settings."""
 
-    @cached_property
-    def keys(self) -> list[str]:
-        """The keys that its model declares itself. It may inherit others, to read another step's settings."""
-        return list(inspect.get_annotations(self.settings))
+    @classmethod
+    def is_on(cls, name: str, section: Settings) -> bool:
+        return bool(section.changed([name]))
 
-    def is_on(self, settings: S) -> bool:
-        return bool(settings.changed(self.keys))
+    def with_files_loaded(self) -> Self:
+        """The step with its files' content in place of their names, since workers may not have them."""
+        return self
 
-    def load(self, settings: S) -> dict[str, Any]:
-        """New values for the keys that name files: what the files hold, since workers may not have them."""
-        return {}
-
-    def apply(self, batch: Batch, settings: S, offsets: bool) -> Batch:
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
         """Clean a batch of records. With `offsets`, a step that moves characters must note where they came from."""
         return batch
 
-    def serve(self, batch: Batch, settings: S, offsets: bool) -> Batch:
+    def serve(self, batch: Batch, offsets: bool) -> Batch:
         """As `apply`, for the encoder, which must leave no record out."""
-        return self.apply(batch, settings, offsets)
+        return self.apply(batch, offsets)
 
-    def apply_to_tokens(self, batch: Batch, settings: S) -> Batch:
+    def apply_to_tokens(self, batch: Batch) -> Batch:
         """Its work on a batch whose texts have become tokens."""
         return batch
 
 
-class TextRewrite(CleaningStep[S]):
+class TextRewrite(CleaningStep):
     """A step that replaces characters one for one, so that offsets stay right."""
 
     changes_ids = respells_tokens = True
 
-    def rewrite(self, texts: pa.StringArray, settings: S) -> pa.StringArray:
+    def rewrite(self, texts: pa.StringArray) -> pa.StringArray:
         raise NotImplementedError
 
-    def apply(self, batch: Batch, settings: S, offsets: bool) -> Batch:
-        names = [field.text for field in batch.text_fields("text")]
-        return batch.with_columns({name: self.rewrite(batch[name], settings) for name in names})
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
+        return batch.with_columns({field.text: self.rewrite(batch[field.text]) for field in batch.text_fields("text")})
 
 
-class RecordFilter(CleaningStep[S]):
-    """A step that leaves whole records out."""
+class RecordFilter(CleaningStep):
+    """A step that leaves whole records out. They are counted under its name."""
 
     applies_at_serving = False
 
-    def unwanted(self, texts: list[pa.StringArray], settings: S) -> Array:
+    def unwanted(self, texts: list[pa.StringArray]) -> Array:
         """Whether to leave each record out, given a column for each of its texts that are cleaned alike."""
         raise NotImplementedError
 
-    def apply(self, batch: Batch, settings: S, offsets: bool) -> Batch:
-        texts = [batch[field.text] for field in batch.text_fields("text")]
-        return filter_out(batch, self.unwanted(texts, settings), self.name)
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
+        return filter_out(batch, self.unwanted([batch[field.text] for field in batch.text_fields("text")]), self.name)
 
 
-class TokenFilter(CleaningStep[S]):
+class TokenFilter(CleaningStep):
     """A step that leaves tokens out, and so does its work once the text is tokenized."""
 
     changes_ids = acts_on_tokens = True
 
-    def unwanted(self, tokens: pa.StringArray, forms: pa.StringArray, settings: S) -> Array:
+    def unwanted(self, tokens: pa.StringArray, forms: pa.StringArray) -> Array:
         """Whether to leave each distinct token out. `forms` are the tokens without any part-of-speech tags."""
         raise NotImplementedError

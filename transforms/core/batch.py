@@ -57,6 +57,10 @@ class Batch:
     locations: tuple[Location, ...] = ()
     has_special_tokens: bool = False
     """Whether a token that spells a special one is that, and no unknown word."""
+    cache_file: str = ""
+    """Where the job keeps its tokens."""
+    is_cached: bool = False
+    """Whether it was loaded from there, so that cleaning and tokenizing have nothing left to do."""
     stats: Stats = field(default_factory=Stats)
     rejects: pa.RecordBatch = field(default_factory=lambda: NO_REJECTS)
     """The records that could not be used, in the order of their files and lines."""
@@ -145,7 +149,8 @@ class Batch:
 
     def serialize(self) -> pa.Buffer:
         """An Arrow stream of the rows, whose message has the other fields beside them."""
-        others = self.fields, self.order, self.part, self.locations, self.has_special_tokens, self.stats
+        place = self.fields, self.order, self.part, self.locations
+        others = *place, self.has_special_tokens, self.cache_file, self.is_cached, self.stats
         rejects = bytes(serialize(self.rejects, "zstd")) if len(self.rejects) else b""
         return serialize(self.rows, attached={"others": _others().dump_json(others), "rejects": rejects})
 
@@ -157,7 +162,7 @@ class Batch:
         return cls(rows, *_others().validate_json(attached[b"others"]), rejects)
 
 
-_Others = tuple[tuple[TextField, ...], int, int, tuple[Location, ...], bool, Stats]
+_Others = tuple[tuple[TextField, ...], int, int, tuple[Location, ...], bool, str, bool, Stats]
 
 
 @cache

@@ -7,12 +7,29 @@ from typing import NamedTuple
 
 
 class Excerpt(NamedTuple):
-    """The start of a record's texts, or else of their tokens. `file` and `line` are as `_file` and `_line`."""
+    """The start of a record's texts, or else of their tokens.
+
+    `file` and `line` are as `_file` and `_line` until the job reports them, and then the file's name and its line.
+    """
 
     split: str
-    file: int
+    file: int | str
     line: int
     texts: list[str | list[str]]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A record that counts towards a gate, for the report on a failed run."""
+
+    split: str
+    file: str
+    line: int
+    reason: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}: {self.reason}: {self.text[:100]!r}"
 
 
 @dataclass(frozen=True)
@@ -27,6 +44,8 @@ class Stats:
     """What the tokenizer found in the texts, for it to warn of."""
     excerpts: dict[str, list[Excerpt]] = field(default_factory=dict)
     """For the report: the first records that each cleaning step left out."""
+    examples: dict[str, list[Example]] = field(default_factory=dict)
+    """For each gate, the records that count most towards it."""
     location_records: list[int] = field(default_factory=list)
     """How many records were read from each of the batch's locations, rejects included."""
     unlabelled_locations: list[int] = field(default_factory=list)
@@ -49,6 +68,7 @@ class Stats:
             self.histograms | histograms,
             _add(self.problems, other.problems),
             self.excerpts | {name: self.excerpts.get(name, []) + own for name, own in other.excerpts.items()},
+            self.examples | {name: self.examples.get(name, []) + own for name, own in other.examples.items()},
             self.location_records + other.location_records,
             self.unlabelled_locations + other.unlabelled_locations,
             self.files_read | other.files_read,

@@ -2,22 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from pydantic_core import core_schema
 
 from ..errors import UserError
 from ..processes.pool import Program
-from ..settings import Settings
+from ..settings import CODE_FOLDER, Settings
 from . import calling
 from .capturing import Code, capture_callable, capture_file, capture_module
 from .read_files import forget_if_changed, note_files, noted_files
 
-CODE_FOLDER = "code"
 _REFERENCE = re.compile(r"(.+\.(py|pickle)|\w+(\.\w+)*):\w+(\.\w+)*")
-
-S = TypeVar("S", bound=Settings)
 
 
 class Function:
@@ -109,18 +106,20 @@ def working_folders(functions: Iterable[Function]) -> list[str]:
     return [os.getcwd(), *folders] if folders else []
 
 
-def functions_of(settings: Settings) -> list[Function]:
-    """The functions among a section's values."""
-    values = (each for _, value in settings for each in (value if isinstance(value, tuple) else [value]))
-    return [value for value in values if isinstance(value, Function)]
+def functions_of(value: object) -> list[Function]:
+    """The functions anywhere in some settings."""
+    if isinstance(value, Settings):
+        value = tuple(getattr(value, key) for key in type(value).model_fields)
+    if isinstance(value, tuple):
+        return [function for each in value for function in functions_of(each)]
+    return [value] if isinstance(value, Function) else []
 
 
-def with_functions(settings: S, change: Callable[[Function], Function]) -> S:
-    """The section with each of its functions changed."""
-    changes: dict[str, Any] = {}
-    for key, value in settings:
-        if isinstance(value, Function):
-            changes[key] = change(value)
-        elif isinstance(value, tuple) and value and isinstance(value[0], Function):
-            changes[key] = tuple(map(change, value))
-    return settings.updated(**changes) if changes else settings
+def with_stored_code(value: Any, files: Mapping[str, bytes]) -> Any:
+    """Some settings, in which each function has the code that a version's `files` hold."""
+    if isinstance(value, Settings):
+        keys = type(value).model_fields
+        return value.model_copy(update={key: with_stored_code(getattr(value, key), files) for key in keys})
+    if isinstance(value, tuple):
+        return tuple(with_stored_code(each, files) for each in value)
+    return value.from_stored(files) if isinstance(value, Function) else value

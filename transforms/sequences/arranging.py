@@ -10,6 +10,7 @@ import pyarrow as pa
 from ..core import Batch, Reject, add_rejects, rejects_table
 from ..core.arrays import Array, bounds_of, nest, ranges, row_bytes, take_values, to_numpy, unnest
 from ..core.columns import (
+    COPIES,
     FEATURE_IS_CUT,
     FILE,
     INPUT_IDS,
@@ -27,7 +28,7 @@ from ..tokenizers.readable import as_text
 from ..vocabulary.vocabulary import Template, Vocabulary
 from .fitting import Windows, fit
 from .settings import SequenceSettings
-from .special_tokens import has_special_tokens
+from .special_tokens import has_special_tokens, template_of
 
 MAX_TOKENS_A_RECORD = 1 << 30
 MAX_ROWS_A_RECORD = 1 << 24
@@ -110,13 +111,15 @@ class Arrangement:
     settings: SequenceSettings
     vocabulary: Vocabulary
     columns: Sequence[Column]
-    template: Template
+    own_template: Template | None = None
+    """The special tokens, if they are not those that the settings and the vocabulary give."""
     first_text_limit: int | None = None
 
     def __post_init__(self) -> None:
         if RECORD not in self.batch:
             self.batch = self.batch.with_columns({RECORD: np.arange(len(self.batch))})
         self._fields = self.batch.main_fields("input_ids")
+        self.template = self.own_template or template_of(self.settings, self.vocabulary, len(self._fields))
         self.fit = fit(text_sizes(self.batch), self.settings, self.template.size, self.first_text_limit)
         self._count_rows()
 
@@ -161,9 +164,10 @@ class Arrangement:
             self.settings.check_may_cut()
         self.count("records_rejected", fitted.unfit)
         self.count("records_kept", ~fitted.unfit)
-        self.count("rows", fitted.row_counts)
-        self.count("row_tokens", tokens)
-        self.count("truncated_rows", (fitted.truncated | feature_is_cut) * fitted.row_counts)
+        copies = to_numpy(batch[COPIES]) if COPIES in batch else 1  # the rows are repeated later
+        self.count("rows", fitted.row_counts * copies)
+        self.count("row_tokens", tokens * copies)
+        self.count("truncated_rows", (fitted.truncated | feature_is_cut) * fitted.row_counts * copies)
         self.batch = self.batch.count_values("lengths", fitted.whole.sum(axis=0) + self.template.size)
 
     def _pool(self, column: Column) -> pa.Array:

@@ -1,4 +1,4 @@
-"""The `sequence` section."""
+"""The `sequence` section, and the columns that rows have only if asked."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -89,3 +89,12 @@ class SequenceSettings(Settings):
         if self.overflow == "pack" and self.truncating == "pre":
             raise ValueError("overflow: pack cuts nothing off, so truncating does not apply")
         return self
+
+
+class OptionalColumns(Settings):
+    """The keys of the `output` section that add a column which follows from the text."""
+
+    tokens: bool = False
+    offsets: bool = False
+    special_tokens_mask: bool = False
+    one_hot: bool = False

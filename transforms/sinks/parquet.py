@@ -16,7 +16,6 @@ class Parquet(Sink):
     KiB stay in the processor's cache while they are compressed.
     """
 
-    name = "parquet"
     media_type = "application/x-parquet"
 
     @contextmanager

@@ -8,16 +8,17 @@ from itertools import chain
 from typing import IO, cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .. import storage
 from ..core import for_users, rebatch, schema_to_hex, with_columns
 from ..core.arrays import unnest
 from ..core.columns import CLEANED, Column
+from ..core.rows import USUAL_NUMBERS
 from ..errors import UserError
 from ..sequences.packing import to_rows
 from ..sequences.padding import Padding, add_one_hot, check_one_hot_size, pad
-from .registry import SINKS
-from .settings import MAX_SHARDS, OutputSettings
+from .sink import MAX_SHARDS, SINKS, OutputSettings
 from .spool import Slice, Spooled, by_split, read_slices, slice_files
 
 _SMALL_SHARD, _LARGE_SHARD, _FEW_SHARDS = 1 << 22, 1 << 27, 16
@@ -51,6 +52,8 @@ class Shard:
     files: list[storage.StoredFile]
     columns: str
     """The Arrow schema, serialized and in hexadecimal."""
+    taken_numbers: list[tuple[str, int]]
+    """The real values, each with its column, among the numbers that usually stand for a missing one."""
 
 
 def plan_shards(
@@ -116,7 +119,7 @@ def write_shard(
     schema, texts = finish(as_rows(first[:0])).schema, [name for name in first.schema.names if name.startswith(CLEANED)]
     if settings.formats_with_text and not texts:
         raise UserError(f"{settings.formats_with_text[0]} needs the cleaned text, which only `malmoi run` keeps")
-    rows = tokens = 0
+    rows, tokens, taken = 0, 0, set[tuple[str, int]]()
     streams: dict[str, list[storage.ChecksumWriter]] = {name: [] for name in settings.formats}
     with ExitStack() as stack:
 
@@ -125,13 +128,20 @@ def write_shard(
             streams[sink].append(stack.enter_context(storage.create_checksummed(folder, name)))
             return cast(IO[bytes], streams[sink][-1])
 
-        sinks = [SINKS[name] for name in settings.formats]
-        writers = {sink: stack.enter_context(sink.open(partial(create, sink.name), schema)) for sink in sinks}
+        writers = {name: stack.enter_context(SINKS[name]().open(partial(create, name), schema)) for name in streams}
         for group in map(as_rows, rebatch(chain([first], slices), plan.rows_a_group * (plan.packed_length or 1))):
             rows, tokens = rows + len(group), tokens + len(unnest(group["input_ids"])[1])
             finished = finish(group)
-            for sink, write in writers.items():
-                write(with_columns(finished, {name: group[name] for name in texts}) if sink.needs_text else finished)
+            taken.update(_usual_numbers_in(finished))
+            with_texts = with_columns(finished, {name: group[name] for name in texts}) if texts else finished
+            for name, write in writers.items():
+                write(with_texts if SINKS[name].needs_text else finished)
     # A shard's rows are counted once in each format, with its first file.
     files = [stream.describe(0 if index else rows) for own in streams.values() for index, stream in enumerate(own)]
-    return Shard(plan.split, plan.index, plan.of, rows, tokens, files, schema_to_hex(schema))
+    return Shard(plan.split, plan.index, plan.of, rows, tokens, files, schema_to_hex(schema), sorted(taken))
+
+
+def _usual_numbers_in(rows: pa.RecordBatch) -> Iterator[tuple[str, int]]:
+    for name, column in zip(rows.schema.names, rows.columns, strict=True):
+        if pa.types.is_signed_integer(column.type):
+            yield from ((name, each) for each in USUAL_NUMBERS if pc.any(pc.equal(column, each)).as_py())

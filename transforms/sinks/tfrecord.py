@@ -30,7 +30,6 @@ class Feature(NamedTuple):
 class TFRecord(Sink):
     """Writes each row as one `tf.train.Example`."""
 
-    name = "tfrecord"
     media_type = "application/x-tfrecord"
 
     @contextmanager

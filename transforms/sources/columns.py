@@ -5,9 +5,9 @@ import os
 import posixpath
 from typing import Any
 
-from ..core.columns import KEPT, LABEL, SPLIT_KEY, TextField
+from ..core.columns import KEPT, LABEL, SPLIT_KEY, TARGET, TextField
 from ..storage import composed
-from .corpus import CorpusSettings
+from .source import Source
 
 _PLACES = ("$file", "$folder")
 _to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
@@ -22,45 +22,45 @@ def parts_of(field: TextField, columns: str | tuple[str, ...]) -> dict[TextField
     }
 
 
-def text_parts(settings: CorpusSettings) -> dict[TextField, str]:
+def text_parts(source: Source) -> dict[TextField, str]:
     """The parts of all texts, each with its column."""
-    return {part: name for each in settings.text_fields.items() for part, name in parts_of(*each).items()}
+    return {part: name for each in source.task.text_fields.items() for part, name in parts_of(*each).items()}
 
 
-def label_cells(settings: CorpusSettings) -> dict[str, str]:
+def label_cells(source: Source) -> dict[str, str]:
     """The columns that hold labels, by their names in the batch. A split may lack them."""
-    return {f"_{LABEL}{index}" if index else LABEL: name for index, name in enumerate(settings.label_columns)}
+    return {f"_{LABEL}{index}" if index else LABEL: name for index, name in enumerate(source.task.label_columns)}
 
 
-def optional_cells(settings: CorpusSettings) -> dict[str, str]:
+def optional_cells(source: Source) -> dict[str, str]:
     """The columns that a file may lack, by their names in the batch: the labels', and any of the task's own."""
-    return label_cells(settings) | settings.task.optional_cells(vars(settings))
+    return label_cells(source) | source.task.optional_cells
 
 
-def list_flags(settings: CorpusSettings) -> dict[str, str]:
+def list_flags(source: Source) -> dict[str, str]:
     """For each text that may be given as a list of tokens, the column that tells whether it was."""
-    structured = settings.task.structured_fields(vars(settings))
-    return {part.text: part.is_split for part in text_parts(settings) if part not in structured}
+    lists_messages = source.task.is_chat and TARGET not in source.task.text_fields  # which the task gets as JSON
+    return {} if lists_messages else {part.text: part.is_split for part in text_parts(source)}
 
 
-def named_columns(settings: CorpusSettings) -> dict[str, str]:
+def named_columns(source: Source) -> dict[str, str]:
     """The columns that the settings name: each one's name in the batch -> its name in the settings."""
-    optional = {**optional_cells(settings), SPLIT_KEY: settings.split_by}
+    optional = {**optional_cells(source), SPLIT_KEY: source.split_by}
     return {
-        **{part.text: name for part, name in text_parts(settings).items()},
+        **{part.text: name for part, name in text_parts(source).items()},
         **{ours: theirs for ours, theirs in optional.items() if theirs},
-        **{KEPT + name: name for name in settings.keep},
+        **{KEPT + name: name for name in source.keep},
     }
 
 
-def wanted_columns(settings: CorpusSettings) -> dict[str, str]:
+def wanted_columns(source: Source) -> dict[str, str]:
     """Those of the named columns that a format has to read."""
-    return {ours: theirs for ours, theirs in named_columns(settings).items() if theirs not in _PLACES}
+    return {ours: theirs for ours, theirs in named_columns(source).items() if theirs not in _PLACES}
 
 
-def place_columns(settings: CorpusSettings, path: str) -> dict[str, str]:
+def place_columns(source: Source, path: str) -> dict[str, str]:
     """The others, `$file` and `$folder`, each with the value that it has for the records of a file."""
-    named = {ours: theirs for ours, theirs in named_columns(settings).items() if theirs in _PLACES}
+    named = {ours: theirs for ours, theirs in named_columns(source).items() if theirs in _PLACES}
     if not named:
         return {}
     folder, name = posixpath.split(composed(os.fsencode(path).decode(errors="replace")))

@@ -3,22 +3,20 @@
 import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
-from ..settings import Names
-from .corpus import CorpusSettings
+from ..settings import IsDerived, Names, Part
 from .files.file_ranges import FileRange, Scanner
 from .files.input_file import InputFile
 from .files.stream import HashingReader, TextStream
 from .parsed import Parsed
+from .source import Source
 
 SAMPLE_RECORDS = 500
 MAX_DEPTH = 64
 """How deep a record may be nested."""
-
-S = TypeVar("S", bound=CorpusSettings)
 
 
 @dataclass
@@ -50,34 +48,27 @@ class Sample:
         return cls(settings, columns, is_nested=True)
 
 
-class Format(Generic[S]):
-    """An entry of `FORMATS`. One worker scans a whole file into ranges, and then all workers parse those."""
+class Format(Part):
+    """A member of `FORMATS`. One worker scans a whole file into ranges, and then all workers parse those."""
 
-    name: str
-    description: str
+    source: Annotated[Source, IsDerived()]
+
+    description: ClassVar[str]
     """What its files hold, as in "looks like a table"."""
-    extensions: tuple[str, ...] = ()
-    settings: type[S]
-    """Its keys of the `input` section, on top of those that all formats have."""
-    has_columns = True
-    seeks = False
+    extensions: ClassVar[tuple[str, ...]] = ()
+    has_columns: ClassVar[bool] = True
+    seeks: ClassVar[bool] = False
     """Whether its files are not read from start to end."""
-
-    @property
-    def keys(self) -> list[str]:
-        """Those of the keys that it uses which some other format may ignore."""
-        own = self.settings.added_keys()
-        return [*own, "join"] if self.has_columns else own
 
     def group_files(self, files: list[InputFile]) -> list[InputFile]:
         """Its files, each with its `group` if it reads several as one."""
         return files
 
-    def list_sheets(self, file: InputFile, settings: S) -> list[str]:
+    def list_sheets(self, file: InputFile) -> list[str]:
         """The titles of the tables that would be read from the file, if it can hold several."""
         return []
 
-    def scan(self, raw: HashingReader, scanner: Scanner, settings: S) -> None:
+    def scan(self, raw: HashingReader, scanner: Scanner) -> None:
         """Cut the file into ranges of whole records, and hand each to the scanner."""
         raise NotImplementedError
 
@@ -85,59 +76,54 @@ class Format(Generic[S]):
         """A range's bytes as `parse` is to get them."""
         return data
 
-    def parse(self, data: bytes, file_range: FileRange, settings: S) -> Parsed:
+    def parse(self, data: bytes, file_range: FileRange) -> Parsed:
         """Parse one range's records into the columns of `wanted_columns`, with `_line` and `_raw`."""
         raise NotImplementedError
 
-    def is_linewise(self, data: bytes, settings: S) -> bool:
+    def is_linewise(self, data: bytes) -> bool:
         """Whether each line of this range stands alone, so that many small files can be parsed as one text."""
         return False
 
-    def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
+    def sample(self, raw: HashingReader, file: InputFile) -> Sample:
         """Read the top of a file for `malmoi init`."""
         return Sample()
 
-    def recognizes_sample(self, sample: Sample) -> bool:
+    @staticmethod
+    def recognizes_sample(sample: Sample) -> bool:
         """Whether records that another format sampled have this one's layout."""
         return False
 
 
-class EncodingSettings(CorpusSettings):
-    encoding: str = Field(default="utf-8", description="of every file")
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            "".encode(name)
-        except LookupError:
-            raise ValueError(f"unknown encoding {name}; use a name such as utf-8, cp949 or utf-16") from None
-        return codecs.lookup(name).name.removesuffix("-sig")
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"unknown encoding {name}; use a name such as utf-8, cp949 or utf-16") from None
+    return codecs.lookup(name).name.removesuffix("-sig")
 
 
-class ColumnSettings(EncodingSettings):
-    columns: Names | None = Field(default=None, description="the file has no header, so these name its columns")
+Encoding = Annotated[str, AfterValidator(_known_encoding), Field(description="of every file")]
+ColumnNames = Annotated[Names | None, Field(description="the file has no header, so these name its columns")]
 
 
-T = TypeVar("T", bound=EncodingSettings)
-
-
-class TextFormat(Format[T]):
+class TextFormat(Format):
     """A format whose files are text. It gets them decompressed and as UTF-8."""
 
-    def scan(self, raw: HashingReader, scanner: Scanner, settings: T) -> None:
-        self.scan_text(TextStream(scanner.file, raw, settings.encoding), scanner, settings)
+    encoding: Encoding = "utf-8"
+
+    def scan(self, raw: HashingReader, scanner: Scanner) -> None:
+        self.scan_text(TextStream(scanner.file, raw, self.encoding), scanner)
 
     def prepare(self, data: bytes) -> bytes:
         """Drop the byte order marks at the starts of lines, which joining files with `cat` leaves there."""
         return data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
-    def scan_text(self, stream: TextStream, scanner: Scanner, settings: T) -> None:
+    def scan_text(self, stream: TextStream, scanner: Scanner) -> None:
         """Cut the text into ranges; by default at line ends."""
         scanner.cut(stream, self.name)
 
-    def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
-        stream = TextStream(file, raw, encoding)
+    def sample(self, raw: HashingReader, file: InputFile) -> Sample:
+        stream = TextStream(file, raw, self.encoding)
         return self.sample_text(stream, stream.head(1 << 20))
 
     def recognizes_text(self, head: str) -> bool:

@@ -14,19 +14,17 @@ import pyarrow as pa
 from .. import storage
 from ..core import Batch, Stats, add_rejects, with_columns
 from ..core.arrays import Array, bounds_of, to_numpy
-from ..core.columns import FILE, KEPT, LABEL, LINE, RAW, SPELLING, SPLIT, SPLIT_KEY, TEXT
+from ..core.columns import FILE, KEPT, LABEL, LINE, RAW, SPELLING, SPLIT, SPLIT_KEY, TEXT, TRAIN
 from ..errors import MalmoiError
 from .columns import label_cells, named_columns, place_columns, text_parts
-from .corpus import CorpusSettings
 from .files.file_ranges import Chunk, FileRange, Scan, Scanner
 from .files.input_file import InputFile
-from .formats import FORMATS
 from .joining import join_texts
 from .kept import KeptStats, common_types, convert
 from .labels.cells import check_labels
 from .labels.several import read_several_labels
 from .parsed import TOTALS_AND_UNITS, Parsed
-from .settings import InputSettings
+from .source import Source
 from .splits import assign_splits
 from .weights import add_copies
 
@@ -41,35 +39,37 @@ class _Loaded(NamedTuple):
     data: bytes
 
 
-def read_chunk(chunk: Chunk, settings: CorpusSettings) -> Batch:
+def read_chunk(chunk: Chunk, source: Source) -> Batch:
     """Parse a chunk. The batch has the texts, any label and kept columns, and `_split`, `_file` and `_line`."""
 
     def group(each: _Loaded) -> object:
-        is_linewise = FORMATS[each.file_range.parser].is_linewise(each.data, settings)
+        is_linewise = source.formats[each.file_range.parser].is_linewise(each.data)
         return (each.file_range.parser, each.file_range.layout) if is_linewise else each.file
 
     loaded = [
-        _Loaded(file, file_range, FORMATS[file_range.parser].prepare(data))
+        _Loaded(file, file_range, source.formats[file_range.parser].prepare(data))
         for file, (file_range, data) in enumerate(
             zip(chunk.file_ranges, _read_unchanged(chunk.file_ranges), strict=True)
         )
     ]
-    parts = [_parse_together(list(run), settings) for _, run in groupby(loaded, group)]
-    columns = _join([parsed for parsed, _ in parts], settings)
-    join_texts(columns, settings)
-    columns[SPLIT] = assign_splits(chunk.split, columns, settings)
-    columns.pop(SPLIT_KEY, None)
+    parts = [_parse_together(list(run), source) for _, run in groupby(loaded, group)]
+    columns = _join([parsed for parsed, _ in parts], source)
+    join_texts(columns, source)
     stats = Stats()
-    for key, name in settings.task.optional_keys.items():
+    for key, name in source.task.optional_keys.items():
         if name in columns:
             stats.add(chunk.split, f"with {key}", len(columns[name]) - columns[name].null_count)
-    settings.task.finish_records(columns)
+    source.task.prepare(columns, needs_split_key=chunk.split == TRAIN and bool(source.shares) and not source.split_by)
+    columns[SPLIT] = assign_splits(chunk.split, columns, source)
+    columns.pop(SPLIT_KEY, None)
 
     locations = tuple(file_range.location for file_range in chunk.file_ranges)
-    batch = Batch(pa.record_batch(columns), tuple(settings.text_fields), chunk.order, locations=locations, stats=stats)
+    batch = Batch(
+        pa.record_batch(columns), tuple(source.task.text_fields), chunk.order, locations=locations, stats=stats
+    )
     batch = add_rejects(batch, pa.concat_batches([rejects for _, rejects in parts]))
     batch = _count_records(batch, chunk.split, sum(parsed.totals_and_units for parsed, _ in parts))
-    return add_copies(batch, settings) if settings.weights else batch
+    return add_copies(batch, source) if source.weights else batch
 
 
 def _count_records(batch: Batch, split: str, totals: int) -> Batch:
@@ -92,12 +92,12 @@ def _count_records(batch: Batch, split: str, totals: int) -> Batch:
     return batch.count("records_read").add_stats(stats)
 
 
-def scan_part(part: InputFile, settings: InputSettings, spool: str | None, chunk_bytes: int) -> Scan:
+def scan_part(part: InputFile, source: Source, spool: str | None, chunk_bytes: int) -> Scan:
     """Hash a part of the input and cut it into ranges. Those that are no byte range of a file are copied to `spool`."""
-    return settings.source.scan(Scanner(Scan(part), spool, chunk_bytes), settings)
+    return source.scan(Scanner(Scan(part), spool, chunk_bytes))
 
 
-def read_start(file: InputFile, settings: InputSettings, wants_more: Callable[[Batch], bool]) -> None:
+def read_start(file: InputFile, source: Source, wants_more: Callable[[Batch], bool]) -> None:
     """Read a file in small batches, and no further than `wants_more` asks, which is given each."""
 
     class EnoughError(Exception):
@@ -108,34 +108,34 @@ def read_start(file: InputFile, settings: InputSettings, wants_more: Callable[[B
         def add(self, data: bytes, parser: str, first_line: int, offset: int | None = None, layout: str = "") -> None:
             super().add(data, parser, first_line, offset, layout)
             self.flush()
-            if not wants_more(read_chunk(Chunk(0, file.split, (self.scan.file_ranges[-1],)), settings)):
+            if not wants_more(read_chunk(Chunk(0, file.split, (self.scan.file_ranges[-1],)), source)):
                 raise EnoughError
 
     with tempfile.TemporaryDirectory() as spool, suppress(EnoughError):
-        settings.source.scan(Sampler(Scan(file), spool, _SAMPLE_RANGE_BYTES), settings)
+        source.scan(Sampler(Scan(file), spool, _SAMPLE_RANGE_BYTES))
 
 
-def _parse_together(run: list[_Loaded], settings: CorpusSettings) -> tuple[Parsed, pa.RecordBatch]:
+def _parse_together(run: list[_Loaded], source: Source) -> tuple[Parsed, pa.RecordBatch]:
     """Parse neighbouring ranges as one, and give each record and reject back its own file and line."""
     first_file, file_range, _ = run[0]
     texts = [data if data.endswith(b"\n") else data + b"\n" for _, _, data in run[:-1]]
     starts = bounds_of(np.array([text.count(b"\n") for text in texts], np.int64))
-    parsed = FORMATS[file_range.parser].parse(b"".join([*texts, run[-1].data]), file_range, settings)
+    parsed = source.formats[file_range.parser].parse(b"".join([*texts, run[-1].data]), file_range)
 
     def locate(lines: Array) -> tuple[Array, Array]:
         files = np.searchsorted(starts, lines, "right") - 1
         return (first_file + files).astype(np.int32), lines - starts[files]
 
-    if place_columns(settings, file_range.location.path):
-        places = pa.RecordBatch.from_pylist([place_columns(settings, each.file_range.location.path) for each in run])
+    if place_columns(source, file_range.location.path):
+        places = pa.RecordBatch.from_pylist([place_columns(source, each.file_range.location.path) for each in run])
         places = places.take(locate(to_numpy(parsed.columns[LINE]))[0] - first_file)
         parsed.columns |= dict(zip(places.schema.names, places.columns, strict=True))
     parsed.columns.setdefault(RAW, parsed.columns[TEXT.text])
-    parsed.reject_rows(settings.task.read_batch(parsed.columns, vars(settings)))
-    if settings.has_several_labels:
-        parsed.reject_rows(read_several_labels(parsed.columns, settings))
-    elif not settings.task.labels_words:
-        check_labels(parsed, settings)
+    parsed.reject_rows(source.task.read_batch(parsed.columns))
+    if source.task.has_several_labels:
+        parsed.reject_rows(read_several_labels(parsed.columns, source))
+    elif not source.task.labels_words:
+        check_labels(parsed, source.task)
     parsed.columns[FILE], parsed.columns[LINE] = map(pa.array, locate(to_numpy(parsed.columns[LINE])))
     rejects = parsed.rejects()
     return parsed, with_columns(rejects, dict(zip(("file", "line"), locate(to_numpy(rejects["line"])), strict=True)))
@@ -157,16 +157,16 @@ def _read_unchanged(file_ranges: tuple[FileRange, ...]) -> Iterator[bytes]:
             yield data
 
 
-def _join(parts: list[Parsed], settings: CorpusSettings) -> dict[str, pa.Array]:
+def _join(parts: list[Parsed], source: Source) -> dict[str, pa.Array]:
     """Join the parts' columns, each in one type. A column that a part lacks is null there."""
-    types = {name: pa.null() if name.startswith(KEPT) else pa.string() for name in named_columns(settings)}
-    if settings.has_several_labels or settings.task.labels_words:
-        types = {name: kind for name, kind in types.items() if name not in label_cells(settings)}
+    types = {name: pa.null() if name.startswith(KEPT) else pa.string() for name in named_columns(source)}
+    if source.task.has_several_labels or source.task.labels_words:
+        types = {name: kind for name, kind in types.items() if name not in label_cells(source)}
         types[LABEL] = pa.list_(pa.string())
-    types |= common_types((KeptStats.of(part.columns) for part in parts), is_final=False) if settings.keep else {}
-    types |= {FILE: pa.int32(), LINE: pa.int64(), **settings.task.record_columns}
-    optional = {part.is_split: pa.bool_() for part in text_parts(settings)}
-    optional |= {SPELLING + KEPT + name: pa.string() for name in settings.keep}
+    types |= common_types((KeptStats.of(part.columns) for part in parts), is_final=False) if source.keep else {}
+    types |= {FILE: pa.int32(), LINE: pa.int64(), **source.task.record_columns}
+    optional = {part.is_split: pa.bool_() for part in text_parts(source)}
+    optional |= {SPELLING + KEPT + name: pa.string() for name in source.keep}
     types |= {name: kind for name, kind in optional.items() if any(name in part.columns for part in parts)}
 
     def column(part: Parsed, name: str, kind: pa.DataType) -> pa.Array:

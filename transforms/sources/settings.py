@@ -1,41 +1,32 @@
 """The `input` section."""
 
-from typing import Annotated, Any, Self
+from typing import Self
 
 from pydantic import model_validator
 
-from ..core.columns import TRAIN
-from ..settings import as_bases, one_of
-from ..tasks.registry import TASKS
-from .corpus import CorpusSettings
+from ..settings import Settings, flat_section
+from ..tasks.task import TASKS, implied_task
 from .formats import FORMATS
-from .registry import SOURCES
-from .source import Files, Source
-
-_MODELS = [each.settings for registry in (FORMATS.values(), TASKS.values(), SOURCES) for each in registry]
+from .source import SOURCES, Source
 
 
-class InputSettings(*as_bases(_MODELS), CorpusSettings):  # type: ignore[misc]
-    """Which records to read, and which of their columns. Each format, task and source declares its own keys."""
+class InputSettings(flat_section(SOURCES, TASKS, FORMATS), Settings):  # type: ignore[misc]
+    """Which records to read, and which of their columns. Each source, task and format declares its own keys."""
 
-    format: Annotated[str | None, one_of(FORMATS)] = None
-
-    @property
-    def source(self) -> Source[Any]:
-        return next((each for each in SOURCES if self.changed(each.keys)), SOURCES[-1])
+    def to_source(self, task: str | None = None) -> Source:
+        """The source that reads the records for this task; by default, for the one that the keys imply."""
+        format_keys = {key: getattr(self, key) for key in self.changed(FORMATS.section_fields())}
+        chosen_task = TASKS.build(task or implied_task(dict(self)), self)
+        return SOURCES.build(self._source_name, self, task=chosen_task, format_keys=format_keys)
 
     @property
-    def reads_files(self) -> bool:
-        return isinstance(self.source, Files)
-
-    @property
-    def split_names(self) -> list[str]:
-        return super().split_names if self.reads_files else [TRAIN, *sorted(self.shares)]
+    def _source_name(self) -> str:
+        return next((name for name, source in SOURCES.items() if self.changed(source.own_keys())), list(SOURCES)[-1])
 
     @model_validator(mode="after")
-    def _refuse_keys_of_other_sources(self) -> Self:
-        if not self.reads_files:
-            others = [key for each in SOURCES if each is not self.source for key in each.keys]
-            for key in self.changed(["paths", "format", "weights", *others]) + ["splits"] * bool(self.files):
-                raise ValueError(f"{key} does not apply beside {self.changed(self.source.keys)[0]}; keep one")
+    def _check(self) -> Self:
+        if not (source := self.to_source()).reads_files:
+            others = [key for name, each in SOURCES.items() if name != source.name for key in each.own_keys()]
+            for key in self.changed(["paths", "format", "weights", *others]) + ["splits"] * bool(source.files):
+                raise ValueError(f"{key} does not apply beside {self.changed(source.own_keys())[0]}; keep one")
         return self

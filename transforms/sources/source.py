@@ -1,35 +1,48 @@
-"""What a source is, and its two shapes: files, and a table that a library reads."""
+"""What a source is, and the registry of sources."""
 
-import hashlib
-from typing import Generic, TypeVar
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-import pyarrow as pa
+from pydantic import Field, model_validator
 
-from ..core import rebatch
 from ..core.columns import TRAIN
-from .corpus import CorpusSettings
+from ..settings import IsDerived, Names, Part, Registry, one_of
+from ..tasks.task import Task
 from .files.file_ranges import Scan, Scanner
-from .files.finding import find_files
 from .files.input_file import InputFile
-from .files.scanning import bundle_files, scan_with
-from .formats.arrow import ROWS_READ_AT_ONCE
-from .formats.parquet import Parquet
+from .formats import FORMATS
 
-S = TypeVar("S", bound=CorpusSettings)
+if TYPE_CHECKING:
+    from .format import Format
+
+# The first that has a key of its own in the `input` section is chosen, or else the last.
+SOURCES = Registry["Source"](
+    __package__,
+    files="files.scanning:Files",
+)
+Share = Annotated[float, Field(strict=True)]
 
 
-class Source(Generic[S]):
-    """An entry of `SOURCES`: where records come from. One worker scans each of its parts, and then all parse them."""
+class Source(Part):
+    """A member of `SOURCES`: where records come from, how they are parsed, and the task that they are read for.
 
-    name: str
-    settings: type[S]
-    """Its keys of the `input` section, of which any one chooses it."""
+    One worker scans each of its parts, and then all parse them.
+    """
 
-    @property
-    def keys(self) -> list[str]:
-        return self.settings.added_keys()
+    paths: Names = ()
+    splits: dict[str, Share | Names] = {}
+    split_by: str | None = None
+    weights: dict[str, Annotated[float, Field(ge=0, le=100)]] = {}
+    format: Annotated[str | None, one_of(FORMATS)] = None
+    keep: Names = Field(default=(), description="copied to the output")
+    task: Annotated[Task, IsDerived()]
+    format_keys: Annotated[dict[str, Any], IsDerived()] = {}
+    """Those keys of the formats that are not at their defaults."""
 
-    def list_parts(self, settings: S, excluded: tuple[str, ...] = ()) -> list[InputFile]:
+    reads_files: ClassVar[bool] = False
+
+    def list_parts(self, excluded: tuple[str, ...] = ()) -> list[InputFile]:
         """Its parts, in order. `excluded` are the folders that hold output."""
         raise NotImplementedError
 
@@ -37,46 +50,50 @@ class Source(Generic[S]):
         """Group the parts into the work items of a scan."""
         return [[part] for part in parts]
 
-    def scan(self, scanner: Scanner, settings: S) -> Scan:
+    def scan(self, scanner: Scanner) -> Scan:
         """Hash the scanner's part, and hand its records to the scanner."""
         raise NotImplementedError
 
+    @classmethod
+    def own_keys(cls) -> list[str]:
+        return [key for key in cls.model_fields if key not in Source.model_fields]
 
-class Files(Source[CorpusSettings]):
-    """The files of `input.paths` and `input.splits`, each read by its entry of `FORMATS`."""
+    @cached_property
+    def formats(self) -> dict[str, "Format"]:
+        """Each format, set up for this source. The section has validated their keys."""
+        return {
+            name: each.model_construct(name=name, source=self, **self.format_keys) for name, each in FORMATS.items()
+        }
 
-    name = "files"
-    settings = CorpusSettings
+    @property
+    def files(self) -> dict[str, tuple[str, ...]]:
+        """The patterns of each split that has files of its own."""
+        splits = {TRAIN: self.paths, **self.splits} if self.paths else self.splits
+        return {name: patterns for name, patterns in splits.items() if isinstance(patterns, tuple)}
 
-    def list_parts(self, settings: CorpusSettings, excluded: tuple[str, ...] = ()) -> list[InputFile]:
-        return find_files(settings, excluded)
+    @property
+    def shares(self) -> dict[str, float]:
+        """The fraction of train's records that each split without files gets."""
+        return {name: share for name, share in self.splits.items() if isinstance(share, float)}
 
-    def bundle(self, parts: list[InputFile], chunk_bytes: int) -> list[list[InputFile]]:
-        return bundle_files(parts, chunk_bytes)
+    @property
+    def split_names(self) -> list[str]:
+        names = {*(self.files if self.reads_files else [TRAIN]), *self.shares}
+        return sorted(names, key=lambda name: (name != TRAIN, name))
 
-    def scan(self, scanner: Scanner, settings: CorpusSettings) -> Scan:
-        return scan_with(scanner, settings)
-
-
-class Table(Source[S]):
-    """A source that gives the records of train as Arrow batches. Their columns are found and typed as Parquet's are."""
-
-    def partitions(self, settings: S) -> list[str]:
-        """Names for the parts that can be read side by side. Their records stand in the order of the sorted names."""
-        return [self.name]
-
-    def read(self, partition: str, settings: S) -> pa.RecordBatchReader:
-        """One partition's records, in the same order each time."""
-        raise NotImplementedError
-
-    def list_parts(self, settings: S, excluded: tuple[str, ...] = ()) -> list[InputFile]:
-        return [InputFile(name, name, 0, 0, TRAIN, Parquet.name) for name in sorted(self.partitions(settings))]
-
-    def scan(self, scanner: Scanner, settings: S) -> Scan:
-        with self.read(scanner.file.path, settings) as reader:
-            # The hash must not depend on how the library batches the rows.
-            Parquet().scan_table(reader.schema, lambda _: rebatch(reader, ROWS_READ_AT_ONCE), scanner, settings)
-        scanner.flush()
-        hashes = "".join(each.sha256 for each in scanner.scan.file_ranges)
-        scanner.scan.sha256 = hashlib.sha256(hashes.encode()).hexdigest()
-        return scanner.scan
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in self.splits:
+            if not re.fullmatch(r"\w+", name) or name == "all":  # as Hugging Face datasets demands
+                raise ValueError(f"splits: {name!r} cannot name a split; use letters, digits and _, and not 'all'")
+        if self.paths and TRAIN in self.splits:
+            raise ValueError("paths and splits.train both name the training files; keep one")
+        if self.shares and self.files and TRAIN not in self.files:
+            raise ValueError("splits: fractions are cut from train, so train needs paths")
+        if self.shares and (min(self.shares.values()) <= 0 or sum(self.shares.values()) >= 1):
+            raise ValueError("splits: each fraction must be above 0, and together below 1; the rest stays in train")
+        if self.split_by and not self.shares:
+            raise ValueError("split_by applies to fractions, and splits has none; add one, such as validation: 0.1")
+        if len(set(self.keep)) < len(self.keep):
+            raise ValueError("keep holds a name twice")
+        return self

@@ -15,15 +15,14 @@ import pyarrow.compute as pc
 from .. import storage
 from ..core.columns import SPLIT_KEY, TEXT, TRAIN
 from ..errors import UserError
-from .corpus import CorpusSettings
 from .files.input_file import InputFile, is_archive
-from .formats import FORMATS
 from .names import TEST, split_of_sheet
+from .source import Source
 
 
-def apart_from_train(files: list[InputFile], settings: CorpusSettings) -> list[InputFile]:
+def apart_from_train(files: list[InputFile], source: Source) -> list[InputFile]:
     """These sorted files, with each sheet in the split that it is named for, and nothing of another split in train."""
-    files = [each for _, same in groupby(files, lambda file: file.path) for each in _by_sheets(list(same), settings)]
+    files = [each for _, same in groupby(files, lambda file: file.path) for each in _by_sheets(list(same), source)]
     others = defaultdict(list)
     for file in files:
         if file.split != TRAIN and not file.sheets:
@@ -33,7 +32,7 @@ def apart_from_train(files: list[InputFile], settings: CorpusSettings) -> list[I
         claims = others.get(_identity(file), []) if others and file.split == TRAIN else []
         if all(is_archive(claim.path) and claim.members for claim in claims):
             kept.append(replace(file, other_members=tuple(glob for claim in claims for glob in claim.members)))
-    if TRAIN in settings.files and not any(file.split == TRAIN for file in kept):
+    if TRAIN in source.files and not any(file.split == TRAIN for file in kept):
         raise UserError(
             "train has only files that belong to other splits, and those are never in train; check input.splits, "
             "where a number such as test: 0.1 cuts a split from train"
@@ -45,21 +44,21 @@ def _identity(file: InputFile) -> str:
     return file.path if storage.is_remote(file.path) else os.path.realpath(file.path)
 
 
-def _by_sheets(listed: list[InputFile], settings: CorpusSettings) -> Iterator[InputFile]:
+def _by_sheets(listed: list[InputFile], source: Source) -> Iterator[InputFile]:
     """Given a file once for each split that lists it, yield it once for each split that its sheets belong to.
 
     A sheet that is named for none stays in the file's own split, which is train if there are several.
     """
     file = min(listed, key=lambda each: each.split != TRAIN)
-    titles = [] if is_archive(file.path) else FORMATS[file.format].list_sheets(file, settings)
+    titles = [] if is_archive(file.path) else source.formats[file.format].list_sheets(file)
     if len(titles) < 2 or not any(map(split_of_sheet, titles)):
         yield from listed
         return
     by_split = defaultdict(list)
     for title in titles:
-        by_split[_configured(split_of_sheet(title), settings) or file.split].append(title)
+        by_split[_configured(split_of_sheet(title), source) or file.split].append(title)
     for split, own in by_split.items():
-        if split in settings.shares:
+        if split in source.shares:
             raise UserError(
                 f"{file.path} has the sheet {own[0]!r}, and input.splits cuts {split} from train too; remove that "
                 "share, or set input.sheet to the one sheet to read"
@@ -68,23 +67,22 @@ def _by_sheets(listed: list[InputFile], settings: CorpusSettings) -> Iterator[In
             yield replace(file, split=split, sheets=tuple(own))
 
 
-def _configured(split: str | None, settings: CorpusSettings) -> str | None:
+def _configured(split: str | None, source: Source) -> str | None:
     """The config's own name for a split, such as `dev` for validation."""
-    return split and next((name for name in settings.split_names if split_of_sheet(name) == split), split)
+    return split and next((name for name in source.split_names if split_of_sheet(name) == split), split)
 
 
-def assign_splits(split: str, columns: dict[str, pa.Array], settings: CorpusSettings) -> pa.StringArray:
+def assign_splits(split: str, columns: dict[str, pa.Array], source: Source) -> pa.StringArray:
     """Each record's split, given the split of its file."""
-    if split != TRAIN or not settings.shares:
+    if split != TRAIN or not source.shares:
         return pa.repeat(split, len(columns[TEXT.text]))
-    if settings.split_by:  # pandas writes the id 7 as 7.0 in a file that lacks one
-        keys = pc.replace_substring_regex(columns[SPLIT_KEY], r"^\s*(-?\d+)\.0\s*$", r"\1")
-    else:
-        keys = settings.task.split_keys(columns)
+    keys = columns[SPLIT_KEY]
+    if source.split_by:  # pandas writes the id 7 as 7.0 in a file that lacks one
+        keys = pc.replace_substring_regex(keys, r"^\s*(-?\d+)\.0\s*$", r"\1")
     draws = np.frombuffer(b"".join(map(_split_hash, keys.to_pylist())), ">u8") / 2.0**64
     # Test has the lowest draws, so that it keeps its records whatever share is added or grows.
-    names = sorted(settings.shares, key=lambda name: (name.lower() != TEST, name))
-    edges = np.cumsum([settings.shares[name] for name in names])
+    names = sorted(source.shares, key=lambda name: (name.lower() != TEST, name))
+    edges = np.cumsum([source.shares[name] for name in names])
     return pa.array([*names, TRAIN]).take(np.searchsorted(edges, draws, "right"))
 
 

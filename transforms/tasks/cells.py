@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..core.columns import TOKEN_SEPARATOR
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..core.columns import TOKEN_SEPARATOR, TextField
 
 _LONGEST_LITERAL = 1 << 20
 _SINGLE_TYPES = {str, int, float, bool}
@@ -47,3 +50,12 @@ def to_class_names(items: Sequence[Any], names: Sequence[str] | None, known: set
         if label not in known and not (label.isdecimal() and int(label) < len(names) and "0" not in known):
             raise ValueError(f"its label {label!r} is not in input.label_names")
     return [label if label in known else names[int(label)] for label in labels]
+
+
+def hold_sentences(columns: dict[str, pa.Array], part: TextField) -> bool:
+    """Whether the items of a column's lists have so many spaces that they cannot be tokens, as `New York` can."""
+    if part.is_split not in columns or not columns[part.is_split].true_count:
+        return False
+    lists = columns[part.text].filter(columns[part.is_split])
+    items = pc.utf8_trim_whitespace(pc.split_pattern(lists, TOKEN_SEPARATOR).flatten())
+    return bool(2 * (pc.sum(pc.count_substring(items, " ")).as_py() or 0) > len(items))

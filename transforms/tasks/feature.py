@@ -1,5 +1,6 @@
-"""Features: the sequences that a row has beside `input_ids`."""
+"""Features, which are the sequences that a row has beside `input_ids`, and the counts that a task reports."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,23 @@ from ..sequences.arranging import truncate
 from ..sequences.settings import SequenceSettings
 from ..sequences.special_tokens import template_of
 from ..vocabulary.vocabulary import Vocabulary
-from .audit import Audit
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The counts by which a task shows how well its labels survived tokenizing."""
+
+    name: str
+    """Its key in the manifest's `splits.<split>`."""
+    explanation: str
+    counts: Mapping[str, str]
+    """Each count's name, and the words that follow its number in the summary."""
+    prefix: str = ""
+    """What starts the counts' names in a batch's stats, if not `name`."""
+
+    def key(self, count: str) -> str:
+        """The name of one of the counts in a batch's stats."""
+        return f"{self.prefix or self.name}.{count}"
 
 
 @dataclass(frozen=True)

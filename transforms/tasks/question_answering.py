@@ -1,6 +1,7 @@
 """`task: question_answering`: a question and a window of its context, with the positions of the answer."""
 
 from collections.abc import Iterator, Mapping
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,11 @@ import pyarrow as pa
 
 from ..core import Batch
 from ..core.arrays import Array, rows_of, spans_to_numpy, to_numpy, unnest
-from ..core.columns import PAIR, TEXT, Column, TextField
+from ..core.columns import PAIR, SPLIT_KEY, TEXT, Column, TextField
 from ..sequences.arranging import Arrangement
 from ..sequences.settings import SequenceSettings
 from ..vocabulary.vocabulary import Vocabulary
-from .audit import Audit
+from .feature import Audit
 from .task import Task
 
 ANSWER_START, ANSWER_END = "_answer_start", "_answer_end"
@@ -37,7 +38,6 @@ _QUESTION, _CONTEXT = 0, 1
 
 
 class QuestionAnswering(Task):
-    name = "question_answering"
     required = {
         "input": {"format": "squad"},
         "sequence": {"overflow": "window", "pair_truncation": "only_second"},
@@ -45,32 +45,34 @@ class QuestionAnswering(Task):
     }
     ignored = {"input": ("messages", "token_labels", "spans")}
     default_length = 384
+    default_overlap = Fraction(1, 3)
     suggested_keep = ("context", "answers")
     record_columns = {_EXAMPLE_ID.name: pa.string(), ANSWER_START: pa.int32(), ANSWER_END: pa.int32()}
     columns = (_START_POSITIONS, _END_POSITIONS, _EXAMPLE_ID, _SEQUENCE_IDS)
     audit = _AUDIT
 
-    def is_implied_by(self, input_keys: Mapping[str, Any]) -> bool:
-        return bool(input_keys.get("format") == self.required["input"]["format"])
-
-    def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str | tuple[str, ...]]:
-        question = "question" if input_keys["text"] == "text" else input_keys["text"]
-        return {TEXT: question, PAIR: input_keys["text_pair"] or "context"}
-
-    def split_keys(self, columns: Mapping[str, pa.Array]) -> pa.StringArray:
-        return columns[PAIR.text]  # so that the questions on one context stay together
+    @property
+    def text_fields(self) -> dict[TextField, str | tuple[str, ...]]:
+        return {TEXT: "question" if self.text == "text" else self.text, PAIR: self.text_pair or "context"}
 
     def read_record(self, record: dict[str, Any], texts: Mapping[str, Any]) -> dict[str, Any]:
         identifier = record.get("id", record.get("guid"))
         start, end = _first_answer(record, texts[PAIR.text])
         return {_EXAMPLE_ID.name: None if identifier is None else str(identifier), ANSWER_START: start, ANSWER_END: end}
 
-    def default_stride(self, length: int) -> int:
-        return length // 3
+    def prepare(self, columns: dict[str, pa.Array], needs_split_key: bool = False) -> None:
+        if needs_split_key:
+            columns[SPLIT_KEY] = columns[PAIR.text]  # so that the questions on one context stay together
 
     def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         """In a window that lacks the answer, both positions are 0."""
-        arrangement = self.arrange(batch, settings, vocabulary, settings.max_question_length)
+        limit = settings.max_question_length
+        arrangement = Arrangement(batch, settings, vocabulary, self.shard_columns, first_text_limit=limit)
+        if ANSWER_START not in batch:
+            yield from (
+                part.with_columns({_SEQUENCE_IDS.name: rows.fill(rows.texts)}) for part, rows in arrangement.parts()
+            )
+            return
         first, last, is_exact = _answer_tokens(batch)
         is_found = (to_numpy(batch[ANSWER_START]) >= 0) & (first <= last)
         _audit(arrangement, is_found & arrangement.fit.holds(_CONTEXT, first, last), is_exact)
@@ -86,10 +88,6 @@ class QuestionAnswering(Task):
                 _END_POSITIONS.name: np.where(holds, last[records] + shift, 0),
             }
             yield part.with_columns(columns)
-
-    def make_rows_to_serve(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
-        for part, rows in self.arrange(batch, settings, vocabulary, settings.max_question_length).parts():
-            yield part.with_columns({_SEQUENCE_IDS.name: rows.fill(rows.texts)})
 
 
 def answers_by_column(answers: Any) -> Any:

@@ -1,6 +1,7 @@
 """`task: seq2seq`: a text, and the target that the model is to produce from it."""
 
 from collections.abc import Iterator, Mapping
+from typing import Annotated
 
 import pyarrow as pa
 from pydantic import Field
@@ -12,16 +13,13 @@ from ..errors import UserError
 from ..sequences.arranging import truncate
 from ..sequences.settings import SequenceSettings
 from ..sequences.special_tokens import append_token, template_of
-from ..settings import Settings
-from ..tokenizers.kinds.pretrained.kind import load_pretrained
-from ..tokenizers.settings import TokenizerSettings
+from ..tokenizers.kinds.pretrained.kind import Pretrained
+from ..tokenizers.tokenizer import Tokenizer
 from ..vocabulary.vocabulary import Template, Vocabulary
 from .feature import Feature
 from .task import Task
 
-
-class TargetSettings(Settings):
-    target: str | None = Field(default=None, description="the text that the model is to produce")
+TargetColumn = Annotated[str | None, Field(description="the text that the model is to produce")]
 
 
 class Target(Feature):
@@ -53,17 +51,18 @@ class Target(Feature):
 
 
 class Seq2Seq(Task):
-    name = "seq2seq"
-    settings = TargetSettings
+    target: TargetColumn = None
+
+    implied_by = ("target",)
     ignored = {"input": ("label",)}
     own_keys = {"tokenizer": ("tgt_lang",)}
     overflows = ("truncate",)
     needs_special_tokens = True
     features = (Target(TARGET.name, "targets"),)
 
-    def check_tokenizers(self, tokenizers: Mapping[TextField, TokenizerSettings]) -> None:
+    def check_tokenizers(self, tokenizers: Mapping[TextField, Tokenizer]) -> None:
         for tokenizer, key in ((tokenizers[TEXT], "src_lang"), (tokenizers[TARGET], "tgt_lang")):
-            if tokenizer.entry.is_pretrained and load_pretrained(tokenizer).config.get(key, "") is None:
+            if isinstance(tokenizer, Pretrained) and tokenizer.load().config.get(key, "") is None:
                 raise UserError(
                     f"{tokenizer.source} marks each text with the code of its language, and {key} is unknown; set "
                     "tokenizer.src_lang and tokenizer.tgt_lang, such as ko_KR for mBART or kor_Hang for NLLB"

@@ -1,67 +1,148 @@
-"""What a task is."""
+"""What a task is, and the registry of tasks."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pyarrow as pa
+from pydantic import BeforeValidator, Field, model_validator
 
-from ..cleaning.settings import CleanSettings
+from ..cleaning.cleaner import Cleaner
 from ..core import Batch
-from ..core.arrays import Array
-from ..core.columns import PAIR, TEXT, Column, TextField, shard_columns
-from ..errors import UserError
+from ..core.columns import PAIR, SPLIT_KEY, TEXT, Column, TextField, shard_columns
 from ..sequences.arranging import Arrangement
 from ..sequences.settings import SequenceSettings
 from ..sequences.special_tokens import template_of
-from ..settings import Sections, Settings
-from ..tokenizers.settings import TokenizerSettings
-from ..tokenizers.tokenize import tokenize
-from ..vocabulary.vocabulary import Template, Vocabulary
-from .audit import Audit
-from .feature import Feature
+from ..settings import IsVerbatim, Names, Part, Registry, Sections, Settings
+from ..tokenizers.tokenizer import Tokenizer
+from ..vocabulary.vocabulary import Vocabulary
+from .feature import Audit, Feature
+
+# A config that names no task gets the first that its keys imply, or else the last.
+TASKS = Registry["Task"](
+    __package__,
+    question_answering="question_answering:QuestionAnswering",
+    chat="chat.task:Chat",
+    token_labels="token_labels.task:TokenLabels",
+    seq2seq="seq2seq:Seq2Seq",
+    causal_lm="causal_lm:CausalLm",
+    text="task:Task",
+)
+LabelType = Literal["class", "int", "float", "multi"]
 
 
-class Task:
-    """An entry of `TASKS`. As it stands, it reads a text and any pair, and makes a row of each record or window."""
+class Labels(Settings):
+    """The labels' type and classes, which all splits share."""
 
-    name: str
-    settings: type[Settings] = Settings
-    """Its keys of the `input` section."""
-    libraries: tuple[str, ...] = ()
-    """The packages whose versions can change its results."""
+    type: LabelType
+    names: list[str] | None = None
+
+
+def _spelt_out(names: Any) -> Any:
+    """Turn the booleans that YAML makes of true and false back into words."""
+    return [str(name).lower() if isinstance(name, bool) else name for name in names] if type(names) is list else names
+
+
+def _chosen(text: Any) -> Any:
+    """Refuse the key that `malmoi init` leaves open, and take a list of one column for that column."""
+    if text is None or text in ([], ()):
+        raise ValueError("it is left open; name the column that holds the text")
+    return text[0] if isinstance(text, list | tuple) and len(text) == 1 else text
+
+
+class Task(Part):
+    """A member of `TASKS`. Its fields are keys of `input`, and a key's description is its comment in `malmoi init`.
+
+    This base is the task `text`. It reads a text, any pair and any label, and makes a row of each record or window.
+    """
+
+    text: Annotated[str | tuple[str, ...], BeforeValidator(_chosen)] = Field(
+        default="text", description="the column to tokenize"
+    )
+    join: Annotated[str | None, IsVerbatim()] = Field(default=None, description="between the parts of one text")
+    text_pair: str | None = Field(default=None, description="encoded with the text, as [CLS] text [SEP] pair [SEP]")
+    label: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = Field(
+        default=None, description="becomes the column `labels`"
+    )
+    label_type: LabelType | None = Field(default=None, description="of the labels")
+    label_names: Annotated[Names | None, BeforeValidator(_spelt_out)] = None
+
+    # What a config may say
+
+    implied_by: ClassVar[tuple[str, ...]] = ()
+    """The keys of `input` of which any one implies the task."""
+    also_reads: ClassVar[tuple[str, ...]] = ()
+    """The tasks whose keys it reads too, if a config names it."""
     required: ClassVar[Sections] = {}
     """The settings that it implies. A config may not give them other values."""
     ignored: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The keys that cannot apply to it, by section. A config may not set them."""
     own_keys: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The keys of other sections that apply to no other task."""
-    overflows: tuple[str, ...] = ("truncate", "window", "pack")
-    needs_offsets = False
-    """Whether `make_rows` needs them, even if the shards are not to have them."""
-    needs_special_tokens = False
-    """Whether a vocabulary that the run builds must have them, even if `input_ids` get none."""
-    is_causal = False
-    """Whether its model predicts each next token of the row. Trainers then take any padding to be at the end."""
-    packs_whole = False
-    """Whether packing leaves each record in one row."""
-    has_prompt = False
-    """Whether a served text is to be encoded by `tokenize_prompt`."""
-    labels_words = False
-    """Whether its label column has a value for each word."""
-    default_length: int = SequenceSettings.model_fields["max_length"].default
-    suggested_keep: tuple[str, ...] = ()
+    overflows: ClassVar[tuple[str, ...]] = ("truncate", "window", "pack")
+    default_length: ClassVar[int] = SequenceSettings.model_fields["max_length"].default
+    default_overlap: ClassVar[Fraction] = Fraction(0)
+    """How much of a window the next one repeats, unless `stride` is set."""
+    suggested_keep: ClassVar[tuple[str, ...]] = ()
     """The input's columns that evaluation needs, which `init` points out."""
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """The packages whose versions can change its results."""
+
+    # What it reads
+
+    labels_words: ClassVar[bool] = False
+    """Whether its label column has a value for each word."""
     optional_keys: ClassVar[Mapping[str, str]] = {}
     """Its keys that name a column which a record may lack, each with that column's name in a batch."""
-    optional_parts: tuple[str, ...] = ()
+    optional_parts: ClassVar[tuple[str, ...]] = ()
     """The columns that a JSON record may lack, where they are later parts of a text."""
     record_columns: ClassVar[Mapping[str, pa.DataType]] = {}
-    """The columns that `read_record` and `read_batch` add to a record."""
-    features: tuple[Feature, ...] = ()
-    """The sequences that its rows have beside `input_ids`."""
-    columns: tuple[Column, ...] = ()
+    """The columns that reading adds to a record."""
+
+    # What its rows are like
+
+    features: ClassVar[tuple[Feature, ...]] = ()
+    """The sequences that its rows have beside `input_ids`. Each has a key of its name."""
+    columns: ClassVar[tuple[Column, ...]] = ()
     """Its own columns of the shards, beside those of its features."""
-    audit: Audit | None = None
+    audit: ClassVar[Audit | None] = None
+    needs_offsets: ClassVar[bool] = False
+    """Whether `make_rows` needs them, even if the shards are not to have them."""
+    needs_special_tokens: ClassVar[bool] = False
+    """Whether a vocabulary that the run builds must have them, even if `input_ids` get none."""
+    is_causal: ClassVar[bool] = False
+    """Whether its model predicts each next token of the row. Trainers then take any padding to be at the end."""
+    is_chat: ClassVar[bool] = False
+    """Whether a record is a conversation, which packing leaves whole and the encoder can make a prompt of."""
+
+    @property
+    def text_fields(self) -> dict[TextField, str | tuple[str, ...]]:
+        """A record's text fields, in order, each with the input's column that holds it, or the columns."""
+        pair = {PAIR: self.text_pair} if self.text_pair else {}
+        return {TEXT: self.text, **pair, **{each.field: getattr(self, each.name) for each in self.features}}
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        """The input's columns that hold the labels, be those of records or of words."""
+        return (self.label,) if isinstance(self.label, str) else self.label or ()
+
+    @property
+    def optional_cells(self) -> dict[str, str]:
+        """The further columns that it reads where a record has them: each one's name in a batch, and in the input."""
+        return {ours: getattr(self, key) for key, ours in self.optional_keys.items() if getattr(self, key)}
+
+    @property
+    def main_fields(self) -> list[TextField]:
+        """The text fields that go into `input_ids`."""
+        return [field for field in self.text_fields if field.is_main]
+
+    @property
+    def is_pair(self) -> bool:
+        return PAIR in self.text_fields
+
+    @property
+    def has_several_labels(self) -> bool:
+        return self.label_type == "multi" or isinstance(self.label, tuple)
 
     @property
     def own_columns(self) -> list[Column]:
@@ -76,109 +157,59 @@ class Task:
     def audits(self) -> list[Audit]:
         return [*filter(None, [self.audit]), *(feature.audit for feature in self.features)]
 
-    @property
-    def implying_keys(self) -> list[str]:
-        """The keys of `input` of which any one implies the task."""
-        return list(self.settings.model_fields)
+    # The steps that a task may change, in their order
 
-    def is_implied_by(self, input_keys: Mapping[str, Any]) -> bool:
-        return any(input_keys.get(key) is not None for key in self.implying_keys)
-
-    def reads_like(self, implied: "Task") -> bool:
-        """Whether a config may name this task where the input's keys imply that one."""
-        return implied is self
-
-    def check(self, input_keys: Mapping[str, Any], tokenizer: TokenizerSettings) -> None:
-        """Raise ValueError if it cannot work with these settings."""
-
-    def check_tokenizers(self, tokenizers: Mapping[TextField, TokenizerSettings]) -> None:
+    def check_tokenizers(self, tokenizers: Mapping[TextField, Tokenizer]) -> None:
         """Raise UserError if it cannot work with its texts' tokenizers, whose files are now at hand."""
-
-    # Reading
-
-    def label_columns(self, input_keys: Mapping[str, Any]) -> tuple[str, ...]:
-        """The input's columns that hold the labels."""
-        label = input_keys["label"]
-        return (label,) if isinstance(label, str) else label or ()
-
-    def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str | tuple[str, ...]]:
-        """A record's text fields, in order, each with the input's column that holds it."""
-        pair = {PAIR: input_keys["text_pair"]} if input_keys["text_pair"] else {}
-        return {TEXT: input_keys["text"], **pair, **{each.field: input_keys[each.name] for each in self.features}}
-
-    def optional_cells(self, input_keys: Mapping[str, Any]) -> dict[str, str]:
-        """The further columns that it reads where a record has them: each one's name in a batch, and in the input."""
-        return {ours: input_keys[key] for key, ours in self.optional_keys.items() if input_keys[key]}
-
-    def split_keys(self, columns: Mapping[str, pa.Array]) -> pa.StringArray:
-        """For each record, the text whose hash decides its split, unless `split_by` is set."""
-        return columns[TEXT.text]
 
     def read_record(self, record: dict[str, Any], texts: Mapping[str, Any]) -> dict[str, Any]:
         """The values of `record_columns`, given a JSON record and its texts. Raises ValueError to reject it."""
         return {}
 
-    def structured_fields(self, input_keys: Mapping[str, Any]) -> tuple[TextField, ...]:
-        """The text fields whose cells are lists or objects, which `read_batch` gets as JSON."""
-        return ()
-
-    def read_batch(self, columns: dict[str, pa.Array], input_keys: Mapping[str, Any]) -> dict[int, str]:
+    def read_batch(self, columns: dict[str, pa.Array]) -> dict[int, str]:
         """Change and add to the columns that a format has read. Returns the rows to reject, each with the reason."""
         return {}
 
-    def finish_records(self, columns: dict[str, pa.Array]) -> None:
-        """Change the columns once each text's parts are joined, and each record's split is known."""
-
-    def more_labels(self, seen: list[str]) -> list[str]:
-        """The classes that its rows may need beside those that the input has."""
-        return []
-
-    # Rows
+    def prepare(self, columns: dict[str, pa.Array], needs_split_key: bool = False) -> None:
+        """Finish the records once their texts' parts are joined. If asked, add the text that decides their split."""
+        if needs_split_key:
+            columns[SPLIT_KEY] = columns[TEXT.text]
 
     def tokenize(
-        self,
-        batch: Batch,
-        tokenizer: TokenizerSettings,
-        clean: CleanSettings,
-        offsets: bool,
-        for_counting: bool,
+        self, batch: Batch, tokenizer: Tokenizer, cleaner: Cleaner, offsets: bool, for_counting: bool
     ) -> Batch:
-        return tokenize(batch, tokenizer, [clean], offsets, for_counting)
+        return tokenizer.tokenize(batch, cleaner, offsets, for_counting)
 
-    def mark_trained(self, labels: list[int], names: list[str]) -> list[str | None] | None:
-        """For showing a row whose labels go by token: a caption, maybe empty, for each token that is trained on."""
-        return [None if label < 0 else "" for label in labels] if self.is_causal else None
-
-    def find_spans(self, batch: Batch, tags: Array, names: Sequence[str]) -> list[tuple[int, int, str]]:
-        raise UserError(f"only token labels turn into spans, and this dataset's task is {self.name}")
-
-    def tokenize_prompt(self, batch: Batch, tokenizer: TokenizerSettings) -> Batch:
-        raise UserError(f"only a chat has a prompt, and this dataset's task is {self.name}; use encode")
-
-    def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary, texts: int) -> int:
+    def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary) -> int:
         """How many a whole record's row has beside the tokens of its texts."""
-        return template_of(settings, vocabulary, texts).size
-
-    def default_stride(self, length: int) -> int:
-        return 0
+        return template_of(settings, vocabulary, len(self.main_fields)).size
 
     def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
-        """Turn encoded records into ragged rows, in one or more batches."""
-        for rows, _ in self.arrange(batch, settings, vocabulary).parts():
+        """Turn encoded records into ragged rows, in one or more batches. Served records have only their texts."""
+        for rows, _ in Arrangement(batch, settings, vocabulary, self.shard_columns).parts():
             yield rows
 
-    def make_rows_to_serve(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
-        """As `make_rows`, for records that have only their texts."""
-        return self.make_rows(batch, settings, vocabulary)
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        for feature in self.features:
+            if not getattr(self, feature.name):
+                raise ValueError(f"the task {self.name} needs input.{feature.name}; name its column")
+        if not self.label_columns and (keys := self.changed(["label_type", "label_names"])):
+            raise ValueError(f"{keys[0]} needs label, the column that holds the labels")
+        if self.label_names is not None and self.label_type not in (None, "class", "multi"):
+            raise ValueError(f"label_names are classes, but label_type is {self.label_type}; remove one")
+        if isinstance(self.label, tuple) and (self.label_names or self.label_type not in (None, "multi")):
+            raise ValueError("label is a list of 0/1 columns, which are the classes; remove label_names and label_type")
+        for key, names in (("label_names", self.label_names or ()), ("label", self.label_columns)):
+            if len(set(names)) < len(names):
+                raise ValueError(f"{key} holds a name twice")
+        return self
 
-    def arrange(
-        self,
-        batch: Batch,
-        settings: SequenceSettings,
-        vocabulary: Vocabulary,
-        first_text_limit: int | None = None,
-        template: Template | None = None,
-    ) -> Arrangement:
-        """Lay out the records' rows, so that this task's columns go along with the ids."""
-        template = template or template_of(settings, vocabulary, len(batch.main_fields("input_ids")))
-        return Arrangement(batch, settings, vocabulary, self.shard_columns, template, first_text_limit)
+
+def implied_task(keys: Mapping[str, Any]) -> str:
+    """The name of the task that the keys of an `input` section imply."""
+    for name, task in TASKS.items():
+        has_its_values = any(keys.get(key) == value for key, value in task.required.get("input", {}).items())
+        if has_its_values or any(keys.get(key) is not None for key in task.implied_by):
+            return name
+    return list(TASKS)[-1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,10 @@ from ..core import Batch, Stats, Tokens
 from ..core.arrays import Array, nest, spans_to_numpy, to_numpy, unnest
 from ..core.columns import TRAIN, TextField
 from ..vocabulary.vocabulary import Vocabulary, look_up
-from .registry import kind_of_vocabulary
-from .settings import TokenizerSettings
+from .tokenizer import TOKENIZERS, Tokenizer
+
+if TYPE_CHECKING:
+    from .kinds.trained import Trained
 
 _TOKENS_SHOWN, _TOKENS_COMPARED = 50, 200
 """How many of a batch's commonest tokens are listed: known and unknown ones for the report, and all for drift."""
@@ -20,12 +23,12 @@ _TOKENS_SHOWN, _TOKENS_COMPARED = 50, 200
 
 def encode(batch: Batch, vocabulary: Vocabulary, keep_tokens: bool = False) -> Batch:
     """Replace each text field's `tokens` by `input_ids`, and count the tokens."""
-    stats, kind = Stats(), kind_of_vocabulary(vocabulary)
+    stats = Stats()
     for field in batch.text_fields("tokens"):
         tokens = Tokens.of_column(batch[field.tokens])
         if (offsets := batch.get(field.offsets)) is not None:
             tokens = replace(tokens, spans=spans_to_numpy(unnest(offsets)[1]))
-        tokens = kind.to_pieces(tokens, vocabulary) if kind else tokens
+        tokens = _to_pieces(tokens, vocabulary)
         ids, is_known = look_up(tokens.dictionary, vocabulary, batch.has_special_tokens)
         _count(stats, batch, field, tokens, is_known)
         if vocabulary.special_tokens.drops_unknown:
@@ -40,14 +43,20 @@ def encode(batch: Batch, vocabulary: Vocabulary, keep_tokens: bool = False) -> B
     return batch.add_stats(stats)
 
 
-def encode_text(text: str, settings: TokenizerSettings, vocabulary: Vocabulary) -> list[int] | None:
+def encode_text(text: str, tokenizer: Tokenizer, vocabulary: Vocabulary) -> list[int] | None:
     """One clean text's ids, with nothing counted; None if the tokenizer fails on it."""
-    tokens = settings.entry.split(pa.array([text], pa.string()), settings, False)
-    if settings.entry.failures(tokens):
+    tokens = tokenizer.split(pa.array([text], pa.string()), False)
+    if tokenizer.failures(tokens):
         return None
-    tokens = kind.to_pieces(tokens, vocabulary) if (kind := kind_of_vocabulary(vocabulary)) else tokens
-    ids, is_known = look_up(tokens.dictionary, vocabulary, settings.entry.gives_special_tokens(settings))
+    tokens = _to_pieces(tokens, vocabulary)
+    ids, is_known = look_up(tokens.dictionary, vocabulary, tokenizer.gives_special_tokens)
     return list(ids[(tokens.keep(is_known) if vocabulary.special_tokens.drops_unknown else tokens).indices].tolist())
+
+
+def _to_pieces(tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
+    """Cut words into pieces, if the vocabulary holds trained ones."""
+    kind = vocabulary.special_tokens.trained_by
+    return cast("type[Trained]", TOKENIZERS[kind]).to_pieces(tokens, vocabulary) if kind else tokens
 
 
 def _count(stats: Stats, batch: Batch, field: TextField, tokens: Tokens, is_known: Array) -> None:
@@ -61,16 +70,16 @@ def _count(stats: Stats, batch: Batch, field: TextField, tokens: Tokens, is_know
         if not field.is_main:
             continue
         commonest = {"known": np.flatnonzero(is_known), "unknown": np.flatnonzero(~is_known)}
-        for name, entries in commonest.items():
-            stats.add_to_histogram(split, name, _commonest(tokens.dictionary, counts, entries, _TOKENS_SHOWN))
+        for name, chosen in commonest.items():
+            stats.add_to_histogram(split, name, _commonest(tokens.dictionary, counts, chosen, _TOKENS_SHOWN))
         if split == TRAIN:
-            entries = np.flatnonzero(counts)
-            stats.add_to_histogram(split, "tokens", _commonest(tokens.dictionary, counts, entries, _TOKENS_COMPARED))
+            chosen = np.flatnonzero(counts)
+            stats.add_to_histogram(split, "tokens", _commonest(tokens.dictionary, counts, chosen, _TOKENS_COMPARED))
 
 
-def _commonest(tokens: pa.StringArray, counts: Array, entries: Array, most: int) -> Iterator[tuple[str, int]]:
-    """The commonest of these entries of a dictionary, each spelt out and with its count."""
-    if len(entries) > most:
-        entries = entries[to_numpy(pc.top_k_unstable(pa.array(counts[entries]), most))]
-    entries = entries[counts[entries] > 0]
-    return zip(pc.utf8_slice_codeunits(tokens.take(entries), 0, 100).to_pylist(), counts[entries].tolist(), strict=True)
+def _commonest(tokens: pa.StringArray, counts: Array, chosen: Array, most: int) -> Iterator[tuple[str, int]]:
+    """The commonest of the chosen tokens, each with its count."""
+    if len(chosen) > most:
+        chosen = chosen[to_numpy(pc.top_k_unstable(pa.array(counts[chosen]), most))]
+    chosen = chosen[counts[chosen] > 0]
+    return zip(pc.utf8_slice_codeunits(tokens.take(chosen), 0, 100).to_pylist(), counts[chosen].tolist(), strict=True)

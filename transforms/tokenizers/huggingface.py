@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from ..cleaning.settings import CleanSettings
+from ..cleaning.cleaner import Cleaner
+from ..cleaning.normalizing import Normalize
 from ..vocabulary.vocabulary import Vocabulary
 
 TOKENIZER_JSON, CONFIG_JSON, VOCAB_TXT = "tokenizer.json", "tokenizer_config.json", "vocab.txt"
@@ -16,15 +17,15 @@ BERT_SPECIALS |= {"mask_token": "[MASK]"}
 BERT_INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
 
 
-def word_level_files(vocabulary: Vocabulary, clean: CleanSettings, separators: str | None) -> dict[str, bytes]:
+def word_level_files(vocabulary: Vocabulary, cleaner: Cleaner, separators: str | None) -> dict[str, bytes]:
     """Build the tokenizer files for a vocabulary of whole tokens, by file name.
 
     Returns no files if they could not reproduce the cleaning or the handling of unknown tokens. `separators` is the
     inside of a regex character class at which text is cut. With None, each character is a token.
     """
     special_tokens = vocabulary.special_tokens
-    other_steps = clean.updated(normalize="none", lowercase=False).steps
-    if any(step.changes_ids for step in other_steps):
+    clean = cleaner.normalization
+    if any(step.changes_ids for step in cleaner.steps if not isinstance(step, Normalize)):
         return {}
     if clean.normalize not in ("NFC", "none") or special_tokens.buckets or special_tokens.drops_unknown:
         return {}

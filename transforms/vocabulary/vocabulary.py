@@ -78,6 +78,11 @@ class SpecialTokens(BaseModel):
     pretrained: ModelInputs | None = Field(default=None, exclude_if=lambda inputs: inputs is None)
 
     @property
+    def trained_by(self) -> str | None:
+        """The kind of tokenizer that must cut words into pieces before they are looked up, if any must."""
+        return "wordpiece" if self.wordpiece_prefix else self.model
+
+    @property
     def model_inputs(self) -> ModelInputs:
         return self.pretrained or ModelInputs()
 

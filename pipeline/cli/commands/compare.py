@@ -8,6 +8,7 @@ import zlib
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from importlib.util import find_spec
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,6 @@ import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from malmoi.transforms import storage
-from malmoi.transforms.cleaning.clean import clean_text
 from malmoi.transforms.cleaning.settings import CleanSettings
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import Array
@@ -26,10 +26,9 @@ from malmoi.transforms.sequences.arranging import text_sizes
 from malmoi.transforms.sources.files.input_file import InputFile
 from malmoi.transforms.sources.records import read_start
 from malmoi.transforms.tokenizers.encode import encode
+from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.tokenizers.readable import readable
-from malmoi.transforms.tokenizers.registry import TOKENIZER_KINDS
-from malmoi.transforms.tokenizers.settings import TokenizerSettings
-from malmoi.transforms.tokenizers.tokenize import tokenize
+from malmoi.transforms.tokenizers.tokenizer import TOKENIZERS, Tokenizer
 from malmoi.transforms.vocabulary.counting import count_batch, merge_counts
 from malmoi.transforms.vocabulary.ranking import build_vocabulary, shortlist
 from malmoi.transforms.vocabulary.rules import VocabularyRules
@@ -80,14 +79,14 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Trials:
     records: int
     held_out: int
     sentence: str
     tokenizers: list[Trial]
 
 
-def compare_tokenizers(config: Config, size: int) -> Comparison:
+def compare_tokenizers(config: Config, size: int) -> Trials:
     """Try the config's tokenizer, and each other kind that needs no settings, on up to `size` records."""
     storage.configure({name: value for name, value in config.runner.items() if value is not None})
     config = config.with_files_loaded()
@@ -102,19 +101,19 @@ def compare_tokenizers(config: Config, size: int) -> Comparison:
             trials.append(replace(_try(tokenizer, clean, config.vocabulary, sample, sentence), tokenizer=name))
         except UserError as error:  # such as a max_size that is too small for WordPiece's alphabet
             trials.append(Trial(name, error=str(error)))
-    return Comparison(len(sample), int(is_held_out.sum()), sentence, trials)
+    return Trials(len(sample), int(is_held_out.sum()), sentence, trials)
 
 
-def _tokenizers(chosen: TokenizerSettings) -> dict[str, TokenizerSettings]:
+def _tokenizers(chosen: Tokenizer) -> dict[str, Tokenizer]:
     """The tokenizers to try, by name. The config's own takes the place of the one that is most like it."""
+    variants = {kind: {"kind": kind} for kind in TOKENIZERS}
+    if find_spec("kiwipiepy"):
+        variants["morph (kiwi)"] = {"kind": "morph", "analyzer": "kiwi"}
+    alike = [name for name, keys in variants.items() if keys.items() <= dict(chosen).items()]
     tokenizers = {}
-    for kind in TOKENIZER_KINDS.values():
-        variants = kind.to_compare()
-        alike = [name for name, keys in variants.items() if all(getattr(chosen, key) == keys[key] for key in keys)]
-        for name, keys in variants.items():
-            with suppress(ValidationError):  # the kind needs settings, such as a source
-                is_chosen = kind is chosen.entry and name == alike[-1]
-                tokenizers[name] = chosen if is_chosen else TokenizerSettings(kind=kind.name, **keys)
+    for name in sorted(variants, key=lambda name: list(TOKENIZERS).index(variants[name]["kind"])):
+        with suppress(ValidationError):  # the kind needs settings, such as a source
+            tokenizers[name] = chosen if name == alike[-1] else Tokenizer(**variants[name])
     return tokenizers
 
 
@@ -138,14 +137,15 @@ def _read_sample(config: Config, clean: CleanSettings, size: int) -> Batch:
 def _read_texts(file: InputFile, config: Config, clean: CleanSettings, wanted: int) -> list[pa.Table]:
     """The cleaned texts of a file's first records."""
     tables: list[pa.Table] = []
+    cleaner = clean.cleaner
 
     def add(batch: Batch) -> bool:
-        rows = clean_text(batch, clean).rows[: wanted - sum(map(len, tables))]
-        names = [name for field in config.input.main_fields for name in (field.text, field.is_split)]
+        rows = cleaner.clean(batch).rows[: wanted - sum(map(len, tables))]
+        names = [name for field in config.chosen_task.main_fields for name in (field.text, field.is_split)]
         tables.append(pa.table(rows.select([name for name in names if name in rows.schema.names])))
         return sum(map(len, tables)) < wanted
 
-    read_start(file, config.input, add)
+    read_start(file, config.source, add)
     return tables
 
 
@@ -167,19 +167,19 @@ def _sentence(texts: pa.StringArray) -> str:
 
 
 def _try(
-    tokenizer: TokenizerSettings,
+    tokenizer: Tokenizer,
     clean: CleanSettings,
     settings: VocabularySettings,
     sample: Batch,
     sentence: str,
 ) -> Trial:
     """Tokenize the sample, build a vocabulary from its training part, and measure the result."""
-    filters = [clean.without(tokenizer.entry.ignored.get("clean", ()))]
+    cleaner = clean.without(tokenizer.ignored.get("clean", ())).cleaner
     # This also loads the tokenizer, outside the timing.
-    example = tokenize(Batch(pa.record_batch({"text": [sentence]})), tokenizer, [filters[0].for_serving()])
+    example = tokenizer.tokenize(Batch(pa.record_batch({"text": [sentence]})), cleaner.for_serving())
 
     started = time.perf_counter()
-    tokens = tokenize(sample, tokenizer, filters)
+    tokens = tokenizer.tokenize(sample, cleaner)
     seconds = time.perf_counter() - started
     vocabulary = _fit(tokens, tokenizer, settings)
     shown = readable(encode(example, vocabulary, keep_tokens=True)["tokens"].flatten().to_pylist(), vocabulary)
@@ -203,12 +203,12 @@ def _try(
     )
 
 
-def _fit(tokens: Batch, tokenizer: TokenizerSettings, settings: VocabularySettings) -> Vocabulary:
+def _fit(tokens: Batch, tokenizer: Tokenizer, settings: VocabularySettings) -> Vocabulary:
     """Build a vocabulary from the training records' tokens, or take a pretrained tokenizer's own."""
-    if tokenizer.entry.is_pretrained:
-        return tokenizer.entry.own_vocabulary(tokenizer)
+    if isinstance(tokenizer, Pretrained):
+        return tokenizer.own_vocabulary()
     sizes = VocabularySettings(max_size=settings.max_size, min_frequency=settings.min_frequency)
-    rules = VocabularyRules(sizes, trainer=tokenizer.entry.trainer(tokenizer))
+    rules = VocabularyRules(sizes, trainer=tokenizer.trainer)
     rules.check()
     return build_vocabulary([shortlist(merge_counts(0, [count_batch(tokens, (TRAIN,), 1)]), rules)], rules)
 

@@ -10,7 +10,7 @@ from malmoi.transforms.tokenizers.readable import readable
 
 from ...dataset.dataset import Dataset
 from ...versions.manifest import Sample, Statistics
-from ...versions.samples import ShownRow, show_row
+from ...versions.samples import ShownRow, mark_trained, show_row
 from ..console import print_json, print_table, say, say_marked
 from .rows import print_rows
 from .summary import print_summary
@@ -25,7 +25,9 @@ def inspect_command(arguments: Namespace) -> None:
         return
     manifest, samples = dataset.manifest, Statistics.read(dataset.path).samples
     if arguments.json:
-        summary = manifest.model_dump(mode="json", exclude={"files", "inputs", "arrow_schema", "request"})
+        summary = manifest.model_dump(
+            mode="json", exclude={"files", "inputs", "arrow_schema", "request", "preprocessor"}
+        )
         rows = {split: [_as_json(row, dataset) for row in each] for split, each in samples.items()}
         print_json({"path": dataset.path, **summary, "samples": rows})
         return
@@ -40,7 +42,7 @@ def inspect_command(arguments: Namespace) -> None:
         shown = [show_row(row, manifest, dataset.vocabularies) for row in stored]
         marked = [list(_with_trained(row)) for row in shown]
         has_trained = any(is_trained for row in marked for _, is_trained in row)
-        if has_trained or manifest.settings.features:
+        if has_trained or manifest.preprocessor.task.features:
             say(f"first rows of {split}" + "; the model is trained on what stands in ⟦ ⟧" * has_trained)
             for row in marked:
                 say_marked(row)
@@ -54,7 +56,7 @@ def inspect_command(arguments: Namespace) -> None:
 
 def encode_command(arguments: Namespace) -> None:
     dataset = Dataset.open(arguments.dataset)
-    encoder, is_chat = dataset.encoder(arguments.trust_code), dataset.manifest.settings.chosen_task.has_prompt
+    encoder, is_chat = dataset.encoder(arguments.trust_code), dataset.manifest.preprocessor.task.is_chat
     columns = encoder.encode_prompt(arguments.text) if is_chat else encoder.encode(arguments.text, arguments.pair)
     if arguments.json:
         print_json(columns)
@@ -71,10 +73,10 @@ def _as_json(row: Sample, dataset: Dataset) -> dict[str, Any]:
     manifest, labels = dataset.manifest, row.labels or []
     shown = show_row(row, manifest, dataset.vocabularies)
     optional = {
-        "trained": manifest.settings.chosen_task.mark_trained(labels, manifest.label_names or []),
+        "trained": mark_trained(manifest.preprocessor.task, labels, manifest.label_names or []),
         **{
             feature.name: dataset.vocabularies[feature.name].spell(getattr(row, feature.ids.name))
-            for feature in manifest.settings.chosen_task.features
+            for feature in manifest.preprocessor.task.features
         },
         "folded": row.folded or None,
     }

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from malmoi.transforms.core.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, LABELS, TEXT
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.tokenizers.tokenizer import Tokenizer
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...dataset.dataset import Dataset
@@ -48,8 +48,8 @@ def print_rows(dataset: Dataset, split: str, numbers: range, as_json: bool) -> N
 
 def _read_row(batch: pa.RecordBatch, dataset: Dataset) -> dict[str, Any]:
     """A row's label, and the stretches of each document in it."""
-    config, vocabularies = dataset.manifest.settings, dataset.vocabularies
-    tokenizers = {name: config.encoder_of(name).reading_from(dataset.path) for name in vocabularies}
+    preprocessor, vocabularies = dataset.manifest.preprocessor.reading_from(dataset.path), dataset.vocabularies
+    tokenizers = {name: preprocessor.encoder_of(name).tokenizer for name in vocabularies}
     label, documents = None, []
     for sample in _without_padding(batch, dataset):
         label, words, features = show_row(sample, dataset.manifest, vocabularies)
@@ -61,14 +61,14 @@ def _read_row(batch: pa.RecordBatch, dataset: Dataset) -> dict[str, Any]:
 
 
 def _without_padding(batch: pa.RecordBatch, dataset: Dataset) -> Iterator[Sample]:
-    config, row = dataset.manifest.settings, batch.to_pylist()[0]
-    whole = to_sample(batch, 0, config)
+    task, row = dataset.manifest.preprocessor.task, batch.to_pylist()[0]
+    whole = to_sample(batch, 0, task)
     labels, features = whole.labels, {}
-    for feature in config.chosen_task.features:
+    for feature in task.features:
         ids = row[feature.ids.name]
         mask = row.get(feature.field.column(ATTENTION_MASK.name)) or [index >= 0 for index in ids]
         features[feature.ids.name] = list(compress(ids, mask))
-    goes_by_token = config.chosen_task.is_causal or config.chosen_task.labels_words
+    goes_by_token = task.is_causal or task.labels_words
     documents = row.get(DOCUMENT_IDS.name) or [is_token - 1 for is_token in row[ATTENTION_MASK.name]]
     found = [
         list(places) for document, places in groupby(range(len(documents)), documents.__getitem__) if document >= 0
@@ -80,11 +80,11 @@ def _without_padding(batch: pa.RecordBatch, dataset: Dataset) -> Iterator[Sample
         )
 
 
-def _stretches(words: list[Word], tokenizer: TokenizerSettings, vocabulary: Vocabulary) -> Iterator[Stretch]:
+def _stretches(words: list[Word], tokenizer: Tokenizer, vocabulary: Vocabulary) -> Iterator[Stretch]:
     """Each stretch is decoded behind the word before it, which decides whether a space stands between."""
 
     def decode(ids: list[int]) -> str:
-        return str(tokenizer.entry.join(vocabulary.spell(ids), tokenizer))
+        return str(tokenizer.join(vocabulary.spell(ids)))
 
     before: list[int] = []
     for tag, group in groupby(words, lambda word: word.trained):

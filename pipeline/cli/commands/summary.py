@@ -36,7 +36,7 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
         if total := sum(each.sources.values()):
             shares = ", ".join(f"{count / total:.1%} {name}" for name, count in each.sources.items())
             say(f"tokens of {split}: {shares}", stream)
-        for audit in manifest.settings.chosen_task.audits:
+        for audit in manifest.preprocessor.task.audits:
             counts = ", ".join(f"{getattr(each, audit.name)[name]:,} {words}" for name, words in audit.counts.items())
             say(f"{audit.name} of {split}: {counts}", stream)
     if any(each.records_rejected for each in manifest.splits.values()):

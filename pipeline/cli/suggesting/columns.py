@@ -9,7 +9,7 @@ from malmoi.transforms.sources.contents import Content, judge, wordiness
 from malmoi.transforms.sources.format import Sample
 from malmoi.transforms.sources.names import LABEL_NAMES, TEXT_NAMES, loose
 from malmoi.transforms.tasks.cells import parse_list
-from malmoi.transforms.tasks.registry import TASKS, implied_task
+from malmoi.transforms.tasks.task import TASKS, implied_task
 
 from .questions import find_doubt, is_rejected_answer, with_context
 
@@ -57,14 +57,17 @@ def choose_columns(sample: Sample) -> Choice:
     if any(map(choice.settings.get, ("text", "messages"))) and (doubt := find_doubt(sample, choice.settings)):
         usable = [name for name, values in columns.items() if judge(values) in (Content.TEXT, Content.OBJECTS)]
         return Choice({"text": None}, [name for name in usable if not is_rejected_answer(name)] or usable, doubt=doubt)
-    for task in TASKS.values():  # a system prompt or a history beside a text and its target would otherwise be lost
+    for (
+        name,
+        task,
+    ) in TASKS.items():  # a system prompt or a history beside a text and its target would otherwise be lost
         is_filled = any(
             each not in (None, "", [], "[]")
             for key in task.optional_keys
             for each in columns.get(_named(columns, key) or "", ())
         )
-        if is_filled and task is not (implied := implied_task(choice.settings)) and task.reads_like(implied):
-            choice.task = task.name
+        if is_filled and implied_task(choice.settings) in task.also_reads:
+            choice.task = name
     return choice
 
 

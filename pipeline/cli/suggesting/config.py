@@ -9,15 +9,13 @@ from pydantic import ValidationError
 from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.contents import judge
-from malmoi.transforms.sources.files.finding import find_files
 from malmoi.transforms.sources.files.input_file import InputFile
 from malmoi.transforms.sources.files.scanning import sample_file
 from malmoi.transforms.sources.format import Sample
 from malmoi.transforms.sources.formats import FORMATS
 from malmoi.transforms.sources.names import loose
 from malmoi.transforms.sources.settings import InputSettings
-from malmoi.transforms.tasks.registry import TASKS, implied_task
-from malmoi.transforms.tasks.task import Task
+from malmoi.transforms.tasks.task import TASKS, Task, implied_task
 
 from .columns import Choice, choose_columns, find_messages, with_few_values
 from .files import dataset_name, lie_in_class_folders, list_by_pattern, paths_by_split, settings_across_files
@@ -26,7 +24,7 @@ from .preview import most_words
 _COLUMN_KEYS = ("text", "text_pair", "target", "messages", "label", "label_type", "token_labels", "spans", "keep")
 
 _TOKENIZER = """\
-  kind: word  # or morph (Korean morphemes), syllable, jaso, wordpiece, or pretrained with a `source`
+  kind: word  # or morph (Korean morphemes), syllable, jaso, wordpiece, bpe, unigram, or pretrained with a `source`
 vocabulary:
   max_size: 50000  # all ids, reserved ones included"""
 _CHAT_TOKENIZER = """\
@@ -80,7 +78,9 @@ def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
     across = {} if sample.columns is not None or sample.settings else settings_across_files(files)
     if across and FORMATS[across["format"]].has_columns:
         sample, others = (
-            sample_file(find_files(InputSettings.model_validate(across | {"splits": splits}))[0], encoding),
+            sample_file(
+                InputSettings.model_validate(across | {"splits": splits}).to_source().list_parts()[0], encoding
+            ),
             [],
         )
     sample, choice = _choose(first, sample)
@@ -88,7 +88,7 @@ def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
     for file in others:
         _check_alike(file, _sample(file, encoding), first, sample, settings)
 
-    task = TASKS[choice.task] if choice.task else implied_task(settings)
+    task = TASKS[choice.task or implied_task(settings)]
     notes = [*choice.notes, *_notes(settings, task, sample, choice)]
     lines = [
         "# Save this in the folder where it was made, then: malmoi run FILE",
@@ -97,23 +97,23 @@ def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
         "input:",
         "  splits:",
         *(f"    {split}: {_scalar(each[0] if len(each) == 1 else each)}" for split, each in splits.items()),
-        *([] if "validation" in splits else ["    # validation: 0.1  # a share cut from train"]),
+        *([] if "validation" in splits else ["    # validation: 0.1  # a fraction cut from train"]),
         *(_setting_line(key, settings[key], choice) for key in sorted(settings, key=_place_in_config)),
         *_hint_lines(sample, settings, choice),
         *["  # label: $folder  # if the folders are the classes"]
         * (_may_have_label(settings) and lie_in_class_folders(files)),
     ]
     section = settings | {"splits": splits}
-    tokenizer = _CHAT_TOKENIZER if task.has_prompt else _TOKENIZER
+    tokenizer = _CHAT_TOKENIZER if task.is_chat else _TOKENIZER
     config = "\n".join([*lines, _OTHER_SECTIONS.format(tokenizer=tokenizer, sequence=_sequence_lines(section, task))])
     return Suggestion(config, section, notes, choice.task)
 
 
-def _sequence_lines(section: dict[str, Any], task: Task) -> str:
+def _sequence_lines(section: dict[str, Any], task: type[Task]) -> str:
     """Settings that cut nothing. Whole documents are taken to be long, whatever the first ones are."""
     if "overflow" in task.required.get("sequence", {}):
         return f"  max_length: {task.default_length}  # of each window"
-    is_measurable = section.get("text", "") is not None and not task.has_prompt
+    is_measurable = section.get("text", "") is not None and not task.is_chat
     longest, has_more = most_words(section) if is_measurable else (0, False)
     is_long = "document_separator" in section or longest > _LONG_RECORD_WORDS
     if not is_long and not (has_more and longest > _LONG_RECORD_WORDS // 4):  # a longer one would stop the run
@@ -125,7 +125,9 @@ def _sequence_lines(section: dict[str, Any], task: Task) -> str:
 
 
 def _sample(file: InputFile, encoding: str) -> Sample:
-    [found] = find_files(InputSettings(paths=(file.path,)))  # a file inside an archive is reached through that
+    [found] = (
+        InputSettings(paths=(file.path,)).to_source().list_parts()
+    )  # a file inside an archive is reached through that
     return sample_file(replace(found, split=file.split), encoding)
 
 
@@ -153,12 +155,12 @@ def _choose(file: InputFile, sample: Sample) -> tuple[Sample, Choice]:
     return sample, choice
 
 
-def _notes(settings: dict[str, Any], task: Task, sample: Sample, choice: Choice) -> list[str]:
+def _notes(settings: dict[str, Any], task: type[Task], sample: Sample, choice: Choice) -> list[str]:
     notes = []
     if settings.get("text", "") is None:
         doubt = choice.doubt or "several columns hold text"
         notes.append(f"input.text is left open, as {doubt}; choose from {_scalar(choice.candidates)}")
-    if task.has_prompt:
+    if task.is_chat:
         notes.append("tokenizer.source is left open; name the model that is to be tuned")
     if not sample.has_names:
         notes.append("the first row looks like data; if it is a header, put its names in input.columns")
@@ -209,9 +211,9 @@ def _setting_line(key: str, value: Any, choice: Choice) -> str:
 
 def _hint_lines(sample: Sample, settings: dict[str, Any], choice: Choice) -> list[str]:
     """Settings that the user may want, as comments."""
-    if needed := implied_task(settings).suggested_keep:
+    if needed := TASKS[implied_task(settings)].suggested_keep:
         return [f"  # keep: [{', '.join(needed)}]  # what evaluation needs"]
-    task = TASKS[choice.task] if choice.task else implied_task(settings)
+    task = TASKS[choice.task or implied_task(settings)]
     used = [*_columns_in(settings, _COLUMN_KEYS), *task.optional_keys]
     rest = {name: values for name, values in (sample.columns or {}).items() if name not in used}
     lines = []
@@ -224,7 +226,7 @@ def _hint_lines(sample: Sample, settings: dict[str, Any], choice: Choice) -> lis
 
 
 def _may_have_label(settings: dict[str, Any]) -> bool:
-    return "label" not in settings and "label" not in implied_task(settings).ignored.get("input", ())
+    return "label" not in settings and "label" not in TASKS[implied_task(settings)].ignored.get("input", ())
 
 
 def _scalar(value: Any) -> str:

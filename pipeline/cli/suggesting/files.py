@@ -10,10 +10,9 @@ from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.core.columns import TRAIN
-from malmoi.transforms.sources.files.finding import find_files
 from malmoi.transforms.sources.files.input_file import InputFile, split_suffix
 from malmoi.transforms.sources.files.scanning import list_contents
-from malmoi.transforms.sources.formats import DEFAULT_FORMAT
+from malmoi.transforms.sources.formats import PLAIN_TEXT
 from malmoi.transforms.sources.names import SPLIT_WORDS
 from malmoi.transforms.sources.settings import InputSettings
 
@@ -23,11 +22,11 @@ _SMALL_FILE_BYTES, _MOST_CLASSES = 16 << 10, 200
 
 def list_by_pattern(patterns: list[str]) -> dict[str, list[InputFile]]:
     """Each pattern's files, with those inside archives, each with its split and its name below the shared folder."""
-    names = {file.path: file.name for file in find_files(InputSettings(paths=tuple(patterns)))}
+    names = {file.path: file.name for file in InputSettings(paths=tuple(patterns)).to_source().list_parts()}
     listed = {
         pattern: [
             each
-            for file in find_files(InputSettings(paths=(pattern,)))
+            for file in InputSettings(paths=(pattern,)).to_source().list_parts()
             for each in list_contents(replace(file, name=names[file.path]))
         ]
         for pattern in patterns
@@ -63,7 +62,7 @@ def paths_by_split(listed: dict[str, list[InputFile]]) -> dict[str, list[str]]:
 
 def settings_across_files(files: list[InputFile]) -> dict[str, Any]:
     """The keys for plain text files that are aligned, or that are each a record in the folder of its class."""
-    if len(files) < 2 or any(file.format != DEFAULT_FORMAT for file in files):
+    if len(files) < 2 or any(file.format != PLAIN_TEXT for file in files):
         return {}
     stems = Counter(split_suffix(file.path)[0] for file in files)
     if min(stems.values()) > 1 and all(_LANGUAGE.fullmatch(split_suffix(file.path)[1]) for file in files):

@@ -7,10 +7,10 @@ import numpy as np
 
 from malmoi.transforms.core import Batch, list_rejects
 from malmoi.transforms.core.columns import KEPT, LABEL, TOKEN_SEPARATOR, TRAIN
-from malmoi.transforms.sources.files.finding import find_files
 from malmoi.transforms.sources.files.input_file import InputFile
 from malmoi.transforms.sources.records import read_start
 from malmoi.transforms.sources.settings import InputSettings
+from malmoi.transforms.sources.source import Source
 from malmoi.transforms.tokenizers.splitting import split_words
 
 _RECORDS, _CHARACTERS = 3, 80
@@ -19,10 +19,9 @@ _RECORDS_MEASURED, _MOST_BATCHES = 10_000, 100
 
 def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
     """Lines that show the first records of train, and any reject that comes with them."""
-    settings = InputSettings(**section)
-    settings.read_for(task)
-    batches = _first_batches(settings, [file for file in find_files(settings) if file.split == TRAIN], _RECORDS)
-    names = [*(field.text for field in settings.text_fields), LABEL, *(KEPT + name for name in settings.keep)]
+    source = InputSettings(**section).to_source(task)
+    batches = _first_batches(source, [file for file in source.list_parts() if file.split == TRAIN], _RECORDS)
+    names = [*(field.text for field in source.task.text_fields), LABEL, *(KEPT + name for name in source.keep)]
     records = [record for batch in batches for record in batch.rows[:_RECORDS].to_pylist()][:_RECORDS]
     yield "The first records, as they will be read:" if records else "No record is read from the start of the input."
     for number, record in enumerate(records, 1):
@@ -36,18 +35,20 @@ def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
 
 def most_words(section: dict[str, Any]) -> tuple[int, bool]:
     """The number of words of the longest record among the first of each split, and whether many more may follow."""
-    settings, most, has_more = InputSettings(**section), 0, False
-    files = find_files(settings)
-    for split in settings.files:
-        batches = _first_batches(settings, [file for file in files if file.split == split], _RECORDS_MEASURED)
+    source, most, has_more = InputSettings(**section).to_source(), 0, False
+    files = source.list_parts()
+    for split in source.files:
+        batches = _first_batches(source, [file for file in files if file.split == split], _RECORDS_MEASURED)
         has_more |= sum(map(len, batches)) >= _RECORDS_MEASURED or len(batches) >= _MOST_BATCHES
         for batch in batches:
-            words = sum(split_words(batch[field.text].fill_null(""), False).lengths for field in settings.text_fields)
+            words = sum(
+                split_words(batch[field.text].fill_null(""), False).lengths for field in source.task.text_fields
+            )
             most = max(most, np.max(words, initial=0))
     return most, has_more
 
 
-def _first_batches(settings: InputSettings, files: list[InputFile], records: int) -> list[Batch]:
+def _first_batches(source: Source, files: list[InputFile], records: int) -> list[Batch]:
     batches: list[Batch] = []
 
     def wants_more(*read: Batch) -> bool:
@@ -56,7 +57,7 @@ def _first_batches(settings: InputSettings, files: list[InputFile], records: int
 
     for file in files:
         if wants_more():
-            read_start(file, settings, wants_more)
+            read_start(file, source, wants_more)
     return batches
 
 

@@ -8,11 +8,12 @@ import pyarrow as pa
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import Array, bounds_of, to_numpy, unnest
 from malmoi.transforms.core.columns import FILE, LABELS, LINE
+from malmoi.transforms.core.stats import Example
 from malmoi.transforms.tokenizers.readable import as_text
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...config.sections import Gates
-from ..results import EXAMPLES_A_CHUNK, Example
+from ..results import EXAMPLES_A_CHUNK
 
 _TOKENS_SHOWN = 50
 
@@ -28,33 +29,33 @@ def is_unlabelled(labels: pa.Array) -> Array:
     return to_numpy(labels.is_null())
 
 
-def pick_examples(tokens: Batch, encoded: Batch, vocabulary: Vocabulary, gates: Gates) -> dict[str, list[Example]]:
-    """For each gate that is set, the records that count most towards it. The two batches hold the same records."""
+def pick_examples(batch: Batch, vocabulary: Vocabulary, gates: Gates) -> dict[str, list[Example]]:
+    """For each gate that is set, the records that count most towards it. The batch has both tokens and ids."""
     scores: dict[str, tuple[str, Callable[[], Array]]] = {
-        "max_oov_rate": ("has {:,} unknown tokens", lambda: _count_unknown(tokens, encoded, vocabulary)),
-        "max_truncated_rate": ("has {:,} tokens", lambda: count_tokens(tokens)),
-        "max_empty_rate": ("has no token", lambda: count_tokens(tokens) == 0),
-        "max_unlabelled_rate": ("has no label", lambda: is_unlabelled(tokens[LABELS.name])),
-        "min_records": ("is a sample of the records", lambda: np.ones(len(tokens))),
-        "max_drift": ("is a sample of the new records", lambda: np.ones(len(tokens))),
+        "max_oov_rate": ("has {:,} unknown tokens", lambda: _count_unknown(batch, vocabulary)),
+        "max_truncated_rate": ("has {:,} tokens", lambda: count_tokens(batch)),
+        "max_empty_rate": ("has no token", lambda: count_tokens(batch) == 0),
+        "max_unlabelled_rate": ("has no label", lambda: is_unlabelled(batch[LABELS.name])),
+        "min_records": ("is a sample of the records", lambda: np.ones(len(batch))),
+        "max_drift": ("is a sample of the new records", lambda: np.ones(len(batch))),
     }
     return {
-        gate: _highest(tokens, score(), reason, vocabulary)
+        gate: _highest(batch, score(), reason, vocabulary)
         for gate, (reason, score) in scores.items()
-        if getattr(gates, gate) is not None and (gate != "max_unlabelled_rate" or LABELS.name in tokens)
+        if getattr(gates, gate) is not None and (gate != "max_unlabelled_rate" or LABELS.name in batch)
     }
 
 
-def _count_unknown(tokens: Batch, encoded: Batch, vocabulary: Vocabulary) -> Array:
+def _count_unknown(batch: Batch, vocabulary: Vocabulary) -> Array:
     special_tokens = vocabulary.special_tokens
-    known, total = np.zeros((2, len(tokens)), np.int64)
-    for field in encoded.main_fields("input_ids"):
-        bounds, values = unnest(encoded[field.input_ids])
+    known, total = np.zeros((2, len(batch)), np.int64)
+    for field in batch.main_fields("input_ids"):
+        bounds, values = unnest(batch[field.input_ids])
         ids = to_numpy(values)
         is_bucket = (ids >= special_tokens.first_bucket) & (ids < special_tokens.first_bucket + special_tokens.buckets)
         known += np.diff(bounds_of((ids != special_tokens.unknown_id) & ~is_bucket)[bounds])
         total += np.diff(bounds)
-    return np.asarray((count_tokens(tokens) if special_tokens.drops_unknown else total) - known)
+    return np.asarray((count_tokens(batch) if special_tokens.drops_unknown else total) - known)
 
 
 def _highest(batch: Batch, scores: Array, reason: str, vocabulary: Vocabulary) -> list[Example]:

@@ -19,23 +19,23 @@ _FEW_FILES = 0.01
 """Up to this fraction of a split's files may be odd, if each holds one record, and so counts as no more than that."""
 
 
-def list_odd_ranges(batch: Batch, split: str) -> Iterator[OddRange]:
+def list_odd_ranges(batch: Batch) -> Iterator[OddRange]:
     stats, rejects = batch.stats, batch.rejects
     kept = set(np.unique(to_numpy(batch[FILE])).tolist()) if len(rejects) else set()
     for file, first, count in zip(*np.unique(to_numpy(rejects["file"]), True, return_counts=True), strict=True):
         if file not in kept and count >= stats.location_records[file]:
-            yield OddRange(split, batch.locations[file].place, int(count), rejects["reason"][first].as_py()[:300])
+            yield OddRange(batch.order, batch.locations[file].place, int(count), rejects["reason"][first].as_py()[:300])
     for file in stats.unlabelled_locations:
-        yield OddRange(split, batch.locations[file].place, stats.location_records[file], None)
+        yield OddRange(batch.order, batch.locations[file].place, stats.location_records[file], None)
 
 
 def refuse_missing_fields(chunks: list[Chunk], odd: list[OddRange]) -> None:
     """Blame the config rather than the data if no JSON record of a split has a field."""
     lacking = [file_range for file_range in odd if (file_range.reason or "").startswith(NO_FIELD)]
     file_ranges = Counter(chunk.split for chunk in chunks for _ in chunk.file_ranges)
-    for split, count in Counter(file_range.split for file_range in lacking).items():
+    for split, count in Counter(chunks[each.chunk].split for each in lacking).items():
         if count == file_ranges[split]:
-            first = next(file_range for file_range in lacking if file_range.split == split)
+            first = next(each for each in lacking if chunks[each.chunk].split == split)
             raise UserError(
                 f"no record of {split} has the named field; set input.text, or input.records if the records are an "
                 f"array under a key\n  {first.place}: the first {first.reason}"
@@ -52,13 +52,13 @@ def refuse_odd_files(config: Config, chunks: list[Chunk], odd: list[OddRange]) -
         by_file = defaultdict(list)
         for file_range in odd if getattr(gates, gate) not in (None, 1) else ():
             if bool(file_range.reason) == is_rejected:
-                by_file[file_range.split, file_range.place].append(file_range)
+                by_file[chunks[file_range.chunk].split, file_range.place].append(file_range)
         whole = {file: own for file, own in by_file.items() if len(own) == file_ranges[file]}
         counts = Counter(split for split, _ in whole)
         for (split, place), own in whole.items():
             records = sum(file_range.records for file_range in own)
             if counts[split] < files[split] and (records > 1 or counts[split] > _FEW_FILES * files[split]):
-                lacks = f"lacks its label {', '.join(map(repr, config.input.label_columns))}"
+                lacks = f"lacks its label {', '.join(map(repr, config.chosen_task.label_columns))}"
                 what = f"is rejected. The first: {own[0].reason}" if is_rejected else lacks
                 raise UserError(
                     f"{place}: every record {what}. Mend the file or leave it out, or set gates.{gate}: null to go on"

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from malmoi.transforms.core.columns import TEXT, TRAIN
+from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.files.file_ranges import Scan
+from malmoi.transforms.tasks.preprocessor import TextEncoder
+from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ...config.features import TextEncoder
 from ...config.model import Config
 from ...versions.drift import Drift
 from ...versions.manifest import Manifest, SplitCounts
@@ -35,25 +36,25 @@ def feature_counts(
     """Each feature's encoder, its `tokens` and `oov_tokens`, and what to call those in a message."""
     for feature in config.chosen_task.features:
         counts = sum((Counter(getattr(each, feature.plural)) for each in splits.values()), Counter[str]())
-        yield config.encoder_of(feature.name), counts, f"{feature.plural}' tokens"
+        yield config.preprocessor.encoder_of(feature.name), counts, f"{feature.plural}' tokens"
 
 
 def refuse_unfit_results(config: Config, splits: Mapping[str, SplitCounts], totals: Totals) -> None:
-    problems = totals.problems + Counter(records=totals.total("records_kept"))
-    config.tokenizer.entry.check_problems(problems, config.tokenizer)
+    if isinstance(config.tokenizer, Pretrained):
+        config.tokenizer.check_problems(totals.problems + Counter(records=totals.total("records_kept")))
     if not config.gates.is_given("max_oov_rate"):
-        _refuse_unknown_text(config.encoder_of(TEXT.name), text_counts(splits), "tokens")
+        _refuse_unknown_text(config.preprocessor.encoder, text_counts(splits), "tokens")
         for encoder, counts, what in feature_counts(config, splits):
             _refuse_unknown_text(encoder, counts, what)
     _refuse_empty_shares(config, splits)
-    for split in config.input.files if config.gates.min_records else ():
+    for split in config.source.files if config.gates.min_records else ():
         if split != TRAIN and not splits[split].records_read:
             raise UserError(f"the files of {split} hold no records; mend them, or set gates.min_records: null")
 
 
 def _refuse_unknown_text(encoder: TextEncoder, counts: Counter[str], what: str) -> None:
     most = _MOST_UNKNOWN * max(counts["tokens"], _FEWEST_TOKENS)
-    if encoder.tokenizer.entry.is_pretrained and counts["oov_tokens"] > most:
+    if isinstance(encoder.tokenizer, Pretrained) and counts["oov_tokens"] > most:
         raise UserError(
             f"{counts['oov_tokens'] / counts['tokens']:.0%} of the {what} are unknown to {encoder.tokenizer.source}, "
             "so much of the text is lost; choose a tokenizer for this language, or set gates.max_oov_rate"
@@ -61,7 +62,7 @@ def _refuse_unknown_text(encoder: TextEncoder, counts: Counter[str], what: str) 
 
 
 def _refuse_empty_shares(config: Config, splits: Mapping[str, SplitCounts]) -> None:
-    shares, key = config.input.shares, config.input.split_by or "text"
+    shares, key = config.source.shares, config.input.split_by or "text"
     read = sum(splits[split].records_read for split in (TRAIN, *shares) if split in splits)
     for split, share in shares.items():
         if not splits[split].records_read and share * read >= _FEWEST_EXPECTED:
@@ -75,17 +76,18 @@ def reading_warnings(scans: list[Scan]) -> list[str]:
     """The first few warnings about files, and a count of the rest."""
     found = [warning for scan in scans for warning in scan.warnings]
     more = len(found) - _MOST_WARNINGS
-    return found[:_MOST_WARNINGS] + ([f"{more:,} more files drew warnings like these"] if more > 0 else [])
+    return found[:_MOST_WARNINGS] + ([f"{more:,} more files have warnings like these"] if more > 0 else [])
 
 
 def result_warnings(
     splits: Mapping[str, SplitCounts], totals: Totals, vocabulary: Vocabulary, config: Config
 ) -> Iterator[str]:
     """Warnings about the finished rows."""
-    yield from config.tokenizer.entry.warnings(text_counts(splits) + totals.problems, config.tokenizer)
+    if isinstance(config.tokenizer, Pretrained):
+        yield from config.tokenizer.warnings(text_counts(splits) + totals.problems)
     for encoder, counts, what in feature_counts(config, splits):
         unknown, tokenizer = counts["oov_tokens"] / (counts["tokens"] or 1), encoder.tokenizer
-        if tokenizer.entry.is_pretrained and unknown > _MANY_UNKNOWN:
+        if isinstance(tokenizer, Pretrained) and unknown > _MANY_UNKNOWN:
             yield f"{unknown:.1%} of the {what} are unknown to {tokenizer.source}; it may not suit this text"
     if config.vocabulary.extend and vocabulary.stats.left_out and len(vocabulary) == config.vocabulary.max_size:
         yield f"the vocabulary is full: {vocabulary.stats.left_out:,} new tokens got no id; raise its max_size"

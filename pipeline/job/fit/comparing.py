@@ -12,11 +12,11 @@ from malmoi.transforms.beam.grouping import GroupRows
 from malmoi.transforms.beam.steps import ArrowRows, Restart, Step, WorkItems
 from malmoi.transforms.cleaning.matching.fingerprints import list_fingerprints, match_fingerprints
 from malmoi.transforms.cleaning.matching.keys import Verdict
+from malmoi.transforms.cleaning.steps.duplicates import Comparison
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import to_numpy
 from malmoi.transforms.sources.files.file_ranges import Chunk
 
-from ...config.model import Config
 from ..job import Job
 from ..results import COMPARED, DEDUPLICATED, Totals, check_equal
 from ..workspace import Workspace
@@ -25,30 +25,34 @@ from .marks import EXACT, by_chunk, mark_places
 from .tokens import ChunkTokens, token_totals
 
 
+@beam.ptransform_fn  # type: ignore[untyped-decorator]
 def drop_matches(
     batches: beam.PCollection, job: Job, tokens: ChunkTokens, items: WorkItems, chunks: Sequence[Chunk]
 ) -> beam.PCollection:
-    """Batches -> batches without duplicates, near duplicates, contaminated records and leaks."""
-    config, flow, grouping = tokens.config, batches, job.grouping(sum(chunk.size for chunk in chunks))
-    if config.compares_records:
+    """Batches -> batches without duplicates, near duplicates, contaminated records and leaks.
+
+    It matches fingerprints as `Deduplicate` does. But the batches wait in the token cache, and not in a shuffle.
+    """
+    comparison, flow, grouping = tokens.comparison, batches, job.grouping(sum(chunk.size for chunk in chunks))
+    if comparison.by_fingerprints:
         flow = (
             flow
             | Step(list_fingerprints, grouping.partitions, output=ArrowRows)
             | "by_fingerprint" >> GroupRows(grouping, partial(_judge_fingerprints, tokens, grouping.partitions))
             | "by_chunk" >> GroupRows(grouping, partial(_mark, tokens.workspace), output=Any)
         )
-    if config.matches_keys:
+    if comparison.by_keys:
         flow |= MatchKeys(job, tokens, items, chunks)
     return flow | "after_comparing" >> Restart(items) | Step(_load_remaining, tokens)
 
 
-def check_comparing(config: Config, workspace: Workspace, before: Totals, after: Totals) -> None:
+def check_comparing(comparison: Comparison, workspace: Workspace, before: Totals, after: Totals) -> None:
     """Fail unless all records were compared, and all verdicts arrived. The totals are from before and after that."""
-    if config.compares_records:
+    if comparison.by_fingerprints:
         records, verdicts = np.sum([(0, 0), *COMPARED.read_all(workspace)], axis=0).tolist()
         check_equal("fingerprints", before.total("records"), records)
         check_equal("verdicts", verdicts, after.total(f"marked {EXACT}"))
-    if config.matches_keys:
+    if comparison.by_keys:
         check_keys(workspace, after)
 
 
@@ -56,11 +60,11 @@ def _judge_fingerprints(
     tokens: ChunkTokens, partitions: int, partition: int, listed: Iterable[pa.RecordBatch]
 ) -> pa.RecordBatch:
     """The verdicts on one partition of fingerprints, ready to be grouped by chunk."""
-    matches, clean = match_fingerprints(listed), tokens.config.clean
-    verdicts = (matches.is_duplicate & clean.deduplicate) * int(Verdict.DUPLICATE)
-    if clean.drop_leaks:
+    matches, comparison = match_fingerprints(listed), tokens.comparison
+    verdicts = (matches.is_duplicate & comparison.deduplicate) * int(Verdict.DUPLICATE)
+    if comparison.drop_leaks:
         verdicts |= matches.is_leak * int(Verdict.LEAK)
-    elif not clean.decontaminate:  # which leaves train no such record
+    elif not comparison.decontaminate:  # which leaves train no such record
         verdicts |= matches.is_in_train * int(Verdict.IN_TRAIN)
     places = to_numpy(matches.records["chunk"]).astype(np.int64) << 32 | to_numpy(matches.records["row"])
     judged = pa.record_batch({"place": places, "verdict": verdicts.astype(np.uint8)}).filter(pa.array(verdicts > 0))
@@ -73,7 +77,7 @@ def _mark(workspace: Workspace, partition: int, judged: Iterable[pa.RecordBatch]
 
 
 def _load_remaining(chunk: Chunk, tokens: ChunkTokens) -> Batch:
-    if tokens.config.clean.decontaminate:
+    if tokens.comparison.decontaminate:
         mark_short_texts(chunk, tokens)
     batch = tokens.load(chunk)
     DEDUPLICATED.write(tokens.workspace, chunk.order, token_totals(batch))

@@ -50,10 +50,10 @@ class MatchKeys(beam.PTransform):
     chunks: Sequence[Chunk]
 
     def expand(self, finished: beam.PCollection) -> beam.PCollection:
-        tokens, clean = self.tokens, self.tokens.config.clean
-        bands = banding(clean.near_duplicates)[0] if clean.near_duplicates else 0
+        tokens, comparison = self.tokens, self.tokens.comparison
+        bands = banding(comparison.near_duplicates)[0] if comparison.near_duplicates else 0
         keys = sum(
-            bands * file_range.lines + bool(clean.decontaminate) * file_range.size // _BYTES_A_WORD
+            bands * file_range.lines + bool(comparison.decontaminate) * file_range.size // _BYTES_A_WORD
             for chunk in self.chunks
             for file_range in chunk.file_ranges
         )
@@ -138,11 +138,11 @@ def _texts(records: pa.ListArray, workspace: Workspace, only_of: str | None = No
 
 
 def _list_keys(chunk: Chunk, tokens: ChunkTokens, partitions: int) -> pa.RecordBatch:
-    batch, config = tokens.load_cached(chunk), tokens.config
+    batch, comparison = tokens.load_cached(chunk), tokens.comparison
     listed = []
-    splits = to_numpy(pc.index_in(batch[SPLIT], pa.array([TRAIN, *config.input.split_names]))).astype(np.uint8)
+    splits = to_numpy(pc.index_in(batch[SPLIT], pa.array([TRAIN, *comparison.splits]))).astype(np.uint8)
     places = chunk.order << 32 | np.arange(len(batch))
-    if threshold := config.clean.near_duplicates:
+    if threshold := comparison.near_duplicates:
         joined = pc.binary_join(_texts(batch[COMPARED], tokens.workspace), "\n")
         storage.write(
             tokens.workspace.path("compared", str(chunk.order)), serialize(pa.record_batch([joined], [COMPARED]))
@@ -154,7 +154,7 @@ def _list_keys(chunk: Chunk, tokens: ChunkTokens, partitions: int) -> pa.RecordB
         keys = band_keys(joined.take(firsts), threshold)
         rows = np.repeat(firsts, keys.shape[1])
         listed.append(Keys.BANDS.listed(keys.ravel(), splits[rows], places[rows], partitions))
-    if size := config.clean.decontaminate:
+    if size := comparison.decontaminate:
         # What most of test shares and train does not may be a passage, which train must not have.
         own = partial(_texts, workspace=tokens.workspace, only_of=TRAIN)
         keys, rows = ngram_keys(own(batch[COMPARED].filter(pa.array(splits == 0))), size)
@@ -185,7 +185,7 @@ def _judge_keys(
     listed = pa.concat_batches(list(batches))
     if len(short := to_numpy(Keys.SHORT_TEXTS.among(listed)["key"])):
         storage.write(tokens.workspace.path("short_texts", str(partition)), short.astype("<u8").tobytes())
-    judged = judge_keys(listed, tokens.config.clean.drop_leaks)
+    judged = judge_keys(listed, tokens.comparison.drop_leaks)
     contaminated = int(np.count_nonzero(to_numpy(judged["verdict"]) == Verdict.CONTAMINATED))
     JUDGED.write(tokens.workspace, partition, (len(listed), len(judged) - contaminated, contaminated))
     return by_chunk(judged, "other", partitions)
@@ -237,7 +237,7 @@ def _check_pairs(tokens: ChunkTokens, partition: int, batches: Iterable[pa.Recor
         distinct, which = np.unique(rows, return_inverse=True)
         own, is_similar = _sketches(tokens.workspace, chunk, distinct), np.zeros(len(rows), bool)
         for block in (slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(rows), _PAIRS_AT_ONCE)):
-            threshold = tokens.config.clean.near_duplicates
+            threshold = tokens.comparison.near_duplicates or 1
             is_similar[block] = are_similar(own[which[block]], theirs[senders[block]], threshold)
         verdicts = to_numpy(sent["verdicts"].flatten())
         mark_rows(tokens.workspace, SIMILAR, chunk, rows[is_similar], verdicts[is_similar])

@@ -8,30 +8,29 @@ from malmoi.transforms.core import Batch, Stats
 from malmoi.transforms.core.arrays import row_bytes, unnest
 from malmoi.transforms.core.columns import CLEANED, KEPT
 from malmoi.transforms.sequences.fitting import fit
+from malmoi.transforms.tasks.preprocessor import Preprocessor
+from malmoi.transforms.tokenizers.encode import encode
 
-from ...config.model import Config
 from ..results import MEASURED, Totals
 from .tokens import ChunkTokens
 
 
-def lengths_await_vocabulary(config: Config) -> bool:
+def lengths_await_vocabulary(preprocessor: Preprocessor) -> bool:
     """Whether a vocabulary that the run builds decides how many ids a record has."""
-    return _has_other_ids_than_tokens(config) and any(encoder.counts_tokens for encoder in config.encoders)
+    return _has_other_ids_than_tokens(preprocessor) and any(encoder.counts_tokens for encoder in preprocessor.encoders)
 
 
-def _has_other_ids_than_tokens(config: Config) -> bool:
-    return any(
-        encoder.tokenizer.entry.trainer(encoder.tokenizer) or encoder.vocabulary.oov == "drop"
-        for encoder in config.encoders
-    )
+def _has_other_ids_than_tokens(preprocessor: Preprocessor) -> bool:
+    return any(encoder.tokenizer.trainer or encoder.vocabulary.oov == "drop" for encoder in preprocessor.encoders)
 
 
 def measure_lengths(batch: Batch, tokens: ChunkTokens) -> Batch:
     """Report the lengths of the records and of their features, without special tokens, and pass the batch on."""
-    counted = replace(batch, stats=Stats())
-    measured, column = (
-        (tokens.encode(batch), "input_ids") if _has_other_ids_than_tokens(tokens.config) else (batch, "tokens")
-    )
+    counted, measured, column = replace(batch, stats=Stats()), batch, "tokens"
+    if _has_other_ids_than_tokens(tokens.preprocessor):
+        column = "input_ids"
+        for encoder in tokens.preprocessor.vocabulary_encoders:
+            measured = measured.on_fields(encoder.fields, encode, tokens.workspace.vocabulary(encoder.folder))
     sizes = {field: np.diff(unnest(measured[field.column(column)])[0]) for field in measured.text_fields(column)}
     for field in [field for field in sizes if not field.is_main]:
         counted = counted.count_values(field.column("lengths"), sizes.pop(field))
@@ -40,20 +39,18 @@ def measure_lengths(batch: Batch, tokens: ChunkTokens) -> Batch:
     return batch
 
 
-def estimate_row_bytes(batch: Batch, config: Config) -> int:
-    """About how large the chunk's rows will be, if they are to be shuffled. Windows can make them far larger."""
-    if config.output.shuffle_seed is None:
-        return 0
+def estimate_row_bytes(batch: Batch, preprocessor: Preprocessor) -> int:
+    """About how large the chunk's rows will be. Windows can make them far larger than its text."""
+    sequence, output = preprocessor.sequence, preprocessor.output
     sizes = np.stack([np.diff(unnest(batch[field.tokens])[0]) for field in batch.text_fields("tokens")])
     tokens, rows = sizes.sum(axis=0), np.ones(len(batch), np.int64)
-    if config.sequence.overflow == "window" and isinstance(length := config.sequence.max_length, int):
-        sequence = config.sequence_for(length)
-        specials = min(len(sizes) + 1 if config.adds_special_tokens else 0, length - sequence.stride - len(sizes))
+    if sequence.overflow == "window" and isinstance(length := sequence.max_length, int):
+        specials = min(len(sizes) + 1 if sequence.add_special_tokens else 0, length - sequence.stride - len(sizes))
         fitted = fit(sizes, sequence, specials)
         tokens, rows = fitted.count_tokens(specials), fitted.row_counts
     kept = sum(row_bytes(batch[name]) for name in batch.names if name.startswith((KEPT, CLEANED)))
-    bytes_a_token = 4 * (1 + config.adds_special_tokens + 3 * config.output.offsets)
-    if config.output.tokens:
+    bytes_a_token = 4 * (1 + bool(sequence.add_special_tokens) + 3 * output.offsets)
+    if output.tokens:
         spelt = sum(row_bytes(batch[field.tokens]) for field in batch.text_fields("tokens"))
         bytes_a_token += spelt // np.maximum(sizes.sum(axis=0), 1)
     return int((bytes_a_token * tokens + rows * kept).sum())

@@ -9,20 +9,19 @@ import numpy as np
 import pyarrow as pa
 
 from malmoi.transforms import storage
+from malmoi.transforms.cleaning.steps.duplicates import Comparison
 from malmoi.transforms.core import with_columns
 from malmoi.transforms.core.arrays import Array, to_numpy
 from malmoi.transforms.core.columns import PARTITION
 
-from ...config.model import Config
 from ..workspace import Workspace
 
 EXACT, REPEATED, SIMILAR, NGRAMS, SHORT_TEXTS = "exact", "repeated", "similar", "ngrams", "short"
 
 
-def ways_of_matching(config: Config) -> list[str]:
-    clean = config.clean
-    ways = [EXACT] * config.compares_records
-    return ways + [REPEATED, SIMILAR] * bool(clean.near_duplicates) + [NGRAMS, SHORT_TEXTS] * bool(clean.decontaminate)
+def ways_of_matching(comparison: Comparison) -> list[str]:
+    ways = [EXACT] * comparison.by_fingerprints + [REPEATED, SIMILAR] * bool(comparison.near_duplicates)
+    return ways + [NGRAMS, SHORT_TEXTS] * bool(comparison.decontaminate)
 
 
 def row_of(places: Array) -> Array:

@@ -1,25 +1,35 @@
 """A chunk's tokens, as workers make them, and load them again in later steps."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+import apache_beam as beam
 import numpy as np
 import pyarrow.compute as pc
 
-from malmoi.transforms.cleaning.clean import clean_text, clean_to_serve
+from malmoi.transforms.beam.graph import Transform
+from malmoi.transforms.beam.steps import Start, Step, WorkItems
 from malmoi.transforms.cleaning.matching.fingerprints import FINGERPRINTS
 from malmoi.transforms.cleaning.matching.keys import Verdict
-from malmoi.transforms.cleaning.steps.duplicates import DECONTAMINATE, DEDUPLICATE, DROP_LEAKS, NEAR_DUPLICATES
+from malmoi.transforms.cleaning.steps.duplicates import (
+    DECONTAMINATE,
+    DEDUPLICATE,
+    DROP_LEAKS,
+    NEAR_DUPLICATES,
+    Comparison,
+)
 from malmoi.transforms.core import Batch, Stats, add_excerpts, filter_out
 from malmoi.transforms.core.arrays import to_numpy
-from malmoi.transforms.core.columns import COMPARED, SPLIT, TEXT, TOKEN_SEPARATOR, TRAIN
+from malmoi.transforms.core.columns import COMPARED, SPLIT, TRAIN
 from malmoi.transforms.errors import MalmoiError
-from malmoi.transforms.functions.function import files_read
+from malmoi.transforms.functions.function import functions_of
 from malmoi.transforms.sources.files.file_ranges import Chunk
 from malmoi.transforms.sources.records import read_chunk
-from malmoi.transforms.tokenizers.encode import encode
+from malmoi.transforms.tasks.preprocessor import Preprocessor
+from malmoi.transforms.tasks.task import Task
 from malmoi.transforms.vocabulary.counting import counted_columns
 
-from ...config.model import Config
 from ...versions.manifest import IN_TRAIN
 from ..plan import Plan
 from ..results import Totals
@@ -37,75 +47,51 @@ _FILTERS = {
 
 @dataclass(frozen=True)
 class ChunkTokens:
-    """Makes, caches and reloads chunks' tokens on a worker."""
+    """Reads a chunk on a worker, and loads its tokens again in later steps."""
 
-    config: Config
+    preprocessor: Preprocessor
+    comparison: Comparison
     workspace: Workspace
     cache: TokenCache
 
     @classmethod
     def of(cls, plan: Plan, workspace: Workspace) -> "ChunkTokens":
-        return cls(plan.config, workspace, TokenCache.of(plan, workspace.cache))
+        preprocessor, cache = workspace.located(plan.config.preprocessor), TokenCache.of(plan, workspace.cache)
+        return cls(preprocessor, plan.config.comparison, workspace, cache)
 
-    def make(self, chunk: Chunk) -> Batch:
-        """Read, clean and tokenize a chunk, and store the result in the cache."""
-        config, cache = self.config, self.cache
-        batch, encoders = (
-            read_chunk(chunk, config.input),
-            config.encoders[::-1],
-        )  # a fingerprint needs all texts cleaned
-        for encoder in encoders:
-            is_text = TEXT in encoder.fields
-            wanted = is_text and cache.has_offsets, is_text and cache.has_fingerprints
-            batch = batch.on_fields(encoder.fields, clean_text, encoder.clean, *wanted)
-        for field in batch.text_fields("text") if cache.has_texts else ():
-            batch = batch.with_columns({field.cleaned: pc.replace_substring(batch[field.text], TOKEN_SEPARATOR, " ")})
-        for encoder in encoders:
-            arguments = (
-                self.workspace.tokenizer(encoder),
-                encoder.clean,
-                TEXT in encoder.fields and cache.has_offsets,
-                True,
-            )
-            batch = batch.on_fields(encoder.fields, config.chosen_task.tokenize, *arguments)
-        if config.functions:
-            batch = batch.add_stats(Stats(files_read=files_read(config.functions)))
-        cache.store(chunk, batch)
-        return batch
+    def read(self, chunk: Chunk, force: bool) -> Batch:
+        """A chunk's tokens if the cache has them, and else its records."""
+        if not force and (cached := self.cache.load(chunk)) is not None:
+            return cached
+        return replace(read_chunk(chunk, self.cache.source), cache_file=self.cache.path(chunk))
 
     def read_unfiltered_evaluation(self, chunk: Chunk) -> Batch:
         """A chunk's records of other splits than train, cleaned without any step that could leave one out."""
-        batch = read_chunk(chunk, self.config.input)
+        batch = read_chunk(chunk, self.cache.source)
         batch = batch.select(to_numpy(pc.not_equal(batch[SPLIT], TRAIN)))
-        for encoder in self.config.encoders:
-            batch = batch.on_fields(
-                encoder.fields, clean_to_serve, encoder.clean.for_serving().without(["functions"]), False
-            )
-        return batch
-
-    def encode(self, batch: Batch, keep_tokens: bool = False) -> Batch:
-        """Look up a batch's tokens, each field's in its own vocabulary."""
-        for encoder in self.config.vocabulary_encoders[::-1]:
-            batch = batch.on_fields(encoder.fields, encode, self.workspace.vocabulary(encoder.folder), keep_tokens)
+        for encoder in self.preprocessor.encoders:
+            cleaner = encoder.cleaner.for_serving().only(lambda step: not functions_of(step))
+            batch = batch.on_fields(encoder.fields, cleaner.serve)
         return batch
 
     def load_cached(self, chunk: Chunk) -> Batch:
-        """A chunk's batch as `make` gave it."""
+        """A chunk's batch as it was tokenized."""
         if (batch := self.cache.load(chunk)) is None:
             raise MalmoiError(f"a token file in {self.cache.folder} was removed or damaged during the run; run again")
         return batch
 
     def load(self, chunk: Chunk) -> Batch:
         """A chunk's tokens, without the records that comparing has ruled out, and with offsets only if wanted."""
-        batch, config = self.load_cached(chunk), self.config
         unwanted = [COMPARED, *FINGERPRINTS]
-        unwanted += [] if config.needs_offsets else [field.offsets for field in config.input.text_fields]
-        batch = batch.with_columns(dict.fromkeys(unwanted))
-        return self._apply_verdicts(batch, chunk) if config.matches_records else batch
+        unwanted += (
+            [] if self.preprocessor.needs_offsets else [each.offsets for each in self.preprocessor.task.text_fields]
+        )
+        batch = self.load_cached(chunk).with_columns(dict.fromkeys(unwanted))
+        return self._apply_verdicts(batch, chunk) if self.comparison.is_on else batch
 
     def _apply_verdicts(self, batch: Batch, chunk: Chunk) -> Batch:
         stats, verdicts = Stats(), np.zeros(len(batch), np.uint8)
-        for way in ways_of_matching(self.config):
+        for way in ways_of_matching(self.comparison):
             rows, marks = read_marks(self.workspace, way, chunk.order)
             np.bitwise_or.at(verdicts, rows, marks)
             stats.add(chunk.split, f"marked {way}", len(rows))
@@ -120,9 +106,22 @@ class ChunkTokens:
         return batch.count("records_near_train", verdicts & int(Verdict.NEAR_TRAIN) > 0)
 
 
+@dataclass(eq=False)
+class ReadChunks(Transform):
+    """Starts a pipeline with a batch for each work item, which `read(item, *arguments)` gives."""
+
+    items: WorkItems
+    task: Task = field()
+    read: Callable[..., Batch]
+    arguments: tuple[Any, ...]
+
+    def expand(self, pipeline: beam.Pipeline) -> beam.PCollection:
+        return pipeline | Start(self.items) | Step(self.read, *self.arguments)
+
+
 def token_totals(batch: Batch) -> Totals:
     """A tokenized batch's totals, with its `records` and the tokens that a vocabulary would count, by field."""
     batch = batch.count("records")
-    for field, name in zip(batch.text_fields("tokens"), counted_columns(batch), strict=True):
-        batch = batch.count(f"counted {field.name}", np.diff(to_numpy(batch[name].offsets)))
+    for text, name in zip(batch.text_fields("tokens"), counted_columns(batch), strict=True):
+        batch = batch.count(f"counted {text.name}", np.diff(to_numpy(batch[name].offsets)))
     return Totals.of(batch)

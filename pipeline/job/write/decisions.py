@@ -1,20 +1,20 @@
 """What the driver decides from the results, once all chunks are tokenized, so that all their rows agree."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from malmoi.transforms.core.columns import KEPT
+from malmoi.transforms.core.columns import KEPT, TEXT
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.fitting import check_space
 from malmoi.transforms.sequences.padding import Padding
 from malmoi.transforms.sequences.settings import MAX_LENGTH, SequenceSettings
 from malmoi.transforms.sources.kept import common_types
 from malmoi.transforms.sources.labels.deciding import decide_labels
-from malmoi.transforms.sources.labels.mapping import Labels
 from malmoi.transforms.tasks.feature import Feature
-from malmoi.transforms.tasks.task import Task
+from malmoi.transforms.tasks.preprocessor import Preprocessor
+from malmoi.transforms.tasks.task import Labels, Task
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...config.model import Config
@@ -31,10 +31,10 @@ _WAYS_ON = {
 
 def label_mapping(config: Config, result: TokenizedChunks, parent: Parent | None, declared: list[str]) -> Labels | None:
     """The labels' type and classes."""
-    if not config.input.label_columns:
+    if not config.chosen_task.label_columns:
         return None
     inherited = parent.labels if parent else None
-    decided = decide_labels(result.train_labels, result.other_labels, config.input, inherited, declared)
+    decided = decide_labels(result.train_labels, result.other_labels, config.chosen_task, inherited, declared)
     if config.sequence.label_all_tokens and decided.names and all(map(str.isdecimal, decided.names)):
         raise UserError(
             "the tags are numbers, so sequence.label_all_tokens cannot tell which of them continues an entity; list "
@@ -57,16 +57,24 @@ def kept_types(result: TokenizedChunks) -> dict[str, pa.DataType]:
     return types
 
 
+def with_lengths(config: Config, vocabularies: Mapping[str, Vocabulary], measured: Totals) -> Preprocessor:
+    """The config's preprocessor, with each `max_length` as a number or None."""
+    sequences = {TEXT.name: sequence_settings(config, vocabularies[TEXT.name], measured)}
+    for feature in config.chosen_task.features:
+        sequences[feature.name] = _feature_settings(config, feature, vocabularies[feature.name], measured)
+    return config.preprocessor.updated(sequences=sequences)
+
+
 def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Totals) -> SequenceSettings:
     """The `sequence` section with `max_length` as a number or None, checked against the vocabulary."""
-    texts, task = len(config.input.main_fields), config.chosen_task
-    specials = task.count_special_tokens(config.sequence_for(MAX_LENGTH), vocabulary, texts)
+    texts, task = len(config.chosen_task.main_fields), config.chosen_task
+    specials = task.count_special_tokens(config.sequence_for(MAX_LENGTH), vocabulary)
     if percentile := config.sequence.percentile:
         shortest = texts + config.sequence.stride
         length: int | None = specials + max(_length_at(percentile, config, measured), shortest)
     elif config.has_open_length:
         ways = ["sequence.max_length to a number at which to cut them, or to longest"]
-        ways += [way for overflow, way in _WAYS_ON.items() if overflow in task.overflows and not task.packs_whole]
+        ways += [way for overflow, way in _WAYS_ON.items() if overflow in task.overflows and not task.is_chat]
         length = _fitting_length(_lengths(measured, "lengths"), specials, task, vocabulary, "records", ways)
     else:
         length = config.sequence.limit
@@ -78,9 +86,9 @@ def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Totals) 
     return settings
 
 
-def feature_padding(config: Config, feature: Feature, vocabulary: Vocabulary, measured: Totals) -> Padding:
-    """A feature's padding, whose settings have its `max_length` as a number or None."""
-    settings, lengths = config.sequence_of(feature.name), feature.field.column("lengths")
+def _feature_settings(config: Config, feature: Feature, vocabulary: Vocabulary, measured: Totals) -> SequenceSettings:
+    """The same for a feature."""
+    settings, lengths = config.preprocessor.sequences[feature.name], feature.field.column("lengths")
     specials = feature.count_special_tokens(settings, vocabulary)
     if percentile := settings.percentile:
         settings = settings.updated(max_length=specials + max(_length_at(percentile, config, measured, lengths), 1))
@@ -89,7 +97,7 @@ def feature_padding(config: Config, feature: Feature, vocabulary: Vocabulary, me
         histogram, task = _lengths(measured, lengths), config.chosen_task
         length = _fitting_length(histogram, specials, task, vocabulary, feature.plural, ways)
         settings = settings.updated(max_length=length)
-    return Padding.of(settings, vocabulary)
+    return Padding.of(settings, vocabulary).settings
 
 
 def records_before(totals: Totals) -> list[dict[str, int]]:

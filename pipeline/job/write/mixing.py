@@ -1,7 +1,7 @@
 """The further copies of records that `input.weights` asks for, and each source's share of the tokens."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -9,19 +9,16 @@ from malmoi.transforms.core import Batch, Stats
 from malmoi.transforms.core.arrays import to_numpy
 from malmoi.transforms.core.columns import COPIES, COPY, FILE, TRAIN
 from malmoi.transforms.sequences.arranging import text_sizes
-from malmoi.transforms.sources.settings import InputSettings
+from malmoi.transforms.sources.source import Source
 from malmoi.transforms.sources.weights import weighted_pattern
 
 SOURCES, OTHER_SOURCES = "sources", "all other files"
-_COUNTS_OF_ROWS = ("rows", "row_tokens", "truncated_rows")
-
-MakeRows = Callable[[Batch], Iterator[Batch]]
 
 
-def count_sources(encoded: Batch, settings: InputSettings) -> Batch:
+def count_sources(encoded: Batch, source: Source) -> Batch:
     """Count train's tokens, with their copies, by the place of their file's pattern in `weights`."""
-    stats, patterns = Stats(), [*settings.weights, None]
-    places = np.array([patterns.index(weighted_pattern(settings, location.path)) for location in encoded.locations])
+    stats, patterns = Stats(), [*source.weights, None]
+    places = np.array([patterns.index(weighted_pattern(source, location.path)) for location in encoded.locations])
     tokens = text_sizes(encoded).sum(axis=0) * to_numpy(encoded[COPIES])
     for split, rows in encoded.by_split():
         if split == TRAIN:
@@ -30,29 +27,21 @@ def count_sources(encoded: Batch, settings: InputSettings) -> Batch:
     return encoded.add_stats(stats)
 
 
-def rows_of_copies(encoded: Batch, make_rows: MakeRows, counts: Stats) -> Iterator[Batch]:
-    """The rows of a chunk's records, then of all their second copies, and so on, so that no copies are neighbours.
-
-    The rows of the further copies are added to `counts`. Their records are counted once, with the first.
-    """
-    copies, part = to_numpy(encoded[COPIES]), 0
+def repeat_rows(rows: Batch) -> Iterator[Batch]:
+    """The rows, then the second copies of them, and so on. In their chunk each round follows the last, whole."""
+    copies = to_numpy(rows[COPIES])
     for copy in range(copies.max(initial=1)):
-        for rows in make_rows(encoded.as_part(0).select(copies > copy) if copy else encoded):
-            for split, own in rows.stats.counts.items() if copy else ():
-                for name in _COUNTS_OF_ROWS:
-                    counts.add(split, name, own[name])
-            rows = rows.as_part(part) if part else rows
-            yield rows.with_columns({COPY: np.full(len(rows), copy, np.int32), COPIES: None})
-            part += 1
+        chosen = rows.as_part(copy << 32 | rows.part).select(copies > copy) if copy else rows
+        yield chosen.with_columns({COPY: np.full(len(chosen), copy, np.int32), COPIES: None})
 
 
-def name_sources(settings: InputSettings, tokens: Mapping[str, int]) -> dict[str, int]:
+def name_sources(source: Source, tokens: Mapping[str, int]) -> dict[str, int]:
     """The counts of `count_sources` by their patterns, without the folder that those share."""
     folder = posixpath.commonpath(
-        [posixpath.dirname(pattern.partition("://")[2] or pattern).lstrip("/") for pattern in settings.weights]
+        [posixpath.dirname(pattern.partition("://")[2] or pattern).lstrip("/") for pattern in source.weights]
     )
     names = [
-        *(pattern.partition(f"{folder}/")[2] if folder else pattern for pattern in settings.weights),
+        *(pattern.partition(f"{folder}/")[2] if folder else pattern for pattern in source.weights),
         OTHER_SOURCES,
     ]
     return {

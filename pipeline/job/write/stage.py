@@ -7,34 +7,35 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.metrics import Metrics
 
-from malmoi.transforms.beam.sequences import Pack, Pad
-from malmoi.transforms.beam.steps import Start, Step, WorkItems
-from malmoi.transforms.beam.writing import PackAndWrite, ShuffleNumbered, WriteShards
-from malmoi.transforms.cleaning.steps import CLEANING_STEPS
+from malmoi.transforms.beam.sequences import Arrange, Pack, Pad
+from malmoi.transforms.beam.steps import Step, WorkItems
+from malmoi.transforms.beam.vocabulary import Encode
+from malmoi.transforms.beam.writing import Shuffle, WriteShards
+from malmoi.transforms.cleaning.cleaner import CLEANING_STEPS
 from malmoi.transforms.cleaning.steps.duplicates import DEDUPLICATE
 from malmoi.transforms.cleaning.steps.quality import QUALITY
-from malmoi.transforms.core.columns import TRAIN
+from malmoi.transforms.core.columns import TEXT, TRAIN
 from malmoi.transforms.sinks.shards import Shard
+from malmoi.transforms.sinks.sink import OutputSettings
 from malmoi.transforms.sources.parsed import TOTALS_AND_UNITS
 from malmoi.transforms.sources.weights import WEIGHTS
-from malmoi.transforms.tasks.registry import columns_of
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...config.model import Config
-from ...versions.manifest import VOCABULARY, SplitCounts
+from ...versions.manifest import SplitCounts
 from ..checks.rows import refuse_unfit_results, result_warnings
 from ..exchange import WorkList, merge_results
 from ..fit.stage import Tokenized
-from ..fit.tokens import ChunkTokens
-from ..job import Job
+from ..fit.tokens import ChunkTokens, ReadChunks
+from ..job import Job, labelled
 from ..plan import Plan
 from ..results import ARRANGED, WRITTEN, ArrangedChunks, check_equal
 from ..workspace import Workspace
 from . import decisions
-from .mixing import SOURCES, name_sources
-from .rows import NumberedChunk, RowFormat, make_rows
+from .mixing import SOURCES, count_sources, name_sources, repeat_rows
+from .rows import NumberedChunk, RowFormat, count_encoded, load_records, report_rows
 
-_FILTERS = (TOTALS_AND_UNITS, WEIGHTS, *(step.name for step in CLEANING_STEPS))
+_FILTERS = (TOTALS_AND_UNITS, WEIGHTS, *CLEANING_STEPS)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Written:
     @cached_property
     def splits(self) -> dict[str, SplitCounts]:
         """Each split's counts, as the manifest holds them."""
-        return {split: self._split_counts(split) for split in self.config.input.split_names}
+        return {split: self._split_counts(split) for split in self.config.source.split_names}
 
     def check_totals(self) -> None:
         """Fail unless every shard is there, every row is in one, and every record is accounted for."""
@@ -76,7 +77,7 @@ class Written:
             sorted(self.result.totals.histogram(split, QUALITY).items(), key=lambda each: (-each[1], each[0]))
         )
         if self.config.input.weights and split == TRAIN:
-            values[SOURCES] = name_sources(self.config.input, self.result.totals.histogram(split, SOURCES))
+            values[SOURCES] = name_sources(self.config.source, self.result.totals.histogram(split, SOURCES))
         if self.row_format.parent_vocabulary_size:
             values["tokens_unknown_to_parent"] = counts["new_tokens"] + counts["oov_tokens"]
         for audit in self.config.chosen_task.audits:
@@ -87,18 +88,11 @@ class Written:
 def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
     """Write the shards and the rejects into the version's folder."""
     config, chunks, vocabularies = plan.config, tokenized.chunks, tokenized.vocabularies
-    vocabulary = vocabularies[""]
     row_format = RowFormat(
-        decisions.sequence_settings(config, vocabulary, tokenized.lengths),
+        decisions.with_lengths(config, vocabularies, tokenized.lengths),
         decisions.label_mapping(config, tokenized.result, plan.parent, tokenized.declared_classes),
         decisions.kept_types(tokenized.result),
         len(plan.parent.vocabulary) if plan.parent and config.vocabulary.extend else None,
-        {
-            each.name: decisions.feature_padding(
-                config, each, vocabularies[config.encoder_of(each.name).folder], tokenized.lengths
-            )
-            for each in config.chosen_task.features
-        },
     )
     numbered = sorted(
         zip(chunks, decisions.records_before(tokenized.totals), strict=True), key=lambda each: -each[0].size
@@ -112,7 +106,7 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
     written = Written(config, row_format, vocabularies, result, shards)
     written.check_totals()
     refuse_unfit_results(config, written.splits, result.totals)
-    job.warn(result_warnings(written.splits, result.totals, vocabulary, config))
+    job.warn(result_warnings(written.splits, result.totals, vocabularies[TEXT.name], config))
     return written
 
 
@@ -126,22 +120,33 @@ def write_graph(
     pipeline: beam.Pipeline,
 ) -> None:
     """`size` is about how many bytes the rows take."""
-    config, workspace, sequence = plan.config, job.workspace, row_format.sequence
-    columns = columns_of(config.chosen_task)
+    config, workspace, preprocessor = plan.config, job.workspace, row_format.preprocessor
+    task, sequence, output = preprocessor.task, preprocessor.sequence, config.output
+    vocabularies = preprocessor.vocabularies(workspace.vocabulary_path)
+    vocabulary = vocabularies[TEXT.name]
+    features = {each.name: (preprocessor.sequences[each.name], vocabularies[each.name]) for each in task.features}
 
-    rows = pipeline | Start(items) | Step(make_rows, ChunkTokens.of(plan, workspace), row_format, folder)
-    packs, packs_whole = sequence.overflow == "pack", config.chosen_task.packs_whole
-    packs_while_writing = packs and not packs_whole and config.output.shuffle_seed is None
-    if packs and not packs_while_writing:
-        rows |= Pack(sequence.limit or 1, workspace.path("documents"), packs_whole, columns)
-    if config.output.shuffle_seed is not None:
-        rows |= ShuffleNumbered(config.output.shuffle_seed, job.grouping(size))
-    output = config.output.without(["shuffle_seed", "tokens", "offsets", "special_tokens_mask", "provenance"]).updated(
-        path=folder
+    flow = pipeline | ReadChunks(
+        items, task, load_records, (ChunkTokens.of(plan, workspace), row_format, output.provenance)
     )
-    pad = Pad(sequence, workspace.path(VOCABULARY), output.one_hot, row_format.features)
-    writer = PackAndWrite if packs_while_writing else WriteShards
-    shards = rows | writer(output, pad, workspace.path("rows"), tuple(config.input.split_names), columns)
+    for encoder in preprocessor.vocabulary_encoders:
+        flow |= labelled(Encode(vocabularies[encoder.name], output.tokens, encoder.fields), encoder)
+    flow |= Step(count_encoded, workspace, config.gates, row_format.parent_vocabulary_size)
+    if config.source.weights:
+        flow |= Step(count_sources, config.source)
+    flow |= Arrange(sequence, vocabulary, output.special_tokens_mask, features)
+    flow |= Step(report_rows, workspace, preprocessor, folder)
+    if config.source.weights:
+        flow |= Step(repeat_rows)
+
+    packed_length = sequence.limit or 1 if sequence.overflow == "pack" else 0
+    if packed_length and (task.is_chat or output.shuffle_seed is not None):
+        flow, packed_length = flow | Pack(packed_length, workspace.path("documents"), whole=task.is_chat), 0
+    if output.shuffle_seed is not None:
+        flow |= Shuffle(output.shuffle_seed, job.grouping(size), is_numbered=True)
+    files = OutputSettings(path=folder, formats=output.formats, num_shards=output.num_shards)
+    pad, splits = Pad(sequence, vocabulary, output.one_hot), tuple(config.source.split_names)
+    shards = flow | WriteShards(files, pad, workspace.path("rows"), splits, packed_length)
     merge_results(shards | Step(_note_written, workspace, output=Any), [ARRANGED], workspace, len(items))
 
 

@@ -4,17 +4,13 @@ import numpy as np
 
 from malmoi.transforms.core.arrays import nest, ordinals, unnest
 from malmoi.transforms.core.columns import Column
-from malmoi.transforms.settings import Settings
 from malmoi.transforms.tasks.task import Task
 
 
-class PlaceSettings(Settings):
+class Places(Task):
     places: bool | None = None
 
-
-class Places(Task):
-    name = "places"
-    settings = PlaceSettings
+    implied_by = ("places",)
     columns = (Column("labels", "Each token's place", pad_value=-100, source="places"),)
 
     def make_rows(self, batch, settings, vocabulary):

@@ -7,7 +7,6 @@ from malmoi.transforms.sinks.sink import Sink
 
 
 class Plain(Sink):
-    name = "plain"
     needs_text = True
 
     @contextmanager

@@ -2,22 +2,16 @@
 
 import pyarrow as pa
 
-from malmoi.transforms.sources.corpus import CorpusSettings
-from malmoi.transforms.sources.source import Table
-
-
-class SquareSettings(CorpusSettings):
-    squares_below: int | None = None
+from malmoi.transforms.sources.table import Table
 
 
 class Squares(Table):
-    name = "squares"
-    settings = SquareSettings
+    squares_below: int | None = None
 
-    def partitions(self, settings):
+    def partitions(self):
         return ["even", "odd"]
 
-    def read(self, partition, settings):
-        numbers = range(partition == "odd", settings.squares_below, 2)
+    def read(self, partition):
+        numbers = range(partition == "odd", self.squares_below, 2)
         table = pa.table({"sum": [f"{n} TIMES {n}" for n in numbers], "square": [n * n for n in numbers]})
         return table.to_reader(max_chunksize=2)

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from malmoi.transforms import CleanSettings
-from malmoi.transforms.cleaning.clean import clean_text
 from malmoi.transforms.cleaning.matching.fingerprints import list_fingerprints, match_fingerprints
+from malmoi.transforms.cleaning.steps.duplicates import clean_to_compare
 from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
 from texts import BMP, random_texts, tokens_of
@@ -15,7 +15,7 @@ TEXTS = random_texts(3, 2000) + BMP
 
 
 def cleaned(texts, **settings):
-    return clean_text(Batch(pa.record_batch({"text": pa.array(texts, pa.string())})), CleanSettings(**settings))
+    return CleanSettings(**settings).cleaner.clean(Batch(pa.record_batch({"text": pa.array(texts, pa.string())})))
 
 
 @pytest.mark.parametrize("lowercase", [False, True])
@@ -41,7 +41,7 @@ def test_each_punctuation_mark_but_the_apostrophe_becomes_a_space():
 
 def test_sentences_are_counted_as_records_and_keep_their_columns():
     batch = Batch(pa.record_batch({"text": ["비가 온다. 우산을 챙겨라! 어디 있지?", None, "끝"], "labels": [7, 8, 9]}))
-    result = clean_text(batch, CleanSettings(sentences="ko"))
+    result = CleanSettings(sentences="ko").cleaner.clean(batch)
     assert result["text"].to_pylist() == ["비가 온다.", "우산을 챙겨라!", "어디 있지?", "", "끝"]
     assert result["labels"].to_pylist() == [7, 7, 7, 8, 9]
     assert result.stats.counts["train"]["records_read"] == 2
@@ -56,14 +56,16 @@ def test_sentences_lose_no_text(language):
 
 def test_drop_matching_looks_at_both_texts_before_punctuation_goes():
     batch = Batch(pa.record_batch({"text": ["<DOC id=1>", "본문", "질문"], "pair_text": ["a", "b", "<DOC>"]}))
-    result = clean_text(batch, CleanSettings(drop_matching="^<DOC", lowercase=True, strip_punctuation=True))
+    result = CleanSettings(drop_matching="^<DOC", lowercase=True, strip_punctuation=True).cleaner.clean(batch)
     assert result["text"].to_pylist() == ["본문"]
     assert result.stats.counts["train"]["records_filtered"] == 2
 
 
 def test_an_empty_batch_passes_every_step():
     settings = CleanSettings(sentences="en", drop_matching="x", lowercase=True, strip_punctuation=True)
-    assert not len(clean_text(Batch(pa.record_batch({"text": pa.array([], pa.string())})), settings, True, True))
+    assert not len(
+        clean_to_compare(Batch(pa.record_batch({"text": pa.array([], pa.string())})), settings.cleaner, True)
+    )
 
 
 def test_stop_words_from_a_list_a_file_and_a_built_in_list(tmp_path):
@@ -91,7 +93,7 @@ def test_token_length_is_in_characters():
 def test_duplicates_go_within_a_split_and_are_counted_across():
     rows = [("train", "a", "b"), ("train", "ab", ""), ("train", "A", "b"), ("test", "a", "b"), ("test", "c", "d")]
     batch = Batch(pa.record_batch(list(map(list, zip(*rows, strict=True))), ["_split", "text", "pair_text"]))
-    listed = list_fingerprints(clean_text(batch, CleanSettings(lowercase=True), fingerprints=True), 1)
+    listed = list_fingerprints(clean_to_compare(batch, CleanSettings(lowercase=True).cleaner, False), 1)
     matches = match_fingerprints([listed[2:], listed[:2]])
     dropped = matches.records["row"].filter(matches.is_duplicate).to_pylist()
     assert (dropped, matches.records["split"].filter(matches.is_in_train).to_pylist(), len(matches.records)) == (

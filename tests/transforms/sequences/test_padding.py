@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from malmoi.transforms.core.columns import shard_columns
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.padding import Padding, add_one_hot, pad
 from malmoi.transforms.sequences.settings import SequenceSettings
-from malmoi.transforms.tasks.registry import TASKS, columns_of
+from malmoi.transforms.tasks.question_answering import QuestionAnswering
 from malmoi.transforms.vocabulary.vocabulary import SpecialTokens, Vocabulary
 
 VOCABULARY = Vocabulary(pa.array(["<pad>", "[UNK]", "가", "b"]), np.zeros(4, np.int64), SpecialTokens())
@@ -15,7 +16,7 @@ VOCABULARY = Vocabulary(pa.array(["<pad>", "[UNK]", "가", "b"]), np.zeros(4, np
 
 def padded(columns, one_hot=False, **settings):
     batch, padding = pa.record_batch(columns), Padding.of(SequenceSettings(**settings), VOCABULARY)
-    rows = pad(batch, padding, columns_of(TASKS["text"]))
+    rows = pad(batch, padding, shard_columns(QuestionAnswering.columns))
     return (add_one_hot(rows, padding.embedding_size) if one_hot else rows).to_pydict()
 
 

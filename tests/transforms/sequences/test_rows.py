@@ -11,7 +11,7 @@ from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.fitting import fit
 from malmoi.transforms.sequences.settings import SequenceSettings
-from malmoi.transforms.tokenizers.settings import TokenizerSettings
+from malmoi.transforms.tokenizers.tokenizer import TokenizerSettings
 from texts import arrange
 
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
@@ -33,7 +33,7 @@ def tokenizer_with(template, folder):
     library.add_special_tokens(SPECIALS)
     library.save(str(folder / "tokenizer.json"))
     settings = TokenizerSettings(kind="pretrained", source=str(folder / "tokenizer.json"))
-    return library, settings.entry.own_vocabulary(settings)
+    return library, settings.own_vocabulary()
 
 
 def texts_of(sizes):

@@ -159,12 +159,8 @@ def test_packing_loses_no_token(tmp_path, length, wrapped):
 )
 def test_packing_while_writing_gives_the_bytes_of_packing_first(tmp_path, monkeypatch, padding, output):
     @beam.ptransform_fn
-    def pack_first(documents, settings, pad, spool, splits, columns):
-        return (
-            documents
-            | Pack(pad.settings.limit, f"{spool}-documents")
-            | WriteShards(settings, pad, spool, splits, columns)
-        )
+    def pack_first(documents, settings, pad, spool, splits, length):
+        return documents | Pack(length, f"{spool}-documents") | WriteShards(settings, pad, spool, splits)
 
     def shards(folder):
         draw = random.Random(0)
@@ -180,7 +176,7 @@ def test_packing_while_writing_gives_the_bytes_of_packing_first(tmp_path, monkey
         return built.digests()
 
     together = shards(tmp_path / "together")
-    monkeypatch.setattr(writing, "PackAndWrite", pack_first)
+    monkeypatch.setattr(writing, "WriteShards", pack_first)
     monkeypatch.setattr(ptransforms, "_TOKENS_A_TASK", 200)
     assert len(together) > 6
     assert shards(tmp_path / "apart") == together

@@ -13,12 +13,12 @@ import pytest
 
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import SPAN
+from malmoi.transforms.core.columns import shard_columns
 from malmoi.transforms.sequences.padding import Padding
 from malmoi.transforms.sequences.settings import SequenceSettings
-from malmoi.transforms.sinks.settings import OutputSettings
 from malmoi.transforms.sinks.shards import plan_shards, write_shard
+from malmoi.transforms.sinks.sink import OutputSettings
 from malmoi.transforms.sinks.spool import spool_rows
-from malmoi.transforms.tasks.registry import TASKS, columns_of
 
 BOTH = ["parquet", "tfrecord"]
 IDS = pa.list_(pa.int32())
@@ -29,7 +29,7 @@ def write(folder, batches, padding=None, splits=(), ordered=True, **output):
     batches = [Batch(batch, order=order * ordered) for order, batch in enumerate(batches)]
     spooled = [file for batch in reversed(batches) for file in spool_rows(batch, str(folder / "spool"))]
     return [
-        write_shard(plan, str(folder), settings, columns_of(TASKS["text"]), padding)
+        write_shard(plan, str(folder), settings, shard_columns(), padding)
         for plan in plan_shards(spooled, settings, splits, padding, 0, padding.embedding_size if padding else 0)
     ]
 

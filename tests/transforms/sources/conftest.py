@@ -33,7 +33,9 @@ def read(tmp_path, monkeypatch):
 
     def read(files, chunk_bytes=CHUNK_BYTES, **given):
         write_files(tmp_path, files)
-        settings = InputSettings(**given if {"paths", "splits"} & set(given) else given | {"paths": list(files)})
+        settings = InputSettings(
+            **given if {"paths", "splits"} & set(given) else given | {"paths": list(files)}
+        ).to_source()
         scans = [scan_part(file, settings, str(tmp_path / ".spool"), chunk_bytes) for file in find_files(settings)]
         batches = [read_chunk(chunk, settings) for chunk in plan_chunks(scans, settings, chunk_bytes)]
         reading = Reading(batches, [], [warning for scan in scans for warning in scan.warnings], [])

@@ -56,7 +56,7 @@ def test_folders_globs_and_lists(read):
     files = {"새 폴더 [1]/" + name: text for name, text in (clutter | {"b.txt": "둘", "a/c.txt": "하나"}).items()}
     assert read(files, paths="새 폴더 [[]1]/**/*.txt")["text"] == ["하나", "둘"]
     assert read(files, paths=["새 폴더 [1]/b.txt", "새 폴더 [1]"])["text"] == ["하나", "둘"]
-    assert [file.name for file in find_files(InputSettings(paths="새 폴더 [1]"))] == ["a/c.txt", "b.txt"]
+    assert [file.name for file in find_files(InputSettings(paths="새 폴더 [1]").to_source())] == ["a/c.txt", "b.txt"]
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_a_quote_that_stays_open_past_the_limit_costs_one_row(read):
 
 def test_the_scan_hashes_the_stored_bytes_and_a_change_is_noticed(tmp_path):
     write_files(tmp_path, {"a.txt": "\ufeffbefore\n"})
-    settings = InputSettings(paths=str(tmp_path))
+    settings = InputSettings(paths=str(tmp_path)).to_source()
     scan = scan_part(*find_files(settings), settings, None, CHUNK_BYTES)
     assert scan.sha256 == hashlib.sha256((tmp_path / "a.txt").read_bytes()).hexdigest()
     write_files(tmp_path, {"a.txt": "\ufeffafter!\n"})

@@ -29,7 +29,7 @@ def folder():
 
 
 def found(folder, pattern, **options):
-    return [file.name for file in find_files(InputSettings(paths=f"{folder}/{pattern}"), **options)]
+    return [file.name for file in find_files(InputSettings(paths=f"{folder}/{pattern}").to_source(), **options)]
 
 
 @contextmanager

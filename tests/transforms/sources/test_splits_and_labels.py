@@ -7,8 +7,11 @@ import pytest
 
 from malmoi.pipeline import run
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.sources import labels
+from malmoi.transforms.sources.labels.cells import encode_labels
+from malmoi.transforms.sources.labels.deciding import decide_labels
+from malmoi.transforms.sources.labels.stats import LabelStats, count_labels
 from malmoi.transforms.sources.settings import InputSettings
+from malmoi.transforms.tasks.task import Labels
 from support import RAGGED, build
 
 SHARES = {"validation": 0.1, "test": 0.2}
@@ -69,13 +72,13 @@ def test_no_share_takes_a_record_out_of_test(read):
 
 
 def stats(cells, settings):
-    return labels.LabelStats.merge([labels.count_labels(pa.array([cell], pa.string()), settings) for cell in cells])
+    return LabelStats.merge([count_labels(pa.array([cell], pa.string()), settings) for cell in cells])
 
 
 def decide(train, others=(), inherited=None, **given):
     """Each cell is a batch of its own."""
-    settings = InputSettings(label="y", **given)
-    return labels.decide_labels(stats(train, settings), stats(others, settings), settings, inherited)
+    settings = InputSettings(label="y", **given).to_source().task
+    return decide_labels(stats(train, settings), stats(others, settings), settings, inherited)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +106,7 @@ def decide(train, others=(), inherited=None, **given):
 )
 def test_one_mapping_from_all_batches(cells, given, names, encoded):
     mapping = decide(cells, **given)
-    values = mapping.encode(pa.array(cells)).to_pylist()
+    values = encode_labels(pa.array(cells), mapping).to_pylist()
     assert (mapping.names, values, type(values[0])) == (names, encoded, type(encoded[0]))
 
 
@@ -173,7 +176,7 @@ def test_the_names_of_a_class_label_are_honoured(tmp_path):
 
 
 def test_inherited_classes_keep_their_ids():
-    parent = labels.Labels(type="class", names=["z", "m"])
+    parent = Labels(type="class", names=["z", "m"])
     assert decide(["a", "m"], inherited=parent).names == ["z", "m", "a"]
     with pytest.raises(UserError, match="would move"):
         decide(["m"], inherited=parent, label_names=["m", "z"])

@@ -15,7 +15,7 @@ def test_a_ready_config(name, tmp_path):
     config = load_config(
         ROOT / f"run_configs/{name}.yaml", {"output": {"path": tmp_path, "formats": ["parquet", "tfrecord"]}}
     )
-    if config.tokenizer.source:
+    if config.tokenizer.is_pretrained:
         hub(config.tokenizer.source)
     dataset = Dataset.open(run(config).path)
     records = next(iter(tf.data.TFRecordDataset(dataset.files("train", "tfrecord")).batch(100)))

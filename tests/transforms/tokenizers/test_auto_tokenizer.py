@@ -15,8 +15,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoTokenizer, LlamaTokenizer, MBart50Tokenizer, NllbTokenizer
 
-from malmoi.transforms import CleanSettings
-from malmoi.transforms.cleaning.normalizing import normalize_text
+from malmoi.transforms.cleaning.normalizing import Normalization
 from malmoi.transforms.errors import UserError
 from support import MBERT, RAGGED, build, hub, malmoi, write_files
 from texts import random_texts, tokens_of
@@ -265,5 +264,5 @@ def test_composing_hangul_changes_nothing_else():
         other + unicodedata.normalize("NFD", each) + "가\u11ab" for other, each in zip(others, syllables, strict=True)
     ]
     expected = [f"{other}{each}간" for other, each in zip(others, syllables, strict=True)]
-    assert [normalize_text(text, CleanSettings(**clean)) for text in given] == expected
+    assert [Normalization(**clean).normalize_text(text) for text in given] == expected
     assert list(map("".join, tokens_of(given, clean, kind="syllable"))) == expected

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pytest
 
 from malmoi.transforms import CleanSettings
-from malmoi.transforms.cleaning.normalizing import normalize_text
 from malmoi.transforms.core import Batch
 from malmoi.transforms.tokenizers.encode import encode
 from support import MBERT, hub
@@ -38,7 +37,7 @@ def test_on_random_unicode(kind, clean):
         assert offsets == sorted(offsets, key=lambda span: span[0])
         for token, (start, end) in zip(tokens, offsets, strict=True):
             assert 0 <= start < end <= len(text)
-            source = normalize_text(text[start:end], settings).replace(
+            source = settings.cleaner.normalization.normalize_text(text[start:end]).replace(
                 "ς", "σ"
             )  # its lowercase depends on what follows
             token = token.replace("ς", "σ")

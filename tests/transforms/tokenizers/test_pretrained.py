@@ -8,9 +8,8 @@ from transformers import AutoTokenizer
 
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.tokenizers.encode import encode
-from malmoi.transforms.tokenizers.kinds.pretrained.kind import load_pretrained
-from malmoi.transforms.tokenizers.settings import TokenizerSettings
 from malmoi.transforms.tokenizers.subwords import library as encoding
+from malmoi.transforms.tokenizers.tokenizer import TokenizerSettings
 from support import MBERT, build, hub, write_files
 from texts import BMP, UNCHANGED, assert_as_reference, fit, kowiki, kowiki_batches, random_texts, tokenized
 
@@ -49,7 +48,7 @@ def test_the_fast_path_equals_transformers(name):
     every_character = ["a".join(BMP[start : start + 8]) for start in range(0, len(BMP), 8)]
     batches = [EDGES, [""], random_texts(6, 3000), every_character, *kowiki_batches()]
     assert_same_special_tokens(*assert_as_transformers(hub(name), batches))
-    assert load_pretrained(TokenizerSettings(kind="pretrained", source=name))._split_quickly
+    assert TokenizerSettings(kind="pretrained", source=name).load()._split_quickly
 
 
 @pytest.mark.parametrize("name", OTHERS)

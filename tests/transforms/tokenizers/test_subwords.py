@@ -12,7 +12,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 
 from malmoi.transforms.tokenizers.kinds.pretrained.files import resolve
 from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
-from malmoi.transforms.tokenizers.subwords.byte_level import byte_alphabet
+from malmoi.transforms.tokenizers.readable import byte_alphabet
 from malmoi.transforms.tokenizers.subwords.runs import fast_splitter, split_runs
 from support import hub
 from texts import FULL_CORPUS, kowiki_batches, random_texts

@@ -3,81 +3,95 @@
 Within a batch they only fingerprint or keep the texts as they now stand. `matching` compares all batches.
 """
 
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
 
 from ...core import CHUNK_BYTES, Batch
 from ...settings import Integer, Settings
-from ..matching.fingerprints import add_fingerprints
+from ..cleaner import CLEANING_STEPS, Cleaner
+from ..matching.fingerprints import add_cleaned_fingerprints, add_fingerprints
 from ..matching.texts import with_compared_texts
 from ..step import CleaningStep
 
-DEDUPLICATE = "deduplicate"
-NEAR_DUPLICATES = "near_duplicates"
-DECONTAMINATE = "decontaminate"
-DROP_LEAKS = "drop_leaks"
+DEDUPLICATE, NEAR_DUPLICATES, DECONTAMINATE, DROP_LEAKS = (
+    "deduplicate",
+    "near_duplicates",
+    "decontaminate",
+    "drop_leaks",
+)
 
 
-class DeduplicationSettings(Settings):
-    deduplicate: bool = False
-
-
-class Deduplication(CleaningStep[DeduplicationSettings]):
-    """Keeps only the first of a split's records with the same texts."""
-
-    name = DEDUPLICATE
-    settings = DeduplicationSettings
+class _Comparing(CleaningStep):
     applies_at_serving = False
     compares_records = True
 
-    def apply(self, batch: Batch, settings: DeduplicationSettings, offsets: bool) -> Batch:
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
+        return with_compared_texts(batch)
+
+
+class Duplicates(_Comparing):
+    """Keeps only the first of a split's records with the same texts."""
+
+    deduplicate: bool = False
+
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
         return add_fingerprints(batch)
 
 
-class NearDuplicateSettings(Settings):
-    near_duplicates: Annotated[float, Field(ge=0.3, le=1, strict=True)] | None = None
-
-
-class NearDuplicates(CleaningStep[NearDuplicateSettings]):
+class NearDuplicates(_Comparing):
     """Leaves out the records that are much like an earlier one, by MinHash."""
 
-    name = NEAR_DUPLICATES
-    settings = NearDuplicateSettings
-    applies_at_serving = False
-    compares_records = lists_keys = True
+    near_duplicates: Annotated[float, Field(ge=0.3, le=1, strict=True)] | None = None
+
     chunk_bytes = CHUNK_BYTES // 4  # a short record's keys are many times its size
 
-    def apply(self, batch: Batch, settings: NearDuplicateSettings, offsets: bool) -> Batch:
-        return with_compared_texts(batch)
 
+class Decontaminate(_Comparing):
+    """Leaves out the records of train that share some words in a row with another split."""
 
-class DecontaminateSettings(Settings):
     decontaminate: Annotated[Integer, Field(ge=1, le=100)] | None = None
 
 
-class Decontaminate(CleaningStep[DecontaminateSettings]):
-    """Leaves out the records of train that share some words in a row with another split."""
-
-    name = DECONTAMINATE
-    settings = DecontaminateSettings
-    applies_at_serving = False
-    compares_records = lists_keys = True
-
-    def apply(self, batch: Batch, settings: DecontaminateSettings, offsets: bool) -> Batch:
-        return with_compared_texts(batch)
-
-
-class DropLeaksSettings(Settings):
-    drop_leaks: bool = True
-
-
-class DropLeaks(CleaningStep[DropLeaksSettings]):
+class DropLeaks(_Comparing):
     """Leaves out the records of train that another split has too."""
 
-    name = DROP_LEAKS
-    settings = DropLeaksSettings
+    drop_leaks: bool = True
 
-    def is_on(self, settings: DropLeaksSettings) -> bool:
+    @classmethod
+    def is_on(cls, name: str, section: Settings) -> bool:
         """It has no work within a batch. The job fingerprints the records whenever there are several splits."""
         return False
+
+
+def clean_to_compare(batch: Batch, cleaner: Cleaner, offsets: bool) -> Batch:
+    """Clean a batch, and add all fingerprints by which its records can be compared, even if `deduplicate` is off."""
+    steps = {step.name: step for step in cleaner.steps} | {DEDUPLICATE: Duplicates(name=DEDUPLICATE)}
+    in_order = Cleaner(steps=tuple(steps[name] for name in CLEANING_STEPS if name in steps))
+    return add_cleaned_fingerprints(in_order.clean(batch, offsets))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What the records of these splits are compared for. The other fields are keys of `clean`."""
+
+    splits: list[str]
+    deduplicate: bool
+    drop_leaks: bool
+    near_duplicates: float | None
+    decontaminate: int | None
+
+    @property
+    def by_fingerprints(self) -> bool:
+        """Whether whole records are compared, to find duplicates, or those that train and another split both have."""
+        return self.deduplicate or len(self.splits) > 1
+
+    @property
+    def by_keys(self) -> bool:
+        """Whether parts of their texts are compared, to find near duplicates or contamination."""
+        return bool(self.near_duplicates or self.decontaminate)
+
+    @property
+    def is_on(self) -> bool:
+        return self.by_fingerprints or self.by_keys

@@ -1,18 +1,18 @@
 """`clean.functions`: the user's own functions, each of which rewrites a text or leaves its record out."""
 
 from itertools import chain, islice
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BeforeValidator
 
-from ...core import CHUNK_BYTES, Batch, filter_out, reject_rows
+from ...core import CHUNK_BYTES, Batch, Stats, filter_out, reject_rows
 from ...core.columns import MESSAGES, RESULT, TOKEN_SEPARATOR, TextField
 from ...errors import UserError
-from ...functions.function import Function
-from ...settings import IsFunction, Settings
+from ...functions.function import Function, files_read
+from ...settings import IsFunction
 from ..step import CleaningStep
 
 
@@ -20,30 +20,29 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else () if value is None else [value]
 
 
-class FunctionSettings(Settings):
+class Functions(CleaningStep):
     functions: Annotated[tuple[Function, ...], BeforeValidator(_as_list), IsFunction()] = ()
 
-
-class Functions(CleaningStep[FunctionSettings]):
-    name = "functions"
-    settings = FunctionSettings
     changes_ids = True
     keeps_offsets = False
     chunk_bytes = CHUNK_BYTES // 8
 
-    def apply(self, batch: Batch, settings: FunctionSettings, offsets: bool, leaves_out: bool = True) -> Batch:
-        for function in settings.functions:
+    def with_files_loaded(self) -> Self:
+        return self.updated(functions=[function.loaded() for function in self.functions])
+
+    def apply(self, batch: Batch, offsets: bool, leaves_out: bool = True) -> Batch:
+        for function in self.functions:
             for field in batch.text_fields("text"):
                 batch = _call(function, batch, field, offsets)
                 if leaves_out:
                     is_unwanted = np.asarray(batch[RESULT].is_null())
                     batch = filter_out(batch, is_unwanted, self.name)
                 batch = batch.with_columns({field.text: batch[RESULT].fill_null(""), RESULT: None})
-        return batch
+        return batch.add_stats(Stats(files_read=files_read(self.functions)))
 
-    def serve(self, batch: Batch, settings: FunctionSettings, offsets: bool) -> Batch:
+    def serve(self, batch: Batch, offsets: bool) -> Batch:
         """A text that a function would leave out becomes an empty one."""
-        return self.apply(batch, settings, offsets, leaves_out=False)
+        return self.apply(batch, offsets, leaves_out=False)
 
 
 def _call(function: Function, batch: Batch, field: TextField, offsets: bool) -> Batch:

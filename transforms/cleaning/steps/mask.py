@@ -31,7 +31,7 @@ def _as_set(value: Any) -> Any:
     return sorted({str(each).lower() for each in listed}) if isinstance(listed, list | tuple) else listed
 
 
-class MaskSettings(Settings):
+class Masking(Settings):
     mask: Annotated[tuple[Kind, ...], BeforeValidator(_as_set)] = ()
 
     @property
@@ -39,25 +39,20 @@ class MaskSettings(Settings):
         """The texts that must stay whole, through cleaning and as one token."""
         return tuple(map(placeholder, self.mask))
 
-    def masked(self, message: str) -> str:
-        """A message that may quote the input, fit to be shown or stored."""
-        return mask_text(message, self.mask)
 
-
-class Mask(CleaningStep[MaskSettings]):
-    name = "mask"
-    settings = MaskSettings
+class Mask(Masking, CleaningStep):
     changes_ids = respells_tokens = acts_on_tokens = True
 
-    def apply(self, batch: Batch, settings: MaskSettings, offsets: bool) -> Batch:
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
+        masked = partial(mask_text, kinds=self.mask)
         for field in batch.text_fields("text"):
-            batch = _mask_field(batch, field, settings.mask, offsets)
+            batch = _mask_field(batch, field, self.mask, offsets)
         texts = {field.text for field in batch.fields}
         names = [name for name in batch.names if name.startswith(SPELLING) or not (name[0] == "_" or name in texts)]
-        batch = batch.with_columns({name: mask_column(batch[name], settings.masked) for name in names})
+        batch = batch.with_columns({name: mask_column(batch[name], masked) for name in names})
         if MESSAGES in batch:
-            batch = batch.with_columns({MESSAGES: mask_json(batch[MESSAGES], settings.masked)})
-        return rewrite_rejects(batch, partial(scrub, kinds=settings.mask))
+            batch = batch.with_columns({MESSAGES: mask_json(batch[MESSAGES], masked)})
+        return rewrite_rejects(batch, partial(scrub, kinds=self.mask))
 
 
 def _mask_field(batch: Batch, field: TextField, kinds: tuple[Kind, ...], offsets: bool) -> Batch:

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from ...core import CHUNK_BYTES, Batch, Stats, add_excerpts, filter_out
 from ...core.columns import TOKEN_SEPARATOR
 from ...processes.pool import Program
-from ...settings import Settings
 from .. import quality_rules
 from ..step import CleaningStep
 
@@ -17,19 +16,15 @@ QUALITY = "quality"
 """Also the name of the histogram of the broken rules."""
 
 
-class QualitySettings(Settings):
+class Quality(CleaningStep):
     quality: Literal["ko", "en"] | None = None
 
-
-class Quality(CleaningStep[QualitySettings]):
-    name = QUALITY
-    settings = QualitySettings
     applies_at_serving = False
     chunk_bytes = CHUNK_BYTES // 2
 
-    def apply(self, batch: Batch, settings: QualitySettings, offsets: bool) -> Batch:
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
         texts = pc.binary_join_element_wise(*(batch[field.text] for field in batch.text_fields("text")), "\n")
-        rules = Program("quality", quality_rules.__file__, (settings.quality,))
+        rules = Program("quality", quality_rules.__file__, (self.quality,))
         broken = np.array(rules.map(pc.replace_substring(texts, TOKEN_SEPARATOR, " ").to_pylist()), object)
         stats, is_bad = Stats(), broken.astype(bool)
         for split, rows in batch.by_split():

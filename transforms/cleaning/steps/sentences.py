@@ -14,7 +14,7 @@ from ...core.arrays import bounds_of, nest, ranges, unnest
 from ...core.columns import TEXT
 from ..personal_data import find_spans
 from ..step import CleaningStep
-from .mask import MaskSettings
+from .mask import Masking
 
 _QUOTE = re.compile("[\"']")
 # In Korean a number, an initial or a list's marker with a full stop ends no sentence, nor does a quotation that a
@@ -25,23 +25,18 @@ _NO_END = re.compile(rf"(?:{_NUMBER_OR_INITIAL}|{_MARKER})\. *$")
 _GOES_ON = re.compile(r"(?:이?라(?:고|며|는|면서)|하(?:고|며|는|면서)|고|며)\s")
 
 
-class SentenceSettings(MaskSettings):
-    sentences: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = None
-
-
-class SplitSentences(CleaningStep[SentenceSettings]):
+class SplitSentences(Masking, CleaningStep):
     """Each sentence counts as a record read, and has its record's other columns."""
 
-    name = "sentences"
-    settings = SentenceSettings
+    sentences: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = None
+
     libraries = ("sentencex",)
-    applies_to_pairs = False
     multiplies_records = True
 
-    def apply(self, batch: Batch, settings: SentenceSettings, offsets: bool) -> Batch:
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
         rows, starts, sentences = [], [], []
         for row, text in enumerate(batch[TEXT.text].to_pylist()):
-            for start, sentence in _sentences(text, settings) or [(0, "")]:
+            for start, sentence in _sentences(text, self) or [(0, "")]:
                 rows.append(row)
                 starts.append(start)
                 sentences.append(sentence)
@@ -59,15 +54,15 @@ class SplitSentences(CleaningStep[SentenceSettings]):
         return repeated.with_columns(columns)
 
 
-def _sentences(text: str, settings: SentenceSettings) -> list[tuple[int, str]]:
+def _sentences(text: str, step: SplitSentences) -> list[tuple[int, str]]:
     """Each sentence with its start. Only the cuts are taken from the library, so that no text can be lost."""
     from sentencex import get_sentence_boundaries
 
-    is_korean = settings.sentences == "ko"
-    found = get_sentence_boundaries(settings.sentences or "", _without_inch_marks(text) if is_korean else text)
+    is_korean = step.sentences == "ko"
+    found = get_sentence_boundaries(step.sentences or "", _without_inch_marks(text) if is_korean else text)
     starts = {_past_emoji(text, each["start_index"]) for each in found}
     # Personal data that were cut in two would not be masked.
-    inside = {cut for start, end, _ in find_spans(text, settings.mask) for cut in range(start + 1, end)}
+    inside = {cut for start, end, _ in find_spans(text, step.mask) for cut in range(start + 1, end)}
     cuts = sorted({0, len(text), *starts} - inside)
     if is_korean:
         cuts = [

@@ -14,7 +14,7 @@ from ...core.columns import TOKEN_SEPARATOR
 from ...core.strings import from_utf8, rewrite, utf8
 from ..normalizing import unusual_rows
 from ..step import TextRewrite
-from .mask import MaskSettings
+from .mask import Masking
 
 _ASCII_PUNCTUATION = string.punctuation.replace("'", "").encode()
 _ASCII_TO_SPACE = bytes.maketrans(_ASCII_PUNCTUATION, b" " * len(_ASCII_PUNCTUATION))
@@ -22,27 +22,20 @@ _NOT_A_LETTER = re.compile(r"[^\w\x00-\x7f]")
 _SIGN_WITH_SPACES = re.compile(r"(?:(?<! ) ++)?([^\w\s']|_) *")
 
 
-class StripPunctuationSettings(MaskSettings):
+class StripPunctuation(Masking, TextRewrite):
     strip_punctuation: bool = False
 
-
-class StripPunctuation(TextRewrite[StripPunctuationSettings]):
-    name = "strip_punctuation"
-    settings = StripPunctuationSettings
-
-    def apply(self, batch: Batch, settings: StripPunctuationSettings, offsets: bool) -> Batch:
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
         for field in batch.text_fields("text"):
             if (is_split := batch.get(field.is_split)) is not None and is_split.true_count:
                 rows = np.flatnonzero(to_numpy(is_split.fill_null(False)))
                 batch = batch.with_columns({field.text: rewrite(batch[field.text], rows, _cut_given_tokens)})
-        return super().apply(batch, settings, offsets)
+        return super().apply(batch, offsets)
 
-    def rewrite(self, texts: pa.StringArray, settings: StripPunctuationSettings) -> pa.StringArray:
+    def rewrite(self, texts: pa.StringArray) -> pa.StringArray:
         bounds, data = utf8(texts)
         stripped = np.frombuffer(bytearray(data.tobytes().translate(_ASCII_TO_SPACE)), np.uint8)
-        for match in (
-            re.finditer("|".join(map(re.escape, settings.placeholders)).encode(), data.data) if settings.mask else ()
-        ):
+        for match in re.finditer("|".join(map(re.escape, self.placeholders)).encode(), data.data) if self.mask else ():
             stripped[slice(*match.span())] = data[slice(*match.span())]
         texts = from_utf8(bounds, stripped)
         return rewrite(texts, unusual_rows(texts), partial(_NOT_A_LETTER.sub, _space_if_punctuation))

@@ -5,15 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import takewhile
 
 from ... import storage
 from ...core.columns import TRAIN
 from ...errors import UserError
-from ..corpus import CorpusSettings
-from ..formats import DEFAULT_FORMAT, FORMATS
+from ..formats import FORMATS, PLAIN_TEXT
 from ..ignored_settings import refuse_ignored_settings
+from ..source import Source
 from ..splits import apart_from_train
 from ..weights import check_weights
 from .archives import Member, list_members, seekable
@@ -36,12 +36,12 @@ _NOT_DATA = re.compile(
 )
 
 
-def find_files(settings: CorpusSettings, excluded: tuple[str, ...] = ()) -> list[InputFile]:
+def find_files(source: Source, excluded: tuple[str, ...] = ()) -> list[InputFile]:
     """The files of all splits, sorted by path. Those below the `excluded` folders are passed over."""
-    if not settings.files:
+    if not source.files:
         raise UserError("there is no input; set input.paths or input.splits")
     found: dict[tuple[storage.FileInfo, str], set[str]] = defaultdict(set)
-    for split, patterns in settings.files.items():
+    for split, patterns in source.files.items():
         for pattern in patterns:
             matched, members = _expand_to_archives(storage.absolute(pattern), excluded)
             for file in matched:
@@ -51,18 +51,18 @@ def find_files(settings: CorpusSettings, excluded: tuple[str, ...] = ()) -> list
     files = []
     for (file, split), globs in sorted(found.items()):
         name = os.fsencode(file.path[shared:]).decode(errors="replace")
-        kind = _ARCHIVE if is_archive(file.path) else _format_of(file.path, settings)
+        kind = _ARCHIVE if is_archive(file.path) else _format_of(file.path, source)
         inside = () if "" in globs else tuple(sorted(globs))
         files.append(InputFile(file.path, name, file.size, file.modified, split, kind, inside))
-    files = apart_from_train(files, settings)
-    check_weights(settings, [file.path for file in files if file.split == TRAIN])
-    examples = {settings.format or file.format: file.path for file in files[::-1]}
-    if settings.format or examples.keys().isdisjoint([_ARCHIVE, DEFAULT_FORMAT]):  # else only the scan can tell
-        refuse_ignored_settings(settings, examples)
-    return FORMATS[settings.format].group_files(files) if settings.format else files
+    files = apart_from_train(files, source)
+    check_weights(source, [file.path for file in files if file.split == TRAIN])
+    examples = {source.format or file.format: file.path for file in files[::-1]}
+    if source.format or examples.keys().isdisjoint([_ARCHIVE, PLAIN_TEXT]):  # else only the scan can tell
+        refuse_ignored_settings(source, examples)
+    return source.formats[source.format].group_files(files) if source.format else files
 
 
-def read_members(archive: InputFile, raw: HashingReader, settings: CorpusSettings) -> Iterator[InputFile]:
+def read_members(archive: InputFile, raw: HashingReader, source: Source) -> Iterator[InputFile]:
     """The files to read in an archive, in its own order. Each can be opened until the next is asked for."""
     unmatched = set(archive.members)
     for name, size, opener in list_members(archive, raw):
@@ -72,7 +72,7 @@ def read_members(archive: InputFile, raw: HashingReader, settings: CorpusSetting
         if not matching or any(_names_member(glob, name) for glob in archive.other_members):
             continue
         path = f"{archive.path}/{name}"
-        kind = _format_of(path, settings)
+        kind = _format_of(path, source)
         seeks = FORMATS[kind].seeks or FORMATS[_format_of(path)].seeks
         with seekable(opener) if seeks else nullcontext(opener) as chosen:
             yield Member(path, f"{archive.name}/{name}", size, archive.modified, archive.split, kind, opener=chosen)
@@ -93,16 +93,21 @@ def _regexes(glob: str) -> list[re.Pattern[str]]:
     return list(map(storage.glob_to_regex, _readings(glob)))
 
 
-def _format_of(path: str, settings: CorpusSettings | None = None) -> str:
+def _format_of(path: str, source: Source | None = None) -> str:
     """The format that the settings name, or else the extension."""
     extension = extension_of(path)
-    known = next((name for name, each in FORMATS.items() if extension in each.extensions), None)
+    known = _formats_by_extension().get(extension)
     if not known and extension in _UNREADABLE:
         raise UserError(
             f"{path}: malmoi does not read such {extension} files; {_UNREADABLE[extension]}. To read only some files, "
             "name them as in corpus/**/*.json or corpus.zip/**/*.json"
         )
-    return (settings and settings.format) or known or DEFAULT_FORMAT
+    return (source and source.format) or known or PLAIN_TEXT
+
+
+@cache
+def _formats_by_extension() -> dict[str, str]:
+    return {extension: name for name, each in FORMATS.items() for extension in each.extensions}
 
 
 def _expand_to_archives(pattern: str, excluded: tuple[str, ...]) -> tuple[list[storage.FileInfo], str]:

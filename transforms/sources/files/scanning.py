@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from ...core.columns import TRAIN
-from ..corpus import CorpusSettings
+from ...tasks.task import Task
 from ..format import Sample
-from ..formats import FORMATS
 from ..ignored_settings import refuse_ignored_settings
 from ..names import missing_column, respelt_label
+from ..source import Source
 from ..weights import check_weights
 from .archives import explaining_damage
 from .file_ranges import Chunk, FileRange, Scan, Scanner
-from .finding import read_members
+from .finding import find_files, read_members
 from .input_file import InputFile, is_archive
 from .stream import HashingReader
 
@@ -22,31 +22,49 @@ _MANY_FILES = 100
 _FILES_PER_CHUNK = 200
 
 
-def scan_with(scanner: Scanner, settings: CorpusSettings) -> Scan:
-    """Hash the scanner's file, and cut it into ranges."""
-    file = scanner.scan.file
-    with file.open() as stream:
-        raw = HashingReader(stream)
-        if is_archive(file.path):
-            _scan_members(raw, scanner, settings)
-        else:
-            FORMATS[file.format].scan(raw, scanner, settings)
-        scanner.scan.sha256 = raw.finish()
-    scanner.flush()
-    scanner.scan.file_ranges.sort(
-        key=lambda file_range: file_range.location.path
-    )  # an archive's files come in any order
-    if not scanner.scan.file_ranges and file.group[:1] in ((), (file.path,)):
-        scanner.warn("holds no records")
-    return scanner.scan
+class Files(Source):
+    """The files of `input.paths` and `input.splits`, each read by its format."""
+
+    reads_files = True
+
+    def list_parts(self, excluded: tuple[str, ...] = ()) -> list[InputFile]:
+        return find_files(self, excluded)
+
+    def bundle(self, parts: list[InputFile], chunk_bytes: int) -> list[list[InputFile]]:
+        """A large file is scanned alone, and small ones together."""
+        bundles: list[list[InputFile]] = []
+        size = chunk_bytes
+        for file in parts:
+            if size + file.size >= chunk_bytes or len(bundles[-1]) == _FILES_PER_CHUNK:
+                bundles.append([])
+                size = 0
+            bundles[-1].append(file)
+            size += file.size
+        return bundles
+
+    def scan(self, scanner: Scanner) -> Scan:
+        """Hash the scanner's file, and cut it into ranges."""
+        file = scanner.scan.file
+        with file.open() as stream:
+            raw = HashingReader(stream)
+            if is_archive(file.path):
+                _scan_members(raw, scanner, self)
+            else:
+                self.formats[file.format].scan(raw, scanner)
+            scanner.scan.sha256 = raw.finish()
+        scanner.flush()
+        scanner.scan.file_ranges.sort(key=lambda each: each.location.path)  # an archive's files come in any order
+        if not scanner.scan.file_ranges and file.group[:1] in ((), (file.path,)):
+            scanner.warn("holds no records")
+        return scanner.scan
 
 
-def _scan_members(raw: HashingReader, scanner: Scanner, settings: CorpusSettings) -> None:
+def _scan_members(raw: HashingReader, scanner: Scanner, source: Source) -> None:
     with explaining_damage(scanner.scan.file):
-        for member in read_members(scanner.scan.file, raw, settings):
+        for member in read_members(scanner.scan.file, raw, source):
             scanner.member, before = member, scanner.ranges_added
             with member.open() as stream:
-                FORMATS[member.format].scan(HashingReader(stream), scanner, settings)
+                source.formats[member.format].scan(HashingReader(stream), scanner)
             if scanner.ranges_added == before:
                 scanner.warn("holds no records")
     scanner.member = None
@@ -63,36 +81,23 @@ def list_contents(file: InputFile) -> list[InputFile]:
     if not is_archive(file.path):
         return [file]
     with file.open() as stream, explaining_damage(file):
-        return list(read_members(file, HashingReader(stream), CorpusSettings()))
+        return list(read_members(file, HashingReader(stream), Files(task=Task())))
 
 
 def sample_file(file: InputFile, encoding: str) -> Sample:
     """Read the first records of a file, or of an archive's first, for `malmoi init`, which has no settings yet."""
     with file.open() as stream, explaining_damage(file):
-        raw = HashingReader(stream)
-        for member in read_members(file, raw, CorpusSettings()) if is_archive(file.path) else ():
+        raw, source = HashingReader(stream), Files(task=Task(), format_keys={"encoding": encoding})
+        for member in read_members(file, raw, source) if is_archive(file.path) else ():
             return sample_file(member, encoding)
-        return FORMATS[file.format].sample(raw, file, encoding)
+        return source.formats[file.format].sample(raw, file)
 
 
-def bundle_files(files: list[InputFile], chunk_bytes: int) -> list[list[InputFile]]:
-    """Group the files for scanning: a large file alone, and small ones together."""
-    bundles: list[list[InputFile]] = []
-    size = chunk_bytes
-    for file in files:
-        if size + file.size >= chunk_bytes or len(bundles[-1]) == _FILES_PER_CHUNK:
-            bundles.append([])
-            size = 0
-        bundles[-1].append(file)
-        size += file.size
-    return bundles
-
-
-def plan_chunks(scans: Iterable[Scan], settings: CorpusSettings, chunk_bytes: int) -> list[Chunk]:
+def plan_chunks(scans: Iterable[Scan], source: Source, chunk_bytes: int) -> list[Chunk]:
     """Make a chunk of each range, in the corpus's order; but where a split has many files, small ones share a chunk."""
     ordered = sorted(scans, key=lambda scan: (scan.file.path, scan.file.split))
-    _check_settings(ordered, settings)
-    _check_label_columns(ordered, settings)
+    _check_settings(ordered, source)
+    _check_label_columns(ordered, source)
     files = Counter[str]()
     for scan in ordered:
         files[scan.file.split] += len({file_range.location.path for file_range in scan.file_ranges}) or 1
@@ -127,16 +132,16 @@ def _share_chunks(file_ranges: list[FileRange], chunk_bytes: int) -> Iterator[tu
         yield tuple(pack)
 
 
-def _check_settings(scans: list[Scan], settings: CorpusSettings) -> None:
+def _check_settings(scans: list[Scan], source: Source) -> None:
     """Refuse what fits none of the files, now that the scans have shown their formats and the archives' contents."""
     examples = {file_range.parser: file_range.location.path for scan in scans[::-1] for file_range in scan.file_ranges}
-    if examples and not settings.format:
-        refuse_ignored_settings(settings, examples)
+    if examples and not source.format:
+        refuse_ignored_settings(source, examples)
     paths = {file_range.location.path for scan in scans if scan.file.split == TRAIN for file_range in scan.file_ranges}
-    check_weights(settings, paths.union(scan.file.path for scan in scans if not is_archive(scan.file.path)))
+    check_weights(source, paths.union(scan.file.path for scan in scans if not is_archive(scan.file.path)))
 
 
-def _check_label_columns(scans: list[Scan], settings: CorpusSettings) -> None:
+def _check_label_columns(scans: list[Scan], source: Source) -> None:
     """Refuse a table that has the label under another name, or any table if none has the label.
 
     Otherwise a file may lack it, as test sets often do. The job judges that once it has read all records.
@@ -144,5 +149,5 @@ def _check_label_columns(scans: list[Scan], settings: CorpusSettings) -> None:
     places = {file_range.location.place for scan in scans for file_range in scan.file_ranges}
     lacking = {place: names for scan in scans for place, names in scan.columns_without_label.items() if place in places}
     for place, columns in lacking.items():
-        if len(lacking) == len(places) or respelt_label(columns, settings.label_columns[0]):
-            raise missing_column(place, settings.label_columns[0], columns)
+        if len(lacking) == len(places) or respelt_label(columns, source.task.label_columns[0]):
+            raise missing_column(place, source.task.label_columns[0], columns)

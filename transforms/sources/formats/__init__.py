@@ -1,31 +1,25 @@
 """The registry of formats."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ..format import Format
-from .aligned import Aligned
-from .conll import Conll
-from .document import Document
-from .json.format import Json, JsonLines
-from .parquet import Parquet
-from .squad import Squad
-from .table.format import Csv, Tsv
-from .table.workbook import Xlsx
-from .text import PlainText
+from ...settings import Registry
+
+if TYPE_CHECKING:
+    from ..format import Format
 
 # A text file that looks like several of these is taken for the first.
-_FORMATS: list[Format[Any]] = [
-    PlainText(others=lambda: _FORMATS),
-    Json(),
-    JsonLines(),
-    Conll(),
-    Csv(),
-    Tsv(),
-    Parquet(),
-    Xlsx(),
-    Aligned(),
-    Document(),
-    Squad(),
-]
-FORMATS = {each.name: each for each in _FORMATS}
-DEFAULT_FORMAT = PlainText.name
+FORMATS = Registry["Format"](
+    __package__,
+    text="text:PlainText",
+    json="json.format:Json",
+    jsonl="json.format:JsonLines",
+    conll="conll:Conll",
+    csv="table.format:Csv",
+    tsv="table.format:Tsv",
+    parquet="parquet:Parquet",
+    xlsx="table.workbook:Xlsx",
+    aligned="aligned:Aligned",
+    document="document:Document",
+    squad="squad:Squad",
+)
+PLAIN_TEXT, JSON_LINES, CONLL, PARQUET = "text", "jsonl", "conll", "parquet"

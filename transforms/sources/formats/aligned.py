@@ -13,15 +13,15 @@ from ..columns import optional_cells, wanted_columns
 from ..files.file_ranges import Scanner
 from ..files.input_file import InputFile, is_archive, split_suffix
 from ..files.stream import HashingReader, TextStream
-from ..format import SAMPLE_RECORDS, EncodingSettings, Format, Sample
+from ..format import SAMPLE_RECORDS, Encoding, Format, Sample
 from ..names import find_columns
 from .json.format import spool_lines
 
 
-class Aligned(Format[EncodingSettings]):
-    name = "aligned"
-    description = "one side of aligned lines"
-    settings = EncodingSettings
+class Aligned(Format):
+    encoding: Encoding = "utf-8"
+
+    description = "one language of aligned lines"
 
     def group_files(self, files: list[InputFile]) -> list[InputFile]:
         groups = defaultdict(list)
@@ -38,24 +38,24 @@ class Aligned(Format[EncodingSettings]):
                 )
         return grouped
 
-    def scan(self, raw: HashingReader, scanner: Scanner, settings: EncodingSettings) -> None:
+    def scan(self, raw: HashingReader, scanner: Scanner) -> None:
         file = scanner.file
         suffixes = list(map(_suffix, file.group))
         if file.path != file.group[0]:
             return
-        for ours, theirs in wanted_columns(settings).items():
+        for ours, theirs in wanted_columns(self.source).items():
             if ours == LABEL and not find_columns(suffixes, theirs):
                 scanner.note_lack_of_label(suffixes)
-            elif ours not in optional_cells(settings) and not find_columns(suffixes, theirs):
+            elif ours not in optional_cells(self.source) and not find_columns(suffixes, theirs):
                 raise UserError(
                     f"{_stem(file.path)} has no file with the suffix {theirs!r}; set input.text, and any "
                     f"input.target or input.keep, to one of {', '.join(suffixes)}"
                 )
         to_json = json.JSONEncoder(ensure_ascii=False).encode
-        spool_lines(map(to_json, _records(file, raw, settings.encoding)), scanner)
+        spool_lines(map(to_json, _records(file, raw, self.encoding)), scanner)
 
-    def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
-        return Sample.of_records(list(islice(_records(file, raw, encoding), SAMPLE_RECORDS)), format=self.name)
+    def sample(self, raw: HashingReader, file: InputFile) -> Sample:
+        return Sample.of_records(list(islice(_records(file, raw, self.encoding), SAMPLE_RECORDS)), format=self.name)
 
 
 def _suffix(path: str) -> str:

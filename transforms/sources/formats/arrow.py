@@ -12,12 +12,12 @@ from ...core import deserialize, serialize
 from ...core.arrays import nest, to_numpy, unnest
 from ...core.columns import KEPT, LABEL, LINE, TOKEN_SEPARATOR
 from ..columns import as_text, list_flags, optional_cells, wanted_columns
-from ..corpus import CorpusSettings
 from ..files.file_ranges import FileRange, Scanner
 from ..files.stream import MAX_RECORD_BYTES, record_too_large
 from ..format import Format
 from ..names import find_columns, missing_column
 from ..parsed import Parsed
+from ..source import Source
 
 ROWS_READ_AT_ONCE = 1024
 
@@ -28,18 +28,16 @@ HUGGING_FACE = b"huggingface"
 _MISSING = -1
 
 
-class ArrowFormat(Format[CorpusSettings]):
+class ArrowFormat(Format):
     """A format whose library gives Arrow batches."""
 
-    settings = CorpusSettings
-
-    def scan_table(self, schema: pa.Schema, read: ReadColumns, scanner: Scanner, settings: CorpusSettings) -> None:
+    def scan_table(self, schema: pa.Schema, read: ReadColumns, scanner: Scanner) -> None:
         first = 1
-        for batch in _by_size(_read_wanted(schema, read, scanner, settings), scanner.chunk_bytes):
+        for batch in _by_size(_read_wanted(schema, read, scanner, self.source), scanner.chunk_bytes):
             scanner.add(bytes(serialize(batch)), self.name, first)
             first += len(batch)
 
-    def parse(self, data: bytes, file_range: FileRange, settings: CorpusSettings) -> Parsed:
+    def parse(self, data: bytes, file_range: FileRange) -> Parsed:
         batch = deserialize(data)
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         return Parsed(columns | {LINE: pa.array(np.arange(len(batch)))})
@@ -81,12 +79,10 @@ def _without_views(kind: pa.DataType) -> pa.DataType:
     return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
 
 
-def _read_wanted(
-    schema: pa.Schema, read: ReadColumns, scanner: Scanner, settings: CorpusSettings
-) -> Iterator[pa.RecordBatch]:
+def _read_wanted(schema: pa.Schema, read: ReadColumns, scanner: Scanner, source: Source) -> Iterator[pa.RecordBatch]:
     """The wanted columns under the batch's names, with texts and labels as strings."""
-    flags, paths, first = list_flags(settings), _wanted_fields(schema, scanner, settings), 1
-    classes = _classes_to_apply(schema, paths.get(LABEL), scanner, settings)
+    flags, paths, first = list_flags(source), _wanted_fields(schema, scanner, source), 1
+    classes = _classes_to_apply(schema, paths.get(LABEL), scanner, source)
     for batch in read(sorted({path[0] for path in paths.values()})):
         columns = {}
         for ours, (top, *inner) in paths.items():
@@ -107,25 +103,23 @@ def _read_wanted(
         yield pa.record_batch(columns)
 
 
-def _wanted_fields(schema: pa.Schema, scanner: Scanner, settings: CorpusSettings) -> dict[str, list[str]]:
+def _wanted_fields(schema: pa.Schema, scanner: Scanner, source: Source) -> dict[str, list[str]]:
     paths = {}
-    for ours, theirs in wanted_columns(settings).items():
+    for ours, theirs in wanted_columns(source).items():
         if path := _find_field(list(schema), theirs):
             paths[ours] = path
         elif ours == LABEL:
             scanner.note_lack_of_label(schema.names)
-        elif ours not in optional_cells(settings):
+        elif ours not in optional_cells(source):
             raise missing_column(scanner.file.path, theirs, schema.names)
     return paths
 
 
-def _classes_to_apply(
-    schema: pa.Schema, path: list[str] | None, scanner: Scanner, settings: CorpusSettings
-) -> list[str] | None:
+def _classes_to_apply(schema: pa.Schema, path: list[str] | None, scanner: Scanner, source: Source) -> list[str] | None:
     """The names for the numbers of a `ClassLabel`, or none if the settings want numbers. None for any other column."""
     if not path or (names := class_names(schema, path)) is None:
         return None
-    if settings.label_type in ("int", "float") or not set(names).issubset(settings.label_names or names):
+    if source.task.label_type in ("int", "float") or not set(names).issubset(source.task.label_names or names):
         return []
     scanner.scan.classes = tuple(dict.fromkeys([*scanner.scan.classes, *names]))
     return names

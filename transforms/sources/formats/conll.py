@@ -18,7 +18,7 @@ from ..contents import are_tags
 from ..files.file_ranges import FileRange, Scanner
 from ..files.input_file import extension_of
 from ..files.stream import TextStream
-from ..format import SAMPLE_RECORDS, ColumnSettings, Sample, TextFormat
+from ..format import SAMPLE_RECORDS, ColumnNames, Sample, TextFormat
 from ..names import find_columns, loose
 from ..parsed import Parsed
 from .text import last_separator_end
@@ -82,37 +82,37 @@ class _Layout:
         return found[0] if found else None
 
 
-class Conll(TextFormat[ColumnSettings]):
-    name = "conll"
+class Conll(TextFormat):
+    columns: ColumnNames = None
+
     description = "a word a line"
     extensions = (".conll", ".conllu")
-    settings = ColumnSettings
 
-    def scan_text(self, stream: TextStream, scanner: Scanner, settings: ColumnSettings) -> None:
+    def scan_text(self, stream: TextStream, scanner: Scanner) -> None:
         head, path = stream.head(), stream.file.path
         if not head.strip():
             return
         layout = _find_layout(head, _CONLLU if extension_of(path) == ".conllu" else None)
-        layout = replace(layout, names=settings.columns or layout.names)
-        if not settings.columns and _has_tags_for_words(head, layout):
+        layout = replace(layout, names=self.columns or layout.names)
+        if not self.columns and _has_tags_for_words(head, layout):
             raise UserError(
                 f"{path} has tags where the words should be; name its columns, as in input.columns: [tags, text]"
             )
         stream.take(_header_end(head, layout))
-        for ours, theirs in wanted_columns(settings).items():
-            if ours == LABEL and not settings.task.labels_words:
+        for ours, theirs in wanted_columns(self.source).items():
+            if ours == LABEL and not self.source.task.labels_words:
                 raise UserError(
                     f"input.label: {path} has a value for each word and none for a sentence; use input.token_labels"
                 )
             if layout.find(theirs) is None and ours == LABEL:
                 scanner.note_lack_of_label(layout.names)
-            elif layout.find(theirs) is None and ours not in settings.task.optional_cells(vars(settings)):
+            elif layout.find(theirs) is None and ours not in self.source.task.optional_cells:
                 raise UserError(
                     f"{path} has no column {theirs!r}; it has {', '.join(layout.names)}. Name them in input.columns"
                 )
         scanner.cut(stream, self.name, partial(last_separator_end, _BLANK), json.dumps(astuple(layout)))
 
-    def parse(self, data: bytes, file_range: FileRange, settings: ColumnSettings) -> Parsed:
+    def parse(self, data: bytes, file_range: FileRange) -> Parsed:
         has_tabs, names = json.loads(file_range.layout)
         layout, parsed, sentences = _Layout(has_tabs, tuple(names)), Parsed(), []
         for sentence in layout.sentences(data.decode()):
@@ -123,15 +123,15 @@ class Conll(TextFormat[ColumnSettings]):
                 sentences.append(sentence)
         parsed.columns[LINE] = pa.array([each.line for each in sentences], pa.int64())
         parsed.columns[RAW] = pa.array(["\n".join(each.raw) for each in sentences], pa.string())
-        join = " " if settings.join is None else settings.join
-        for ours, theirs in wanted_columns(settings).items():
+        join = " " if self.source.task.join is None else self.source.task.join
+        for ours, theirs in wanted_columns(self.source).items():
             if (index := layout.find(theirs)) is None:
                 continue
             cells = [[row[index] for row in each.rows] for each in sentences]
             lists = pa.array(cells, pa.list_(pa.string()))
             between = TOKEN_SEPARATOR if ours == LABEL else join
             parsed.columns[ours] = lists if ours.startswith(KEPT) else pc.binary_join(lists, between)
-            if ours == TEXT.text and settings.task.labels_words:
+            if ours == TEXT.text and self.source.task.labels_words:
                 parsed.columns[WORDS] = pc.binary_join(lists, TOKEN_SEPARATOR)
         return parsed
 

@@ -4,20 +4,18 @@ import json
 
 from ..files.file_ranges import FileRange, Scanner
 from ..files.stream import MAX_RECORD_BYTES, TextStream, record_too_large
-from ..format import EncodingSettings, TextFormat
+from ..format import TextFormat
 from ..parsed import Parsed
 from .json.lines import parse_lines
 
 
-class Document(TextFormat[EncodingSettings]):
+class Document(TextFormat):
     """Each file becomes a line of JSON, so that a chunk's many small files are parsed as one text."""
 
-    name = "document"
     description = "a record a file"
-    settings = EncodingSettings
     has_columns = False
 
-    def scan_text(self, stream: TextStream, scanner: Scanner, settings: EncodingSettings) -> None:
+    def scan_text(self, stream: TextStream, scanner: Scanner) -> None:
         offset = stream.offset if stream.is_verbatim else None
         if len(data := stream.take(MAX_RECORD_BYTES + 1)) > MAX_RECORD_BYTES:
             raise record_too_large(stream.file, 1)
@@ -27,8 +25,8 @@ class Document(TextFormat[EncodingSettings]):
         text = data.decode().replace("\r\n", "\n").replace("\r", "\n").strip("\n")
         return json.dumps({"text": text}, ensure_ascii=False).encode()
 
-    def parse(self, data: bytes, file_range: FileRange, settings: EncodingSettings) -> Parsed:
-        return parse_lines(data, file_range, settings)
+    def parse(self, data: bytes, file_range: FileRange) -> Parsed:
+        return parse_lines(data, file_range, self.source)
 
-    def is_linewise(self, data: bytes, settings: EncodingSettings) -> bool:
+    def is_linewise(self, data: bytes) -> bool:
         return True

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...errors import UserError
-from ..corpus import CorpusSettings
 from ..files.file_ranges import Scanner
 from ..files.input_file import InputFile
 from ..files.stream import HashingReader
@@ -17,21 +16,19 @@ from .arrow import ROWS_READ_AT_ONCE, ArrowFormat, as_records
 
 
 class Parquet(ArrowFormat):
-    name = "parquet"
     description = "Parquet"
     extensions = (".parquet", ".pq")
     seeks = True
 
-    def scan(self, raw: HashingReader, scanner: Scanner, settings: CorpusSettings) -> None:
+    def scan(self, raw: HashingReader, scanner: Scanner) -> None:
         with _opened(scanner.file) as file:
             self.scan_table(
                 file.schema_arrow,
                 lambda names: file.iter_batches(ROWS_READ_AT_ONCE, columns=names, use_threads=False),
                 scanner,
-                settings,
             )
 
-    def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
+    def sample(self, raw: HashingReader, file: InputFile) -> Sample:
         return Sample.of_records(list(islice(read_rows(file), SAMPLE_RECORDS)))
 
 

@@ -9,30 +9,32 @@ from ...tasks.question_answering import answers_by_column
 from ..files.file_ranges import Scanner
 from ..files.input_file import extension_of
 from ..files.stream import HashingReader, TextStream
-from ..format import Format, Sample
-from .json.format import JsonSettings, scan_json, spool_lines
+from ..format import Encoding, Format, Sample
+from .json.format import RecordsPath, scan_json, spool_lines
 from .json.nesting import Record
 from .parquet import Parquet, read_rows
 
 _dump = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
-class Squad(Format[JsonSettings]):
+class Squad(Format):
     """The scan makes a JSON line of each question, with its context beside it."""
 
-    name = "squad"
-    description = "questions, contexts and answers"
-    settings = JsonSettings
+    encoding: Encoding = "utf-8"
+    records: RecordsPath = None
 
-    def scan(self, raw: HashingReader, scanner: Scanner, settings: JsonSettings) -> None:
+    description = "questions, contexts and answers"
+
+    def scan(self, raw: HashingReader, scanner: Scanner) -> None:
         if extension_of(scanner.file.path) in Parquet.extensions:
             spool_lines(map(_dump, read_rows(scanner.file)), scanner)
             return
-        stream = TextStream(scanner.file, raw, settings.encoding)
+        stream = TextStream(scanner.file, raw, self.encoding)
         has_data = re.match(r'\s*\{[^\[]*"data"\s*:\s*\[', stream.head())
-        scan_json(stream, scanner, settings.records or ("data" if has_data else None), to_lines=_flatten)
+        scan_json(stream, scanner, self.records or ("data" if has_data else None), to_lines=_flatten)
 
-    def recognizes_sample(self, sample: Sample) -> bool:
+    @staticmethod
+    def recognizes_sample(sample: Sample) -> bool:
         columns = sample.columns or {}
         keys = {name.partition(".")[0] for name in columns}
         paragraphs = (each for value in columns.get("paragraphs", ()) if isinstance(value, list) for each in value)

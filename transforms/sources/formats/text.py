@@ -1,11 +1,9 @@
 """`format: text`: a record a line, or a record a document."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
@@ -18,34 +16,27 @@ from ...errors import UserError
 from ...settings import IsVerbatim, Regex
 from ..files.file_ranges import FileRange, Scanner
 from ..files.stream import TextStream, last_line_end
-from ..format import EncodingSettings, Format, Sample, TextFormat
+from ..format import Sample, TextFormat
 from ..parsed import Parsed, is_blank, split_lines
 
 _WIKI_TAG = "^(<doc .*|</doc)>$"
 
 
-class PlainTextSettings(EncodingSettings):
+class PlainText(TextFormat):
+    """Any file of an unknown extension is read so, unless it plainly has another format."""
+
     document_separator: Annotated[Regex | None, IsVerbatim()] = Field(
         default=None, description="a record is the text between these lines"
     )
 
-
-@dataclass
-class PlainText(TextFormat[PlainTextSettings]):
-    """Any file of an unknown extension is read so, unless it plainly has one of the formats that `others` gives."""
-
-    others: Callable[[], Iterable[Format[Any]]]
-
-    name = "text"
     description = "plain text"
-    settings = PlainTextSettings
     has_columns = False
 
-    def scan_text(self, stream: TextStream, scanner: Scanner, settings: PlainTextSettings) -> None:
-        separator, is_open = settings.document_separator, not (settings.format or settings.document_separator)
+    def scan_text(self, stream: TextStream, scanner: Scanner) -> None:
+        separator, is_open = self.document_separator, not (self.source.format or self.document_separator)
         if is_open and (other := self._recognize(stream)):
             try:
-                other.scan_text(stream, scanner, settings)
+                other.scan_text(stream, scanner)
             except UserError as error:
                 raise UserError(
                     f"{error}. The file looks like {other.description}; if it is plain text, set input.format: text"
@@ -55,19 +46,19 @@ class PlainText(TextFormat[PlainTextSettings]):
         else:
             scanner.cut(stream, self.name, layout=_WIKI_TAG if is_open and _is_wikiextractor(stream) else "")
 
-    def parse(self, data: bytes, file_range: FileRange, settings: PlainTextSettings) -> Parsed:
+    def parse(self, data: bytes, file_range: FileRange) -> Parsed:
         texts = split_lines(data)
         lines = pa.array(np.arange(len(texts)))
-        if settings.document_separator:
-            lines, texts = _documents(texts.to_pylist(), re.compile(settings.document_separator))
+        if self.document_separator:
+            lines, texts = _documents(texts.to_pylist(), re.compile(self.document_separator))
         parsed = Parsed({TEXT.text: texts, LINE: lines})
         parsed.drop(is_blank(texts))
         if markup := file_range.layout:
             parsed.drop(to_numpy(pc.match_substring_regex(parsed.columns[TEXT.text], markup)))
         return parsed
 
-    def is_linewise(self, data: bytes, settings: PlainTextSettings) -> bool:
-        return not settings.document_separator
+    def is_linewise(self, data: bytes) -> bool:
+        return not self.document_separator
 
     def sample_text(self, stream: TextStream, head: str) -> Sample:
         if other := self._recognize(stream):
@@ -76,11 +67,16 @@ class PlainText(TextFormat[PlainTextSettings]):
             return sample
         return Sample({"document_separator": _WIKI_TAG} if _is_wikiextractor(stream) else {})
 
-    def _recognize(self, stream: TextStream) -> TextFormat[Any] | None:
+    def _recognize(self, stream: TextStream) -> TextFormat | None:
         """The format that the file really has, for `run` and `init` alike; None if it is plain text."""
         head = stream.head()
         return next(
-            (each for each in self.others() if isinstance(each, TextFormat) and each.recognizes_text(head)), None
+            (
+                each
+                for each in self.source.formats.values()
+                if isinstance(each, TextFormat) and each.recognizes_text(head)
+            ),
+            None,
         )
 
 

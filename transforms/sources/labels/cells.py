@@ -1,4 +1,4 @@
-"""What a label's cell spells: a number, a class, or that the label is missing."""
+"""What a label's cell holds, be it a number, a class or a missing label, and turning the cells into numbers."""
 
 import re
 import unicodedata
@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.arrays import Array, to_numpy
+from ...core.arrays import Array, rows_of, to_numpy, unnest
 from ...core.columns import LABEL
-from ..corpus import CorpusSettings, LabelType
+from ...tasks.task import Labels, LabelType, Task
 from ..parsed import Parsed
 
 DIGITS = r"^[+-]?[0-9]+$"
@@ -45,21 +45,19 @@ def without_missing(cells: pa.StringArray) -> pa.StringArray:
     return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(sorted(MISSING))), None, cells)
 
 
-def check_labels(parsed: Parsed, settings: CorpusSettings) -> None:
+def check_labels(parsed: Parsed, task: Task) -> None:
     """Trim the cells, take an empty one as missing, and reject those that the settings rule out."""
     if LABEL not in parsed.columns:
         return
     cells = pc.utf8_trim_whitespace(parsed.columns[LABEL])
     cells = pc.if_else(pc.equal(cells, ""), None, cells)
-    if settings.label_names is not None:
-        is_known = class_ids(cells, settings.label_names).is_valid()
+    if task.label_names is not None:
+        is_known = class_ids(cells, task.label_names).is_valid()
         cells = pc.if_else(is_known, cells, without_missing(cells))
         bad, rule = to_numpy(cells.is_valid()) & ~to_numpy(is_known), "is not in input.label_names"
     else:
         cells = (
-            _without_commas(without_missing(cells), kind)
-            if (kind := settings.label_type) in ("int", "float")
-            else cells
+            _without_commas(without_missing(cells), kind) if (kind := task.label_type) in ("int", "float") else cells
         )
         bad, rule = ~fits(cells, kind), f"does not fit input.label_type: {kind}"
     parsed.columns[LABEL] = cells
@@ -89,3 +87,28 @@ def _without_commas(cells: pa.StringArray, kind: LabelType | None) -> pa.StringA
     if kind == "int":
         return pc.if_else(is_grouped, pc.replace_substring(cells, ",", ""), cells)
     return pc.if_else(is_grouped, cells, pc.replace_substring_regex(cells, r"^([+-]?[0-9]+),([0-9]+)$", r"\1.\2"))
+
+
+def misfits(cells: pa.Array, labels: Labels) -> Array:
+    """Whether each cell is a number that the type cannot hold, as 1e39 is for a float32."""
+    return ~fits(without_missing(cells) if labels.names is None else cells, labels.type)
+
+
+def encode_labels(cells: pa.Array, labels: Labels) -> pa.Array:
+    """The column `labels`. Several become a vector, which is NaN where they are missing. Tags stay a list, of ids."""
+    if labels.names is None:
+        numbers = pc.utf8_ltrim(without_missing(cells), "+")
+        if labels.type == "int":
+            return pc.replace_substring_regex(numbers, r"\.0*$", "").cast(pa.int64())
+        return numbers.cast(pa.float32())
+    if not pa.types.is_list(cells.type):
+        return class_ids(cells, labels.names).cast(pa.int64())
+    bounds, values = unnest(cells)
+    ids = class_ids(values, labels.names)
+    if labels.type == "class":
+        tags = pa.DictionaryArray.from_arrays(ids, pa.array(labels.names, pa.string()))
+        return pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), tags, mask=cells.is_null())
+    vectors = np.zeros((len(cells), len(labels.names)), np.float32)
+    vectors[rows_of(np.diff(bounds)), to_numpy(ids)] = 1
+    vectors[to_numpy(cells.is_null())] = np.nan
+    return pa.FixedSizeListArray.from_arrays(vectors.ravel(), len(labels.names))

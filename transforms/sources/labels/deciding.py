@@ -7,10 +7,10 @@ from decimal import Decimal
 
 from ...errors import UserError
 from ...storage import composed
+from ...tasks.task import Labels, LabelType, Task
+from ...tasks.token_labels.alignment import implied_tags
 from ..contents import are_label_lists
-from ..corpus import CorpusSettings, LabelType
 from .cells import DIGITS, MISSING, NEVER_A_CLASS, NUMBER, PLACEHOLDERS, SELDOM_A_CLASS, class_key
-from .mapping import Labels
 from .stats import MAX_CLASSES, LabelStats
 
 MAX_SEVERAL_LABELS = 1_000
@@ -21,7 +21,7 @@ _STRAY_RATE = 0.01
 def decide_labels(
     train: LabelStats,
     others: LabelStats,
-    settings: CorpusSettings,
+    task: Task,
     inherited: Labels | None = None,
     declared: Sequence[str] = (),
 ) -> Labels:
@@ -30,13 +30,13 @@ def decide_labels(
     Ids go first to the classes that are `inherited`, then to those that the files have `declared`, then to train's.
     """
     both = LabelStats.merge([train, others])
-    if not both.cells and not inherited and settings.label_names is None:
-        key = "input.label" if settings.label else "the task's labels"
-        raise UserError(f"no record has a value in {settings.label_columns[0]!r}, for {key}; check that name")
+    if not both.cells and not inherited and task.label_names is None:
+        key = "input.label" if task.label else "the task's labels"
+        raise UserError(f"no record has a value in {task.label_columns[0]!r}, for {key}; check that name")
     known = [*((inherited.names or []) if inherited else []), *declared]
-    if settings.has_several_labels or settings.task.labels_words:
-        return _decide_listed(train, both, settings, inherited, known)
-    chosen: LabelType | None = "class" if declared or settings.label_names is not None else settings.label_type
+    if task.has_several_labels or task.labels_words:
+        return _decide_listed(train, both, task, inherited, known)
+    chosen: LabelType | None = "class" if declared or task.label_names is not None else task.label_type
     if not chosen and not (inherited and inherited.type == "class"):
         _refuse_doubtful_cells(train, others, both)
     if (kind := _decide_type(both, chosen, inherited)) != "class":
@@ -48,9 +48,9 @@ def decide_labels(
         )
     missing = _missing_among_classes(train, both, is_settled=bool(chosen or known))
     groups = [sorted(_spellings(each.cells.keys() - missing, each.cells)) for each in (train, both)]
-    if settings.label_names is None:
+    if task.label_names is None:
         _refuse_foreign_classes(groups[0], others, missing, known, declared)
-    return Labels(type="class", names=_order_classes(known, groups, settings, inherited))
+    return Labels(type="class", names=_order_classes(known, groups, task, inherited))
 
 
 def _refuse_foreign_classes(
@@ -73,24 +73,24 @@ def _refuse_foreign_classes(
 
 
 def _decide_listed(
-    train: LabelStats, both: LabelStats, settings: CorpusSettings, inherited: Labels | None, known: list[str]
+    train: LabelStats, both: LabelStats, task: Task, inherited: Labels | None, known: list[str]
 ) -> Labels:
     """The classes of several labels, or of tags. Numbers are sorted as numbers, and 0/1 columns stay in their order."""
-    kind: LabelType = "multi" if settings.has_several_labels else "class"
+    kind: LabelType = "multi" if task.has_several_labels else "class"
     if inherited and inherited.type != kind:
         raise UserError(f"the labels are of type {kind}, but the parent's are {inherited.type}")
     groups = []
     for each in (train, both):
         seen = _spellings(each.cells, each.cells)
-        seen = sorted({*seen, *settings.task.more_labels(seen)})
+        seen = sorted({*seen, *(implied_tags(seen) if task.labels_words else ())})
         groups.append(sorted(seen, key=int) if all(map(str.isdecimal, seen)) else seen)
-    if isinstance(settings.label, tuple):
-        groups = [list(settings.label)]
-    names = _order_classes(known, groups, settings, inherited)
-    most = MAX_SEVERAL_LABELS if settings.has_several_labels else MAX_CLASSES
+    if isinstance(task.label, tuple):
+        groups = [list(task.label)]
+    names = _order_classes(known, groups, task, inherited)
+    most = MAX_SEVERAL_LABELS if task.has_several_labels else MAX_CLASSES
     if len(names) > most or not both.is_complete:
         raise UserError(
-            f"{settings.label_columns[0]!r} holds more than {most:,} classes, which is the limit; check the column"
+            f"{task.label_columns[0]!r} holds more than {most:,} classes, which is the limit; check the column"
         )
     return Labels(type=kind, names=names)
 
@@ -101,15 +101,13 @@ def _spellings(cells: Iterable[str], counts: Counter[str]) -> list[str]:
     return list(map(composed, names.values()))
 
 
-def _order_classes(
-    known: list[str], groups: list[list[str]], settings: CorpusSettings, inherited: Labels | None
-) -> list[str]:
+def _order_classes(known: list[str], groups: list[list[str]], task: Task, inherited: Labels | None) -> list[str]:
     names, keys = list(dict.fromkeys(known)), set(map(class_key, known))
     for name in (name for group in groups for name in group):
         if (key := class_key(name)) not in keys:
             names.append(name)
             keys.add(key)
-    names, old = list(settings.label_names or names), (inherited.names or []) if inherited else []
+    names, old = list(task.label_names or names), (inherited.names or []) if inherited else []
     if names[: len(old)] != old:
         raise UserError(f"input.label_names would move the parent's class ids; start the list with {old}")
     return names

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ...core.columns import LABEL, LINE
 from ...tasks.cells import parse_list, to_class_names
 from ..columns import label_cells
-from ..corpus import CorpusSettings
+from ..source import Source
 from .cells import NEVER_A_CLASS, SELDOM_A_CLASS
 
 _ANSWERS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0", "false", ""), False)
@@ -18,17 +18,17 @@ _ANSWERS = dict.fromkeys(("1", "1.0", "true"), True) | dict.fromkeys(("0", "0.0"
 _FLAG = re.compile(r"(?P<set>1|1\.0|True)|0|0\.0|False")
 
 
-def read_several_labels(columns: dict[str, pa.Array], settings: CorpusSettings) -> dict[int, str]:
+def read_several_labels(columns: dict[str, pa.Array], source: Source) -> dict[int, str]:
     """Replace the cells by a list of names for each record. Returns the rows to reject, each with the reason."""
-    cells = [columns.pop(name, pa.nulls(len(columns[LINE]))).to_pylist() for name in label_cells(settings)]
-    known = set(settings.label_names or ())
+    cells = [columns.pop(name, pa.nulls(len(columns[LINE]))).to_pylist() for name in label_cells(source)]
+    known = set(source.task.label_names or ())
 
     @lru_cache(maxsize=10_000)
     def read(row: tuple[str | None, ...]) -> list[str] | None:
         if all(cell is None for cell in row):
             return None
-        if isinstance(settings.label, tuple):
-            return [name for name, cell in zip(settings.label, row, strict=True) if _is_set(name, cell)]
+        if isinstance(source.task.label, tuple):
+            return [name for name, cell in zip(source.task.label, row, strict=True) if _is_set(name, cell)]
         cell = row[0] or ""
         if cell.strip().lower() in NEVER_A_CLASS | SELDOM_A_CLASS and cell.strip() not in known:
             return None
@@ -40,8 +40,8 @@ def read_several_labels(columns: dict[str, pa.Array], settings: CorpusSettings) 
         if len(flags := [_FLAG.fullmatch(str(each).strip()) for each in items]) > len(set(map(str, items))) and all(
             flags
         ):
-            return _read_vector([bool(flag and flag["set"]) for flag in flags], settings.label_names or ())
-        return list(dict.fromkeys(to_class_names(items, settings.label_names, known)))
+            return _read_vector([bool(flag and flag["set"]) for flag in flags], source.task.label_names or ())
+        return list(dict.fromkeys(to_class_names(items, source.task.label_names, known)))
 
     lists, reasons = [], {}
     for index, row in enumerate(zip(*cells, strict=True)):

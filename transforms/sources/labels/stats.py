@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
 from ...core.arrays import to_numpy
-from ..corpus import CorpusSettings
+from ...tasks.task import Task
 from .cells import DIGITS, NEVER_A_CLASS, NUMBER, fits, matches, without_missing
 
 MAX_CLASSES = 100_000
@@ -38,7 +38,7 @@ class LabelStats(BaseModel):
         return cls(cells=Counter(dict(islice(cells.items(), MAX_CLASSES))), is_complete=is_complete, kinds=kinds)
 
 
-def count_labels(cells: pa.Array, settings: CorpusSettings) -> LabelStats:
+def count_labels(cells: pa.Array, task: Task) -> LabelStats:
     are_lists = pa.types.is_list(cells.type)
     found = pc.value_counts((cells.flatten() if are_lists else cells).drop_null())
     values, counts = found.field("values"), to_numpy(found.field("counts"))
@@ -54,7 +54,7 @@ def count_labels(cells: pa.Array, settings: CorpusSettings) -> LabelStats:
     }
     kinds = Counter({kind: int(counts[mask].sum()) for kind, mask in masks.items()})
     kinds["empty"] += cells.null_count
-    may_be_classes = are_lists or settings.label_type == "class" or kinds["words"] or kinds["too_long"]
+    may_be_classes = are_lists or task.label_type == "class" or kinds["words"] or kinds["too_long"]
     limit = MAX_CLASSES if may_be_classes else _NUMBERS_REMEMBERED
     # What decides the type comes first: words, and numbers that are also spelt with a zero in front.
     padded = values.filter(pa.array(matches(values, "^0[0-9]+$")))

@@ -6,16 +6,14 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Self, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from ...cleaning.clean import filter_tokenized
+from ...cleaning.cleaner import Cleaner
 from ...cleaning.matching.texts import chat_turns
-from ...cleaning.settings import CleanSettings
 from ...core import Batch, reject_rows
 from ...core.arrays import Array, bounds_of, nest, to_numpy, unnest
 from ...core.columns import (
@@ -23,6 +21,7 @@ from ...core.columns import (
     MESSAGES,
     POSITION_IDS,
     SEQ_LENGTHS,
+    SPLIT_KEY,
     TARGET,
     TEXT,
     TOKEN_SEPARATOR,
@@ -30,16 +29,17 @@ from ...core.columns import (
     TextField,
 )
 from ...errors import UserError
+from ...sequences.arranging import Arrangement
 from ...sequences.settings import SequenceSettings
-from ...settings import IsVerbatim, Settings
+from ...settings import IsVerbatim
 from ...tokenizers.kinds.pretrained.files import CHAT_TEMPLATE, TOOLS_TEMPLATE
-from ...tokenizers.kinds.pretrained.kind import load_pretrained
+from ...tokenizers.kinds.pretrained.kind import Pretrained
 from ...tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
 from ...tokenizers.readable import as_text
-from ...tokenizers.settings import TokenizerSettings
+from ...tokenizers.tokenizer import Tokenizer
 from ...vocabulary.vocabulary import Vocabulary
-from ..audit import Audit
-from ..seq2seq import Seq2Seq
+from ..feature import Audit
+from ..seq2seq import TargetColumn
 from ..task import Task
 from .messages import CELLS, EARLIER, OLDER_CELLS, Conversation, join_contents, read_conversations
 from .rendering import Pieces, Renderer
@@ -53,21 +53,21 @@ _AUDIT = Audit(
     "The model is trained on all that it must generate in a turn: reasoning, tool calls, the answer and its end.",
     {"whole": "answers whole", "cut": "cut short", "cut_off": "cut off", "learned_tokens": "tokens to learn"},
 )
+NEEDS_PRETRAINED = "a chat needs its model's tokenizer; set tokenizer.kind: pretrained, and tokenizer.source"
 _loading = threading.Lock()
 
 
-class MessageSettings(Settings):
+class Chat(Task):
     messages: str | None = Field(default=None, description="a list of {role, content}, or of {from, value}")
     system: str | None = "system"
     tools: str | None = "tools"
     history: str | None = "history"
     chat_template_kwargs: str | None = "chat_template_kwargs"
     system_prompt: Annotated[str | None, IsVerbatim()] = None
+    target: TargetColumn = None
 
-
-class Chat(Task):
-    name = "chat"
-    settings = MessageSettings
+    implied_by = ("messages",)
+    also_reads = ("seq2seq",)
     libraries = ("transformers",)
     required = {"sequence": {"add_special_tokens": False}}
     ignored = {
@@ -82,7 +82,7 @@ class Chat(Task):
         "tokenizer": ("chat_template", "template_variables", "template_date"),
     }
     overflows = ("truncate", "pack")
-    is_causal = packs_whole = has_prompt = True
+    is_causal = is_chat = True
     default_length = 1024
     optional_keys = CELLS
     optional_parts = ("input",)
@@ -90,69 +90,54 @@ class Chat(Task):
     columns = (_LABELS, POSITION_IDS, SEQ_LENGTHS)
     audit = _AUDIT
 
-    @property
-    def implying_keys(self) -> list[str]:
-        return ["messages"]
-
-    def reads_like(self, implied: Task) -> bool:
-        return implied is self or isinstance(implied, Seq2Seq)
-
-    def check(self, input_keys: Mapping[str, Any], tokenizer: TokenizerSettings) -> None:
-        if not tokenizer.entry.is_pretrained:
-            raise ValueError("a chat needs its model's tokenizer; set tokenizer.kind: pretrained, and tokenizer.source")
-        if input_keys["messages"] and (input_keys["target"] or input_keys["text"] != "text"):
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.messages and (self.target or self.text != "text"):
             raise ValueError("input.messages holds the whole conversation; remove input.text and input.target")
+        return self
 
-    def check_tokenizers(self, tokenizers: Mapping[TextField, TokenizerSettings]) -> None:
+    @property
+    def text_fields(self) -> dict[TextField, str | tuple[str, ...]]:
+        return {TEXT: self.messages} if self.messages else {TEXT: self.text, TARGET: self.target or ""}
+
+    @property
+    def optional_cells(self) -> dict[str, str]:
+        return super().optional_cells | (OLDER_CELLS if self.tools else {})
+
+    def check_tokenizers(self, tokenizers: Mapping[TextField, Tokenizer]) -> None:
         _renderers(tokenizers[TEXT])
 
-    def text_fields(self, input_keys: Mapping[str, Any]) -> dict[TextField, str | tuple[str, ...]]:
-        if input_keys["messages"]:
-            return {TEXT: input_keys["messages"]}
-        return {TEXT: input_keys["text"], TARGET: input_keys["target"]}
+    def read_batch(self, columns: dict[str, pa.Array]) -> dict[int, str]:
+        return read_conversations(columns, self.system_prompt)
 
-    def optional_cells(self, input_keys: Mapping[str, Any]) -> dict[str, str]:
-        return super().optional_cells(input_keys) | (OLDER_CELLS if input_keys["tools"] else {})
-
-    def structured_fields(self, input_keys: Mapping[str, Any]) -> tuple[TextField, ...]:
-        return (TEXT,) if input_keys["messages"] else ()
-
-    def read_batch(self, columns: dict[str, pa.Array], input_keys: Mapping[str, Any]) -> dict[int, str]:
-        return read_conversations(columns, input_keys["system_prompt"])
-
-    def split_keys(self, columns: Mapping[str, pa.Array]) -> pa.StringArray:
-        if TARGET.text in columns:
-            return columns[TEXT.text]
-        return chat_turns(columns[MESSAGES], pc.binary_join_element_wise(columns[EARLIER], columns[TEXT.text], ""))
-
-    def finish_records(self, columns: dict[str, pa.Array]) -> None:
+    def prepare(self, columns: dict[str, pa.Array], needs_split_key: bool = False) -> None:
+        question = columns[TEXT.text]
         join_contents(columns)
+        if needs_split_key:
+            columns[SPLIT_KEY] = chat_turns(columns[MESSAGES], columns[TEXT.text]) if self.messages else question
 
     def tokenize(
-        self,
-        batch: Batch,
-        tokenizer: TokenizerSettings,
-        clean: CleanSettings,
-        offsets: bool,
-        for_counting: bool,
+        self, batch: Batch, tokenizer: Tokenizer, cleaner: Cleaner, offsets: bool, for_counting: bool
     ) -> Batch:
-        return filter_tokenized(_tokenize(batch, tokenizer, is_prompt=False), [clean])
+        return cleaner.filter_tokenized(_tokenize(batch, tokenizer, is_prompt=False))
 
-    def tokenize_prompt(self, batch: Batch, tokenizer: TokenizerSettings) -> Batch:
+    def tokenize_prompt(self, batch: Batch, tokenizer: Tokenizer) -> Batch:
+        """Each conversation's tokens, with the start of an answer."""
         return _tokenize(batch, tokenizer, is_prompt=True)
 
-    def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary, texts: int) -> int:
+    def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary) -> int:
         return 0  # the template has written them all
 
     def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         """A conversation that is too long is truncated, for packing too."""
-        if _IS_LEARNED not in batch:
-            raise UserError("conversations are rendered by the job, and not by Tokenize; use `malmoi run`")
-        settings = settings.updated(overflow="truncate")
+        if settings.add_special_tokens or settings.overflow not in self.overflows:
+            raise UserError("a chat has neither windows nor special tokens beside its template's; remove that setting")
+        settings = settings.updated(overflow="truncate", add_special_tokens=False)
         batch = _reject_unlearned(batch, settings, vocabulary)
         (bounds, ids), (is_learned, is_kept) = unnest(batch[TEXT.input_ids]), _masks(batch, settings)
         labels = nest(bounds, np.where(is_learned & is_kept, to_numpy(ids), IGNORED).astype(np.int32))
-        arrangement = self.arrange(batch.with_columns({_LABELS.name: labels, _IS_LEARNED: None}), settings, vocabulary)
+        batch = batch.with_columns({_LABELS.name: labels, _IS_LEARNED: None})
+        arrangement = Arrangement(batch, settings, vocabulary, self.shard_columns)
 
         starts, ends = (
             np.flatnonzero(np.diff(is_learned.astype(np.int8), prepend=0, append=0) == step) for step in (1, -1)
@@ -166,8 +151,8 @@ class Chat(Task):
             yield rows
 
 
-def _tokenize(batch: Batch, settings: TokenizerSettings, is_prompt: bool) -> Batch:
-    renderers, texts, reasons = _renderers(settings), batch[TEXT.text].to_pylist(), {}
+def _tokenize(batch: Batch, tokenizer: Tokenizer, is_prompt: bool) -> Batch:
+    renderers, texts, reasons = _renderers(tokenizer), batch[TEXT.text].to_pylist(), {}
 
     def render_all() -> Iterator[Pieces]:
         for row, (frame, text) in enumerate(zip(batch[MESSAGES].to_pylist(), texts, strict=True)):
@@ -178,16 +163,18 @@ def _tokenize(batch: Batch, settings: TokenizerSettings, is_prompt: bool) -> Bat
             except ValueError as error:
                 reasons[row] = str(error)
 
-    tokens, is_learned = tokenize_pieces(render_all(), load_pretrained(settings))
+    tokens, is_learned = tokenize_pieces(render_all(), cast(Pretrained, tokenizer).load())
     raws = (texts[row].replace(TOKEN_SEPARATOR, "\n") + "\n" + batch[MESSAGES][row].as_py() for row in reasons)
     kept = reject_rows(batch, reasons, raws)
     columns = {TEXT.tokens: tokens.column(), _IS_LEARNED: nest(tokens.bounds, is_learned)}
     return replace(kept.with_columns(columns | dict.fromkeys([TEXT.text, MESSAGES])), has_special_tokens=True)
 
 
-def _renderers(settings: TokenizerSettings) -> list[Renderer]:
+def _renderers(settings: Tokenizer) -> list[Renderer]:
     """One for the tokenizer's template, and then one for any template that it has for tools."""
-    tokenizer = load_pretrained(settings)
+    if not isinstance(settings, Pretrained):
+        raise UserError(NEEDS_PRETRAINED)
+    tokenizer = settings.load()
     if CHAT_TEMPLATE not in tokenizer.files:
         raise UserError(f"{settings.source} has no chat template; name a Jinja file in tokenizer.chat_template")
     with _loading:

@@ -44,6 +44,16 @@ def continuing(tag: str) -> str:
     return "I" + tag[1:] if _IN_FRONT.fullmatch(tag) else tag[:-1] + "I"
 
 
+def implied_tags(seen: list[str]) -> list[str]:
+    """Each B's I, so that the classes are the same with `label_all_tokens`, and with longer entities.
+
+    A bare I serves for all. Tags that are numbers get the numbers between them, and so keep their value.
+    """
+    if seen and all(map(re.compile(r"\d{1,3}").fullmatch, seen)):
+        return list(map(str, range(max(map(int, seen)))))
+    return [] if "I" in seen else list(map(continuing, seen))
+
+
 def kinds_of(names: Sequence[str]) -> list[str]:
     return sorted({kind for _, kind in map(parse_tag, names) if kind is not None})
 

@@ -1,7 +1,7 @@
 """Reading a record's words, as spans of its text, and a tag for each. With spans, each character is a word."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,17 +19,17 @@ WORD_SPANS, IS_BLANK = "_word_spans", "_word_is_blank"
 _SPAN_TEXT_KEYS = ("text", "form", "word", "mention", "surface")
 
 
-def read_words(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> None:
+def read_words(columns: dict[str, pa.Array], join: str | None, has_spans: bool) -> None:
     """Add the words' columns. Words are those that were given, or else characters or runs between white space."""
-    texts, join = columns[TEXT.text].fill_null(""), keys["join"]
+    texts = columns[TEXT.text].fill_null("")
     is_given = to_numpy(columns.get(TEXT.is_split, pa.nulls(len(texts), pa.bool_())).fill_null(False))
     given = texts
     if WORDS in columns:
         given, is_given = columns.pop(WORDS), np.ones(len(texts), bool)
-    if keys["spans"]:
+    if has_spans:
         texts, is_given = _joined_texts(columns, join), np.zeros(len(texts), bool)
     rest = texts.filter(~is_given)
-    found = respell(rest, str, True).tokens() if keys["spans"] or join == "" else split_words(rest, True)
+    found = respell(rest, str, True).tokens() if has_spans or join == "" else split_words(rest, True)
     parts = _columns(found), _columns(_given_words(given.filter(is_given), 1 if join is None else len(join)))
     order = np.argsort(np.argsort(is_given, kind="stable"))
     for name, pair in zip((WORD_SPANS, IS_BLANK), zip(*parts, strict=True), strict=True):
@@ -59,20 +59,22 @@ def _columns(words: Tokens) -> tuple[pa.Array, pa.Array]:
     return nest(words.bounds, spans_to_arrow(words.spans)), nest(words.bounds, is_blank[words.indices])
 
 
-def read_tags(columns: dict[str, pa.Array], keys: Mapping[str, Any]) -> dict[int, str]:
+def read_tags(
+    columns: dict[str, pa.Array], join: str | None, has_spans: bool, names: Sequence[str] | None
+) -> dict[int, str]:
     """Turn the label cells into lists with a tag for each word. Returns the rows to reject, each with the reason."""
     bounds, flags = unnest(columns[IS_BLANK])
     counts, is_blank = np.diff(bounds).tolist(), to_numpy(flags)
     cells = columns[LABEL].to_pylist() if LABEL in columns else [None] * len(counts)
-    names, known = keys["label_names"], set(keys["label_names"] or ())
-    texts = _joined_texts(columns, keys["join"]) if keys["spans"] else columns[TEXT.text]
+    known = set(names or ())
+    texts = _joined_texts(columns, join) if has_spans else columns[TEXT.text]
     rows: list[list[str] | None] = []
     reasons = {}
     for row, (cell, count) in enumerate(zip(cells, counts, strict=True)):
         try:
             if cell is None:
                 tags = None
-            elif keys["spans"]:
+            elif has_spans:
                 tags = _tags_of_spans(cell, texts[row].as_py(), is_blank[bounds[row] : bounds[row + 1]], known)
             else:
                 listed = parse_list(cell)

@@ -1,22 +1,19 @@
 """`task: token_labels`: a tag for each word, or spans."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ...core import Batch
 from ...core.arrays import SPAN, Array, nest, to_numpy
 from ...core.columns import IGNORED, LABELS, Column
 from ...sequences.arranging import Arrangement
 from ...sequences.settings import SequenceSettings
-from ...settings import Settings
-from ...tokenizers.settings import TokenizerSettings
 from ...vocabulary.vocabulary import Vocabulary
-from ..audit import Audit
+from ..feature import Audit
 from ..task import Task
 from .alignment import Alignment, continuing, find_entities, kinds_of
 from .reading import IS_BLANK, WORD_SPANS, read_tags, read_words
@@ -35,14 +32,11 @@ _AUDIT = Audit(
 )
 
 
-class TokenLabelSettings(Settings):
+class TokenLabels(Task):
     token_labels: str | None = Field(default=None, description="a tag for each word")
     spans: str | None = Field(default=None, description="a list of {start, end, label}, in characters")
 
-
-class TokenLabels(Task):
-    name = "token_labels"
-    settings = TokenLabelSettings
+    implied_by = ("token_labels", "spans")
     ignored = {"input": ("text_pair", "label", "label_type"), "clean": ("sentences",)}
     own_keys = {"sequence": ("label_all_tokens",)}
     overflows = ("truncate", "window")
@@ -51,27 +45,21 @@ class TokenLabels(Task):
     columns = (_LABELS, _WORD_IDS)
     audit = _AUDIT
 
-    def check(self, input_keys: Mapping[str, Any], tokenizer: TokenizerSettings) -> None:
-        if input_keys["token_labels"] and input_keys["spans"]:
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.token_labels and self.spans:
             raise ValueError("input.token_labels and input.spans both give the tags; keep one")
-        if not isinstance(input_keys["text"], str):
+        if not isinstance(self.text, str):
             raise ValueError("tags and spans belong to one column of text, and input.text names several")
+        return self
 
-    def label_columns(self, input_keys: Mapping[str, Any]) -> tuple[str, ...]:
-        return (input_keys["token_labels"] or input_keys["spans"],)
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return (self.token_labels or self.spans or "",)
 
-    def read_batch(self, columns: dict[str, pa.Array], input_keys: Mapping[str, Any]) -> dict[int, str]:
-        read_words(columns, input_keys)
-        return read_tags(columns, input_keys)
-
-    def more_labels(self, seen: list[str]) -> list[str]:
-        """Each B's I, so that the classes are the same with `label_all_tokens`, and with longer entities.
-
-        A bare I serves for all. Tags that are numbers get the numbers between them, and so keep their value.
-        """
-        if seen and all(map(re.compile(r"\d{1,3}").fullmatch, seen)):
-            return list(map(str, range(max(map(int, seen)))))
-        return [] if "I" in seen else list(map(continuing, seen))
+    def read_batch(self, columns: dict[str, pa.Array]) -> dict[int, str]:
+        read_words(columns, self.join, bool(self.spans))
+        return read_tags(columns, self.join, bool(self.spans), self.label_names)
 
     def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         """Records without `labels`, as in the encoder, get only `word_ids`."""
@@ -83,16 +71,12 @@ class TokenLabels(Task):
             word_tags[:-1][to_numpy(given.is_valid())[aligned.word_records]] = to_numpy(given.flatten().indices)
             tags = _tag_tokens(word_tags, aligned, names, settings.label_all_tokens)
             columns[_LABELS.name] = nest(aligned.token_bounds, tags)
-        arrangement = self.arrange(
-            batch.with_columns(columns | dict.fromkeys(self.record_columns)), settings, vocabulary
-        )
+        batch = batch.with_columns(columns | dict.fromkeys(self.record_columns))
+        arrangement = Arrangement(batch, settings, vocabulary, self.shard_columns)
         if given is not None:
             _audit(arrangement, aligned, word_tags[:-1], tags, names)
         for rows, _ in arrangement.parts():
             yield rows
-
-    def mark_trained(self, labels: list[int], names: list[str]) -> list[str | None]:
-        return [None if label < 0 else names[label] for label in labels]
 
     def find_spans(self, batch: Batch, tags: Array, names: Sequence[str]) -> list[tuple[int, int, str]]:
         """The start, end and kind of each entity that these tags of one record's tokens mark."""

@@ -1,1 +1,1 @@
-"""One module or folder for each kind of tokenizer. `registry` lists them."""
+"""One module or folder for each kind of tokenizer. `tokenizer.py` lists them."""

@@ -11,15 +11,12 @@ from ...errors import UserError
 from ...vocabulary.vocabulary import Vocabulary
 from ..sampling import Sample
 from .spaced import Spaced
-from .trained import TrainedSettings
 
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
 _BETWEEN_WORDS = "\x1f"
 
 
 class Bpe(Spaced):
-    name = "bpe"
-
     def learn(self, sample: Sample, characters: Counter[str], size: int, least_count: int) -> dict[str, float]:
         """With the whole alphabet given in order, the library breaks ties alike each time."""
         alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
@@ -38,12 +35,13 @@ class Bpe(Spaced):
             pieces.setdefault(first + second, len(first))
         return pieces
 
-    def describe_model(self, vocabulary: Vocabulary) -> dict[str, Any]:
+    @staticmethod
+    def describe_model(vocabulary: Vocabulary) -> dict[str, Any]:
         assert vocabulary.details is not None
         pieces, cuts = vocabulary.tokens.to_pylist(), vocabulary.details.astype(int).tolist()
         merges = [[piece[:cut], piece[cut:]] for piece, cut in zip(pieces, cuts, strict=True) if cut]
         model = {"type": "BPE", "vocab": {piece: index for index, piece in enumerate(pieces)}, "merges": merges}
         return {"version": "1.0", "model": model, "pre_tokenizer": _BYTE_LEVEL, "decoder": _BYTE_LEVEL}
 
-    def join(self, tokens: list[str], settings: TrainedSettings) -> str:
+    def join(self, tokens: list[str]) -> str:
         return str(decoders.ByteLevel().decode(tokens))

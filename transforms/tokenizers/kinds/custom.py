@@ -2,45 +2,53 @@
 
 import re
 from itertools import chain
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import model_validator
 
-from ...core import CHUNK_BYTES, Tokens
+from ...cleaning.cleaner import Cleaner
+from ...core import CHUNK_BYTES, Batch, Stats, Tokens
 from ...core.arrays import bounds_of, rows_of, to_numpy
 from ...errors import UserError
-from ...functions.function import Function
-from ...settings import IsFunction, Settings
-from ..kind import TokenizerKind
+from ...functions.function import Function, files_read, functions_of
+from ...settings import IsFunction
+from ..tokenizer import Tokenizer
 
 _FAILED = "\0failed: "
 """Starts the only token of a text on which the function failed. The reason follows."""
 
 
-class CustomSettings(Settings):
+class Custom(Tokenizer):
     function: Annotated[Function | None, IsFunction()] = None
 
-
-class Custom(TokenizerKind[CustomSettings]):
-    name = "custom"
-    settings = CustomSettings
-
-    def check(self, settings: CustomSettings) -> None:
-        if not settings.function:
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.function:
             raise ValueError("kind custom needs function: file.py:name or module:name")
+        return self
 
-    def chunk_bytes(self, settings: CustomSettings) -> int:
+    @property
+    def chunk_bytes(self) -> int:
         return CHUNK_BYTES // 8
 
-    def describe(self, settings: CustomSettings) -> str:
-        return f"{super().describe(settings)} ({settings.function and settings.function.name})"
+    @property
+    def description(self) -> str:
+        return f"{super().description} ({self.function and self.function.name})"
 
-    def split(self, texts: pa.StringArray, settings: CustomSettings, offsets: bool) -> Tokens:
-        assert settings.function
+    def with_files_loaded(self) -> Self:
+        return self.updated(function=self.function and self.function.loaded())
+
+    def tokenize(self, batch: Batch, cleaner: Cleaner, offsets: bool = False, for_counting: bool = True) -> Batch:
+        batch = super().tokenize(batch, cleaner, offsets)
+        return batch.add_stats(Stats(files_read=files_read(functions_of(self.with_files_loaded()))))
+
+    def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
+        assert self.function
         strings = texts.to_pylist()
-        rows, failures = settings.function.loaded().call(strings, gives_tokens=True)
+        rows, failures = self.function.loaded().call(strings, gives_tokens=True)
         for row, reason in failures.items():
             rows[row] = [(_FAILED + reason).encode()]
         spans = None

@@ -7,29 +7,25 @@ import hgtk
 import pyarrow as pa
 
 from ...core import Tokens
-from ...settings import Settings
-from ..kind import TokenizerKind
 from ..splitting import respell
+from ..tokenizer import Tokenizer
 
 _END_OF_SYLLABLE = "ᴥ"
 
 
-class JasoSettings(Settings):
+class Jaso(Tokenizer):
     latin_filter: bool = False
 
-
-class Jaso(TokenizerKind[JasoSettings]):
-    name = "jaso"
-    settings = JasoSettings
     ignored = {"clean": ("min_token_length",)}
 
-    def libraries(self, settings: JasoSettings) -> tuple[str, ...]:
+    @property
+    def libraries(self) -> tuple[str, ...]:
         return ("hgtk",)
 
-    def split(self, texts: pa.StringArray, settings: JasoSettings, offsets: bool) -> Tokens:
-        return respell(texts, _decomposer(settings.latin_filter), offsets).tokens()
+    def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
+        return respell(texts, _decomposer(self.latin_filter), offsets).tokens()
 
-    def join(self, tokens: list[str], settings: JasoSettings) -> str:
+    def join(self, tokens: list[str]) -> str:
         return str(hgtk.text.compose("".join(tokens) + _END_OF_SYLLABLE))
 
 

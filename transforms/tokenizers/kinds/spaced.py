@@ -1,7 +1,7 @@
 """What BPE and Unigram share: their words keep the space before them, so that decoding gives the text back."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,50 +11,44 @@ import pyarrow.compute as pc
 from pydantic_core import to_json
 from tokenizers import Tokenizer
 
+from ...cleaning.cleaner import Cleaner
 from ...cleaning.personal_data import PLACEHOLDERS
-from ...cleaning.settings import CleanSettings
 from ...core import Tokens
 from ...core.arrays import Array, bounds_of, ordinals, to_numpy
 from ...core.strings import code_points, utf8
-from ...vocabulary.rules import Trainer, VocabularyRules
+from ...vocabulary.rules import VocabularyRules
 from ...vocabulary.vocabulary import SpecialTokens, Vocabulary
 from ..huggingface import BERT_SPECIALS, CONFIG_JSON, TOKENIZER_JSON, added_tokens
-from ..sampling import MAX_PIECES, Sample, thin_out
+from ..sampling import MAX_PIECES, Sample
 from ..splitting import split_before
 from ..subwords.runs import RunSplitter, fast_splitter, split_runs
-from .trained import Trained, TrainedSettings
+from .trained import Trained
 
 
-class Spaced(Trained[TrainedSettings]):
+class Spaced(Trained):
     """A subclass needs `learn`, `describe_model` and `join`."""
-
-    settings = TrainedSettings
 
     def learn(self, sample: Sample, characters: Counter[str], size: int, least_count: int) -> dict[str, float]:
         """At most `size` pieces, each with its `detail`. Those that other pieces need come first."""
         raise NotImplementedError
 
-    def describe_model(self, vocabulary: Vocabulary) -> dict[str, Any]:
+    @staticmethod
+    def describe_model(vocabulary: Vocabulary) -> dict[str, Any]:
         """The `model`, `pre_tokenizer` and `decoder` of tokenizer.json."""
         raise NotImplementedError
 
-    def split(self, texts: pa.StringArray, settings: TrainedSettings, offsets: bool) -> Tokens:
+    def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
         return split_runs(texts, offsets=False)
 
-    def spans(
-        self, texts: pa.StringArray, tokens: Tokens, wanted: Array, settings: TrainedSettings
-    ) -> tuple[Array, Array]:
+    def _spans(self, texts: pa.StringArray, tokens: Tokens, wanted: Array) -> tuple[Array, Array]:
         """Give the span of each character rather than each token, since the pieces are not known yet."""
         sizes = to_numpy(pc.utf8_length(texts))
         is_kept = np.repeat(wanted[tokens.indices], to_numpy(pc.utf8_length(tokens.dictionary))[tokens.indices])
         return bounds_of(is_kept)[bounds_of(sizes)], ordinals(sizes)[is_kept, None] + np.arange(2)
 
-    def tokens_to_count(self, texts: pa.StringArray, settings: TrainedSettings) -> Tokens | None:
-        """With `morphemes`, the words are cut again wherever one starts inside them."""
-        if not settings.morphemes:
-            return None
+    def cut_at_morphemes(self, texts: pa.StringArray) -> Tokens:
         spaced = pc.binary_join_element_wise("", texts, " ")
-        morphemes, (bounds, data) = self.find_morphemes(spaced, settings), utf8(spaced)
+        morphemes, (bounds, data) = self.morph.split(spaced, offsets=True), utf8(spaced)
         assert morphemes.spans is not None
         characters = np.flatnonzero(data & 0xC0 != 0x80)
         starts = characters[
@@ -62,18 +56,42 @@ class Spaced(Trained[TrainedSettings]):
         ]
         return split_before(spaced, starts - (data[starts - 1] == 32), offsets=False)
 
-    def trainer(self, settings: TrainedSettings) -> Trainer:
-        return _SpacedTrainer(self, settings.special_tokens)
+    def mark(self, special_tokens: SpecialTokens) -> SpecialTokens:
+        return special_tokens.model_copy(update={"model": self.kind})
 
-    def has_trained(self, vocabulary: Vocabulary) -> bool:
-        return vocabulary.special_tokens.model == self.name
+    def count_characters(self, counts: pa.RecordBatch) -> Counter[str]:
+        bounds, codes = code_points(counts["token"])
+        totals = np.bincount(codes, np.repeat(to_numpy(counts["count"]), np.diff(bounds)))
+        return Counter({chr(code): int(totals[code]) for code in np.flatnonzero(totals).tolist()})
 
-    def to_pieces(self, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
+    def train(self, counts: pa.RecordBatch, characters: Counter[str], rules: VocabularyRules) -> pa.RecordBatch:
+        """Learn the pieces, and estimate their counts from the sample."""
+        sample, settings = Sample.of(counts), rules.settings
+        fixed = dict.fromkeys([*rules.head, *rules.placeholders], 0.0)
+        is_text = ~to_numpy(pc.is_in(sample.words, pa.array(rules.placeholders, pa.string())))
+        size = min(settings.max_size or MAX_PIECES, MAX_PIECES) - len(fixed)
+        learnt = self.learn(
+            Sample(sample.words.filter(is_text), sample.weights[is_text]), characters, size, settings.min_frequency
+        )
+        details = fixed | {piece: detail for piece, detail in learnt.items() if piece not in fixed}
+
+        pieces, numbers = pa.array(list(details), pa.string()), np.array(list(details.values()), float)
+        special_tokens = replace(rules, parent=None).lay_out_ids(len(pieces))
+        used = self.to_pieces(
+            replace(Tokens.whole(sample.words), spans=None),
+            Vocabulary(pieces, numbers, special_tokens, details=numbers),
+        )
+        ids = to_numpy(pc.index_in(used.dictionary, pieces))[used.indices]
+        estimates = np.bincount(ids, np.repeat(sample.weights, used.lengths), len(pieces)).round().astype(np.int64)
+        return pa.record_batch({"token": pieces, "count": estimates, "detail": numbers})
+
+    @classmethod
+    def to_pieces(cls, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
         words, characters = tokens.dictionary, tokens.spans
         is_whole = to_numpy(pc.is_in(words, pa.array(PLACEHOLDERS)))
         if is_whole.any():  # without masking, a piece of the same spelling may have been learnt, and has a detail
             is_whole = is_whole & to_numpy(pc.is_in(words, vocabulary.tokens.filter(vocabulary.details == 0)))
-        parts = _splitter(self, vocabulary).split_runs(words.filter(~is_whole), characters is not None)
+        parts = _splitter(cls, vocabulary).split_runs(words.filter(~is_whole), characters is not None)
         if is_whole.any():
             parts = Tokens.interleave([parts, Tokens.whole(words.filter(is_whole))], is_whole)
         if characters is None:
@@ -85,12 +103,12 @@ class Spaced(Trained[TrainedSettings]):
             pieces, spans=np.stack([characters[pieces.spans[:, 0], 0], characters[pieces.spans[:, 1] - 1, 1]], axis=1)
         )
 
-    def export(self, vocabulary: Vocabulary, settings: TrainedSettings, clean: CleanSettings) -> dict[str, bytes]:
-        reserved = vocabulary.spell(vocabulary.special_tokens.reserved)
+    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> dict[str, bytes]:
+        reserved, clean = vocabulary.spell(vocabulary.special_tokens.reserved), cleaner.normalization
         steps = [{"type": "NFC"}] * (clean.normalize != "none") + [{"type": "Lowercase"}] * clean.lowercase
         description = self.describe_model(vocabulary) | {
             "added_tokens": added_tokens(vocabulary, reserved, special=True)
-            + added_tokens(vocabulary, clean.placeholders),
+            + added_tokens(vocabulary, cleaner.placeholders),
             "normalizer": {"type": "Sequence", "normalizers": steps},
             "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]},
         }
@@ -107,46 +125,8 @@ class Spaced(Trained[TrainedSettings]):
         return {TOKENIZER_JSON: to_json(description), CONFIG_JSON: to_json(config, indent=2)}
 
 
-@dataclass(frozen=True)
-class _SpacedTrainer:
-    kind: Spaced
-    special_tokens: tuple[str, ...]
-
-    def mark(self, special_tokens: SpecialTokens) -> SpecialTokens:
-        return special_tokens.model_copy(update={"model": self.kind.name})
-
-    def sample(self, counts: pa.RecordBatch) -> pa.RecordBatch:
-        return thin_out(counts)
-
-    def count_characters(self, counts: pa.RecordBatch) -> Counter[str]:
-        bounds, codes = code_points(counts["token"])
-        totals = np.bincount(codes, np.repeat(to_numpy(counts["count"]), np.diff(bounds)))
-        return Counter({chr(code): int(totals[code]) for code in np.flatnonzero(totals).tolist()})
-
-    def train(self, counts: pa.RecordBatch, characters: Counter[str], rules: VocabularyRules) -> pa.RecordBatch:
-        """Learn the pieces, and estimate their counts from the sample."""
-        sample, settings = Sample.of(counts), rules.settings
-        fixed = dict.fromkeys([*rules.head, *rules.placeholders], 0.0)
-        is_text = ~to_numpy(pc.is_in(sample.words, pa.array(rules.placeholders, pa.string())))
-        size = min(settings.max_size or MAX_PIECES, MAX_PIECES) - len(fixed)
-        learnt = self.kind.learn(
-            Sample(sample.words.filter(is_text), sample.weights[is_text]), characters, size, settings.min_frequency
-        )
-        details = fixed | {piece: detail for piece, detail in learnt.items() if piece not in fixed}
-
-        pieces, numbers = pa.array(list(details), pa.string()), np.array(list(details.values()), float)
-        special_tokens = replace(rules, parent=None).lay_out_ids(len(pieces))
-        used = self.kind.to_pieces(
-            replace(Tokens.whole(sample.words), spans=None),
-            Vocabulary(pieces, numbers, special_tokens, details=numbers),
-        )
-        ids = to_numpy(pc.index_in(used.dictionary, pieces))[used.indices]
-        estimates = np.bincount(ids, np.repeat(sample.weights, used.lengths), len(pieces)).round().astype(np.int64)
-        return pa.record_batch({"token": pieces, "count": estimates, "detail": numbers})
-
-
 @lru_cache(maxsize=4)
-def _splitter(kind: Spaced, vocabulary: Vocabulary) -> RunSplitter:
+def _splitter(kind: type[Spaced], vocabulary: Vocabulary) -> RunSplitter:
     splitter = fast_splitter(Tokenizer.from_buffer(to_json(kind.describe_model(vocabulary))), vocabulary.tokens)
     assert splitter
     return splitter

@@ -1,48 +1,71 @@
 """What the kinds share that learn their pieces from the corpus."""
 
-from typing import TypeVar
+from typing import Self, cast
 
 import pyarrow as pa
+from pydantic import model_validator
 
-from ...core import CHUNK_BYTES, Tokens
+from ...cleaning.cleaner import Cleaner
+from ...core import CHUNK_BYTES, Batch, Tokens
 from ...settings import Names
-from ..kind import TokenizerKind
-from .morph.kind import Morph
-from .morph.settings import AnalyzerSettings, MorphSettings
+from ...vocabulary.rules import Trainer
+from ...vocabulary.vocabulary import Vocabulary
+from ..sampling import thin_out
+from ..tokenizer import Tokenizer
+from .morph.kind import Analyzer, Morph
 
-_MORPH = Morph()
 
+class Trained(Tokenizer):
+    """Splits texts into words, which are counted, and cuts those into pieces once the vocabulary is trained.
 
-class TrainedSettings(AnalyzerSettings):
+    A subclass is the vocabulary's `Trainer`.
+    """
+
     special_tokens: Names = ()
     morphemes: bool = False
-
-
-S = TypeVar("S", bound=TrainedSettings)
-
-
-class Trained(TokenizerKind[S]):
-    """Splits texts into words, which are counted, and cuts those into pieces once the vocabulary is trained."""
+    analyzer: Analyzer = "mecab"
 
     ignored = {"clean": ("stopwords", "min_token_length"), "vocabulary": ("oov", "oov_buckets")}
     is_subword = True
 
-    def check(self, settings: S) -> None:
-        if settings.changed(["analyzer"]) and not settings.morphemes:
-            raise ValueError(f"analyzer is used by {self.name} only with morphemes: true")
+    @classmethod
+    def to_pieces(cls, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
+        """Cut words into a trained vocabulary's pieces, just before their ids are looked up."""
+        raise NotImplementedError
 
-    def check_installed(self, settings: S) -> None:
-        _MORPH.check_installed(_for_analyzer(settings))
+    def cut_at_morphemes(self, texts: pa.StringArray) -> Tokens:
+        """The words to train on with `morphemes`: cut again wherever a morpheme starts inside them."""
+        raise NotImplementedError
 
-    def libraries(self, settings: S) -> tuple[str, ...]:
-        return ("tokenizers", *(_MORPH.libraries(_for_analyzer(settings)) if settings.morphemes else ()))
+    def sample(self, counts: pa.RecordBatch) -> pa.RecordBatch:
+        return thin_out(counts)
 
-    def chunk_bytes(self, settings: S) -> int:
-        return _MORPH.chunk_bytes(_for_analyzer(settings)) if settings.morphemes else CHUNK_BYTES
+    def tokenize(self, batch: Batch, cleaner: Cleaner, offsets: bool = False, for_counting: bool = True) -> Batch:
+        for field in batch.text_fields("text") if for_counting and self.morphemes else ():
+            batch = batch.with_columns({field.counted: self.cut_at_morphemes(self._texts(batch, field)[0]).column()})
+        return super().tokenize(batch, cleaner, offsets)
 
-    def find_morphemes(self, texts: pa.StringArray, settings: S) -> Tokens:
-        return _MORPH.split(texts, _for_analyzer(settings), offsets=True)
+    @property
+    def trainer(self) -> Trainer:
+        return cast(Trainer, self)
 
+    @property
+    def morph(self) -> Morph:
+        return Morph(kind="morph", analyzer=self.analyzer)
 
-def _for_analyzer(settings: TrainedSettings) -> MorphSettings:
-    return MorphSettings(analyzer=settings.analyzer)
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return ("tokenizers", *(self.morph.libraries if self.morphemes else ()))
+
+    @property
+    def chunk_bytes(self) -> int:
+        return self.morph.chunk_bytes if self.morphemes else CHUNK_BYTES
+
+    def check_installed(self) -> None:
+        self.morph.check_installed()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.changed(["analyzer"]) and not self.morphemes:
+            raise ValueError(f"analyzer is used by {self.kind} only with morphemes: true")
+        return self

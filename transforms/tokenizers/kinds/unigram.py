@@ -10,7 +10,6 @@ from ...vocabulary.vocabulary import Vocabulary
 from ..sampling import Sample
 from ..subwords.unigram import METASPACE, WORD_MARK
 from .spaced import Spaced
-from .trained import TrainedSettings
 
 _NEVER = -1000.0
 """The score of a reserved token, so that text which spells one is cut like any other."""
@@ -20,10 +19,9 @@ _WORD = re.compile(r" ?[^\s▁\0]+")
 
 
 class Unigram(Spaced):
-    name = "unigram"
-
-    def libraries(self, settings: TrainedSettings) -> tuple[str, ...]:
-        return (*super().libraries(settings), "sentencepiece")
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return (*super().libraries, "sentencepiece")
 
     def learn(self, sample: Sample, characters: Counter[str], size: int, least_count: int) -> dict[str, float]:
         """SentencePiece trains, as it takes counts and gives the same pieces each time, and tokenizers does neither."""
@@ -42,7 +40,8 @@ class Unigram(Spaced):
         longer = [piece for piece in scores if len(piece) > 1][: size - len(alphabet)]
         return {piece: scores.get(piece, least) for piece in (*alphabet, *longer)}
 
-    def describe_model(self, vocabulary: Vocabulary) -> dict[str, Any]:
+    @staticmethod
+    def describe_model(vocabulary: Vocabulary) -> dict[str, Any]:
         assert vocabulary.details is not None
         scores = [score or _NEVER for score in vocabulary.details.tolist()]
         model = {
@@ -52,7 +51,7 @@ class Unigram(Spaced):
         }
         return {"version": "1.0", "model": model, "pre_tokenizer": METASPACE, "decoder": METASPACE}
 
-    def join(self, tokens: list[str], settings: TrainedSettings) -> str:
+    def join(self, tokens: list[str]) -> str:
         return "".join(tokens).replace(WORD_MARK, " ").removeprefix(" ")
 
 

@@ -1,26 +1,36 @@
-"""`kind: word`: the runs of text between white space."""
+"""`kind: word`: the runs of text between white space. `kind: syllable`: each character, spaces included."""
 
 import pyarrow as pa
 
-from ...cleaning.settings import CleanSettings
+from ...cleaning.cleaner import Cleaner
 from ...core import Tokens
-from ...settings import Settings
 from ...vocabulary.vocabulary import Vocabulary
 from ..huggingface import word_level_files
-from ..kind import TokenizerKind
-from ..splitting import split_words
+from ..splitting import respell, split_words
+from ..tokenizer import Tokenizer
 
 _SPACES = r"\s\x1c-\x1f"
 """What `str.split` takes for white space, for the regular expressions of the tokenizers library."""
 
 
-class Word(TokenizerKind[Settings]):
-    name = "word"
-    settings = Settings
+class Word(Tokenizer):
     sets_placeholders_apart = False
 
-    def split(self, texts: pa.StringArray, settings: Settings, offsets: bool) -> Tokens:
+    def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
         return split_words(texts, offsets)
 
-    def export(self, vocabulary: Vocabulary, settings: Settings, clean: CleanSettings) -> dict[str, bytes]:
-        return word_level_files(vocabulary, clean, separators=_SPACES)
+    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> dict[str, bytes]:
+        return word_level_files(vocabulary, cleaner, separators=_SPACES)
+
+
+class Syllable(Tokenizer):
+    ignored = {"clean": ("min_token_length",)}
+
+    def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
+        return respell(texts, str, offsets).tokens()
+
+    def join(self, tokens: list[str]) -> str:
+        return "".join(tokens)
+
+    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> dict[str, bytes]:
+        return word_level_files(vocabulary, cleaner, separators=None)

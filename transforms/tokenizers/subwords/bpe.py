@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 from ...core import Tokens
 from ...core.arrays import Array, bounds_of, to_numpy
-from ...core.strings import code_points, utf8
+from ...core.strings import CharacterTable, code_points, utf8
 from ..splitting import split_before
-from .byte_level import starts_word
 from .merges import LONGEST_WORD, Merges
+
+_LETTER, _NUMBER, _OTHER, _SPACE, _DIGIT = 0, 1, 2, 3, 4
+"""The last is a flag, for what the pre-tokenizer `Digits` sets apart."""
+_CONTRACTIONS = ("s", "t", "m", "d", "re", "ve", "ll")
 
 
 class ByteLevelBpe:
@@ -60,7 +63,7 @@ class ByteLevelBpe:
         """
         data = utf8(runs)[1]
         characters = np.flatnonzero(data & 0xC0 != 0x80)
-        is_cut = starts_word(*code_points(runs), self._cuts_digits)
+        is_cut = _starts_word(*code_points(runs), self._cuts_digits)
         is_cut |= ~self._merges.may_join(data.take(characters - 1), data.take(characters))
         return split_before(runs, characters[is_cut], offsets)
 
@@ -71,3 +74,37 @@ class ByteLevelBpe:
         before = bounds_of(data & 0xC0 != 0x80)  # how many characters start before each byte
         spans = np.stack([before[firsts + 1] - 1, before[firsts + self._sizes[ids]]], axis=1)
         return np.asarray(spans - np.repeat(before[bounds[:-1]], lengths)[:, None], np.int32)
+
+
+def _classify(character: str) -> int:
+    """By the library's own Unicode tables: by what its pre-tokenizers join the character to."""
+    split = pre_tokenizers.ByteLevel(add_prefix_space=False).pre_tokenize_str
+    kinds = (kind for kind, before in enumerate("a1!") if len(split(before + character)) == 1)
+    return next(kinds, _SPACE) | _DIGIT * (len(pre_tokenizers.Digits(True).pre_tokenize_str("a" + character)) == 2)
+
+
+_CLASSES = CharacterTable(_classify)
+
+
+def _starts_word(bounds: Array, codes: Array, cuts_digits: bool) -> Array:
+    """Whether each character starts a match of GPT-2's regular expression. With `cuts_digits`, each digit is a word."""
+    classes = _CLASSES.look_up(codes)
+    is_cut = np.zeros(len(codes) + 3, bool)  # where the expression sees a text start or end
+    is_cut[bounds] = True
+    if cuts_digits:
+        digits = np.flatnonzero(classes & _DIGIT)
+        is_cut[digits] = is_cut[digits + 1] = True
+    classes = classes & ~_DIGIT
+    starts = is_cut.copy()
+    starts[1 : len(codes)] |= classes[1:] != classes[:-1]
+    # White space leaves its last character to what follows, which takes it if it is a plain space.
+    lasts = np.flatnonzero((classes[:-1] == _SPACE) & (classes[1:] != _SPACE) & ~is_cut[1 : len(codes)])
+    starts[lasts] = True
+    starts[lasts + 1] = codes[lasts] != 32
+    quotes = np.flatnonzero(starts[: len(codes)] & (codes == ord("'")))
+    for ending in _CONTRACTIONS if len(quotes) else ():
+        found = quotes
+        for step, letter in enumerate(ending, 1):
+            found = found[~is_cut[found + step] & (codes.take(found + step, mode="clip") == ord(letter))]
+        starts[found + 1], starts[found + len(ending) + 1] = False, True
+    return starts[: len(codes)]

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from tokenizers import models
 
 from ...core.arrays import Array, bounds_of, to_numpy
+from ..readable import byte_alphabet
 from ..trie import KeyIndex
-from .byte_level import byte_alphabet
 
 LONGEST_WORD = 96
 """In bytes. A place in the word must fit a symbol's seven bits for it."""

@@ -2,51 +2,51 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from typing import Annotated
 
 from pydantic import Field
 
 from ...columns import wanted_columns
 from ...files.file_ranges import FileRange, Scanner
 from ...files.stream import TextStream
-from ...format import EncodingSettings, Sample, TextFormat
+from ...format import Sample, TextFormat
 from ...parsed import Parsed
+from .. import JSON_LINES
 from .cursor import Cursor
 from .lines import parse_lines
 from .nesting import Record, read_records
 from .sampling import sample_json
 
-
-class JsonSettings(EncodingSettings):
-    records: str | None = Field(default=None, description="the keys that lead to the records")
+RecordsPath = Annotated[str | None, Field(description="the keys that lead to the records")]
 
 
-class JsonLines(TextFormat[JsonSettings]):
-    name = "jsonl"
+class JsonLines(TextFormat):
+    records: RecordsPath = None
+
     description = "JSON"
     extensions = (".jsonl", ".ndjson")
-    settings = JsonSettings
 
-    def scan_text(self, stream: TextStream, scanner: Scanner, settings: JsonSettings) -> None:
-        scan_json(stream, scanner, settings.records, wanted_columns(settings).values(), expects_lines=True)
+    def scan_text(self, stream: TextStream, scanner: Scanner) -> None:
+        scan_json(stream, scanner, self.records, wanted_columns(self.source).values(), expects_lines=True)
 
-    def parse(self, data: bytes, file_range: FileRange, settings: JsonSettings) -> Parsed:
-        return parse_lines(data, file_range, settings)
+    def parse(self, data: bytes, file_range: FileRange) -> Parsed:
+        return parse_lines(data, file_range, self.source)
 
-    def is_linewise(self, data: bytes, settings: JsonSettings) -> bool:
+    def is_linewise(self, data: bytes) -> bool:
         return True
 
     def sample_text(self, stream: TextStream, head: str) -> Sample:
         return sample_json(head)
 
 
-class Json(TextFormat[JsonSettings]):
-    name = "json"
+class Json(TextFormat):
+    records: RecordsPath = None
+
     description = "JSON"
     extensions = (".json",)
-    settings = JsonSettings
 
-    def scan_text(self, stream: TextStream, scanner: Scanner, settings: JsonSettings) -> None:
-        scan_json(stream, scanner, settings.records, wanted_columns(settings).values(), expects_array=True)
+    def scan_text(self, stream: TextStream, scanner: Scanner) -> None:
+        scan_json(stream, scanner, self.records, wanted_columns(self.source).values(), expects_array=True)
 
     def recognizes_text(self, head: str) -> bool:
         return bool(re.match(r'\s*+\[?\s*+\{\s*+"', head))
@@ -80,7 +80,7 @@ def scan_json(
     if key or is_array or first_line == "{" or is_unfinished:
         spool_lines(to_lines(read_records(Cursor(stream), key, fields)), scanner)
     else:
-        scanner.cut(stream, JsonLines.name)
+        scanner.cut(stream, JSON_LINES)
 
 
 def spool_lines(records: Iterable[str], scanner: Scanner) -> None:
@@ -91,7 +91,7 @@ def spool_lines(records: Iterable[str], scanner: Scanner) -> None:
         lines.append(record.replace("\r", "").replace("\n", " ").encode(errors="backslashreplace"))
         size += len(lines[-1])
         if size >= scanner.chunk_bytes:
-            scanner.add(b"\n".join(lines), JsonLines.name, first)
+            scanner.add(b"\n".join(lines), JSON_LINES, first)
             lines, size, first = [], 0, first + len(lines)
     if lines:
-        scanner.add(b"\n".join(lines), JsonLines.name, first)
+        scanner.add(b"\n".join(lines), JSON_LINES, first)

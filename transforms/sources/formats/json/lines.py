@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from ....core.columns import KEPT, LABEL, LINE, RAW, SPLIT_KEY, TEXT, TOKEN_SEPARATOR
 from ...columns import as_text, list_flags, wanted_columns
-from ...corpus import CorpusSettings
 from ...files.file_ranges import FileRange
 from ...format import MAX_DEPTH
 from ...kept import json_columns
 from ...names import find_columns, respelt_label
 from ...parsed import Parsed
+from ...source import Source
 
 NO_FIELD = "has no field"
 TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"
@@ -29,10 +29,10 @@ _respelt_label = lru_cache(maxsize=64)(respelt_label)
 _SPELLING_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=lambda _: None)
 
 
-def parse_lines(data: bytes, file_range: FileRange, settings: CorpusSettings) -> Parsed:
-    wanted, task = wanted_columns(settings), settings.task
-    flags = {name: flag for name, flag in list_flags(settings).items() if name in wanted}
-    takes_lists = task.labels_words or settings.has_several_labels
+def parse_lines(data: bytes, file_range: FileRange, source: Source) -> Parsed:
+    wanted, task = wanted_columns(source), source.task
+    flags = {name: flag for name, flag in list_flags(source).items() if name in wanted}
+    takes_lists = task.labels_words or source.task.has_several_labels
     optional_parts = [name for ours, name in wanted.items() if ours != TEXT.text and name in task.optional_parts]
     parsed, rows, is_lone_record = Parsed(), [], b"\n" not in data.strip()
     for line, text in enumerate(data.decode().split("\n")):

@@ -7,10 +7,10 @@ from itertools import islice
 from ....errors import UserError
 from ...columns import optional_cells, wanted_columns
 from ...contents import is_number
-from ...corpus import CorpusSettings
 from ...files.stream import TextStream
 from ...names import find_columns, loose, missing_column
-from .layout import TableLayout, TableSettings
+from ...source import Source
+from .layout import DelimitedFormat, TableLayout
 from .quoting import row_text, split_cells, split_rows
 
 MAX_TITLE_ROWS, _LONGEST_TITLE = 50, 8
@@ -24,8 +24,8 @@ def is_header_row(cells: Sequence[str], header: Sequence[str]) -> bool:
     return row == names
 
 
-def required_columns(settings: CorpusSettings) -> list[str]:
-    return [theirs for ours, theirs in wanted_columns(settings).items() if ours not in optional_cells(settings)]
+def required_columns(source: Source) -> list[str]:
+    return [theirs for ours, theirs in wanted_columns(source).items() if ours not in optional_cells(source)]
 
 
 def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str]]]:
@@ -38,7 +38,7 @@ def first_rows(head: bytes, layout: TableLayout) -> Iterator[tuple[int, list[str
             yield end, cells
 
 
-def layouts_to_try(usual: str, settings: TableSettings) -> list[TableLayout]:
+def layouts_to_try(usual: str, settings: DelimitedFormat) -> list[TableLayout]:
     """List the layouts that the settings allow, the likeliest first. `usual` is the format's usual delimiter."""
     delimiters = [settings.delimiter] if settings.delimiter else sorted(_DELIMITERS, key=lambda each: each != usual)
     # A TSV whose header is found only once its quotes are taken off is a quoted one.
@@ -59,7 +59,7 @@ def layouts_to_try(usual: str, settings: TableSettings) -> list[TableLayout]:
     ]
 
 
-def find_header(head: bytes, stream: TextStream, usual: str, settings: TableSettings) -> tuple[TableLayout, int]:
+def find_header(head: bytes, stream: TextStream, usual: str, settings: DelimitedFormat) -> tuple[TableLayout, int]:
     """Find the table's layout and header. Returns the layout, and the byte offset of the first row of data."""
     path, layouts = stream.file.path, layouts_to_try(usual, settings)
     if settings.columns:
@@ -70,11 +70,11 @@ def find_header(head: bytes, stream: TextStream, usual: str, settings: TableSett
         end = next((end for end, cells in first if settings.header_line or is_header_row(cells, header)), 0)
     else:
         layout, header, end = _search(head, layouts, settings)
-    check_header(header, path, settings)
+    check_header(header, path, settings.source)
     if not (settings.header_line or settings.columns):
         *above, _ = (split_cells(row_text(row), layout) for row, _ in split_rows(layout, head[:end]))
         below = [cells for _, cells in islice(first_rows(head[end:], layout), MAX_TITLE_ROWS)]
-        if has_data_above(above, header, below, settings):
+        if has_data_above(above, header, below, settings.source):
             raise data_above_header(path, stream.line + head.count(b"\n", 0, end - 1))
     if len(header) == 1 and not settings.delimiter:  # with one column, a comma is text
         layout = replace(layout, delimiter=_NO_DELIMITER)
@@ -82,21 +82,21 @@ def find_header(head: bytes, stream: TextStream, usual: str, settings: TableSett
     return replace(layout, header=tuple(header), spaced=spaced and any(header[1:])), end
 
 
-def check_header(header: Sequence[str], place: str, settings: CorpusSettings) -> None:
-    for name in wanted_columns(settings).values():
+def check_header(header: Sequence[str], place: str, source: Source) -> None:
+    for name in wanted_columns(source).values():
         found = find_columns(header, name)
         if len(found) > 1:
             raise UserError(f"{place} has {len(found)} columns named {name!r}; rename all but one")
-        if not found and name in required_columns(settings):
+        if not found and name in required_columns(source):
             raise missing_column(place, name, header)
 
 
-def has_data_above(above: list[list[str]], header: list[str], below: list[list[str]], settings: CorpusSettings) -> bool:
+def has_data_above(above: list[list[str]], header: list[str], below: list[list[str]], source: Source) -> bool:
     """Whether a row above the header could be a record, as happens when a table is sorted together with its header.
 
     A title fills few cells, has words where the rows have numbers, or is set apart by an empty row.
     """
-    required = {index for name in required_columns(settings) for index in find_columns(header, name)}
+    required = {index for name in required_columns(source) for index in find_columns(header, name)}
     whole = [row for row in below if len(row) >= len(header)]
     numeric = {index for index in range(len(header)) if whole and all(is_number(row[index]) for row in whole)}
 
@@ -116,13 +116,13 @@ def data_above_header(place: str, line: int) -> UserError:
     )
 
 
-def _search(head: bytes, layouts: list[TableLayout], settings: TableSettings) -> tuple[TableLayout, list[str], int]:
+def _search(head: bytes, layouts: list[TableLayout], settings: DelimitedFormat) -> tuple[TableLayout, list[str], int]:
     """Find the header: the first row with the most of the columns that the settings name.
 
     If no row has any, take the first row with several cells, for the error message to show. Returns the row's layout,
     its cells and the offset of its end.
     """
-    wanted = set(map(loose, wanted_columns(settings).values()))
+    wanted = set(map(loose, wanted_columns(settings.source).values()))
     best: tuple[int, int, int] = (-1, 0, 0)
     found: tuple[TableLayout, list[str], int] = (layouts[0], [], len(head))
     for layout in layouts:

@@ -4,31 +4,34 @@ import json
 from dataclasses import astuple, dataclass
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from ....settings import Integer, IsVerbatim
-from ...format import ColumnSettings
+from ...format import ColumnNames, Encoding, Format, TextFormat
 
 
-class HeaderSettings(ColumnSettings):
+def _one_character(delimiter: str | None) -> str | None:
+    if delimiter and delimiter.lower() in ("tab", "\\t"):
+        return "\t"
+    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
+        raise ValueError("a delimiter is one ASCII character other than a quote or line end, or the word tab")
+    return delimiter
+
+
+class TableFormat(Format):
+    encoding: Encoding = "utf-8"
+    columns: ColumnNames = None
     header_line: Annotated[Integer, Field(ge=1)] | None = Field(default=None, description="all above it is no data")
 
 
-class TableSettings(HeaderSettings):
-    delimiter: Annotated[str | None, IsVerbatim()] = Field(default=None, description="between cells")
+class DelimitedFormat(TableFormat, TextFormat):
+    delimiter: Annotated[str | None, AfterValidator(_one_character), IsVerbatim()] = Field(
+        default=None, description="between cells"
+    )
     quoting: bool | None = Field(default=None, description="whether quotes enclose cells, as in CSV")
     escape: Annotated[str | None, IsVerbatim(), Field(pattern=r"^[!#-+\-./:<-@\[-`{}~]$")] = Field(
         default=None, description="stands before a quote that is text"
     )
-
-    @field_validator("delimiter")
-    @classmethod
-    def _one_character(cls, delimiter: str | None) -> str | None:
-        if delimiter and delimiter.lower() in ("tab", "\\t"):
-            return "\t"
-        if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
-            raise ValueError("a delimiter is one ASCII character other than a quote or line end, or the word tab")
-        return delimiter
 
 
 @dataclass(frozen=True)

@@ -9,25 +9,25 @@ import pyarrow.compute as pc
 from ....core.arrays import Array, bounds_of, ordinals, to_numpy, unnest
 from ....core.columns import CELLS, LABEL, RAW
 from ...columns import wanted_columns
-from ...corpus import CorpusSettings
 from ...files.file_ranges import Scanner
 from ...names import find_columns, loose
 from ...parsed import Parsed, is_blank
+from ...source import Source
 from .header import is_header_row
 from .layout import TableLayout
 from .totals import leave_out_totals
 
 
-def note_label(header: Sequence[str], scanner: Scanner, settings: CorpusSettings) -> None:
-    if (label := wanted_columns(settings).get(LABEL)) and not find_columns(header, label):
+def note_label(header: Sequence[str], scanner: Scanner, source: Source) -> None:
+    if (label := wanted_columns(source).get(LABEL)) and not find_columns(header, label):
         scanner.note_lack_of_label(header)
 
 
-def take_columns(parsed: Parsed, layout: TableLayout, settings: CorpusSettings) -> Parsed:
+def take_columns(parsed: Parsed, layout: TableLayout, source: Source) -> Parsed:
     """Replace the rows' cells by the wanted columns."""
     _set_aside_odd_rows(parsed, layout)
     bounds, cells = unnest(parsed.columns[CELLS])
-    for ours, theirs in wanted_columns(settings).items():
+    for ours, theirs in wanted_columns(source).items():
         for index in find_columns(layout.header, theirs):
             parsed.columns[ours] = cells.take(bounds[:-1] + index)
     leave_out_totals(parsed)

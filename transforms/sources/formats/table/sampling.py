@@ -10,7 +10,7 @@ from ...contents import Content, are_tags, is_id, judge, wordiness
 from ...format import SAMPLE_RECORDS, Sample
 from ...names import USUAL_NAMES, loose
 from .header import MAX_TITLE_ROWS, first_rows, layouts_to_try
-from .layout import TableLayout, TableSettings
+from .layout import DelimitedFormat, TableLayout
 from .quoting import split_rows
 from .tsv_quotes import is_csv_quoted
 
@@ -54,7 +54,11 @@ def _are_names(cells: list[str]) -> bool:
 
 def sample_table(head: bytes, usual_delimiter: str) -> Sample:
     """Guess the table's delimiter, quoting and header, and read its first rows by column."""
-    layouts = [layout for layout in layouts_to_try(usual_delimiter, TableSettings()) if not layout.spaced]
+    layouts = [
+        layout
+        for layout in layouts_to_try(usual_delimiter, DelimitedFormat.model_construct(source=None))
+        if not layout.spaced
+    ]
     layout = max(layouts, key=lambda each: _evenness(head, each))
     settings: dict[str, Any] = {}
     if _is_escaped(head, layout):

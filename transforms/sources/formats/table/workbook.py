@@ -18,11 +18,11 @@ from ...contents import Content, judge
 from ...files.file_ranges import FileRange, Scanner
 from ...files.input_file import InputFile
 from ...files.stream import HashingReader
-from ...format import SAMPLE_RECORDS, Format, Sample
+from ...format import SAMPLE_RECORDS, Sample
 from ...names import find_columns, loose, split_of_sheet
 from ...parsed import Parsed
 from .header import MAX_TITLE_ROWS, check_header, data_above_header, has_data_above, is_header_row, required_columns
-from .layout import HeaderSettings, TableLayout
+from .layout import TableFormat, TableLayout
 from .number_formats import spell
 from .rows import note_label, take_columns
 from .sampling import sample_rows
@@ -33,10 +33,6 @@ _FEW_ROWS = 5
 _FIRST_COLUMNS = 64
 """Past so many columns, those that are empty are passed over, so that a stray cell far off costs nothing."""
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
-
-
-class WorkbookSettings(HeaderSettings):
-    sheet: str | None = Field(default=None, description="the one that holds the records")
 
 
 @dataclass(frozen=True)
@@ -57,23 +53,23 @@ class _Table:
         return list(self.header.values())
 
 
-class Xlsx(Format[WorkbookSettings]):
-    name = "xlsx"
+class Xlsx(TableFormat):
+    sheet: str | None = Field(default=None, description="the one that holds the records")
+
     description = "a workbook"
     extensions = (".xlsx", ".xlsm")
-    settings = WorkbookSettings
     seeks = True
 
-    def list_sheets(self, file: InputFile, settings: WorkbookSettings) -> list[str]:
-        titles = visible_titles(file) if settings.sheet is None else []
+    def list_sheets(self, file: InputFile) -> list[str]:
+        titles = visible_titles(file) if self.sheet is None else []
         if len(titles) < 2 or len({bool(split_of_sheet(title)) for title in titles}) < 2:
             return titles
         with open_sheets(file) as sheets:  # a sheet of notes is in no split
-            return [table.sheet.title for table in _choose_tables(_visible(sheets), settings)]
+            return [table.sheet.title for table in _choose_tables(_visible(sheets), self)]
 
-    def scan(self, raw: HashingReader, scanner: Scanner, settings: WorkbookSettings) -> None:
+    def scan(self, raw: HashingReader, scanner: Scanner) -> None:
         with open_sheets(scanner.file) as sheets:
-            tables = _choose_tables(_allowed_sheets(sheets, scanner.file, settings), settings)
+            tables = _choose_tables(_allowed_sheets(sheets, scanner.file, self), self)
             if len({split_of_sheet(table.sheet.title) or TRAIN for table in tables}) > 1 and not scanner.file.sheets:
                 raise UserError(
                     f"{scanner.file.path} has a sheet for each split, which cannot be read in an archive; unpack it"
@@ -81,25 +77,25 @@ class Xlsx(Format[WorkbookSettings]):
             for table in tables:
                 scanner.sheet = table.sheet.title if len(tables) > 1 or scanner.file.sheets else ""
                 try:
-                    check_header(table.names, scanner.place, settings)
+                    check_header(table.names, scanner.place, self.source)
                 except UserError as error:
                     hint = ". To leave a sheet out, hide it or set input.sheet" if len(sheets) > 1 else ""
                     raise UserError(f"{error}{hint}") from None
                 if table.has_data_above:
                     raise data_above_header(scanner.place, table.header_row)
-                note_label(table.names, scanner, settings)
+                note_label(table.names, scanner, self.source)
                 layout = TableLayout("\t", False, tuple(table.names)).to_json()
-                for first, data in _in_ranges(_cells_by_row(table, settings), scanner.chunk_bytes):
+                for first, data in _in_ranges(_cells_by_row(table, self), scanner.chunk_bytes):
                     scanner.add(data, self.name, first, layout=layout)
         scanner.sheet = ""
 
-    def parse(self, data: bytes, file_range: FileRange, settings: WorkbookSettings) -> Parsed:
+    def parse(self, data: bytes, file_range: FileRange) -> Parsed:
         lines, rows = zip(*map(json.loads, data.split(b"\n")), strict=True)
         cells = pa.array(rows, pa.list_(pa.string()))
         raws = pc.replace_substring(pc.binary_join(cells, "\t"), NO_RESULT, "=")
         parsed = Parsed({LINE: pa.array(lines), RAW: raws, CELLS: cells})
-        take_columns(parsed, TableLayout.from_json(file_range.layout), settings)
-        for ours, theirs in wanted_columns(settings).items():
+        take_columns(parsed, TableLayout.from_json(file_range.layout), self.source)
+        for ours, theirs in wanted_columns(self.source).items():
             if ours in parsed.columns:
                 lacks_result = to_numpy(pc.equal(parsed.columns[ours], NO_RESULT))
                 reason = f"its {theirs!r} is a formula with no stored result; save the file in a spreadsheet program"
@@ -108,7 +104,7 @@ class Xlsx(Format[WorkbookSettings]):
         parsed.reject(is_error, ["its text is a formula's error"] * np.count_nonzero(is_error))
         return parsed
 
-    def sample(self, raw: HashingReader, file: InputFile, encoding: str) -> Sample:
+    def sample(self, raw: HashingReader, file: InputFile) -> Sample:
         """Of a sheet called train, or else the first with about the most text at its top.
 
         The sheets that have other columns are the alternatives.
@@ -134,7 +130,7 @@ def _visible(sheets: list[Sheet]) -> list[Sheet]:
     return [sheet for sheet in sheets if sheet.is_visible] or sheets
 
 
-def _allowed_sheets(sheets: list[Sheet], file: InputFile, settings: WorkbookSettings) -> list[Sheet]:
+def _allowed_sheets(sheets: list[Sheet], file: InputFile, settings: Xlsx) -> list[Sheet]:
     titles = [sheet.title for sheet in sheets]
     if settings.sheet is not None:
         if not (found := find_columns(titles, settings.sheet)):
@@ -145,10 +141,10 @@ def _allowed_sheets(sheets: list[Sheet], file: InputFile, settings: WorkbookSett
     return _visible(sheets)
 
 
-def _choose_tables(sheets: list[Sheet], settings: WorkbookSettings) -> list[_Table]:
+def _choose_tables(sheets: list[Sheet], settings: Xlsx) -> list[_Table]:
     """The tables that have the named columns, or are named as a split. Failing that, one to show what it lacks."""
     tables = [table for sheet in sheets if (table := _find_table(sheet, settings))]
-    required = set(map(loose, required_columns(settings)))
+    required = set(map(loose, required_columns(settings.source)))
     fitting = [each for each in tables if required.issubset(map(loose, each.names))]
     fitting = [each for each in fitting if not any(_explains(each, other) for other in fitting)] or fitting
     named = [each for each in tables if split_of_sheet(each.sheet.title)]
@@ -172,7 +168,7 @@ def _explains(table: _Table, other: _Table) -> bool:
     return table.names != other.names and any(len(names.intersection(map(loose, cells))) > 1 for cells in table.columns)
 
 
-def _find_table(sheet: Sheet, settings: WorkbookSettings) -> _Table | None:
+def _find_table(sheet: Sheet, settings: Xlsx) -> _Table | None:
     """The header is the first row with the most of the named columns. None if the sheet is empty."""
     columns, rows = _top(sheet, 2 * MAX_TITLE_ROWS, settings.header_line or 1)
     if not rows:
@@ -181,7 +177,7 @@ def _find_table(sheet: Sheet, settings: WorkbookSettings) -> _Table | None:
         first, cells = next(iter(rows.items()))
         has_header = settings.header_line or is_header_row(cells, settings.columns)
         return _Table(sheet, dict(enumerate(settings.columns, 1)), first if has_header else 0)
-    wanted = set(map(loose, wanted_columns(settings).values()))
+    wanted = set(map(loose, wanted_columns(settings.source).values()))
 
     def score(number: int) -> tuple[int, bool]:
         matched = len(wanted.intersection(map(loose, rows[number])))
@@ -190,7 +186,7 @@ def _find_table(sheet: Sheet, settings: WorkbookSettings) -> _Table | None:
     number = max(islice(rows, MAX_TITLE_ROWS), key=score)
     above = [rows.get(each, []) for each in range(min(rows), number)]
     below = [cells for each, cells in rows.items() if each > number]
-    is_doubtful = not settings.header_line and has_data_above(above, rows[number], below, settings)
+    is_doubtful = not settings.header_line and has_data_above(above, rows[number], below, settings.source)
     top = tuple(zip(*rows.values(), strict=True))
     return _Table(sheet, dict(zip(columns, rows[number], strict=True)), number, is_doubtful, top)
 
@@ -212,11 +208,11 @@ def _top(sheet: Sheet, count: int, start: int = 1) -> tuple[list[int], dict[int,
     }
 
 
-def _cells_by_row(table: _Table, settings: WorkbookSettings) -> Iterator[tuple[int, list[str]]]:
+def _cells_by_row(table: _Table, settings: Xlsx) -> Iterator[tuple[int, list[str]]]:
     """Each row below the header, with its number. A label is the stored value, whatever its format shows."""
-    labels = {index for name in label_cells(settings).values() for index in find_columns(table.names, name)}
+    labels = {index for name in label_cells(settings.source).values() for index in find_columns(table.names, name)}
     named = [column for column, name in table.header.items() if name.strip()]
-    wanted = set(map(loose, wanted_columns(settings).values()))
+    wanted = set(map(loose, wanted_columns(settings.source).values()))
     read = [column for column, name in table.header.items() if loose(name) in wanted]
     for number, row in _with_merged_cells(table, named, read):
         cells = (row.get(column, (None,)) for column in table.header)

@@ -6,23 +6,25 @@ import posixpath
 import threading
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
 from .... import storage
-from ....core import Tokens
+from ....cleaning.cleaner import Cleaner
+from ....core import Batch, Stats, Tokens
 from ....core.arrays import Array
 from ....core.strings import utf8
 from ....errors import UserError
-from ....settings import IsPath, Settings
+from ....settings import IsPath
 from ....vocabulary.settings import VocabularySettings
 from ....vocabulary.vocabulary import Vocabulary
 from ...huggingface import TOKENIZER_JSON, VOCAB_TXT
-from ...kind import TokenizerKind
+from ...tokenizer import Tokenizer
 from .files import CHAT_TEMPLATE, TOOLS_TEMPLATE, is_hub_name, read_stored, resolve
 from .tokenizer import LoadedTokenizer
 from .vocabulary import pretrained_vocabulary
@@ -33,7 +35,7 @@ _DROPPED, _SPELT, _CHARACTERS_NAMED = "dropped:", "spelt:", 10
 _loading = threading.Lock()
 
 
-class PretrainedSettings(Settings):
+class Pretrained(Tokenizer):
     source: Annotated[str | None, IsPath(unless=is_hub_name)] = None
     revision: str | None = None
     split_special_tokens: bool = True
@@ -46,14 +48,6 @@ class PretrainedSettings(Settings):
     _stored_in: str | None = None
     """The folder that holds the files which the source was resolved into, if it has been."""
 
-    @property
-    def languages(self) -> dict[str, str]:
-        return {key: code for key in ("src_lang", "tgt_lang") if (code := getattr(self, key))}
-
-
-class Pretrained(TokenizerKind[PretrainedSettings]):
-    name = "pretrained"
-    settings = PretrainedSettings
     ignored = {
         "clean": ("stopwords", "min_token_length"),
         "vocabulary": tuple(key for key in VocabularySettings.model_fields if key != "reuse"),
@@ -61,56 +55,87 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
     defaults = {"clean": {"normalize": "hangul"}}
     is_subword = is_pretrained = True
     sets_placeholders_apart = False
-    location_keys = ("source", "revision", "chat_template")
 
-    def check(self, settings: PretrainedSettings) -> None:
-        if not settings.source:
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.source:
             raise ValueError("kind pretrained needs source: a hub name, tokenizer.json, vocab.txt or folder")
+        return self
 
-    def libraries(self, settings: PretrainedSettings) -> tuple[str, ...]:
+    @property
+    def libraries(self) -> tuple[str, ...]:
         return ("tokenizers",)
 
-    def describe(self, settings: PretrainedSettings) -> str:
-        return f"{super().describe(settings)} ({posixpath.basename(settings.source or '')})"
+    @property
+    def description(self) -> str:
+        return f"{super().description} ({posixpath.basename(self.source or '')})"
 
-    def fetch_files(self, settings: PretrainedSettings) -> dict[str, bytes]:
-        files = resolve(settings.source or "", settings.revision, settings.languages)
-        if settings.chat_template:
+    def fetch_files(self) -> dict[str, bytes]:
+        """The files that it is made from, by name. Workers get them from the job, and the version stores them."""
+        files = resolve(self.source or "", self.revision, self.languages)
+        if self.chat_template:
             files.pop(TOOLS_TEMPLATE, None)
-            files[CHAT_TEMPLATE] = storage.read_setting("tokenizer.chat_template", settings.chat_template).encode()
+            files[CHAT_TEMPLATE] = storage.read_setting("tokenizer.chat_template", self.chat_template).encode()
         return files
 
-    def reading_from(self, folder: str, settings: PretrainedSettings) -> PretrainedSettings:
-        located = settings.model_copy()
+    def reading_from(self, folder: str) -> Self:
+        located = self.model_copy()
         located._stored_in = folder
         return located
 
-    def split(self, texts: pa.StringArray, settings: PretrainedSettings, offsets: bool) -> Tokens:
-        return load_pretrained(settings).split(texts, offsets)
+    def without_location(self) -> dict[str, Any]:
+        """What its files hold decides the tokens, and not where they lie."""
+        return self.model_dump(mode="json", exclude={"source", "revision", "chat_template"})
 
-    def gives_special_tokens(self, settings: PretrainedSettings) -> bool:
-        return not settings.split_special_tokens
+    @property
+    def languages(self) -> dict[str, str]:
+        return {key: code for key in ("src_lang", "tgt_lang") if (code := getattr(self, key))}
 
-    def count_problems(self, texts: pa.StringArray, settings: PretrainedSettings) -> Counter[str]:
-        dropped = load_pretrained(settings).dropped_characters(texts)
+    def load(self) -> LoadedTokenizer:
+        """Load it once a process, however many threads ask, and again if its local files have changed."""
+        place, languages = self._stored_in or self.source or "", tuple(self.languages.items())
+        candidates = [place, storage.join(place, TOKENIZER_JSON), storage.join(place, VOCAB_TXT)]
+        stamps = tuple(file for path in candidates if os.path.isfile(path) for file in storage.match(path))
+        with _loading:
+            return _load(place, bool(self._stored_in), self.revision, languages, self.split_special_tokens, stamps)
+
+    def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
+        return self.load().split(texts, offsets)
+
+    def tokenize(self, batch: Batch, cleaner: Cleaner, offsets: bool = False, for_counting: bool = True) -> Batch:
+        for field in batch.text_fields("text") if len(batch) else ():
+            texts = batch[field.text].cast(pa.string()).fill_null("")
+            batch = batch.add_stats(Stats(problems=self._count_problems(texts)))
+        batch = super().tokenize(batch, cleaner, offsets)
+        return replace(batch, has_special_tokens=True) if self.gives_special_tokens else batch
+
+    @property
+    def gives_special_tokens(self) -> bool:
+        return not self.split_special_tokens
+
+    def _count_problems(self, texts: pa.StringArray) -> Counter[str]:
+        """Count what it may serve badly in these texts. `check_problems` and `warnings` get the totals."""
+        dropped = self.load().dropped_characters(texts)
         problems = Counter({_DROPPED + character: count for character, count in dropped.most_common(_CHARACTERS_NAMED)})
-        if settings.split_special_tokens:
-            problems.update(_SPELT + token for token in load_pretrained(settings).spelt_specials(texts))
+        if self.split_special_tokens:
+            problems.update(_SPELT + token for token in self.load().spelt_specials(texts))
         return problems + Counter(dropped=dropped.total(), decomposed_hangul=int(_has_decomposed_hangul(texts).sum()))
 
-    def check_problems(self, counts: Counter[str], settings: PretrainedSettings) -> None:
+    def check_problems(self, counts: Counter[str]) -> None:
+        """Raise UserError if the totals, with the number of `records`, show that the settings are wrong."""
         for token, texts in _spelt_specials(counts).most_common(1):
-            if 2 * texts > max(counts["records"], _FEWEST_RENDERED) and not settings.is_given("split_special_tokens"):
+            if 2 * texts > max(counts["records"], _FEWEST_RENDERED) and not self.is_given("split_special_tokens"):
                 raise UserError(
                     f"most texts spell the special token {token!r}, as text does that a template has rendered; set "
                     "tokenizer.split_special_tokens to false to give it its id, or to true to cut it up as text"
                 )
 
-    def warnings(self, counts: Counter[str], settings: PretrainedSettings) -> Iterator[str]:
+    def warnings(self, counts: Counter[str]) -> Iterator[str]:
+        """Warnings about a finished run, from the totals of its problems and of `tokens` and `oov_tokens`."""
         if texts := counts["decomposed_hangul"]:
             yield f"{texts:,} texts hold decomposed Hangul, unknown to most tokenizers; set clean.normalize: hangul"
         spelt = _spelt_specials(counts)
-        if spelt and not settings.is_given("split_special_tokens"):
+        if spelt and not self.is_given("split_special_tokens"):
             yield (
                 f"{spelt.total():,} texts spell a special token, such as {spelt.most_common(1)[0][0]!r}, which is cut "
                 "up as text; set tokenizer.split_special_tokens to false to give it its id, or to true to confirm"
@@ -119,29 +144,18 @@ class Pretrained(TokenizerKind[PretrainedSettings]):
             lost = [name.removeprefix(_DROPPED) for name, _ in counts.most_common() if name.startswith(_DROPPED)]
             yield (
                 f"{counts['dropped']:,} characters are lost, such as {', '.join(map(repr, lost[:_CHARACTERS_NAMED]))}: "
-                f"{settings.source} has neither a token for them nor an unknown token"
+                f"{self.source} has neither a token for them nor an unknown token"
             )
         if (rate := counts["oov_tokens"] / (counts["tokens"] or 1)) > _MANY_UNKNOWN:
-            yield f"{rate:.1%} of the tokens are unknown to {settings.source}; it may not suit this text"
+            yield f"{rate:.1%} of the tokens are unknown to {self.source}; it may not suit this text"
 
-    def own_vocabulary(self, settings: PretrainedSettings) -> Vocabulary:
-        return pretrained_vocabulary(load_pretrained(settings))
+    def own_vocabulary(self) -> Vocabulary:
+        return pretrained_vocabulary(self.load())
 
-    def join(self, tokens: list[str], settings: PretrainedSettings) -> str:
-        library = load_pretrained(settings).library
+    def join(self, tokens: list[str]) -> str:
+        library = self.load().library
         ids = [index for index in map(library.token_to_id, tokens) if index is not None]
         return str(library.decode(ids, skip_special_tokens=False))
-
-
-def load_pretrained(settings: PretrainedSettings) -> LoadedTokenizer:
-    """Load a tokenizer once a process, however many threads ask, and again if its local files have changed."""
-    place, languages = settings._stored_in or settings.source or "", tuple(settings.languages.items())
-    candidates = [place, storage.join(place, TOKENIZER_JSON), storage.join(place, VOCAB_TXT)]
-    stamps = tuple(file for path in candidates if os.path.isfile(path) for file in storage.match(path))
-    with _loading:
-        return _load(
-            place, bool(settings._stored_in), settings.revision, languages, settings.split_special_tokens, stamps
-        )
 
 
 @lru_cache(maxsize=3)

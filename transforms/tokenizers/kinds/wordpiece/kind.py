@@ -1,58 +1,97 @@
-"""WordPiece's entry of `TOKENIZER_KINDS`. It splits texts into words, and cuts those into pieces after training."""
+"""`kind: wordpiece`. It splits texts into BERT's words, and cuts those into pieces after training."""
 
+import json
+from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import Field
+from pydantic_core import to_json
 
-from ....cleaning.settings import CleanSettings
+from ....cleaning.cleaner import Cleaner
 from ....core import Tokens
 from ....core.arrays import Array
-from ....vocabulary.rules import Trainer
-from ....vocabulary.vocabulary import Vocabulary
+from ....settings import Integer, IsVerbatim
+from ....vocabulary.rules import VocabularyRules
+from ....vocabulary.vocabulary import SpecialTokens, Vocabulary
+from ...huggingface import (
+    BERT_INPUTS,
+    BERT_SPECIALS,
+    CONFIG_JSON,
+    TOKENIZER_JSON,
+    VOCAB_TXT,
+    added_tokens,
+    bert_tokenizer_json,
+)
 from ...sampling import LONGEST_WORD
 from ...trie import Trie
 from ..trained import Trained
-from .export import wordpiece_files
+from .bert import BertRules
 from .pieces import PieceMatcher, character_spans, cut_at_morphemes, split_into_words
-from .settings import WordPieceSettings
-from .training import WordPieceTrainer
+from .training import count_characters, train_pieces
 
 
-class WordPiece(Trained[WordPieceSettings]):
-    name = "wordpiece"
-    settings = WordPieceSettings
+class WordPiece(Trained):
+    limit_alphabet: Annotated[Integer, Field(ge=1)] | None = None
+    wordpieces_prefix: Annotated[str, Field(pattern=r"^\S+$"), IsVerbatim()] = "##"
+    lowercase: bool = False
+    strip_accents: bool = False
+    handle_chinese_chars: bool = True
+    clean_text: bool = True
 
-    def split(self, texts: pa.StringArray, settings: WordPieceSettings, offsets: bool) -> Tokens:
-        return split_into_words(texts, settings.bert_rules)
+    @property
+    def bert_rules(self) -> BertRules:
+        return BertRules(self.clean_text, self.handle_chinese_chars, self.strip_accents, self.lowercase)
 
-    def spans(
-        self, texts: pa.StringArray, tokens: Tokens, wanted: Array, settings: WordPieceSettings
-    ) -> tuple[Array, Array]:
+    def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
+        return split_into_words(texts, self.bert_rules)
+
+    def _spans(self, texts: pa.StringArray, tokens: Tokens, wanted: Array) -> tuple[Array, Array]:
         """Give the span of each character rather than each token, since the pieces are not known yet."""
-        return character_spans(texts, settings.bert_rules, True if wanted.all() else wanted[tokens.indices])
+        return character_spans(texts, self.bert_rules, True if wanted.all() else wanted[tokens.indices])
 
-    def tokens_to_count(self, texts: pa.StringArray, settings: WordPieceSettings) -> Tokens | None:
-        if not settings.morphemes:
-            return None
-        return cut_at_morphemes(texts, self.find_morphemes(texts, settings), settings.bert_rules)
+    def cut_at_morphemes(self, texts: pa.StringArray) -> Tokens:
+        return cut_at_morphemes(texts, self.morph.split(texts, offsets=True), self.bert_rules)
 
-    def trainer(self, settings: WordPieceSettings) -> Trainer:
-        return WordPieceTrainer(settings)
+    def count_characters(self, counts: pa.RecordBatch) -> Counter[str]:
+        return count_characters(counts)
 
-    def has_trained(self, vocabulary: Vocabulary) -> bool:
-        return vocabulary.special_tokens.wordpiece_prefix is not None
+    def train(self, counts: pa.RecordBatch, characters: Counter[str], rules: VocabularyRules) -> pa.RecordBatch:
+        return train_pieces(counts, characters, rules, self.wordpieces_prefix, self.limit_alphabet)
 
-    def to_pieces(self, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
+    def mark(self, special_tokens: SpecialTokens) -> SpecialTokens:
+        return special_tokens.model_copy(update={"wordpiece_prefix": self.wordpieces_prefix})
+
+    @classmethod
+    def to_pieces(cls, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
         return _matcher(vocabulary).split_words(replace(tokens, spans=None), tokens.spans)
 
-    def join(self, tokens: list[str], settings: WordPieceSettings) -> str:
-        return " ".join(tokens).replace(f" {settings.wordpieces_prefix}", "")
+    def join(self, tokens: list[str]) -> str:
+        return " ".join(tokens).replace(f" {self.wordpieces_prefix}", "")
 
-    def export(self, vocabulary: Vocabulary, settings: WordPieceSettings, clean: CleanSettings) -> dict[str, bytes]:
-        return wordpiece_files(vocabulary, settings, clean)
+    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> dict[str, bytes]:
+        pieces, clean = vocabulary.tokens.to_pylist(), cleaner.normalization
+        config = {
+            # BertTokenizer builds a normalizer of its own, without NFC. This class takes the file as it is.
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "model_input_names": BERT_INPUTS,
+            "do_lower_case": self.lowercase or clean.lowercase,
+            "strip_accents": self.strip_accents,
+            "tokenize_chinese_chars": self.handle_chinese_chars,
+            "additional_special_tokens": vocabulary.spell(vocabulary.special_tokens.reserved[len(BERT_SPECIALS) :]),
+            "split_special_tokens": True,
+            **dict(zip(BERT_SPECIALS, pieces, strict=False)),
+        }
+        bert = json.loads(bert_tokenizer_json(pieces, config | {"clean_text": self.clean_text}, self.wordpieces_prefix))
+        if clean.normalize != "none":  # the library's NFKC would not spare chat jamo, so NFC is the nearest it has
+            bert["normalizer"] = {"type": "Sequence", "normalizers": [{"type": "NFC"}, bert["normalizer"]]}
+        bert["added_tokens"] += added_tokens(vocabulary, cleaner.placeholders)
+        vocab = "".join(f"{piece}\n" for piece in pieces).encode()
+        return {TOKENIZER_JSON: to_json(bert), CONFIG_JSON: to_json(config, indent=2), VOCAB_TXT: vocab}
 
 
 @lru_cache(maxsize=16)

@@ -1,25 +1,94 @@
-"""Substituting a regular expression's matches in a batch's texts, and keeping the way back to the originals."""
+"""The steps that substitute the matches of regular expressions, and keep the way back to the original text."""
 
+import html
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import AfterValidator, BeforeValidator
 
-from ..core import Batch
-from ..core.arrays import Array, to_numpy
-from ..core.columns import TOKEN_SEPARATOR
-from ..core.strings import rewrite
-from .alignment import Stretch, retrace
+from ...core import Batch
+from ...core.arrays import Array, to_numpy
+from ...core.columns import TOKEN_SEPARATOR
+from ...core.strings import rewrite
+from ...settings import Regex
+from ..alignment import Stretch, retrace
+from ..step import CleaningStep
 
+# One pass finds them all, so that `&lt;b&gt;` becomes text and not a tag. A tag is ASCII but for its
+# values, and its name is in one case: <신과함께> and <The Host> are titles.
+_MARKUP = re.compile(
+    r"""<(?P<code>script|style)\b[^<>]*>(?:(?!<(?P=code)\b).)*?</(?P=code)\s*>
+    | <!--(?:(?!<!--).)*?--> | <[!?][a-z][^<>]*>
+    | </?(?P<tag>(?-i:[a-z][-a-zA-Z0-9:]*|[A-Z][-A-Z0-9:]*))
+      (?:\s(?:(?<==)[^<>\s"']+|[^<>"'\x80-\U0010ffff]|"[^"<]*"|'[^'<]*'|["'])*+|/)?>
+    | &(?:\#[0-9]{1,7}|\#x[0-9a-f]{1,6}|[a-z][a-z0-9]{1,30});""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL | re.ASCII,
+)
+_BREAKS_LINE = re.compile("br|p|div|li|tr|h[1-6r]|[ou]l|d[dt]|table|title|section|article|header|footer|blockquote|pre")
 Replacement = str | Callable[[re.Match[str]], str]
 
 _TEMPLATE_PIECE = re.compile(r"\\[0-7]{3}|\\0[0-7]?|\\g<(\w+)>|\\([1-9]\d?)|\\.|[^\\]+", re.DOTALL)
 
 
-def substitute(
+def _as_pairs(value: Any) -> Any:
+    if isinstance(value, dict):
+        return list(value.items())
+    if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in value or ()):
+        raise ValueError("expected a list of pairs, as in [['[^가-힣 ]', '']]")
+    return value or ()
+
+
+def _check_replacement(pair: tuple[str, str]) -> tuple[str, str]:
+    try:
+        re.sub(*pair, "")
+    except (re.error, IndexError) as error:
+        raise ValueError(f"the replacement does not fit its regular expression: {error}") from None
+    return pair
+
+
+class Replace(CleaningStep):
+    """Regular expressions and their replacements, as `re.sub` takes them."""
+
+    replace: Annotated[
+        tuple[Annotated[tuple[Regex, str], AfterValidator(_check_replacement)], ...], BeforeValidator(_as_pairs)
+    ] = ()
+
+    changes_ids = respells_tokens = True
+
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
+        for pattern, replacement in self.replace:
+            batch = _substitute(batch, re.compile(pattern), replacement, offsets)
+        return batch
+
+
+class StripHtml(CleaningStep):
+    """Tags go, and entities become their characters."""
+
+    strip_html: bool = False
+
+    changes_ids = respells_tokens = True
+
+    def apply(self, batch: Batch, offsets: bool) -> Batch:
+        return _substitute(
+            batch, _MARKUP, _as_text, offsets, lambda texts: to_numpy(pc.match_substring_regex(texts, "[<&]"))
+        )
+
+
+def _as_text(match: re.Match[str]) -> str:
+    """Blocks and cells stay apart, by a line break or a space, except at the text's two ends."""
+    if match[0].startswith("&"):
+        return html.unescape(match[0])
+    tag = (match["tag"] or "").lower()
+    is_inside = match.start() > 0 and match.end() < len(match.string)
+    return ("\n" if _BREAKS_LINE.fullmatch(tag) else " " if tag in ("td", "th") else "") * is_inside
+
+
+def _substitute(
     batch: Batch,
     pattern: re.Pattern[str],
     replacement: Replacement,
