@@ -7,14 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .beam.cleaning import CleanText as CleanText
-    from .beam.cleaning import Deduplicate as Deduplicate
     from .beam.reading import ListRejects as ListRejects
     from .beam.reading import ReadCorpus as ReadCorpus
     from .beam.sequences import Arrange as Arrange
     from .beam.sequences import Pack as Pack
     from .beam.sequences import Pad as Pad
-    from .beam.tokenizing import Tokenize as Tokenize
+    from .beam.text import CleanText as CleanText
+    from .beam.text import Deduplicate as Deduplicate
+    from .beam.text import Tokenize as Tokenize
     from .beam.vocabulary import BuildVocabulary as BuildVocabulary
     from .beam.vocabulary import CountTokens as CountTokens
     from .beam.vocabulary import Encode as Encode
@@ -29,10 +29,9 @@ if TYPE_CHECKING:
     from .vocabulary.vocabulary import Vocabulary as Vocabulary
 
 _NAMES = {
-    "beam.cleaning": ["CleanText", "Deduplicate"],
+    "beam.text": ["CleanText", "Deduplicate", "Tokenize"],
     "beam.reading": ["ListRejects", "ReadCorpus"],
     "beam.sequences": ["Arrange", "Pack", "Pad"],
-    "beam.tokenizing": ["Tokenize"],
     "beam.vocabulary": ["BuildVocabulary", "CountTokens", "Encode"],
     "beam.writing": ["Shuffle", "WriteShards"],
     "cleaning.settings": ["CleanSettings"],

@@ -22,7 +22,7 @@ class _Loader(yaml.SafeLoader):
         keys = [str(key.value) for key, _ in node.value]
         for index, (key, _) in enumerate(node.value):
             if keys[index] in keys[:index]:
-                raise yaml.MarkedYAMLError(problem=f"the key {key.value} stands twice", problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value} appears twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from malmoi.transforms.core import Batch, for_users, list_rejects, with_columns
-from malmoi.transforms.core.arrays import Array, bounds_of, nest, ordinals, to_numpy, unnest
+from malmoi.transforms.core.arrays import Array, nest, ordinals, to_numpy, to_row_splits, unnest
 from malmoi.transforms.core.columns import (
     ATTENTION_MASK,
     IGNORED,
@@ -131,8 +131,8 @@ class Encoder:
         if len(given) != len(is_text) or given.max(initial=0) >= max(len(self._label_names), 1):
             raise UserError(f"expected a tag's id for each of the {len(is_text):,} positions that encode gives")
 
-        bounds = unnest(rows[SPECIAL_TOKENS_MASK.name])[0]
-        sizes = np.diff(bounds_of(is_text)[bounds])
+        row_splits = unnest(rows[SPECIAL_TOKENS_MASK.name])[0]
+        sizes = np.diff(to_row_splits(is_text)[row_splits])
         context = np.minimum(ordinals(sizes), np.repeat(sizes, sizes) - 1 - ordinals(sizes))
         order = np.argsort(context, kind="stable")  # of a token's windows, the one with the most around it wins
         by_token = np.full(count, IGNORED)

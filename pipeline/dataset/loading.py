@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from malmoi.transforms import storage
 from malmoi.transforms.core import rebatch
-from malmoi.transforms.core.arrays import Array, bounds_of, mix
+from malmoi.transforms.core.arrays import Array, mix, to_row_splits
 
 _GROUPS_MIXED = 8
 """How many row groups are in memory at once when shuffling. Each has about a million positions at most."""
@@ -73,7 +73,7 @@ class Shards:
 def load_batches(
     shards: Shards, size: int, rank: int, world_size: int, seed: object | None, skip: int
 ) -> Iterator[pa.RecordBatch]:
-    """One rank's batches. The ranks' shares differ by a row at most, and so their batches could differ by one.
+    """One rank's batches. The ranks' parts differ by a row at most, and so their batches could differ by one.
 
     A rank that would be a batch short cuts one in two. Where that cannot be, it repeats a row.
     """
@@ -108,7 +108,7 @@ def _group_sizes(file: Any) -> list[int]:
 
 def _overlaps(sizes: list[int], start: int, stop: int) -> Iterator[tuple[int, int, int]]:
     """For parts of these sizes laid end to end: each that the range touches, with the range inside it."""
-    for index, (first, last) in enumerate(pairwise(bounds_of(np.array(sizes, np.int64)).tolist())):
+    for index, (first, last) in enumerate(pairwise(to_row_splits(np.array(sizes, np.int64)).tolist())):
         if max(start, first) < min(stop, last):
             yield index, max(start, first) - first, min(stop, last) - first
 

@@ -1,6 +1,7 @@
 """What a run's stages share on the driver: the runner, the work folder, progress and warnings."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -94,3 +95,23 @@ def start_job(plan: Plan, runner: Runner, force: bool, progress: Progress | None
 def labelled(transform: beam.PTransform, encoder: TextEncoder) -> beam.PTransform:
     """A transform that the job applies once for each encoder, with a label such as `Tokenize(target)`."""
     return f"{type(transform).__name__}({encoder.name})" >> transform
+
+
+@contextmanager
+def notebook_progress() -> Iterator[Progress | None]:
+    """In a notebook's kernel, a bar that needs no widgets and is gone at the end. Elsewhere None."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if not hasattr(shell, "kernel"):
+        yield None
+        return
+    from IPython.display import display
+
+    def show(stage: str, done: int, total: int) -> None:
+        bar = f'<progress value="{done}" max="{total}"></progress> {stage}'
+        handle.update({"text/html": bar, "text/plain": f"{stage}: {done / total:.0%}"}, raw=True)
+
+    handle = display({"text/plain": ""}, raw=True, display_id=True)
+    try:
+        yield show
+    finally:
+        handle.update({"text/plain": ""}, raw=True)

@@ -7,10 +7,11 @@ from malmoi.transforms.sources.files.file_ranges import Scan
 
 from ..versions.drift import Drift
 from ..versions.gates import failed_gates
+from ..versions.huggingface import render_pointer
 from ..versions.manifest import VOCABULARY, Manifest, Statistics
 from ..versions.publishing import check_latest_is, publish_version
 from ..versions.verifying import find_problems
-from .checks.failing import fail
+from .checks.gates import fail
 from .checks.rows import unguarded_warnings
 from .describing import make_manifest, make_statistics, small_files
 from .job import Job
@@ -27,7 +28,7 @@ def reuse(job: Job, plan: Plan, version: str) -> Manifest | None:
         if failed_gates(plan.config, manifest.splits, _drift_from_latest(job, plan, manifest, Statistics.read(folder))):
             return None  # building gives the samples for the report
         check_latest_is(versions, plan.expected_latest, version)
-        versions.set_latest(manifest, version)
+        versions.set_latest(version, render_pointer(manifest, version))
     job.warn(manifest.warnings)
     return manifest
 

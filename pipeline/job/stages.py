@@ -20,8 +20,7 @@ from ..versions.manifest import Manifest
 from ..versions.publishing import ParentMovedError, building
 from .data import as_input
 from .fit.stage import tokenize
-from .job import Job, Progress, runner_for, start_job
-from .notebook import notebook_progress
+from .job import Job, Progress, notebook_progress, runner_for, start_job
 from .plan import Plan, make_plan
 from .publishing import publish, reuse
 from .scanning import scan

@@ -11,8 +11,7 @@ from markupsafe import Markup
 
 from malmoi.transforms.core.arrays import Array
 
-from .coverage import Coverage
-from .lengths import Lengths
+from .sizes import Coverage, Lengths
 
 _BARS, _POINTS, _GAP = 64, 60, 0.08
 _LOOK = {"height": 270, "margin": 8, "margin_top": 36, "margin_right": 24, "show_legend": False, "show_dots": False}
@@ -56,11 +55,11 @@ def score_chart(histogram: Mapping[str, int]) -> Markup:
 
 
 def coverage_chart(coverage: Coverage, sizes: Marks, estimate: bool = True) -> Markup:
-    shares = [coverage.counted, coverage.expected] if estimate else [coverage.counted]
+    fractions = [coverage.counted, coverage.expected] if estimate else [coverage.counted]
     points = (coverage.fixed + _ranks(coverage)).tolist()
     return _draw(
         pygal.XY,
-        [[(math.log10(size), share(size)) for size in points] for share in shares],
+        [[(math.log10(size), fraction(size)) for size in points] for fraction in fractions],
         {f"{name} {size:,}": math.log10(size) for name, size in sizes.items()},
         x_title="vocabulary size",
         y_title="tokens covered",

@@ -19,8 +19,7 @@ from ..versions.drift import Drift
 from ..versions.manifest import IN_TRAIN, Manifest, SplitCounts, Statistics
 from ..versions.samples import ShownRow, Word, show_row
 from . import charts
-from .coverage import Coverage
-from .lengths import Lengths
+from .sizes import Coverage, Lengths
 
 REPORT = "report.html"
 _log = logging.getLogger(__name__)
@@ -63,7 +62,7 @@ def _render(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
         optimized=False,
     )
-    environment.filters |= {"number": "{:,}".format, "share": _share, "visible": _visible, "printable": printable}
+    environment.filters |= {"number": "{:,}".format, "percent": _percent, "visible": _visible, "printable": printable}
     return environment.get_template(template).render(values).lstrip().encode(errors="backslashreplace")
 
 
@@ -109,9 +108,9 @@ def _render_report(
     )
 
 
-def _share(share: float) -> str:
-    """A share as a percentage that is never rounded to 0% or 100%."""
-    return f"{share:.0%}" if share in (0, 1) else "<0.1%" if share < 0.001 else f"{min(share, 0.999):.1%}"
+def _percent(fraction: float) -> str:
+    """A fraction as a percentage that is never rounded to 0% or 100%."""
+    return f"{fraction:.0%}" if fraction in (0, 1) else "<0.1%" if fraction < 0.001 else f"{min(fraction, 0.999):.1%}"
 
 
 def _visible(text: str) -> str:
@@ -132,7 +131,7 @@ def _without_folders(manifest: Manifest) -> list[str]:
 
 
 def _padding(manifest: Manifest, statistics: Statistics) -> float:
-    """The share of the written positions that hold no token."""
+    """The fraction of the written positions that hold no token."""
     positions = sum(each.rows for each in manifest.splits.values()) * (manifest.max_length or 0)
     is_padded = positions and manifest.settings.sequence.padding != "none"
     return 1 - sum(statistics.row_tokens.values()) / positions if is_padded else 0

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from malmoi.transforms import storage
-from malmoi.transforms.storage.clients import check_installed
+from malmoi.transforms.storage.stores import check_installed
 
 from .dask import Dask
 from .dataflow import Dataflow

@@ -19,7 +19,7 @@ _PERCENTILES = (50, 90, 99)
 
 
 class Change(NamedTuple):
-    """A label's or token's share, before and after."""
+    """A label's or token's fraction, before and after."""
 
     name: str
     before: float
@@ -85,9 +85,9 @@ def distance(a: Counter[str], b: Counter[str]) -> float | None:
     if not (a.total() and b.total()):
         return None
     names = sorted(a | b)
-    shares = np.array([[each[name] / each.total() for name in names] for each in (a, b)])
-    ratios = np.where(shares > 0, shares / shares.mean(axis=0), 1)
-    return float(np.sqrt(np.clip((shares * np.log2(ratios)).sum() / 2, 0, 1)))
+    fractions = np.array([[each[name] / each.total() for name in names] for each in (a, b)])
+    ratios = np.where(fractions > 0, fractions / fractions.mean(axis=0), 1)
+    return float(np.sqrt(np.clip((fractions * np.log2(ratios)).sum() / 2, 0, 1)))
 
 
 def nearest_rank(histogram: Mapping[str, int], percentile: float) -> int:
@@ -124,6 +124,6 @@ def _token_counts(statistics: list[Statistics]) -> list[Counter[str]]:
 
 
 def _changes(a: Counter[str], b: Counter[str], total_a: int, total_b: int) -> list[Change]:
-    """Each name's shares, those that changed most first."""
+    """Each name's fractions, those that changed most first."""
     changes = [Change(name, a[name] / (total_a or 1), b[name] / (total_b or 1)) for name in sorted(a | b)]
     return sorted(changes, key=lambda each: -abs(each.after - each.before))

@@ -17,11 +17,12 @@ from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.vocabulary.settings import LATEST
 
-from .huggingface import POINTER, render_pointer
 from .manifest import MANIFEST, DamagedError, Manifest
 
 VERSION_ID = re.compile(r"[0-9a-f]{16}")
 _LATEST, _TAGS, _HISTORY = "LATEST", "tags.json", "history.json"
+_POINTER = ".huggingface.yaml"
+"""In a dataset's folder, it leads `load_dataset` to the latest version, where that would otherwise join them all."""
 _LEASE_SECONDS = 60
 
 
@@ -115,14 +116,14 @@ class Versions:
         if not self.is_dataset() and not self._ids():
             self._write(_HISTORY, b"[]")
 
-    def set_latest(self, manifest: Manifest, version: str, is_rollback: bool = False) -> None:
+    def set_latest(self, version: str, pointer: bytes, is_rollback: bool = False) -> None:
         """Make a version the latest. A rollback also forgets the versions that were the latest since it was."""
         history = self.history()
         if version in history:
             del history[history.index(version) : None if is_rollback else history.index(version) + 1]
         self._write(_LATEST, f"{version}\n".encode())
         self._write(_HISTORY, json.dumps([*history, version], indent=2).encode())
-        self._write(POINTER, render_pointer(manifest, version))
+        self._write(_POINTER, pointer)
 
     def tags(self) -> dict[str, str]:
         try:

@@ -8,9 +8,6 @@ import yaml
 
 from .manifest import Manifest
 
-POINTER = ".huggingface.yaml"
-"""In a dataset's folder, it leads `load_dataset` to the latest version, where that would otherwise join them all."""
-
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _DTYPES = {name: name for name in (*_INTEGERS, "bool", "string")} | {"float": "float32", "double": "float64"}
 

@@ -72,24 +72,12 @@ class SplitCounts(_Stored):
     answers: dict[str, int] | None = None
 
     @property
-    def rejected_rate(self) -> float:
-        return self.records_rejected / (self.records_read or 1)
-
-    @property
     def oov_rate(self) -> float:
         return self.oov_tokens / (self.tokens or 1)
 
     @property
     def truncated_rate(self) -> float:
         return self.truncated_rows / (self.rows or 1)
-
-    @property
-    def empty_rate(self) -> float:
-        return self.empty_records / (self.records_kept or 1)
-
-    @property
-    def unlabelled_rate(self) -> float:
-        return self.unlabelled_records / (self.records_kept or 1)
 
     @property
     def unknown_to_parent_rate(self) -> float:

@@ -14,6 +14,7 @@ from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.storage import StoredFile
 
 from .folder import Versions
+from .huggingface import render_pointer
 from .manifest import MANIFEST, Manifest
 from .verifying import find_problems
 
@@ -70,13 +71,13 @@ def publish_version(
             )
         if (existing := versions.manifest(manifest.version)) and not find_problems(folder, shards_too=False):
             # Its files stay as they are, or a kill from here on would leave a manifest that does not match them.
-            versions.set_latest(existing, manifest.version)
+            versions.set_latest(manifest.version, render_pointer(existing, manifest.version))
             return existing
         versions.expect_first_version()
         stored = [storage.write_checksummed(folder, name, data) for name, data in files.items()]
         whole = manifest.model_copy(update={"files": sorted([*manifest.files, *stored], key=lambda file: file.path)})
         storage.write(storage.join(folder, MANIFEST), whole.model_dump_json(indent=1).encode())
-        versions.set_latest(whole, manifest.version)
+        versions.set_latest(manifest.version, render_pointer(whole, manifest.version))
     return whole
 
 
@@ -98,7 +99,7 @@ def roll_back(versions: Versions, name: str | None) -> tuple[str | None, str]:
         folder = versions.folder(version)
         if problems := find_problems(folder, shards_too=False):
             raise UserError(f"{folder} is damaged: {problems[0]}. Name another version, or build this one again")
-        versions.set_latest(Manifest.read(folder), version, is_rollback=True)
+        versions.set_latest(version, render_pointer(Manifest.read(folder), version), is_rollback=True)
     return former, version
 
 

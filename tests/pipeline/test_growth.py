@@ -9,7 +9,7 @@ import pytest
 
 from cluster_support import corpus
 from malmoi.pipeline.job import exchange
-from malmoi.pipeline.job.fit.token_cache import TokenCache
+from malmoi.pipeline.job.fit.tokens import TokenCache
 from malmoi.transforms import storage
 from support import ROOT, build
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from .. import storage
 from ..core import deserialize, serialize
-from ..core.arrays import bounds_of, to_numpy
+from ..core.arrays import to_numpy, to_row_splits
 from ..core.columns import PARTITION
 from .steps import ArrowRows, Barrier, Step
 
@@ -69,8 +69,11 @@ def _cut(batch: pa.RecordBatch, starts: range) -> list[pa.RecordBatch]:
     part = (to_numpy(batch[PARTITION]) - starts.start) // starts.step
     part = part.astype(np.min_scalar_type(len(starts)))  # NumPy sorts integers of up to 16 bits in linear time
     rows = batch if starts.step > 1 else batch.drop_columns(PARTITION)
-    rows, bounds = rows.take(np.argsort(part, kind="stable")), bounds_of(np.bincount(part, minlength=len(starts)))
-    return [rows[bounds[index] : bounds[index + 1]] for index in range(len(starts))]
+    rows, row_splits = (
+        rows.take(np.argsort(part, kind="stable")),
+        to_row_splits(np.bincount(part, minlength=len(starts))),
+    )
+    return [rows[row_splits[index] : row_splits[index + 1]] for index in range(len(starts))]
 
 
 def _join(parts: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -94,10 +97,10 @@ def _partitions_of(bucket: int, buckets: range) -> range:
 
 def _key_by_bucket(batch: pa.RecordBatch, buckets: range) -> Iterator[tuple[int, bytes]]:
     # A bucket has a key for each of its partitions, so that many workers share it. A repeated task picks the same.
-    share = int(to_numpy(batch[PARTITION]).sum()) % buckets.step
+    offset = int(to_numpy(batch[PARTITION]).sum()) % buckets.step
     for start, rows in zip(buckets, _cut(batch, buckets), strict=True):
         if len(rows) or start == 0:
-            yield start + share, bytes(serialize(rows))
+            yield start + offset, bytes(serialize(rows))
 
 
 def _key_by_partition(group: tuple[int, Iterable[bytes]], buckets: range) -> Iterator[tuple[int, bytes]]:

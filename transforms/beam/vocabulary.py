@@ -24,7 +24,7 @@ from .graph import Route, Transform, from_upstream, routes_to
 from .grouping import Grouping, GroupRows
 from .record_batches import BatchTransform, as_batches
 from .steps import ArrowRows, Gather, Step
-from .tokenizing import Tokenize
+from .text import Tokenize
 
 _loading = threading.Lock()
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import Batch
-from ..core.arrays import Array, bounds_of, nest, ranges, rows_of, spans_to_arrow, spans_to_numpy, to_numpy, unnest
+from ..core.arrays import Array, nest, ranges, rows_of, spans_to_arrow, spans_to_numpy, to_numpy, to_row_splits, unnest
 from ..core.columns import TextField
 
 Stretch = tuple[int, int, int | None]
@@ -32,30 +32,30 @@ def retrace(
     copied = np.repeat(is_copy, sizes)
     spans[copied] = ranges(starts[is_copy], sizes[is_copy])[:, None] + np.arange(2)
 
-    bounds = bounds_of(sizes)[bounds_of(np.array(list(map(len, listed))))]
-    traced = nest(bounds, spans_to_arrow(_in_original(spans, np.diff(bounds), origins.take(rows))))
+    row_splits = to_row_splits(sizes)[to_row_splits(np.array(list(map(len, listed))))]
+    traced = nest(row_splits, spans_to_arrow(_in_original(spans, np.diff(row_splits), origins.take(rows))))
     places = np.arange(len(texts))
     places[rows] = len(texts) + np.arange(len(rows))
     return pa.concat_arrays([origins, traced]).take(places)
 
 
-def original_offsets(batch: Batch, field: TextField, bounds: Array, spans: Array) -> pa.ListArray:
+def original_offsets(batch: Batch, field: TextField, row_splits: Array, spans: Array) -> pa.ListArray:
     """Turn spans in a field's cleaned texts into a column of spans in the records' original texts."""
     if (origins := batch.get(field.origins)) is not None:
-        spans = _in_original(spans, np.diff(bounds), origins)
+        spans = _in_original(spans, np.diff(row_splits), origins)
     if (starts := batch.get(field.start)) is not None:
-        spans = spans + np.repeat(to_numpy(starts), np.diff(bounds))[:, None]
-    return nest(bounds, spans_to_arrow(spans))
+        spans = spans + np.repeat(to_numpy(starts), np.diff(row_splits))[:, None]
+    return nest(row_splits, spans_to_arrow(spans))
 
 
 def _in_original(spans: Array, lengths: Array, origins: pa.ListArray) -> Array:
     """Move spans in cleaned texts to where they were before. Row r has `lengths[r]` of the spans."""
-    bounds, traced = unnest(origins)
+    row_splits, traced = unnest(origins)
     if not len(traced):
         return spans
     rows = rows_of(lengths)
-    moved = np.flatnonzero(np.diff(bounds)[rows])
-    first, last, table = bounds[rows[moved]], bounds[rows[moved] + 1] - 1, spans_to_numpy(traced)
+    moved = np.flatnonzero(np.diff(row_splits)[rows])
+    first, last, table = row_splits[rows[moved]], row_splits[rows[moved] + 1] - 1, spans_to_numpy(traced)
     start, end = first + spans[moved, 0], first + spans[moved, 1]
     result = spans.copy()
     result[moved, 0] = np.where(start > last, table[last, 1], table[np.minimum(start, last), 0])

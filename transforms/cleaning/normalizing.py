@@ -110,21 +110,21 @@ def unusual_rows(texts: pa.StringArray, latin_1_too: bool = True) -> Array:
 
     Without `latin_1_too` only NFC is in question, and the rows are just those with a character that it may change.
     """
-    bounds, data = utf8(texts)
+    row_splits, data = utf8(texts)
     lead, following = data[:-1], data[1:]
     hanja_or_hangul = (lead - 0xE4 <= 0xED - 0xE4) & ((lead != 0xEA) | (following >= 0xB0))
     hanja_or_hangul &= (lead != 0xED) | (following < 0x9E)
     unusual = np.flatnonzero((lead >= (0xC2 if latin_1_too else 0xCC)) & ~hanja_or_hangul)
     if not latin_1_too:
         unusual = unusual[_may_compose(data, unusual)]
-    return np.unique(np.searchsorted(bounds, unusual, "right") - 1)
+    return np.unique(np.searchsorted(row_splits, unusual, "right") - 1)
 
 
 def _rows_with_jamo(texts: pa.StringArray) -> Array:
     """Rows with a conjoining vowel or final consonant, which lie among U+1140 to U+11FF."""
-    bounds, data = utf8(texts)
+    row_splits, data = utf8(texts)
     leads = np.flatnonzero(data == 0xE1)
-    return np.unique(np.searchsorted(bounds, leads[data[leads + 1] - 0x85 <= 2], "right") - 1)
+    return np.unique(np.searchsorted(row_splits, leads[data[leads + 1] - 0x85 <= 2], "right") - 1)
 
 
 def _may_compose(data: Array, starts: Array) -> Array:

@@ -16,19 +16,19 @@ Array = npt.NDArray[Any]
 SPAN = pa.list_(pa.int32(), 2)
 
 
-def bounds_of(lengths: Array) -> Array:
-    """Turn the lengths of n rows into their n + 1 bounds: [2, 3] gives [0, 2, 5]."""
-    bounds = np.zeros(len(lengths) + 1, np.int64)
-    bounds[1:] = lengths  # NumPy sums several times as fast if it need not convert on the way
-    np.cumsum(bounds, out=bounds)
-    return bounds
+def to_row_splits(lengths: Array) -> Array:
+    """Turn the lengths of n rows into their n + 1 row splits: [2, 3] gives [0, 2, 5]."""
+    row_splits = np.zeros(len(lengths) + 1, np.int64)
+    row_splits[1:] = lengths  # NumPy sums several times as fast if it need not convert on the way
+    np.cumsum(row_splits, out=row_splits)
+    return row_splits
 
 
 def ranges(starts: Array, lengths: Array) -> Array:
     """Concatenate `range(start, start + length)` for each start and length."""
-    bounds = bounds_of(lengths)
-    positions = np.repeat(starts - bounds[:-1], lengths)
-    positions += np.arange(bounds[-1])
+    row_splits = to_row_splits(lengths)
+    positions = np.repeat(starts - row_splits[:-1], lengths)
+    positions += np.arange(row_splits[-1])
     return positions
 
 
@@ -65,16 +65,16 @@ def to_numpy(array: pa.Array) -> Array:
 
 
 def unnest(lists: pa.Array) -> tuple[Array, pa.Array]:
-    """Split an Arrow list array into its bounds, which start at 0, and its flat values."""
+    """Split an Arrow list array into its row splits, which start at 0, and its flat values."""
     if pa.types.is_fixed_size_list(lists.type):
         return np.arange(len(lists) + 1) * lists.type.list_size, lists.flatten()
     offsets = to_numpy(lists.offsets).astype(np.int64)
     return offsets - offsets[0], lists.values[offsets[0] : offsets[-1]]
 
 
-def nest(bounds: Array, values: Array | pa.Array) -> pa.ListArray:
-    """Build an Arrow list array from bounds and flat values. The inverse of `unnest`."""
-    return pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), values)
+def nest(row_splits: Array, values: Array | pa.Array) -> pa.ListArray:
+    """Build an Arrow list array from row splits and flat values. The inverse of `unnest`."""
+    return pa.ListArray.from_arrays(pa.array(row_splits, pa.int32()), values)
 
 
 def spans_to_arrow(spans: Array) -> pa.FixedSizeListArray:
@@ -92,11 +92,15 @@ def take_values(values: pa.Array, positions: Array) -> pa.Array:
     return values.take(positions)
 
 
-def take_rows(bounds: Array, values: Array, rows: Array) -> tuple[Array, Array]:
-    """The bounds and values of these rows. Arrow copies each row as bytes, which spares an index for each value."""
+def take_rows(row_splits: Array, values: Array, rows: Array) -> tuple[Array, Array]:
+    """The row splits and values of these rows. Arrow copies each row as bytes, which spares an index for each value."""
     size = values.itemsize * math.prod(values.shape[1:])
-    buffers = [None, pa.py_buffer(bounds.astype(np.int64) * size), pa.py_buffer(np.ascontiguousarray(values).ravel())]
-    _, edges, data = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers).take(rows).buffers()
+    buffers = [
+        None,
+        pa.py_buffer(row_splits.astype(np.int64) * size),
+        pa.py_buffer(np.ascontiguousarray(values).ravel()),
+    ]
+    _, edges, data = pa.Array.from_buffers(pa.large_binary(), len(row_splits) - 1, buffers).take(rows).buffers()
     edges = np.frombuffer(edges, np.int64, len(rows) + 1)
     taken = np.frombuffer(data, values.dtype, edges[-1] // values.itemsize)
     return edges // size, taken.reshape(-1, *values.shape[1:])
@@ -108,8 +112,8 @@ def row_bytes(column: pa.Array) -> Array:
     if pa.types.is_struct(kind):
         return np.asarray(sum(map(row_bytes, column.flatten()), np.zeros(len(column), np.int64)))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        bounds, values = unnest(column)
-        return np.diff(bounds_of(row_bytes(values))[bounds])
+        row_splits, values = unnest(column)
+        return np.diff(to_row_splits(row_bytes(values))[row_splits])
     if pa.types.is_dictionary(kind):  # as it will be once it is decoded
         return np.append(row_bytes(column.dictionary), 0)[to_numpy(column.indices.fill_null(-1))]
     if kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):

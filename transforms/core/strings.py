@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import Array, bounds_of, mix, run_starts, to_numpy
+from .arrays import Array, mix, run_starts, to_numpy, to_row_splits
 
 _WORD_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 _KEY_BYTES = 16
@@ -17,31 +17,31 @@ _SAMPLED_TOKENS = 2_000
 
 
 def utf8(strings: pa.Array) -> tuple[Array, Array]:
-    """View a string or binary array as its byte bounds, which start at 0, and its bytes."""
+    """View a string or binary array as its row splits in bytes, which start at 0, and its bytes."""
     _, offsets, data = strings.buffers()
     if not len(strings):
         return np.zeros(1, np.int64), np.empty(0, np.uint8)
-    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset).astype(np.int64)
-    return bounds - bounds[0], np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
+    row_splits = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset).astype(np.int64)
+    return row_splits - row_splits[0], np.frombuffer(data or b"", np.uint8)[row_splits[0] : row_splits[-1]]
 
 
-def from_utf8(bounds: Array, data: Array | bytes, kind: pa.DataType | None = None) -> pa.Array:
-    """Build a string array, or an array of the type `kind`, from byte bounds and bytes. The inverse of `utf8`."""
-    buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
-    return pa.Array.from_buffers(kind or pa.string(), len(bounds) - 1, buffers)
+def from_utf8(row_splits: Array, data: Array | bytes, kind: pa.DataType | None = None) -> pa.Array:
+    """Build a string array, or an array of the type `kind`, from row splits and bytes. The inverse of `utf8`."""
+    buffers = [None, pa.py_buffer(row_splits.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind or pa.string(), len(row_splits) - 1, buffers)
 
 
 def code_points(strings: pa.StringArray) -> tuple[Array, Array]:
-    """Decode strings into their bounds, counted in characters, and their code points."""
+    """Decode strings into their row splits, counted in characters, and their code points."""
     text = str(utf8(strings)[1].data, "utf-8")
-    return bounds_of(to_numpy(pc.utf8_length(strings))), np.frombuffer(text.encode("utf-32-le"), np.uint32)
+    return to_row_splits(to_numpy(pc.utf8_length(strings))), np.frombuffer(text.encode("utf-32-le"), np.uint32)
 
 
-def from_code_points(bounds: Array, codes: Array) -> pa.StringArray:
-    """Build a string array from character bounds and code points. The inverse of `code_points`."""
+def from_code_points(row_splits: Array, codes: Array) -> pa.StringArray:
+    """Build a string array from row splits and code points. The inverse of `code_points`."""
     data = str(codes.astype(np.uint32, copy=False).data, "utf-32-le").encode()
     sizes = 1 + (codes >= 0x80).view(np.uint8) + (codes >= 0x800) + (codes >= 0x10000)
-    return from_utf8(bounds_of(sizes)[bounds], data)
+    return from_utf8(to_row_splits(sizes)[row_splits], data)
 
 
 def distinct_code_points(codes: Array) -> Array:
@@ -66,12 +66,12 @@ def hash_tokens(tokens: pa.StringArray) -> Array:
 
     Tokens can collide, so the hash serves to spread them evenly, never to tell them apart.
     """
-    bounds, data = utf8(tokens)
+    row_splits, data = utf8(tokens)
     padded = np.concatenate([data, np.zeros(8, np.uint8)])
     words: Array = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
-    lengths = np.diff(bounds)
+    lengths = np.diff(row_splits)
     width = np.minimum(lengths, 8)
-    first, last = words[bounds[:-1]] & _WORD_MASKS[width], words[bounds[1:] - width] & _WORD_MASKS[width]
+    first, last = words[row_splits[:-1]] & _WORD_MASKS[width], words[row_splits[1:] - width] & _WORD_MASKS[width]
     return mix(mix(first) + last + lengths.view(np.uint64))
 
 
@@ -106,9 +106,9 @@ def _first_equals(strings: pa.StringArray, places: Array) -> Array:
     Each slot of a hash table goes to the first token that falls into it. The few tokens that then find another in
     their slot, or are too long for a key, are left to Arrow.
     """
-    bounds, data = utf8(strings)
-    starts = bounds.take(places)
-    lengths = np.minimum(bounds[1:].take(places) - starts, _KEY_BYTES)
+    row_splits, data = utf8(strings)
+    starts = row_splits.take(places)
+    lengths = np.minimum(row_splits[1:].take(places) - starts, _KEY_BYTES)
     padded = np.concatenate([data, np.zeros(_KEY_BYTES, np.uint8)])
     windows: Array = np.ndarray(len(data) + 1, f"V{_KEY_BYTES}", padded.data, strides=(1,))
     keys = windows[starts].view(np.uint64).reshape(-1, 2)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import Array, bounds_of, distinct_indices, nest, spans_to_arrow, take_rows, to_numpy, unnest
+from .arrays import Array, distinct_indices, nest, spans_to_arrow, take_rows, to_numpy, to_row_splits, unnest
 from .strings import dictionary_encode
 
 
@@ -18,20 +18,20 @@ class Tokens:
     `spans`, if asked for, holds each token's (start, end) in the characters of its row.
     """
 
-    bounds: Array
+    row_splits: Array
     indices: Array
     dictionary: pa.StringArray
     spans: Array | None = None
 
     @classmethod
-    def of_strings(cls, bounds: Array, strings: pa.StringArray, spans: Array | None = None) -> "Tokens":
-        return cls(bounds, *dictionary_encode(strings), spans)
+    def of_strings(cls, row_splits: Array, strings: pa.StringArray, spans: Array | None = None) -> "Tokens":
+        return cls(row_splits, *dictionary_encode(strings), spans)
 
     @classmethod
-    def of_ids(cls, bounds: Array, ids: Array, pieces: pa.StringArray, spans: Array | None = None) -> "Tokens":
+    def of_ids(cls, row_splits: Array, ids: Array, pieces: pa.StringArray, spans: Array | None = None) -> "Tokens":
         """Rows of ids among `pieces`. The dictionary holds only those that occur."""
         used, indices = distinct_indices(ids)
-        return cls(bounds, indices.astype(_index_type(len(used)), copy=False), pieces.take(used), spans)
+        return cls(row_splits, indices.astype(_index_type(len(used)), copy=False), pieces.take(used), spans)
 
     @classmethod
     def whole(cls, texts: pa.StringArray) -> "Tokens":
@@ -41,18 +41,18 @@ class Tokens:
 
     @classmethod
     def of_column(cls, tokens: pa.ListArray) -> "Tokens":
-        bounds, values = unnest(tokens)
+        row_splits, values = unnest(tokens)
         if not pa.types.is_dictionary(values.type):
-            return cls.of_strings(bounds, values.cast(pa.string()))
-        return cls(bounds, to_numpy(values.indices), values.dictionary)
+            return cls.of_strings(row_splits, values.cast(pa.string()))
+        return cls(row_splits, to_numpy(values.indices), values.dictionary)
 
     @classmethod
     def interleave(cls, parts: Sequence["Tokens"], choices: Array) -> "Tokens":
         """Join rows that were tokenized apart. Each row is the next one of the part that `choices` names for it."""
-        shifts = bounds_of(np.array([len(part.dictionary) for part in parts]))
+        shifts = to_row_splits(np.array([len(part.dictionary) for part in parts]))
         spans = [part.spans for part in parts if part.spans is not None]
         joined = cls(
-            bounds_of(np.concatenate([part.lengths for part in parts])),
+            to_row_splits(np.concatenate([part.lengths for part in parts])),
             np.concatenate(
                 [part.indices.astype(np.int32) + int(shift) for part, shift in zip(parts, shifts, strict=False)]
             ),
@@ -63,14 +63,14 @@ class Tokens:
 
     @property
     def lengths(self) -> Array:
-        return np.diff(self.bounds)
+        return np.diff(self.row_splits)
 
     def column(self) -> pa.ListArray:
         indices = self.indices.astype(_index_type(len(self.dictionary)), copy=False)
-        return nest(self.bounds, pa.DictionaryArray.from_arrays(indices, self.dictionary, safe=False))
+        return nest(self.row_splits, pa.DictionaryArray.from_arrays(indices, self.dictionary, safe=False))
 
     def offsets_column(self) -> pa.ListArray | None:
-        return None if self.spans is None else nest(self.bounds, spans_to_arrow(self.spans))
+        return None if self.spans is None else nest(self.row_splits, spans_to_arrow(self.spans))
 
     def keep(self, wanted: Array) -> "Tokens":
         """Drop the unwanted tokens. `wanted` is a mask over the dictionary."""
@@ -78,7 +78,7 @@ class Tokens:
             return self
         kept = wanted[self.indices]
         spans = None if self.spans is None else self.spans[kept]
-        return Tokens(bounds_of(kept)[self.bounds], self.indices[kept], self.dictionary, spans)
+        return Tokens(to_row_splits(kept)[self.row_splits], self.indices[kept], self.dictionary, spans)
 
     def rename(self, names: pa.StringArray) -> "Tokens":
         """Replace the dictionary's entries by `names`, and merge the entries that get the same name."""
@@ -87,9 +87,9 @@ class Tokens:
 
     def take(self, rows: Array) -> "Tokens":
         """Select these rows, in this order. A row may be repeated."""
-        bounds, indices = take_rows(self.bounds, self.indices, rows)
-        spans = None if self.spans is None else take_rows(self.bounds, self.spans, rows)[1]
-        return Tokens(bounds, indices, self.dictionary, spans)
+        row_splits, indices = take_rows(self.row_splits, self.indices, rows)
+        spans = None if self.spans is None else take_rows(self.row_splits, self.spans, rows)[1]
+        return Tokens(row_splits, indices, self.dictionary, spans)
 
     def refine(self, parts: "Tokens") -> "Tokens":
         """Replace each token by its parts. `parts` has one row for each entry of the dictionary."""
@@ -97,7 +97,7 @@ class Tokens:
         spans = None
         if self.spans is not None and split.spans is not None:
             spans = split.spans + np.repeat(self.spans[:, :1], split.lengths, axis=0)
-        return Tokens(split.bounds[self.bounds], split.indices, parts.dictionary, spans)
+        return Tokens(split.row_splits[self.row_splits], split.indices, parts.dictionary, spans)
 
 
 def _index_type(entries: int) -> type[np.signedinteger]:

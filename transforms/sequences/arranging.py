@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import Batch, Reject, add_rejects, rejects_table
-from ..core.arrays import Array, bounds_of, nest, ranges, row_bytes, take_values, to_numpy, unnest
+from ..core.arrays import Array, nest, ranges, row_bytes, take_values, to_numpy, to_row_splits, unnest
 from ..core.columns import (
     COPIES,
     FEATURE_IS_CUT,
@@ -44,9 +44,9 @@ def text_sizes(batch: Batch) -> Array:
 def add_special_tokens_mask(batch: Batch) -> Batch:
     """Give encoded records a 0 for each token. Their rows then have the pad value, 1, for all else."""
     for field in batch.main_fields("input_ids"):
-        bounds = unnest(batch[field.input_ids])[0]
+        row_splits = unnest(batch[field.input_ids])[0]
         batch = batch.with_columns(
-            {field.column(SPECIAL_TOKENS_MASK.name): nest(bounds, np.zeros(bounds[-1], np.int32))}
+            {field.column(SPECIAL_TOKENS_MASK.name): nest(row_splits, np.zeros(row_splits[-1], np.int32))}
         )
     return batch
 
@@ -54,7 +54,7 @@ def add_special_tokens_mask(batch: Batch) -> Batch:
 class Rows:
     """Some rows of an arrangement, each as a series of segments: a special token, or a stretch of one text."""
 
-    def __init__(self, windows: Windows, template: Template, text_bounds: list[Array]) -> None:
+    def __init__(self, windows: Windows, template: Template, text_row_splits: list[Array]) -> None:
         self.windows = windows
         self.type_ids: list[int] = []
         """Each segment's token type."""
@@ -65,38 +65,38 @@ class Rows:
         ones = np.ones(len(windows.records), np.int64)
         starts, lengths = [], []
         special, pool = 0, template.size
-        for text, gap in enumerate(template.gaps):
-            for _, type_id in gap:
+        for text, group in enumerate(template.special_tokens):
+            for _, type_id in group:
                 starts.append(ones * special)
                 lengths.append(ones)
                 self.type_ids.append(type_id)
                 self.texts.append(-1)
                 special += 1
-            if text < len(text_bounds):
-                starts.append(pool + text_bounds[text][windows.records] + windows.starts[text])
+            if text < len(text_row_splits):
+                starts.append(pool + text_row_splits[text][windows.records] + windows.starts[text])
                 lengths.append(windows.lengths[text])
                 self.type_ids.append(template.type_ids[text])
                 self.texts.append(text)
-                pool += text_bounds[text][-1]
-        self._bounds = bounds_of(np.sum(lengths, axis=0))
+                pool += text_row_splits[text][-1]
+        self._row_splits = to_row_splits(np.sum(lengths, axis=0))
         self._lengths = np.stack(lengths, axis=1).ravel()
         self._positions = ranges(np.stack(starts, axis=1).ravel(), self._lengths)
 
     def gather(self, pool: pa.Array) -> pa.ListArray:
         """A column of the rows, from a pool of its values."""
-        return nest(self._bounds, take_values(pool, self._positions))
+        return nest(self._row_splits, take_values(pool, self._positions))
 
     def fill(self, value_of_segment: list[int]) -> pa.ListArray:
         """A column of the rows that has one value throughout each segment."""
-        values = np.tile(np.array(value_of_segment, np.int32), len(self._bounds) - 1)
-        return nest(self._bounds, np.repeat(values, self._lengths))
+        values = np.tile(np.array(value_of_segment, np.int32), len(self._row_splits) - 1)
+        return nest(self._row_splits, np.repeat(values, self._lengths))
 
 
 def truncate(ids: pa.ListArray, settings: SequenceSettings, template: Template) -> tuple[pa.ListArray, Array]:
     """Cut each sequence to length and add its special tokens. Also tells which ones lost tokens."""
-    bounds, values = unnest(ids)
-    fitted = fit(np.diff(bounds)[None], settings, template.size)
-    rows = Rows(fitted.windows(0, len(ids)), template, [bounds])
+    row_splits, values = unnest(ids)
+    fitted = fit(np.diff(row_splits)[None], settings, template.size)
+    rows = Rows(fitted.windows(0, len(ids)), template, [row_splits])
     return rows.gather(pa.concat_arrays([pa.array(template.ids, values.type), values])), fitted.truncated
 
 
@@ -137,10 +137,10 @@ class Arrangement:
         has_type_ids = self.vocabulary.special_tokens.model_inputs.has_type_ids and (
             len(fields) > 1 or has_special_tokens(self.settings, self.vocabulary)
         )
-        text_bounds = [unnest(self.batch[field.input_ids])[0] for field in fields]
+        text_row_splits = [unnest(self.batch[field.input_ids])[0] for field in fields]
 
         for part, (start, stop) in enumerate(pairwise(self._part_edges(repeated))):
-            rows = Rows(self.fit.windows(start, stop), self.template, text_bounds)
+            rows = Rows(self.fit.windows(start, stop), self.template, text_row_splits)
             batch = repeated.take(rows.windows.records)
             columns = {name: rows.gather(pool) for name, pool in pools.items()}
             if has_type_ids:
@@ -189,11 +189,11 @@ class Arrangement:
                 if (tokens := self.batch.get(field.tokens)) is not None:
                     weights += weights * row_bytes(tokens) // (1 + fitted.whole.sum(axis=0)) // _BYTES_A_TOKEN
             weights += sum(map(row_bytes, repeated.rows.columns)) // _BYTES_A_TOKEN
-        totals = bounds_of(fitted.row_counts * weights)
+        totals = to_row_splits(fitted.row_counts * weights)
         marks = np.arange(_TOKENS_A_PART, totals[-1], _TOKENS_A_PART)
         records = np.searchsorted(totals, marks, "right") - 1
-        edges = np.unique(fitted.row_bounds[records] + (marks - totals[records]) // weights[records])
-        return [0, *edges[edges > 0].tolist(), int(fitted.row_bounds[-1])]
+        edges = np.unique(fitted.row_splits[records] + (marks - totals[records]) // weights[records])
+        return [0, *edges[edges > 0].tolist(), int(fitted.row_splits[-1])]
 
     def _place(self, record: int) -> tuple[int, int]:
         file, line = (self.batch.get(name) for name in (FILE, LINE))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.arrays import Array, bounds_of
+from ..core.arrays import Array, to_row_splits
 from ..errors import UserError
 from .settings import SequenceSettings
 
@@ -53,8 +53,8 @@ class Fit:
         return np.where(self.unfit, 0, self.window_counts.prod(axis=0))
 
     @cached_property
-    def row_bounds(self) -> Array:
-        return bounds_of(self.row_counts)
+    def row_splits(self) -> Array:
+        return to_row_splits(self.row_counts)
 
     def count_tokens(self, specials: int) -> Array:
         """Count the tokens in all the rows of each record, given the number of special tokens in a row."""
@@ -77,8 +77,8 @@ class Fit:
     def windows(self, start: int, stop: int) -> Windows:
         """Work out which tokens go into the rows `start` to `stop`, numbered across all records."""
         rows = np.arange(start, stop)
-        records = np.searchsorted(self.row_bounds, rows, "right") - 1
-        numbers = rows - self.row_bounds[records]
+        records = np.searchsorted(self.row_splits, rows, "right") - 1
+        numbers = rows - self.row_splits[records]
         skipped = _window_of_each_text(numbers, self.window_counts[:, records]) * self.steps[:, records]
         lengths = np.minimum(self.kept[:, records], self.usable[:, records] - skipped)
         return Windows(
@@ -95,7 +95,7 @@ def check_space(settings: SequenceSettings, specials: int, texts: int) -> None:
         raise UserError(f"sequence.max_length is {settings.max_length}, and {specials} go to special tokens; raise it")
     if settings.overflow == "window" and settings.stride >= space - (texts - 1):
         raise UserError(
-            f"sequence.stride is {settings.stride}, but a window of max_length {settings.max_length} has room for "
+            f"sequence.stride is {settings.stride}, but a window of max_length {settings.max_length} has space for "
             f"{space - (texts - 1)} tokens of a text and must move on by one; lower stride or raise max_length"
         )
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core import with_columns
-from ..core.arrays import Array, bounds_of, nest, ordinals, run_starts, to_numpy, unnest
+from ..core.arrays import Array, nest, ordinals, run_starts, to_numpy, to_row_splits, unnest
 from ..core.columns import (
     ATTENTION_MASK,
     DOCUMENT_IDS,
@@ -32,20 +32,20 @@ def to_stream(documents: pa.RecordBatch, columns: Iterable[Column]) -> pa.Record
     names = [column.name for column in columns if column.is_per_token and column.name in documents.schema.names]
     stream = {name: unnest(documents[name])[1] for name in names}
     starts = np.zeros(lengths.sum(), bool)
-    starts[bounds_of(lengths)[:-1][lengths > 0]] = True
+    starts[to_row_splits(lengths)[:-1][lengths > 0]] = True
     stream[STARTS_DOCUMENT] = pa.array(starts)
     return pa.record_batch(stream)
 
 
 def to_rows(stream: pa.RecordBatch, length: int, first_row: int = 0) -> pa.RecordBatch:
     """Cut a stream of tokens into rows of `length`, and add `document_ids`, which count from 0 in each row."""
-    bounds = np.append(np.arange(0, len(stream), length), len(stream))
+    row_splits = np.append(np.arange(0, len(stream), length), len(stream))
     # Each stretch between two edges is one document's part of one row.
-    edges = np.union1d(bounds, to_numpy(pc.indices_nonzero(stream[STARTS_DOCUMENT])).astype(np.int64))
-    documents = ordinals(np.diff(np.searchsorted(edges, bounds))).astype(np.int32)
-    rows = {name: nest(bounds, stream[name]) for name in stream.schema.names if name != STARTS_DOCUMENT}
-    rows[DOCUMENT_IDS.name] = nest(bounds, np.repeat(documents, np.diff(edges)))
-    return pa.record_batch(rows | {RECORD: first_row + np.arange(len(bounds) - 1)})
+    edges = np.union1d(row_splits, to_numpy(pc.indices_nonzero(stream[STARTS_DOCUMENT])).astype(np.int64))
+    documents = ordinals(np.diff(np.searchsorted(edges, row_splits))).astype(np.int32)
+    rows = {name: nest(row_splits, stream[name]) for name in stream.schema.names if name != STARTS_DOCUMENT}
+    rows[DOCUMENT_IDS.name] = nest(row_splits, np.repeat(documents, np.diff(edges)))
+    return pa.record_batch(rows | {RECORD: first_row + np.arange(len(row_splits) - 1)})
 
 
 def pack_whole(documents: pa.RecordBatch, length: int, columns: Iterable[Column], first_row: int = 0) -> pa.RecordBatch:
@@ -54,11 +54,11 @@ def pack_whole(documents: pa.RecordBatch, length: int, columns: Iterable[Column]
     bins = _best_fit(lengths, length)
     order = np.argsort(bins, kind="stable")
     sizes, lengths = np.bincount(bins), lengths[order]
-    bounds = bounds_of(lengths)[bounds_of(sizes)]
+    row_splits = to_row_splits(lengths)[to_row_splits(sizes)]
     names = [column.name for column in columns if column.is_per_token and column.name in documents.schema.names]
-    rows = {name: nest(bounds, unnest(documents[name].take(order))[1]) for name in names}
-    rows[DOCUMENT_IDS.name] = nest(bounds, np.repeat(ordinals(sizes), lengths).astype(np.int32))
-    rows[POSITION_IDS.name] = nest(bounds, ordinals(lengths).astype(np.int32))
+    rows = {name: nest(row_splits, unnest(documents[name].take(order))[1]) for name in names}
+    rows[DOCUMENT_IDS.name] = nest(row_splits, np.repeat(ordinals(sizes), lengths).astype(np.int32))
+    rows[POSITION_IDS.name] = nest(row_splits, ordinals(lengths).astype(np.int32))
     return pa.record_batch(rows | {RECORD: first_row + np.arange(len(sizes))})
 
 
@@ -67,20 +67,20 @@ def keep_documents_apart(rows: pa.RecordBatch) -> pa.RecordBatch:
 
     transformers goes by `position_ids`, but only where there is no `attention_mask`, and TRL by `seq_lengths`.
     """
-    bounds, documents = unnest(rows[DOCUMENT_IDS.name])
+    row_splits, documents = unnest(rows[DOCUMENT_IDS.name])
     is_first = run_starts(to_numpy(documents))
-    is_first[bounds[:-1]] = True
+    is_first[row_splits[:-1]] = True
     firsts = np.flatnonzero(is_first)
     lengths = np.diff(firsts, append=len(is_first)).astype(np.int32)
     labels = np.where(is_first, np.int32(IGNORED), to_numpy(unnest(rows[LABELS.name])[1]))
 
     def like_ids(values: Array) -> pa.Array:
-        return nest(bounds, values).cast(rows[DOCUMENT_IDS.name].type)
+        return nest(row_splits, values).cast(rows[DOCUMENT_IDS.name].type)
 
     columns = {
         LABELS.name: like_ids(labels),
         POSITION_IDS.name: like_ids(ordinals(lengths).astype(np.int32)),
-        SEQ_LENGTHS.name: nest(np.searchsorted(firsts, bounds), lengths),
+        SEQ_LENGTHS.name: nest(np.searchsorted(firsts, row_splits), lengths),
         ATTENTION_MASK.name: None,
     }
     return with_columns(rows, columns)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import with_columns
-from ..core.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, unnest
+from ..core.arrays import Array, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, to_row_splits, unnest
 from ..core.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, ONE_HOT, PAIR, SEQ_LENGTHS, TOKENS, Column
 from ..errors import UserError
 from ..vocabulary.vocabulary import Vocabulary
@@ -57,8 +57,8 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> p
     settings, width = padding.settings, padding.width
     if PAIR.input_ids in batch.schema.names and ATTENTION_MASK.name not in batch.schema.names:
         raise UserError("the two texts of a pair are still apart; put Arrange between Encode and Pad")
-    bounds = unnest(batch["input_ids"])[0]
-    sizes = np.diff(bounds)
+    row_splits = unnest(batch["input_ids"])[0]
+    sizes = np.diff(row_splits)
     lengths = np.minimum(sizes, settings.limit) if settings.limit else sizes
     kept = None
     if (lengths < sizes).any():
@@ -66,7 +66,7 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> p
             needed = "Arrange and Pack" if settings.overflow == "pack" else "Arrange"
             raise UserError(f"Pad would cut tokens off; for overflow: {settings.overflow}, put {needed} before it")
         settings.check_may_cut()
-        kept = ranges(bounds[:-1] if settings.truncating == "post" else bounds[1:] - lengths, lengths)
+        kept = ranges(row_splits[:-1] if settings.truncating == "post" else row_splits[1:] - lengths, lengths)
 
     shift = width - lengths if width and settings.padding == "pre" else np.zeros_like(lengths)
     if width is None:
@@ -76,7 +76,7 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> p
         mask = (places[::-1] if settings.padding == "pre" else places) < lengths.astype(np.int32)[:, None]
 
     def rows(values: pa.Array | Array) -> pa.Array:
-        return pa.FixedSizeListArray.from_arrays(values, width) if width else nest(bounds_of(lengths), values)
+        return pa.FixedSizeListArray.from_arrays(values, width) if width else nest(to_row_splits(lengths), values)
 
     of_vocabulary: dict[Column, int | str | tuple[int, int] | None] = {INPUT_IDS: padding.value, TOKENS: padding.token}
     padded = {ATTENTION_MASK.name: rows(pa.array(mask.ravel().astype(np.int32)))}
@@ -107,10 +107,10 @@ def pad_to_longest(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Co
 def add_one_hot(batch: pa.RecordBatch, size: int) -> pa.RecordBatch:
     """Add the column `one_hot`: a vector of this size for each id."""
     ids = batch[INPUT_IDS.name]
-    bounds, values = unnest(ids)
+    row_splits, values = unnest(ids)
     vectors = pa.FixedSizeListArray.from_arrays(pa.array(one_hot(to_numpy(values), size).ravel()), size)
     is_padded = pa.types.is_fixed_size_list(ids.type)
-    rows = pa.FixedSizeListArray.from_arrays(vectors, ids.type.list_size) if is_padded else nest(bounds, vectors)
+    rows = pa.FixedSizeListArray.from_arrays(vectors, ids.type.list_size) if is_padded else nest(row_splits, vectors)
     return with_columns(batch, {ONE_HOT.name: rows})
 
 
@@ -138,8 +138,8 @@ def _at_longest(rows: pa.Array, padding: Padding) -> Padding:
 def _pad_feature(rows: pa.Array, column: Column, padding: Padding) -> pa.Array:
     if not (width := padding.width):
         return rows
-    bounds, values = unnest(rows)
-    mask = np.arange(width) < np.diff(bounds)[:, None]
+    row_splits, values = unnest(rows)
+    mask = np.arange(width) < np.diff(row_splits)[:, None]
     if padding.settings.padding == "pre" and not column.pads_at_end:
         mask = mask[:, ::-1]
     pad_value = replace(column, pad_value=padding.value if column.pad_value is None else column.pad_value).pad_values(1)

@@ -22,10 +22,10 @@ def template_of(settings: SequenceSettings, vocabulary: Vocabulary, texts: int) 
     """The special tokens of a row with so many texts. For packing, it always ends in a separator."""
     special_tokens = vocabulary.special_tokens
     template = special_tokens.templates[texts - 1] if has_special_tokens(settings, vocabulary) else Template.bare(texts)
-    if settings.overflow != "pack" or (template.gaps[-1] and settings.separator is None):
+    if settings.overflow != "pack" or (template.suffix and settings.separator is None):
         return template
     end = separator_id(settings, vocabulary), template.type_ids[-1]
-    return Template(gaps=[*template.gaps[:-1], [end]], type_ids=template.type_ids)
+    return Template(special_tokens=[*template.special_tokens[:-1], [end]], type_ids=template.type_ids)
 
 
 def separator_id(settings: SequenceSettings, vocabulary: Vocabulary) -> int:
@@ -53,8 +53,8 @@ def append_token(batch: Batch, field: TextField, index: int, vocabulary: Vocabul
     }
     for source, value in added.items():
         if (name := field.column(source or "")) in batch:
-            bounds, values = unnest(batch[name])
-            positions = np.insert(np.arange(len(values), dtype=np.int32), bounds[1:], len(values))
+            row_splits, values = unnest(batch[name])
+            positions = np.insert(np.arange(len(values), dtype=np.int32), row_splits[1:], len(values))
             longer = take_values(pa.concat_arrays([values.cast(value.type), value]), positions)
-            batch = batch.with_columns({name: nest(bounds + np.arange(len(bounds)), longer)})
+            batch = batch.with_columns({name: nest(row_splits + np.arange(len(row_splits)), longer)})
     return batch

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from .. import storage
 from ..core import Batch, deserialize, serialize
-from ..core.arrays import bounds_of, nest, row_bytes, to_numpy, unnest
+from ..core.arrays import nest, row_bytes, to_numpy, to_row_splits, unnest
 from ..core.columns import CLEANED, DOCUMENT_IDS, INPUT_IDS, KEPT, SPLIT, TOKEN_TYPE_IDS, TOKENS, TRAIN, Column
 from ..sequences.packing import to_stream
 
@@ -77,11 +77,11 @@ def by_split(spooled: Iterable[Spooled]) -> dict[str, list[Spooled]]:
 
 def slice_files(files: Sequence[Spooled], edges: Sequence[int]) -> Iterator[list[Slice]]:
     """Cut the files' rows at these row numbers. Gives the slices between each two edges; always at least one."""
-    bounds = bounds_of(np.array([file.rows for file in files]))
+    row_splits = to_row_splits(np.array([file.rows for file in files]))
     for start, stop in pairwise(edges):
-        touched = range(int(np.searchsorted(bounds, start, "right")) - 1, int(np.searchsorted(bounds, stop)))
+        touched = range(int(np.searchsorted(row_splits, start, "right")) - 1, int(np.searchsorted(row_splits, stop)))
         yield [
-            Slice(files[i].path, int(max(start - bounds[i], 0)), int(min(stop, bounds[i + 1]) - bounds[i]))
+            Slice(files[i].path, int(max(start - row_splits[i], 0)), int(min(stop, row_splits[i + 1]) - row_splits[i]))
             for i in touched
         ] or [Slice(files[0].path, 0, 0)]
 
@@ -114,5 +114,5 @@ def _with_values(column: pa.Array, kind: type) -> pa.Array:
     """Numbers, or lists of them, as another type."""
     if not pa.types.is_list(column.type):
         return pa.array(to_numpy(column).astype(kind))
-    bounds, values = unnest(column)
-    return nest(bounds, to_numpy(values).astype(kind))
+    row_splits, values = unnest(column)
+    return nest(row_splits, to_numpy(values).astype(kind))

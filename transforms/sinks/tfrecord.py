@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.arrays import Array, bounds_of, to_numpy, unnest
+from ..core.arrays import Array, to_numpy, to_row_splits, unnest
 from ..core.strings import from_utf8, utf8
 from .sink import Create, Sink, Write
 
@@ -22,7 +22,7 @@ class Feature(NamedTuple):
     """One feature of a batch's Examples. Row r has `values[bounds[r]:bounds[r + 1]]`: at most one, unless `is_list`."""
 
     name: str
-    bounds: Array
+    row_splits: Array
     values: pa.Array
     is_list: bool
 
@@ -52,21 +52,21 @@ def features_of(batch: pa.RecordBatch) -> Iterator[Feature]:
         yield from _flatten(name, np.arange(len(batch) + 1), column)
 
 
-def _flatten(name: str, bounds: Array, values: pa.Array, is_list: bool = False) -> Iterator[Feature]:
+def _flatten(name: str, row_splits: Array, values: pa.Array, is_list: bool = False) -> Iterator[Feature]:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     if isinstance(values, pa.ExtensionArray):
         values = values.storage
     if values.null_count:
-        bounds, values = bounds_of(to_numpy(values.is_valid()))[bounds], values.drop_null()
+        row_splits, values = to_row_splits(to_numpy(values.is_valid()))[row_splits], values.drop_null()
     if pa.types.is_struct(values.type):
         for field, inner in zip(values.type, values.flatten(), strict=True):
-            yield from _flatten(f"{name}.{field.name}", bounds, inner, is_list)
+            yield from _flatten(f"{name}.{field.name}", row_splits, inner, is_list)
     elif pa.types.is_nested(values.type):
-        inner_bounds, inner = unnest(values)
-        yield from _flatten(name, inner_bounds[bounds], inner, is_list=True)
+        inner_row_splits, inner = unnest(values)
+        yield from _flatten(name, inner_row_splits[row_splits], inner, is_list=True)
     else:
-        yield Feature(name, bounds, values.cast(_stored_type(values.type)), is_list)
+        yield Feature(name, row_splits, values.cast(_stored_type(values.type)), is_list)
 
 
 def _stored_type(kind: pa.DataType) -> pa.DataType:
@@ -80,16 +80,18 @@ def _stored_type(kind: pa.DataType) -> pa.DataType:
 
 def _entry(feature: Feature) -> list[pa.Array | bytes]:
     """Encode a feature as an entry of the map `Features.feature`. Returns parts to be joined row by row."""
-    name, bounds, values, is_list = feature
+    name, row_splits, values, is_list = feature
     if pa.types.is_integer(values.type):
-        listed = _field(_INT64_LIST, _field(_FIELD_1, [_merge_rows(_varints(to_numpy(values)), bounds)]))
+        listed = _field(_INT64_LIST, _field(_FIELD_1, [_merge_rows(_varints(to_numpy(values)), row_splits)]))
     elif pa.types.is_floating(values.type):
-        packed = from_utf8(4 * bounds, to_numpy(values).astype("<f4"), pa.binary())
+        packed = from_utf8(4 * row_splits, to_numpy(values).astype("<f4"), pa.binary())
         listed = _field(_FLOAT_LIST, _field(_FIELD_1, [packed]))
     else:
-        listed = _field(_BYTES_LIST, [_merge_rows(_join(_field(_FIELD_1, [values.cast(pa.binary())])), bounds)])
-    if not is_list and len(values) < len(bounds) - 1:  # TensorFlow gives its default_value only to a feature of no kind
-        listed = [pc.if_else(np.diff(bounds) > 0, _join(listed), b"")]
+        listed = _field(_BYTES_LIST, [_merge_rows(_join(_field(_FIELD_1, [values.cast(pa.binary())])), row_splits)])
+    if (
+        not is_list and len(values) < len(row_splits) - 1
+    ):  # TensorFlow gives its default_value only to a feature of no kind
+        listed = [pc.if_else(np.diff(row_splits) > 0, _join(listed), b"")]
     key = name.encode()
     return _field(_FIELD_1, [_FIELD_1 + _varints(np.array([len(key)]))[0].as_py() + key, *_field(_FIELD_2, listed)])
 
@@ -104,10 +106,10 @@ def _join(parts: list[pa.Array | bytes]) -> pa.BinaryArray:
     return pc.binary_join_element_wise(*parts, b"")
 
 
-def _merge_rows(items: pa.BinaryArray, bounds: Array) -> pa.BinaryArray:
+def _merge_rows(items: pa.BinaryArray, row_splits: Array) -> pa.BinaryArray:
     """Concatenate the items of each row into one value."""
     edges, data = utf8(items)
-    return from_utf8(edges[bounds], data, pa.binary())
+    return from_utf8(edges[row_splits], data, pa.binary())
 
 
 def _varints(numbers: Array) -> pa.BinaryArray:
@@ -122,15 +124,15 @@ def _varints(numbers: Array) -> pa.BinaryArray:
     data, is_used = groups.astype(np.uint8) & 0x7F, groups > 0
     is_used[:, 0] = True
     data[:, :-1] |= is_used[:, 1:].view(np.uint8) << 7
-    return from_utf8(bounds_of(is_used.sum(axis=1)), data[is_used], pa.binary())
+    return from_utf8(to_row_splits(is_used.sum(axis=1)), data[is_used], pa.binary())
 
 
 def _frame(records: pa.BinaryArray) -> Array:
     """Frame each record as TFRecord does: its length, the length's checksum, the record, and its checksum."""
-    bounds, data = utf8(records)
+    row_splits, data = utf8(records)
     joined = data.tobytes()
-    checksums = _masked([google_crc32c.value(joined[start:stop]) for start, stop in pairwise(bounds.tolist())])
-    distinct, which = np.unique(np.diff(bounds), return_inverse=True)
+    checksums = _masked([google_crc32c.value(joined[start:stop]) for start, stop in pairwise(row_splits.tolist())])
+    distinct, which = np.unique(np.diff(row_splits), return_inverse=True)
     lengths = [length.to_bytes(8, "little") for length in distinct.tolist()]
     heads = _join([pa.array(lengths, pa.binary()), _masked(list(map(google_crc32c.value, lengths)))])
     return utf8(_join([heads.take(which), records, checksums]))[1]

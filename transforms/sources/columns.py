@@ -1,12 +1,20 @@
-"""The input's columns under our names, and the columns that tell a record's file."""
+"""The input's columns under our names: which are read, whether the files can have them, and joining a text's parts."""
 
 import json
 import os
 import posixpath
+from collections.abc import Mapping
+from functools import partial, reduce
 from typing import Any
 
-from ..core.columns import KEPT, LABEL, SPLIT_KEY, TARGET, TextField
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..core.columns import KEPT, LABEL, SPLIT_KEY, TARGET, TEXT, TOKEN_SEPARATOR, TextField
+from ..errors import UserError
 from ..storage import composed
+from ..tasks.cells import hold_sentences
+from .formats import FORMATS
 from .source import Source
 
 _PLACES = ("$file", "$folder")
@@ -71,3 +79,60 @@ def place_columns(source: Source, path: str) -> dict[str, str]:
 def as_text(value: Any) -> str | None:
     """A value as JSON spells it, but a string as it is."""
     return value if value is None or isinstance(value, str) else _to_json(value)
+
+
+def join_texts(columns: dict[str, pa.Array], source: Source) -> None:
+    """Replace the parts of each text field by the one text. It stays a list of tokens only if all parts are lists."""
+    for field, names in source.task.text_fields.items():
+        may_be_tokens = source.task.join is None and (
+            source.task.labels_words or not any(hold_sentences(columns, part) for part in parts_of(field, names))
+        )
+        if isinstance(names, str) and may_be_tokens:
+            continue
+        texts, are_lists = [], []
+        for part in parts_of(field, names):
+            texts.append(columns.pop(part.text).fill_null(""))
+            are_lists.append(columns.pop(part.is_split, pa.nulls(len(texts[0]), pa.bool_())).fill_null(False))
+        in_list, between = (" ", "\n") if source.task.join is None else (source.task.join, source.task.join)
+        spelt = [
+            pc.if_else(is_list, pc.replace_substring(text, TOKEN_SEPARATOR, in_list), text)
+            for text, is_list in zip(texts, are_lists, strict=True)
+        ]
+        columns[field.text] = reduce(partial(_join_filled, between), spelt)
+        if may_be_tokens:
+            is_split = columns[field.is_split] = reduce(pc.and_, are_lists)
+            tokens = pc.binary_join_element_wise(*texts, TOKEN_SEPARATOR)
+            columns[field.text] = pc.if_else(is_split, tokens, columns[field.text])
+
+
+def _join_filled(between: str, first: pa.StringArray, second: pa.StringArray) -> pa.StringArray:
+    """An empty part, as Alpaca's `input` often is, adds nothing."""
+    is_either_empty = pc.or_(pc.equal(first, ""), pc.equal(second, ""))
+    return pc.binary_join_element_wise(first, second, pc.if_else(is_either_empty, "", between))
+
+
+def refuse_ignored_settings(source: Source, examples: Mapping[str, str]) -> None:
+    """Refuse a key that no format has, and a column that a format cannot have. `examples` has a file of each."""
+    formats = [FORMATS[name] for name in examples]
+    unused = [key for key in source.format_keys if not any(key in each.model_fields for each in formats)]
+    wanted = wanted_columns(source)
+    if not any(each.has_columns for each in formats):
+        unused += source.task.changed(["join"] * isinstance(source.task.text, str))
+        named = source.task.changed(["messages", "label", "token_labels", "spans"])
+        unused += named * (LABEL in wanted or "messages" in named) + ["text"] * (
+            wanted.get(TEXT.text, "text") != "text"
+        )
+    if unused:
+        name, path = next(iter(examples.items()))
+        raise UserError(
+            f"input.{unused[0]} does not apply to {path}, which is read as {name}; "
+            "set input.format if that is wrong, or remove the setting"
+        )
+    others = [name for ours, name in wanted.items() if ours not in (TEXT.text, LABEL, *source.task.optional_cells)]
+    for name, path in examples.items():
+        if others and not FORMATS[name].has_columns:
+            further = [field.name for field in source.task.text_fields if not field.is_main]
+            keys_named = [*source.task.changed(["text_pair", *further]), *source.changed(["keep", "split_by"]), "text"]
+            raise UserError(f"input.{keys_named[0]} needs columns, but {path} is read as {name}; set input.format")
+        if TEXT.text not in wanted and FORMATS[name].has_columns:
+            raise UserError(f"input.text names no column of {path}; give one beside $file or $folder")

@@ -77,8 +77,8 @@ def split_lines(data: bytes) -> pa.StringArray:
 def slices(data: bytes, starts: Array, stops: Array) -> pa.StringArray:
     """Take these ranges of UTF-8, which are in order, as strings."""
     # The ranges alternate with the gaps between them, so that one `take` drops those.
-    bounds = np.column_stack([starts, stops]).ravel()
-    return from_utf8(bounds, data).take(np.arange(0, len(bounds), 2))
+    row_splits = np.column_stack([starts, stops]).ravel()
+    return from_utf8(row_splits, data).take(np.arange(0, len(row_splits), 2))
 
 
 def is_blank(texts: pa.StringArray) -> Array:

@@ -13,16 +13,14 @@ import pyarrow as pa
 
 from .. import storage
 from ..core import Batch, Stats, add_rejects, with_columns
-from ..core.arrays import Array, bounds_of, to_numpy
+from ..core.arrays import Array, to_numpy, to_row_splits
 from ..core.columns import FILE, KEPT, LABEL, LINE, RAW, SPELLING, SPLIT, SPLIT_KEY, TEXT, TRAIN
 from ..errors import MalmoiError
-from .columns import label_cells, named_columns, place_columns, text_parts
+from .columns import join_texts, label_cells, named_columns, place_columns, text_parts
 from .files.file_ranges import Chunk, FileRange, Scan, Scanner
 from .files.input_file import InputFile
-from .joining import join_texts
 from .kept import KeptStats, common_types, convert
-from .labels.cells import check_labels
-from .labels.several import read_several_labels
+from .labels.cells import check_labels, read_several_labels
 from .parsed import TOTALS_AND_UNITS, Parsed
 from .source import Source
 from .splits import assign_splits
@@ -119,7 +117,7 @@ def _parse_together(run: list[_Loaded], source: Source) -> tuple[Parsed, pa.Reco
     """Parse neighbouring ranges as one, and give each record and reject back its own file and line."""
     first_file, file_range, _ = run[0]
     texts = [data if data.endswith(b"\n") else data + b"\n" for _, _, data in run[:-1]]
-    starts = bounds_of(np.array([text.count(b"\n") for text in texts], np.int64))
+    starts = to_row_splits(np.array([text.count(b"\n") for text in texts], np.int64))
     parsed = source.formats[file_range.parser].parse(b"".join([*texts, run[-1].data]), file_range)
 
     def locate(lines: Array) -> tuple[Array, Array]:

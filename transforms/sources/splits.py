@@ -61,7 +61,7 @@ def _by_sheets(listed: list[InputFile], source: Source) -> Iterator[InputFile]:
         if split in source.shares:
             raise UserError(
                 f"{file.path} has the sheet {own[0]!r}, and input.splits cuts {split} from train too; remove that "
-                "share, or set input.sheet to the one sheet to read"
+                "fraction, or set input.sheet to the one sheet to read"
             )
         if split != TRAIN or file.split == TRAIN:
             yield replace(file, split=split, sheets=tuple(own))

@@ -6,14 +6,16 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, Protocol
 
 from ..errors import UserError
-from .clients import CLIENTS, check_installed
+from ..libraries import require_extra
 
+_EXTRAS = {"s3://": ("aws", "s3fs"), "gs://": ("gcp", "gcsfs")}
+_CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _DELETED_AT_ONCE = 32
 
 
@@ -21,6 +23,13 @@ class FileInfo(NamedTuple):
     path: str
     size: int
     modified: float
+
+
+def check_installed(path: str) -> None:
+    """Refuse a URL whose client is not installed."""
+    for start, (extra, module) in _EXTRAS.items():
+        if path.startswith(start):
+            require_extra(start, extra, module)
 
 
 class Store(Protocol):
@@ -35,7 +44,7 @@ class Store(Protocol):
 
 
 def connect(scheme: str, options: Mapping[str, Any]) -> Store:
-    return FsspecStore(scheme, options) if scheme in CLIENTS else BeamStore(scheme, options)
+    return FsspecStore(scheme, options) if scheme in _CLIENTS else BeamStore(scheme, options)
 
 
 class FsspecStore:
@@ -45,7 +54,7 @@ class FsspecStore:
         check_installed(f"{scheme}://")
         self._scheme = scheme
         # Other processes write to the store all the time, so no listing may be remembered.
-        self._system = CLIENTS[scheme](options, use_listings_cache=False, skip_instance_cache=True)
+        self._system = _CLIENTS[scheme](options, use_listings_cache=False, skip_instance_cache=True)
 
     def size(self, url: str) -> int:
         with _as_os_error(url):
@@ -170,3 +179,44 @@ def _as_os_error(url: str) -> Iterator[None]:
                 f"the store failed with {type(error).__name__}; check the endpoint and credentials",
             )
         raise OSError(number, f"the store answered {answer}" if answer else usual, url) from None
+
+
+def _s3(options: Mapping[str, Any], **settings: Any) -> Any:
+    from s3fs import S3FileSystem
+
+    arguments = {}
+    if own := {name: value for name, value in options.items() if name.startswith(("s3_", "aws_"))}:
+        from apache_beam.io.aws.clients.client_options import get_client_kwargs
+        from apache_beam.options.pipeline_options import S3Options
+
+        arguments = get_client_kwargs(own, S3Options) | {"api_version": own.get("s3_api_version")}
+    # Many S3-compatible servers know none of the checksums that the client would add unasked.
+    config = {"max_pool_connections": 32, "request_checksum_calculation": "when_required"}
+    given = {name: value for name, value in arguments.items() if value is not None}
+    system = S3FileSystem(client_kwargs=given, config_kwargs=config, max_concurrency=1, **settings)
+    try:
+        system.connect()
+    except ValueError:  # its message quotes the option
+        raise UserError("an S3 option is malformed; an endpoint looks like https://host:9000") from None
+    return system
+
+
+def _gcs(options: Mapping[str, Any], **settings: Any) -> Any:
+    from gcsfs.core import GCSFileSystem  # the package's default class also opens a gRPC channel to Google
+
+    is_anonymous = os.environ.get("STORAGE_EMULATOR_HOST") or options.get("no_auth")
+    return GCSFileSystem(token="anon" if is_anonymous else _impersonated(options), **settings)
+
+
+def _impersonated(options: Mapping[str, Any]) -> Any:
+    """The credentials of `impersonate_service_account`, which may be a chain; None for the default ones."""
+    if not (accounts := options.get("impersonate_service_account")):
+        return None
+    import google.auth.impersonated_credentials
+
+    *delegates, account = accounts.split(",")
+    own, _ = google.auth.default([_CLOUD_SCOPE])
+    return google.auth.impersonated_credentials.Credentials(own, account, [_CLOUD_SCOPE], delegates)
+
+
+_CLIENTS: dict[str, Callable[..., Any]] = {"s3": _s3, "gs": _gcs}

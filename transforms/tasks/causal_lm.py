@@ -39,12 +39,12 @@ class CausalLm(Task):
 
 def _opening(settings: SequenceSettings, vocabulary: Vocabulary) -> Template:
     """The special tokens that stand before a document."""
-    return Template(gaps=[template_of(settings, vocabulary, 1).gaps[0], []], type_ids=[0])
+    return Template.around(template_of(settings, vocabulary, 1).prefix, [])
 
 
 def _without_first(ids: pa.ListArray) -> pa.ListArray:
     """Behind padding, a row's first token would be predicted from that."""
-    bounds, values = unnest(ids)
+    row_splits, values = unnest(ids)
     labels = to_numpy(values).copy()
-    labels[bounds[:-1]] = IGNORED
-    return nest(bounds, labels)
+    labels[row_splits[:-1]] = IGNORED
+    return nest(row_splits, labels)

@@ -74,8 +74,8 @@ class Feature:
     ) -> tuple[list[pa.Array], Array]:
         """The values of `columns`, unpadded, and for each record whether it lost tokens."""
         ids, is_cut = truncate(batch[self.field.input_ids], settings, template_of(settings, vocabulary, 1))
-        bounds = unnest(ids)[0]
-        return [ids, nest(bounds, np.ones(bounds[-1], np.int32))], is_cut
+        row_splits = unnest(ids)[0]
+        return [ids, nest(row_splits, np.ones(row_splits[-1], np.int32))], is_cut
 
     def arrange(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Batch:
         """Replace its encoded text by its columns. It is truncated, and repeated in each of a record's windows."""

@@ -77,7 +77,7 @@ class QuestionAnswering(Task):
         is_found = (to_numpy(batch[ANSWER_START]) >= 0) & (first <= last)
         _audit(arrangement, is_found & arrangement.fit.holds(_CONTEXT, first, last), is_exact)
 
-        specials_before_context = sum(map(len, arrangement.template.gaps[: _CONTEXT + 1]))
+        specials_before_context = sum(map(len, arrangement.template.special_tokens[: _CONTEXT + 1]))
         for part, rows in arrangement.parts():
             records, lengths, skipped = rows.windows.records, rows.windows.lengths, rows.windows.starts[_CONTEXT]
             holds = is_found[records] & (first[records] >= skipped) & (last[records] < skipped + lengths[_CONTEXT])
@@ -131,11 +131,11 @@ def _answer_tokens(batch: Batch) -> tuple[Array, Array, Array]:
 
     The first is past the last where cleaning has left no such token.
     """
-    bounds, values = unnest(batch[PAIR.offsets])
-    spans, contexts = spans_to_numpy(values), rows_of(np.diff(bounds)) << 32
+    row_splits, values = unnest(batch[PAIR.offsets])
+    spans, contexts = spans_to_numpy(values), rows_of(np.diff(row_splits)) << 32
     # Each context's offsets are lifted above those before it, so that one search serves all.
     starts, ends = (np.maximum.accumulate(contexts + spans[:, side]) for side in (0, 1))
     start, end = ((np.arange(len(batch)) << 32) + to_numpy(batch[name]) for name in (ANSWER_START, ANSWER_END))
     first, last = np.searchsorted(ends, start, "right"), np.searchsorted(starts, end) - 1
     is_exact = (np.append(starts, -1)[first] == start) & (np.append(ends, -1)[last] == end)
-    return first - bounds[:-1], last - bounds[:-1], is_exact
+    return first - row_splits[:-1], last - row_splits[:-1], is_exact

@@ -1,10 +1,9 @@
 """`task: seq2seq`: a text, and the target that the model is to produce from it."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated
+from typing import TYPE_CHECKING, cast
 
 import pyarrow as pa
-from pydantic import Field
 
 from ..core import Batch
 from ..core.arrays import Array
@@ -13,13 +12,13 @@ from ..errors import UserError
 from ..sequences.arranging import truncate
 from ..sequences.settings import SequenceSettings
 from ..sequences.special_tokens import append_token, template_of
-from ..tokenizers.kinds.pretrained.kind import Pretrained
 from ..tokenizers.tokenizer import Tokenizer
 from ..vocabulary.vocabulary import Template, Vocabulary
 from .feature import Feature
-from .task import Task
+from .task import TargetColumn, Task
 
-TargetColumn = Annotated[str | None, Field(description="the text that the model is to produce")]
+if TYPE_CHECKING:
+    from ..tokenizers.kinds.pretrained.kind import Pretrained
 
 
 class Target(Feature):
@@ -46,7 +45,7 @@ class Target(Feature):
         labels, is_cut = truncate(ids, settings, template)
         if vocabulary.is_pretrained:
             return [labels], is_cut
-        start = Template(gaps=[vocabulary.special_tokens.templates[0].gaps[0], []], type_ids=[0])
+        start = Template.around(vocabulary.special_tokens.templates[0].prefix, [])
         return [labels, truncate(ids, settings, start)[0]], is_cut
 
 
@@ -62,11 +61,8 @@ class Seq2Seq(Task):
 
     def check_tokenizers(self, tokenizers: Mapping[TextField, Tokenizer]) -> None:
         for tokenizer, key in ((tokenizers[TEXT], "src_lang"), (tokenizers[TARGET], "tgt_lang")):
-            if isinstance(tokenizer, Pretrained) and tokenizer.load().config.get(key, "") is None:
-                raise UserError(
-                    f"{tokenizer.source} marks each text with the code of its language, and {key} is unknown; set "
-                    "tokenizer.src_lang and tokenizer.tgt_lang, such as ko_KR for mBART or kor_Hang for NLLB"
-                )
+            if tokenizer.is_pretrained:
+                cast("Pretrained", tokenizer).check_language(key)
 
     def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         unused = {} if len(batch.main_fields("input_ids")) > 1 else {TOKEN_TYPE_IDS.name: None}  # `generate` refuses it
@@ -81,10 +77,10 @@ def _special_tokens(settings: SequenceSettings, vocabulary: Vocabulary) -> tuple
     special_tokens = vocabulary.special_tokens
     if not vocabulary.is_pretrained:
         own = template_of(SequenceSettings(add_special_tokens=True), vocabulary, 1)
-        return Template(gaps=[[], own.gaps[1]], type_ids=[0]), None
+        return Template.around([], own.suffix), None
     template = template_of(settings, vocabulary, 1)
     if settings.add_special_tokens is not False:
         template = special_tokens.model_inputs.target_template or template
-    if not template.gaps[1] and special_tokens.separator_id is None:
+    if not template.suffix and special_tokens.separator_id is None:
         raise UserError("a target must end in an end token, and its tokenizer has no eos_token or sep_token")
-    return template, None if template.gaps[1] else special_tokens.separator_id
+    return template, None if template.suffix else special_tokens.separator_id

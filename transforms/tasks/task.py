@@ -29,6 +29,7 @@ TASKS = Registry["Task"](
     text="task:Task",
 )
 LabelType = Literal["class", "int", "float", "multi"]
+TargetColumn = Annotated[str | None, Field(description="the text that the model is to produce")]
 
 
 class Labels(Settings):

@@ -34,7 +34,7 @@ def encode(batch: Batch, vocabulary: Vocabulary, keep_tokens: bool = False) -> B
         if vocabulary.special_tokens.drops_unknown:
             tokens = tokens.keep(is_known)
         columns = {
-            field.input_ids: nest(tokens.bounds, ids.take(tokens.indices)),
+            field.input_ids: nest(tokens.row_splits, ids.take(tokens.indices)),
             field.tokens: tokens.column() if keep_tokens else None,
             field.offsets: tokens.offsets_column(),
             field.counted: None,

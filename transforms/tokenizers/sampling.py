@@ -1,8 +1,8 @@
 """The sample of words that subwords are trained on, which bounds the time and memory of training.
 
-It is a priority sample of at most MAX_WORDS distinct words: the frequent ones with their counts, and a hashed share of
-the rare ones, weighted up to stand for the rest. Weights are then scaled to at most MAX_REPEATS words in all. A corpus
-below both bounds is trained on exactly.
+It is a priority sample of at most MAX_WORDS distinct words: the frequent ones with their counts, and a hashed fraction
+of the rare ones, weighted up to stand for the rest. Weights are then scaled to at most MAX_REPEATS words in all. A
+corpus below both bounds is trained on exactly.
 """
 
 from collections.abc import Iterator

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import Tokens
-from ..core.arrays import Array, bounds_of, ordinals, rows_of
+from ..core.arrays import Array, ordinals, rows_of, to_row_splits
 from ..core.strings import code_points, dictionary_encode, distinct_code_points, from_utf8, utf8
 
 _ASCII_SPACES = np.array([chr(code).isspace() for code in range(33)])
@@ -19,25 +19,25 @@ _WIDE_PAIRS = [int.from_bytes(space) for space in _WIDE_SPACES if len(space) == 
 
 def split_words(texts: pa.StringArray, offsets: bool) -> Tokens:
     """Split each text at white space, as `str.split` does."""
-    bounds, data = utf8(texts)
-    return _split(bounds, data, _white_space(data), offsets)
+    row_splits, data = utf8(texts)
+    return _split(row_splits, data, _white_space(data), offsets)
 
 
 def split_at(texts: pa.StringArray, separator: str, offsets: bool = False) -> Tokens:
     """Split each text at an ASCII separator, and leave out empty tokens."""
-    bounds, data = utf8(texts)
-    return _split(bounds, data, data == ord(separator), offsets)
+    row_splits, data = utf8(texts)
+    return _split(row_splits, data, data == ord(separator), offsets)
 
 
 def split_before(texts: pa.StringArray, cuts: Array, offsets: bool) -> Tokens:
     """Cut each text before these bytes of all the texts, and lose none."""
-    bounds, data = utf8(texts)
+    row_splits, data = utf8(texts)
     is_edge = np.zeros(len(data) + 1, bool)
-    is_edge[cuts] = is_edge[bounds] = True
+    is_edge[cuts] = is_edge[row_splits] = True
     edges = np.flatnonzero(is_edge)
-    token_bounds = np.searchsorted(edges, bounds)
-    spans = _spans(bounds, data, token_bounds, edges[:-1], edges[1:]) if offsets else None
-    return Tokens.of_strings(token_bounds, from_utf8(edges, data), spans)
+    token_row_splits = np.searchsorted(edges, row_splits)
+    spans = _spans(row_splits, data, token_row_splits, edges[:-1], edges[1:]) if offsets else None
+    return Tokens.of_strings(token_row_splits, from_utf8(edges, data), spans)
 
 
 def _white_space(data: Array) -> Array:
@@ -55,25 +55,25 @@ def _white_space(data: Array) -> Array:
     return is_space
 
 
-def _split(bounds: Array, data: Array, is_gap: Array, offsets: bool) -> Tokens:
+def _split(row_splits: Array, data: Array, is_gap: Array, offsets: bool) -> Tokens:
     """Make a token of each run of bytes between gaps. `is_gap` is a mask over `data`."""
     is_text = ~is_gap
     # An edge is where text meets a gap or the end of a row. What lies between two edges is a token or a gap.
     is_edge = np.empty(len(data) + 1, bool)
     np.not_equal(is_gap[1:], is_gap[:-1], out=is_edge[1:-1])
-    is_edge[bounds] = True
+    is_edge[row_splits] = True
     edges = np.flatnonzero(is_edge)
     runs = np.flatnonzero(is_text[edges[:-1]])
     starts = edges[runs]
-    token_bounds = np.searchsorted(starts, bounds)
-    spans = _spans(bounds, data, token_bounds, starts, edges[runs + 1]) if offsets else None
-    return Tokens(token_bounds, *dictionary_encode(from_utf8(edges, data), runs), spans)
+    token_row_splits = np.searchsorted(starts, row_splits)
+    spans = _spans(row_splits, data, token_row_splits, starts, edges[runs + 1]) if offsets else None
+    return Tokens(token_row_splits, *dictionary_encode(from_utf8(edges, data), runs), spans)
 
 
-def _spans(bounds: Array, data: Array, token_bounds: Array, starts: Array, ends: Array) -> Array:
+def _spans(row_splits: Array, data: Array, token_row_splits: Array, starts: Array, ends: Array) -> Array:
     """Turn the tokens' bytes among all the texts into their characters within each."""
-    before = bounds_of(data & 0xC0 != 0x80)  # characters before each byte
-    row_starts = before[bounds[:-1]][rows_of(np.diff(token_bounds))]
+    before = to_row_splits(data & 0xC0 != 0x80)  # characters before each byte
+    row_starts = before[row_splits[:-1]][rows_of(np.diff(token_row_splits))]
     return np.stack([before[starts] - row_starts, before[ends] - row_starts], axis=1).astype(np.int32)
 
 
@@ -84,7 +84,7 @@ class Spelling:
     `sources`, if asked for, holds the position in the original text that each character came from.
     """
 
-    bounds: Array
+    row_splits: Array
     indices: Array
     alphabet: list[str]
     sources: Array | None
@@ -92,12 +92,12 @@ class Spelling:
     def tokens(self) -> Tokens:
         """Each character as a token."""
         spans = None if self.sources is None else self.sources[:, None] + np.arange(2, dtype=np.int32)
-        return Tokens(self.bounds, self.indices, pa.array(self.alphabet, pa.string()), spans)
+        return Tokens(self.row_splits, self.indices, pa.array(self.alphabet, pa.string()), spans)
 
 
 def respell(texts: pa.StringArray, spell: Callable[[str], str], offsets: bool) -> Spelling:
     """Replace each character by the string `spell(character)`, which is called once for each distinct character."""
-    bounds, codes = code_points(texts)
+    row_splits, codes = code_points(texts)
     distinct = distinct_code_points(codes)
     spelt = list(map(spell, map(chr, distinct.tolist())))
     letters, indices = np.unique(np.frombuffer("".join(spelt).encode("utf-32-le"), np.uint32), return_inverse=True)
@@ -110,5 +110,7 @@ def respell(texts: pa.StringArray, spell: Callable[[str], str], offsets: bool) -
     table[np.repeat(distinct, sizes[distinct]), ordinals(sizes[distinct])] = indices
     padded = table.take(codes, axis=0).ravel()
     counts = sizes.take(codes)
-    sources = np.repeat(ordinals(np.diff(bounds)).astype(np.int32), counts) if offsets else None
-    return Spelling(bounds_of(counts)[bounds], padded.compress(padded >= 0), list(map(chr, letters.tolist())), sources)
+    sources = np.repeat(ordinals(np.diff(row_splits)).astype(np.int32), counts) if offsets else None
+    return Spelling(
+        to_row_splits(counts)[row_splits], padded.compress(padded >= 0), list(map(chr, letters.tolist())), sources
+    )

@@ -15,7 +15,7 @@ from ..cleaning.alignment import original_offsets
 from ..cleaning.cleaner import Cleaner
 from ..cleaning.step import TokenFilter
 from ..core import CHUNK_BYTES, Batch, Tokens, reject_rows
-from ..core.arrays import Array, bounds_of, to_numpy
+from ..core.arrays import Array, to_numpy, to_row_splits
 from ..core.columns import TOKEN_SEPARATOR, TextField
 from ..core.strings import from_utf8, utf8
 from ..errors import UserError
@@ -166,11 +166,11 @@ class Tokenizer(Settings):
         return tokens
 
     def _spans(self, texts: pa.StringArray, tokens: Tokens, wanted: Array) -> tuple[Array, Array]:
-        """The rows' bounds and the spans to keep as offsets, given which of the distinct tokens are wanted."""
+        """The row splits and the spans to keep as offsets, given which of the distinct tokens are wanted."""
         kept = tokens.keep(wanted)
         if kept.spans is None:
             raise UserError(f"tokenizer.kind: {self.kind} gives no offsets, which this output or task needs")
-        return kept.bounds, kept.spans
+        return kept.row_splits, kept.spans
 
     @property
     def gives_special_tokens(self) -> bool:
@@ -229,17 +229,17 @@ def _split_around(
     texts: pa.StringArray, placeholders: tuple[str, ...], split: Callable[[pa.StringArray], Tokens]
 ) -> Tokens:
     """Make one token of each placeholder of `clean.mask`, and `split` what lies between."""
-    bounds, data = utf8(texts)
+    row_splits, data = utf8(texts)
     pattern = "|".join(map(re.escape, placeholders)).encode()
     found = np.array([match.span() for match in re.finditer(pattern, data.data)] if placeholders else [], np.int64)
     if not len(found):
         return split(texts)
-    edges = np.union1d(bounds, found)
-    segments, rows = from_utf8(edges, data), np.searchsorted(edges, bounds)
+    edges = np.union1d(row_splits, found)
+    segments, rows = from_utf8(edges, data), np.searchsorted(edges, row_splits)
     is_whole = to_numpy(pc.is_in(segments, pa.array(placeholders)))
     tokens = Tokens.interleave([split(segments.filter(~is_whole)), Tokens.whole(segments.filter(is_whole))], is_whole)
     if tokens.spans is not None:
-        before = bounds_of(to_numpy(pc.utf8_length(segments)))
+        before = to_row_splits(to_numpy(pc.utf8_length(segments)))
         starts = before[:-1] - np.repeat(before[rows[:-1]], np.diff(rows))
         tokens = replace(tokens, spans=tokens.spans + np.repeat(starts, tokens.lengths)[:, None])
-    return replace(tokens, bounds=tokens.bounds[rows])
+    return replace(tokens, row_splits=tokens.row_splits[rows])

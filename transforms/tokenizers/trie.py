@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.arrays import Array, bounds_of, ranges, to_numpy
+from ..core.arrays import Array, ranges, to_numpy, to_row_splits
 from ..core.strings import code_points
 
 UNKNOWN = -1
@@ -53,21 +53,21 @@ class Trie:
     def __init__(self, pieces: pa.StringArray, prefix: str | None = None, longest_word: int = 0) -> None:
         """A piece's id is its place in `pieces`. The other arguments are WordPiece's, for `split`."""
         self._longest_word = longest_word
-        bounds, codes = code_points(pieces)
+        row_splits, codes = code_points(pieces)
         continuations = np.flatnonzero([] if prefix is None else to_numpy(pc.starts_with(pieces, prefix)))
         ids = np.concatenate([np.arange(len(pieces)), continuations])
-        positions = np.concatenate([bounds[:-1], bounds[continuations] + len(prefix or "")])
+        positions = np.concatenate([row_splits[:-1], row_splits[continuations] + len(prefix or "")])
         states = np.repeat([_WORD_START, _CONTINUATION], [len(pieces), len(continuations)])
 
         levels, first_state = [np.empty(0, np.int64)], _DEAD + 1
-        growing = np.flatnonzero(positions < bounds[ids + 1])
+        growing = np.flatnonzero(positions < row_splits[ids + 1])
         while len(growing):
             edges, index = np.unique(states[growing] << _CODE_BITS | codes[positions[growing]], return_inverse=True)
             states[growing] = first_state + index
             positions[growing] += 1
             levels.append(edges)
             first_state += len(edges)
-            growing = growing[positions[growing] < bounds[ids[growing] + 1]]
+            growing = growing[positions[growing] < row_splits[ids[growing] + 1]]
         self._piece_of = np.full(first_state, UNKNOWN, np.int32)
         self._piece_of[states] = ids
         self._piece_of[: _DEAD + 1] = UNKNOWN
@@ -77,8 +77,8 @@ class Trie:
     def split(self, codes: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array, Array]:
         """Cut words into pieces by the longest match, as WordPiece does. Word w is `codes[starts[w]:ends[w]]`.
 
-        Returns the words' bounds among the pieces, and each piece's id, start and end. A word that cannot be matched to
-        its end, or is too long, is one UNKNOWN piece.
+        Returns the words' row splits, and each piece's id, start and end. A word that cannot be matched to its
+        end, or is too long, is one UNKNOWN piece.
         """
         piece_at = np.full(len(codes), UNKNOWN - 1, np.int32)
         end_at = np.empty(len(codes), np.int32)
@@ -96,7 +96,7 @@ class Trie:
         piece_at[starts[failed]], end_at[starts[failed]] = UNKNOWN, ends[failed]
         is_piece = piece_at >= UNKNOWN
         found = np.flatnonzero(is_piece)
-        return bounds_of(is_piece)[np.append(starts, len(codes))], piece_at[found], found, end_at[found]
+        return to_row_splits(is_piece)[np.append(starts, len(codes))], piece_at[found], found, end_at[found]
 
     def _longest_match(self, codes: Array, positions: Array, limits: Array, root: int) -> tuple[Array, Array]:
         """Find the longest piece that starts at each position. Returns its id, or UNKNOWN, and its end."""

@@ -35,14 +35,14 @@ def count_batch(batch: Batch, splits: tuple[str, ...], partitions: int) -> pa.Re
     texts = [Tokens.of_column(column) for column in chosen.columns]
 
     # A token's place is its batch's order in the high bits, plus the number of tokens before it in the batch.
-    place_of_row = (batch.order << 32) + np.sum([tokens.bounds[:-1] for tokens in texts], axis=0)
+    place_of_row = (batch.order << 32) + np.sum([tokens.row_splits[:-1] for tokens in texts], axis=0)
     parts = []
     for tokens in texts:
         counts, first = _count_and_locate(tokens.indices, len(tokens.dictionary))
         seen = np.flatnonzero(counts)
         first = first[seen]
-        row = np.searchsorted(tokens.bounds, first, "right") - 1 if len(texts) > 1 else np.zeros_like(first)
-        places = place_of_row[row] + first - tokens.bounds[row]
+        row = np.searchsorted(tokens.row_splits, first, "right") - 1 if len(texts) > 1 else np.zeros_like(first)
+        places = place_of_row[row] + first - tokens.row_splits[row]
         distinct = tokens.dictionary if len(seen) == len(counts) else tokens.dictionary.take(seen)
         partition = partition_of(hash_tokens(distinct), partitions)
         parts.append(pa.record_batch({"token": distinct, "count": counts[seen], "first": places, PARTITION: partition}))

@@ -113,7 +113,7 @@ def _is_taken(counts: pa.RecordBatch, rules: VocabularyRules) -> Array:
 
 
 def _best_with_ties(counts: pa.RecordBatch, rows: Array, space: int | None) -> Array:
-    """Choose the best `room` of `rows`, and any that tie with the last of them. The result is not sorted."""
+    """Choose the best `space` of `rows`, and any that tie with the last of them. The result is not sorted."""
     if space is None or len(rows) <= space or not space:
         return rows[:space]
     frequencies, first = to_numpy(counts["count"])[rows], to_numpy(counts["first"])[rows]
@@ -125,7 +125,7 @@ def _best_with_ties(counts: pa.RecordBatch, rows: Array, space: int | None) -> A
 
 
 def _best(counts: pa.RecordBatch, rows: Array, space: int | None) -> Array:
-    """Choose the best `room` of `rows`, sorted by count and then by where they were first seen."""
+    """Choose the best `space` of `rows`, sorted by count and then by where they were first seen."""
     rows = _best_with_ties(counts, rows, space)
     # Batches that a user made have no order among them, so their places can be equal.
     keys = [("count", "descending"), ("first", "ascending"), ("token", "ascending")]

@@ -11,8 +11,8 @@ from .settings import VocabularySettings
 from .vocabulary import SpecialTokens, Template, Vocabulary
 
 _BERT_TEMPLATES = [
-    Template(gaps=[[(2, 0)], [(3, 0)]], type_ids=[0]),
-    Template(gaps=[[(2, 0)], [(3, 0)], [(3, 1)]], type_ids=[0, 1]),
+    Template(special_tokens=[[(2, 0)], [(3, 0)]], type_ids=[0]),
+    Template(special_tokens=[[(2, 0)], [(3, 0)], [(3, 1)]], type_ids=[0, 1]),
 ]
 
 

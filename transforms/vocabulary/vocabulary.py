@@ -16,38 +16,51 @@ _SPECIAL_TOKENS, _STATS = b"malmoi.scheme", b"malmoi.census"
 _FEW = 500
 
 
-class Template(BaseModel):
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Template(_Stored):
     """Where a row's special tokens go, as in `[CLS] text [SEP] pair [SEP]`.
 
     `gaps` lists the special tokens before, between and after the texts, each as (id, type id). `type_ids` has the type
     id of each text.
     """
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    gaps: list[list[tuple[int, int]]]
+    special_tokens: list[list[tuple[int, int]]] = Field(validation_alias="gaps", serialization_alias="gaps")
     type_ids: list[int]
 
     @classmethod
     def bare(cls, texts: int) -> "Template":
         """A template for this number of texts, with no special tokens."""
-        return cls(gaps=[[]] * (texts + 1), type_ids=list(range(texts)))
+        return cls(special_tokens=[[]] * (texts + 1), type_ids=list(range(texts)))
+
+    @classmethod
+    def around(cls, prefix: list[tuple[int, int]], suffix: list[tuple[int, int]]) -> "Template":
+        """A template for one text."""
+        return cls(special_tokens=[prefix, suffix], type_ids=[0])
+
+    @property
+    def prefix(self) -> list[tuple[int, int]]:
+        return self.special_tokens[0]
+
+    @property
+    def suffix(self) -> list[tuple[int, int]]:
+        return self.special_tokens[-1]
 
     @property
     def ids(self) -> list[int]:
         """The special tokens of a row, in order."""
-        return [index for gap in self.gaps for index, _ in gap]
+        return [index for group in self.special_tokens for index, _ in group]
 
     @property
     def size(self) -> int:
         """The number of special tokens in a row."""
-        return sum(map(len, self.gaps))
+        return sum(map(len, self.special_tokens))
 
 
-class ModelInputs(BaseModel):
+class ModelInputs(_Stored):
     """What a pretrained tokenizer says of the rows that its model takes."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     max_length: int | None = None
     pads_in_front: bool = False
@@ -57,10 +70,8 @@ class ModelInputs(BaseModel):
     """Set where a target has other special tokens than a text, such as its language's code."""
 
 
-class SpecialTokens(BaseModel):
+class SpecialTokens(_Stored):
     """Which ids are reserved, and for what. Text never gets a reserved id, apart from `unknown_id` and the buckets."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     pad_id: int = 0
     unknown_id: int | None = None
@@ -87,13 +98,11 @@ class SpecialTokens(BaseModel):
         return self.pretrained or ModelInputs()
 
 
-class VocabularyStats(BaseModel):
+class VocabularyStats(_Stored):
     """Totals over all counted tokens, including those that got no id.
 
     `spectrum` maps a count to the number of distinct tokens that had it.
     """
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     spectrum: dict[int, int] = {}
     left_out: int = 0

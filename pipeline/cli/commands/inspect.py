@@ -43,7 +43,7 @@ def inspect_command(arguments: Namespace) -> None:
         marked = [list(_with_trained(row)) for row in shown]
         has_trained = any(is_trained for row in marked for _, is_trained in row)
         if has_trained or manifest.preprocessor.task.features:
-            say(f"first rows of {split}" + "; the model is trained on what stands in ⟦ ⟧" * has_trained)
+            say(f"first rows of {split}" + "; the model is trained on the text inside ⟦ ⟧" * has_trained)
             for row in marked:
                 say_marked(row)
             continue

@@ -38,7 +38,7 @@ def print_rows(dataset: Dataset, split: str, numbers: range, as_json: bool) -> N
         return
 
     if any(stretch["learned"] for row in rows for document in row["documents"] for stretch in document):
-        say("the model is trained on what stands in ⟦ ⟧")
+        say("the model is trained on the text inside ⟦ ⟧")
     for row in rows:
         label, documents = "" if row["label"] is None else f", label {row['label']}", row["documents"]
         for number, document in enumerate(documents, 1):

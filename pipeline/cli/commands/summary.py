@@ -23,8 +23,8 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
         say(f"{name}: vocabulary {manifest.vocabulary_size_of(name):,}, length {length}", stream)
     if manifest.settings.vocabulary.extend and manifest.parent_vocabulary_size:
         new = manifest.vocabulary_size - manifest.parent_vocabulary_size
-        share = SplitCounts.total(manifest.splits.values()).unknown_to_parent_rate
-        say(f"{new:,} new ids; the parent {manifest.parent} did not know {share:.2%} of the tokens", stream)
+        fraction = SplitCounts.total(manifest.splits.values()).unknown_to_parent_rate
+        say(f"{new:,} new ids; the parent {manifest.parent} did not know {fraction:.2%} of the tokens", stream)
     if manifest.label_names:
         say(f"classes: {', '.join(manifest.label_names[:20])}{', ...' * (len(manifest.label_names) > 20)}", stream)
     for split, each in manifest.splits.items():
@@ -34,8 +34,8 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
         if each.quality:
             say(f"quality of {split}: {', '.join(f'{count:,} {rule}' for rule, count in each.quality.items())}", stream)
         if total := sum(each.sources.values()):
-            shares = ", ".join(f"{count / total:.1%} {name}" for name, count in each.sources.items())
-            say(f"tokens of {split}: {shares}", stream)
+            fractions = ", ".join(f"{count / total:.1%} {name}" for name, count in each.sources.items())
+            say(f"tokens of {split}: {fractions}", stream)
         for audit in manifest.preprocessor.task.audits:
             counts = ", ".join(f"{getattr(each, audit.name)[name]:,} {words}" for name, words in audit.counts.items())
             say(f"{audit.name} of {split}: {counts}", stream)

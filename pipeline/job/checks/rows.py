@@ -17,7 +17,7 @@ from ..results import Totals
 
 _MOST_UNKNOWN, _FEWEST_TOKENS = 0.25, 1000
 _FEWEST_EXPECTED = 10
-"""A share that should have had so many records is empty by chance once in 20,000 times."""
+"""A split that should have had so many records is empty by chance once in 20,000 times."""
 _MOST_WARNINGS = 10
 _MANY_UNKNOWN = 0.05
 _SHRUNK, _GROWN, _FEWEST_COMPARED = 0.5, 3, 10
@@ -111,10 +111,10 @@ def unguarded_warnings(config: Config, manifest: Manifest, drift: Drift | None) 
     if (now < _SHRUNK * before and not gates.is_given("min_records")) or now > _GROWN * before:
         yield f"the size of train differs sharply from the latest version's: {now:,} records against {before:,}"
     if gates.max_drift is None and (drift.label_distance or 0) > _SHARP_DRIFT + drift.label_noise:
-        name, share_before, share_now = drift.labels[0]
+        name, rate_before, rate_now = drift.labels[0]
         yield (
             f"the labels of train drift sharply from the latest version's, by {drift.label_distance:.2f}: {name!r} "
-            f"has {share_now:.0%}, and {share_before:.0%} in {drift.since}; set gates.max_drift to stop such a run"
+            f"has {rate_now:.0%}, and {rate_before:.0%} in {drift.since}; set gates.max_drift to stop such a run"
         )
     is_sharp = min(drift.records) >= _FEWEST_FOR_TOKENS and (drift.token_distance or 0) > _SHARP_TOKEN_DRIFT
     if gates.max_drift is None and is_sharp:

@@ -211,7 +211,7 @@ def _add_sketches(
     other, place, verdict = (to_numpy(pairs[name]) for name in ("other", "place", "verdict"))
     is_new = run_starts(other) | run_starts(place)  # a pair may share several bands
     starts = np.flatnonzero((run_starts(other) | run_starts(place >> 32))[is_new])
-    others, bounds = other[is_new][starts], np.append(starts, np.count_nonzero(is_new))
+    others, row_splits = other[is_new][starts], np.append(starts, np.count_nonzero(is_new))
     sketches = [
         _sketches(tokens.workspace, chunk, row_of(others[others >> 32 == chunk]))
         for chunk in np.unique(others >> 32).tolist()
@@ -221,8 +221,8 @@ def _add_sketches(
         "sketch": pa.FixedSizeListArray.from_arrays(
             np.concatenate([np.empty(0, np.uint8), *map(np.ravel, sketches)]), HASHES
         ),
-        "places": nest(bounds, place[is_new]),
-        "verdicts": nest(bounds, verdict[is_new]),
+        "places": nest(row_splits, place[is_new]),
+        "verdicts": nest(row_splits, verdict[is_new]),
         "pairs": np.diff(np.append(np.flatnonzero(is_new)[starts], len(pairs))),
     }
     return by_chunk(pa.record_batch(sent), "place", partitions)
@@ -231,9 +231,9 @@ def _add_sketches(
 def _check_pairs(tokens: ChunkTokens, partition: int, batches: Iterable[pa.RecordBatch]) -> None:
     received, confirmed = pa.concat_batches(list(batches)), 0
     for chunk, sent in each_chunk(received, "place"):
-        bounds, places = unnest(sent["places"])
+        row_splits, places = unnest(sent["places"])
         theirs = to_numpy(sent["sketch"].flatten()).reshape(len(sent), -1)
-        rows, senders = row_of(to_numpy(places)), np.repeat(np.arange(len(sent)), np.diff(bounds))
+        rows, senders = row_of(to_numpy(places)), np.repeat(np.arange(len(sent)), np.diff(row_splits))
         distinct, which = np.unique(rows, return_inverse=True)
         own, is_similar = _sketches(tokens.workspace, chunk, distinct), np.zeros(len(rows), bool)
         for block in (slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(rows), _PAIRS_AT_ONCE)):

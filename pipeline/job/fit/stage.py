@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 from apache_beam.metrics import Metrics
 
 from malmoi.transforms import storage
-from malmoi.transforms.beam.cleaning import CleanText
 from malmoi.transforms.beam.steps import Restart, Step, WorkItems
-from malmoi.transforms.beam.tokenizing import Tokenize
+from malmoi.transforms.beam.text import CleanText, Tokenize
 from malmoi.transforms.beam.vocabulary import BuildVocabulary, CountTokens
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.columns import LABEL, SPLIT, TRAIN
@@ -27,7 +26,7 @@ from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 from ...config.model import Config
 from ...versions.gates import failed_gates
 from ...versions.manifest import VOCABULARY, SplitCounts
-from ..checks.failing import fail
+from ..checks.gates import fail
 from ..checks.odd_files import list_odd_ranges, refuse_missing_fields, refuse_odd_files
 from ..checks.rows import reading_warnings
 from ..exchange import WorkList, merge_results

@@ -1,4 +1,4 @@
-"""The further copies of records that `input.weights` asks for, and each source's share of the tokens."""
+"""The further copies of records that `input.weights` asks for, and each source's fraction of the tokens."""
 
 import posixpath
 from collections.abc import Iterator, Mapping

@@ -11,7 +11,7 @@ from apache_beam.metrics import Metrics
 
 from malmoi.transforms import storage
 from malmoi.transforms.core import Batch, Stats, list_rejects, reject_rows, with_provenance
-from malmoi.transforms.core.arrays import bounds_of, rows_of, to_numpy, unnest
+from malmoi.transforms.core.arrays import rows_of, to_numpy, to_row_splits, unnest
 from malmoi.transforms.core.columns import LABEL, LABELS, OFFSET_MAPPING, RECORD, SPLIT, UNENCODED
 from malmoi.transforms.sources.files.file_ranges import Chunk
 from malmoi.transforms.sources.kept import settle_kept
@@ -24,7 +24,7 @@ from ...config.sections import Gates
 from ...versions.identity import digest
 from ...versions.manifest import Sample
 from ...versions.samples import short_sample
-from ..checks.examples import count_tokens, is_unlabelled, pick_examples
+from ..checks.gates import count_tokens, is_unlabelled, pick_examples
 from ..fit.tokens import ChunkTokens
 from ..results import ARRANGED, SAMPLE_ROWS, ArrangedChunks, Totals
 from ..workspace import Workspace
@@ -61,8 +61,8 @@ def count_encoded(batch: Batch, workspace: Workspace, gates: Gates, parent_size:
     tokens = batch.with_columns({name.removeprefix(UNENCODED): batch[name] for name in unencoded})
     batch = batch.with_columns(dict.fromkeys(unencoded)).count("empty_records", count_tokens(tokens) == 0)
     for text in batch.main_fields("input_ids") if parent_size else ():
-        bounds, ids = unnest(batch[text.input_ids])
-        batch = batch.count("new_tokens", np.diff(bounds_of(to_numpy(ids) >= parent_size)[bounds]))
+        row_splits, ids = unnest(batch[text.input_ids])
+        batch = batch.count("new_tokens", np.diff(to_row_splits(to_numpy(ids) >= parent_size)[row_splits]))
     return batch.add_stats(Stats(examples=pick_examples(tokens, workspace.vocabulary(), gates)))
 
 

@@ -14,6 +14,6 @@ class Places(Task):
     columns = (Column("labels", "Each token's place", pad_value=-100, source="places"),)
 
     def make_rows(self, batch, settings, vocabulary):
-        bounds = unnest(batch["input_ids"])[0]
-        places = nest(bounds, ordinals(np.diff(bounds)))
+        row_splits = unnest(batch["input_ids"])[0]
+        places = nest(row_splits, ordinals(np.diff(row_splits)))
         return super().make_rows(batch.with_columns({"places": places}), settings, vocabulary)

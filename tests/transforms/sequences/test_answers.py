@@ -12,7 +12,7 @@ from malmoi.transforms.sequences.settings import SequenceSettings
 from malmoi.transforms.vocabulary.vocabulary import SpecialTokens, Template, Vocabulary
 from texts import arrange
 
-PAIR = Template(gaps=[[(1, 0)], [(2, 0)], [(2, 1)]], type_ids=[0, 1])
+PAIR = Template(special_tokens=[[(1, 0)], [(2, 0)], [(2, 1)]], type_ids=[0, 1])
 VOCABULARY = Vocabulary(
     pa.array(["[PAD]", "[CLS]", "[SEP]", "word"]), np.zeros(4), SpecialTokens(templates=[Template.bare(1), PAIR])
 )

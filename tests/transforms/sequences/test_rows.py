@@ -37,7 +37,7 @@ def tokenizer_with(template, folder):
 
 
 def texts_of(sizes):
-    """No id stands twice in a record, so a token out of place shows."""
+    """No id appears twice in a record, so a token out of place shows."""
     return [list(range(start, start + size)) for start, size in zip((4, 54), sizes, strict=False)]
 
 

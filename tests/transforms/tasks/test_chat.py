@@ -197,7 +197,7 @@ def test_text_that_spells_a_special_token_draws_a_warning(tmp_path):
             tmp_path, {"a.txt": "<|im_start|>user\n<b>"}, tokenizer=tokenizer, force=True, name=f"d{len(more)}"
         ).manifest["warnings"]
 
-    assert "1 texts spell a special token, such as '<|im_start|>'" in warnings()[0]
+    assert "1 texts contain a special token, such as '<|im_start|>'" in warnings()[0]
     assert warnings(split_special_tokens=True) == []
 
 

@@ -34,8 +34,8 @@ def assert_same_special_tokens(reference, vocabulary):
     special_tokens, texts = vocabulary.special_tokens, ["one two", "three"]
     for template in special_tokens.templates:
         given = texts[: len(template.type_ids)]
-        row = list(template.gaps[0])
-        for text, type_id, gap in zip(given, template.type_ids, template.gaps[1:], strict=True):
+        row = list(template.special_tokens[0])
+        for text, type_id, gap in zip(given, template.type_ids, template.special_tokens[1:], strict=True):
             row += [(index, type_id) for index in reference.encode(text, add_special_tokens=False)] + gap
         expected = reference(*given, return_token_type_ids=True)
         assert row == list(zip(expected["input_ids"], expected["token_type_ids"], strict=True))

@@ -50,12 +50,12 @@ def are_similar(first: Array, second: Array, threshold: float) -> Array:
 
 def _signatures(texts: pa.StringArray) -> Iterator[tuple[slice, Array]]:
     """For a block of texts at a time, each hash function's least hash of each text's shingles, as hashes × texts."""
-    bounds, codes = code_points(pc.utf8_rpad(texts, _SHINGLE, "\0"))
-    bounds, hashes = window_hashes(codes, bounds, _SHINGLE)
+    row_splits, codes = code_points(pc.utf8_rpad(texts, _SHINGLE, "\0"))
+    row_splits, hashes = window_hashes(codes, row_splits, _SHINGLE)
     shingles = (hashes >> 32 | 1).astype(np.uint32)
-    edges = np.searchsorted(bounds, np.arange(0, bounds[-1] + _SHINGLES_AT_ONCE, _SHINGLES_AT_ONCE))
+    edges = np.searchsorted(row_splits, np.arange(0, row_splits[-1] + _SHINGLES_AT_ONCE, _SHINGLES_AT_ONCE))
     for first, last in pairwise(np.unique(edges.clip(0, len(texts))).tolist()):
-        block, starts = shingles[bounds[first] : bounds[last]], bounds[first:last] - bounds[first]
+        block, starts = shingles[row_splits[first] : row_splits[last]], row_splits[first:last] - row_splits[first]
         step = max(1, _HASHES_AT_ONCE * 2 * _SHINGLES_AT_ONCE // max(len(block), 2 * _SHINGLES_AT_ONCE))
         # A hash function multiplies modulo 2**32.
         products = (_MULTIPLIERS[start : start + step, None] * block for start in range(0, HASHES, step))

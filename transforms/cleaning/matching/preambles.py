@@ -68,10 +68,10 @@ def _own_words(records: list[Record], preambles: list[str]) -> float:
 
 
 def without_preambles(records: pa.ListArray, preambles: Sequence[str]) -> pa.ListArray:
-    bounds, texts = unnest(records)
+    row_splits, texts = unnest(records)
     for preamble in sorted(preambles, key=lambda each: (-len(each), each)):
         texts = pc.replace_substring(texts, preamble, " ")
-    return nest(bounds, texts)
+    return nest(row_splits, texts)
 
 
 def _grams(text: str) -> Iterator[tuple[str, ...]]:

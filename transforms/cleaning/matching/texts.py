@@ -41,8 +41,8 @@ def with_compared_texts(batch: Batch) -> Batch:
     if MESSAGES in batch:
         return batch.with_columns({COMPARED: pc.split_pattern(columns[0], TOKEN_SEPARATOR)})
     by_record = np.arange(len(columns) * len(batch)).reshape(len(columns), -1).T.ravel()
-    bounds = np.arange(len(batch) + 1) * len(columns)
-    return batch.with_columns({COMPARED: nest(bounds, pa.concat_arrays(columns).take(by_record))})
+    row_splits = np.arange(len(batch) + 1) * len(columns)
+    return batch.with_columns({COMPARED: nest(row_splits, pa.concat_arrays(columns).take(by_record))})
 
 
 def chat_turns(frames: pa.StringArray, contents: pa.StringArray) -> pa.StringArray:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from ...core import Batch, filter_out
-from ...core.arrays import Array, bounds_of, to_numpy, unnest
+from ...core.arrays import Array, to_numpy, to_row_splits, unnest
 from ...core.strings import CharacterTable, code_points
 from ...settings import Integer, IsVerbatim, Regex
 from ..normalizing import Normalization
@@ -50,10 +50,10 @@ class MinHangulRate(RecordFilter):
     def unwanted(self, texts: list[pa.StringArray]) -> Array:
         """The rate is that of Hangul among the letters. A record without letters has a rate of 0."""
         letters, hangul = np.zeros((2, len(texts[0])), np.int64)
-        for bounds, codes in map(code_points, texts):
+        for row_splits, codes in map(code_points, texts):
             kinds = _KINDS.look_up(codes)
-            letters += np.diff(bounds_of(kinds != _NO_LETTER)[bounds])
-            hangul += np.diff(bounds_of(kinds == _HANGUL)[bounds])
+            letters += np.diff(to_row_splits(kinds != _NO_LETTER)[row_splits])
+            hangul += np.diff(to_row_splits(kinds == _HANGUL)[row_splits])
         return np.asarray(hangul / np.maximum(letters, 1) < (self.min_hangul_rate or 0))
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from ...core import Batch
-from ...core.arrays import bounds_of, nest, ranges, unnest
+from ...core.arrays import nest, ranges, to_row_splits, unnest
 from ...core.columns import TEXT
 from ..personal_data import find_spans
 from ..step import CleaningStep
@@ -45,10 +45,10 @@ class SplitSentences(Masking, CleaningStep):
         repeated = batch.with_columns({TEXT.text: None, TEXT.origins: None}).take(records)
         columns = {TEXT.text: pa.array(sentences, pa.string()), TEXT.start: np.array(starts, np.int32)}
         if (origins := batch.get(TEXT.origins)) is not None:  # they count from the record's start
-            bounds, spans = unnest(origins)
-            sizes = np.array(list(map(len, sentences)), np.int64) * (np.diff(bounds)[records] > 0)
+            row_splits, spans = unnest(origins)
+            sizes = np.array(list(map(len, sentences)), np.int64) * (np.diff(row_splits)[records] > 0)
             columns[TEXT.origins] = nest(
-                bounds_of(sizes), spans.take(ranges(bounds[records] + columns[TEXT.start], sizes))
+                to_row_splits(sizes), spans.take(ranges(row_splits[records] + columns[TEXT.start], sizes))
             )
             columns[TEXT.start] *= sizes == 0
         return repeated.with_columns(columns)

@@ -33,11 +33,11 @@ class StripPunctuation(Masking, TextRewrite):
         return super().apply(batch, offsets)
 
     def rewrite(self, texts: pa.StringArray) -> pa.StringArray:
-        bounds, data = utf8(texts)
+        row_splits, data = utf8(texts)
         stripped = np.frombuffer(bytearray(data.tobytes().translate(_ASCII_TO_SPACE)), np.uint8)
         for match in re.finditer("|".join(map(re.escape, self.placeholders)).encode(), data.data) if self.mask else ():
             stripped[slice(*match.span())] = data[slice(*match.span())]
-        texts = from_utf8(bounds, stripped)
+        texts = from_utf8(row_splits, stripped)
         return rewrite(texts, unusual_rows(texts), partial(_NOT_A_LETTER.sub, _space_if_punctuation))
 
 

@@ -11,8 +11,8 @@ from itertools import takewhile
 from ... import storage
 from ...core.columns import TRAIN
 from ...errors import UserError
+from ..columns import refuse_ignored_settings
 from ..formats import FORMATS, PLAIN_TEXT
-from ..ignored_settings import refuse_ignored_settings
 from ..source import Source
 from ..splits import apart_from_train
 from ..weights import check_weights

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from ...core.columns import TRAIN
 from ...tasks.task import Task
+from ..columns import refuse_ignored_settings
 from ..format import Sample
-from ..ignored_settings import refuse_ignored_settings
 from ..names import missing_column, respelt_label
 from ..source import Source
 from ..weights import check_weights

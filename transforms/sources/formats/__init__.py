@@ -19,7 +19,7 @@ FORMATS = Registry["Format"](
     parquet="parquet:Parquet",
     xlsx="table.workbook:Xlsx",
     aligned="aligned:Aligned",
-    document="document:Document",
+    document="text:Document",
     squad="squad:Squad",
 )
 PLAIN_TEXT, JSON_LINES, CONLL, PARQUET = "text", "jsonl", "conll", "parquet"

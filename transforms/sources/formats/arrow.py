@@ -138,8 +138,8 @@ def _find_field(fields: list[pa.Field], path: str) -> list[str] | None:
 
 def _text(column: pa.Array) -> pa.StringArray:
     if pa.types.is_nested(column.type):
-        bounds, tokens = unnest(column.cast(pa.list_(pa.string())).fill_null([]))
-        column = pc.binary_join(nest(bounds, tokens.fill_null("")), TOKEN_SEPARATOR)
+        row_splits, tokens = unnest(column.cast(pa.list_(pa.string())).fill_null([]))
+        column = pc.binary_join(nest(row_splits, tokens.fill_null("")), TOKEN_SEPARATOR)
     column = column.cast(pa.string()).fill_null("")
     column.validate(full=True)
     return column
@@ -200,8 +200,8 @@ def class_names(schema: pa.Schema, path: list[str]) -> list[str] | None:
 def with_class_names(column: pa.Array, names: list[str]) -> pa.Array:
     """The numbers as text, each that has a name replaced by it. -1 is a missing label, as is a list that holds it."""
     if pa.types.is_nested(column.type):
-        bounds, numbers = unnest(column.cast(pa.list_(pa.int64())))
-        lists = pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), with_class_names(numbers, names)).to_pylist()
+        row_splits, numbers = unnest(column.cast(pa.list_(pa.int64())))
+        lists = pa.ListArray.from_arrays(pa.array(row_splits, pa.int32()), with_class_names(numbers, names)).to_pylist()
         is_null = column.is_null().to_pylist()
         return pa.array(
             [None if null or None in each else each for each, null in zip(lists, is_null, strict=True)],

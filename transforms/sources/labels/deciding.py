@@ -68,7 +68,7 @@ def _refuse_foreign_classes(
     if own and are_classes and own.isdisjoint(map(class_key, cells)):
         raise UserError(
             f"no class of the other splits, such as {cells[0]!r}, is one of train's, such as "
-            f"{(known + of_train)[0]!r}; spell them alike, or list them all in input.label_names"
+            f"{(known + of_train)[0]!r}; write them alike, or list them all in input.label_names"
         )
 
 

@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 from ...cleaning.cleaner import Cleaner
 from ...cleaning.matching.texts import chat_turns
 from ...core import Batch, reject_rows
-from ...core.arrays import Array, bounds_of, nest, to_numpy, unnest
+from ...core.arrays import Array, nest, to_numpy, to_row_splits, unnest
 from ...core.columns import (
     IGNORED,
     MESSAGES,
@@ -39,8 +39,7 @@ from ...tokenizers.readable import as_text
 from ...tokenizers.tokenizer import Tokenizer
 from ...vocabulary.vocabulary import Vocabulary
 from ..feature import Audit
-from ..seq2seq import TargetColumn
-from ..task import Task
+from ..task import TargetColumn, Task
 from .messages import CELLS, EARLIER, OLDER_CELLS, Conversation, join_contents, read_conversations
 from .rendering import Pieces, Renderer
 from .tokenizing import tokenize_pieces
@@ -134,15 +133,15 @@ class Chat(Task):
             raise UserError("a chat has neither windows nor special tokens beside its template's; remove that setting")
         settings = settings.updated(overflow="truncate", add_special_tokens=False)
         batch = _reject_unlearned(batch, settings, vocabulary)
-        (bounds, ids), (is_learned, is_kept) = unnest(batch[TEXT.input_ids]), _masks(batch, settings)
-        labels = nest(bounds, np.where(is_learned & is_kept, to_numpy(ids), IGNORED).astype(np.int32))
+        (row_splits, ids), (is_learned, is_kept) = unnest(batch[TEXT.input_ids]), _masks(batch, settings)
+        labels = nest(row_splits, np.where(is_learned & is_kept, to_numpy(ids), IGNORED).astype(np.int32))
         batch = batch.with_columns({_LABELS.name: labels, _IS_LEARNED: None})
         arrangement = Arrangement(batch, settings, vocabulary, self.shard_columns)
 
         starts, ends = (
             np.flatnonzero(np.diff(is_learned.astype(np.int8), prepend=0, append=0) == step) for step in (1, -1)
         )
-        kept_before, records = bounds_of(is_kept), np.searchsorted(bounds, starts, "right") - 1
+        kept_before, records = to_row_splits(is_kept), np.searchsorted(row_splits, starts, "right") - 1
         kept = kept_before[ends] - kept_before[starts]
         counts = {"whole": kept == ends - starts, "cut": (kept > 0) & (kept < ends - starts), "cut_off": kept == 0}
         for name, amounts in (counts | {"learned_tokens": kept}).items():
@@ -166,7 +165,7 @@ def _tokenize(batch: Batch, tokenizer: Tokenizer, is_prompt: bool) -> Batch:
     tokens, is_learned = tokenize_pieces(render_all(), cast(Pretrained, tokenizer).load())
     raws = (texts[row].replace(TOKEN_SEPARATOR, "\n") + "\n" + batch[MESSAGES][row].as_py() for row in reasons)
     kept = reject_rows(batch, reasons, raws)
-    columns = {TEXT.tokens: tokens.column(), _IS_LEARNED: nest(tokens.bounds, is_learned)}
+    columns = {TEXT.tokens: tokens.column(), _IS_LEARNED: nest(tokens.row_splits, is_learned)}
     return replace(kept.with_columns(columns | dict.fromkeys([TEXT.text, MESSAGES])), has_special_tokens=True)
 
 
@@ -189,18 +188,18 @@ def _load_renderers(tokenizer: LoadedTokenizer, variables: str, date: datetime.d
 
 def _masks(batch: Batch, settings: SequenceSettings) -> tuple[Array, Array]:
     """For each token, whether it is an answer's, and whether its row can teach it. Nothing predicts a row's first."""
-    bounds, is_learned = unnest(batch[_IS_LEARNED])
-    lengths = np.diff(bounds)
+    row_splits, is_learned = unnest(batch[_IS_LEARNED])
+    lengths = np.diff(row_splits)
     kept = np.minimum(lengths, settings.limit) if settings.limit else lengths
-    starts = bounds[:-1] if settings.truncating == "post" else bounds[1:] - kept
-    steps = np.zeros(bounds[-1] + 1, np.int8)
+    starts = row_splits[:-1] if settings.truncating == "post" else row_splits[1:] - kept
+    steps = np.zeros(row_splits[-1] + 1, np.int8)
     steps[(starts + 1)[kept > 1]], steps[(starts + kept)[kept > 1]] = 1, -1
     return to_numpy(is_learned), np.cumsum(steps[:-1], dtype=np.int8) > 0
 
 
 def _reject_unlearned(batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Batch:
-    bounds, (is_learned, is_kept) = unnest(batch[_IS_LEARNED])[0], _masks(batch, settings)
-    whole, kept = (np.diff(bounds_of(mask)[bounds]) for mask in (is_learned, is_learned & is_kept))
+    row_splits, (is_learned, is_kept) = unnest(batch[_IS_LEARNED])[0], _masks(batch, settings)
+    whole, kept = (np.diff(to_row_splits(mask)[row_splits]) for mask in (is_learned, is_learned & is_kept))
     cut = f"has nothing left to learn in {settings.limit} tokens; raise sequence.max_length"
     reasons = {
         row: cut if whole[row] else "has no message of the assistant's that is to be learned"

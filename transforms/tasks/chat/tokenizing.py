@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core import Tokens
-from ...core.arrays import Array, bounds_of, ordinals, rows_of, to_numpy
+from ...core.arrays import Array, ordinals, rows_of, to_numpy, to_row_splits
 from ...core.strings import dictionary_encode, from_utf8, utf8
 from ...tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
 from .rendering import LEARNED, SPECIAL, Pieces
@@ -49,12 +49,12 @@ def _tokenize_group(rendered: Sequence[Pieces], tokenizer: LoadedTokenizer) -> t
 
     assert tokens.spans is not None
     sizes = to_numpy(pc.utf8_length(pieces))
-    learned_before = bounds_of(np.repeat(flags & LEARNED > 0, sizes))
-    shifts = np.repeat(bounds_of(sizes)[firsts] + skipped, tokens.lengths)
+    learned_before = to_row_splits(np.repeat(flags & LEARNED > 0, sizes))
+    shifts = np.repeat(to_row_splits(sizes)[firsts] + skipped, tokens.lengths)
     starts, ends = shifts + tokens.spans[:, 0], shifts + tokens.spans[:, 1]
     starts -= (starts == ends) & (tokens.spans[:, 0] > 0)  # a tokenizer may trim a space's span to nothing
-    bounds = tokens.bounds[np.searchsorted(firsts, bounds_of(counts))]
-    return replace(tokens, bounds=bounds, spans=None), learned_before[ends] > learned_before[starts]
+    row_splits = tokens.row_splits[np.searchsorted(firsts, to_row_splits(counts))]
+    return replace(tokens, row_splits=row_splits, spans=None), learned_before[ends] > learned_before[starts]
 
 
 def _strip_beside_specials(

@@ -81,8 +81,8 @@ class Alignment:
     """
 
     def __init__(self, batch: Batch) -> None:
-        self.token_bounds, self.token_records, (starts, ends) = _lifted(batch[TEXT.offsets])
-        self.word_bounds, self.word_records, (self.word_starts, self.word_ends) = _lifted(batch[WORD_SPANS])
+        self.token_row_splits, self.token_records, (starts, ends) = _lifted(batch[TEXT.offsets])
+        self.word_row_splits, self.word_records, (self.word_starts, self.word_ends) = _lifted(batch[WORD_SPANS])
         self.words = np.full(len(starts), -1)
         """Each token's word, or -1."""
         self._reach = ends.copy()
@@ -104,7 +104,7 @@ class Alignment:
     @property
     def word_ids(self) -> Array:
         """Each token's word, counted within its record; or -1."""
-        return np.where(self.words >= 0, self.words - self.word_bounds[self.token_records], -1).astype(np.int32)
+        return np.where(self.words >= 0, self.words - self.word_row_splits[self.token_records], -1).astype(np.int32)
 
     def find_spans(self, tags: Array, names: Sequence[str]) -> tuple[Entities, Array, Array]:
         """The entities that these tags of the tokens mark, by token, and each one's start and end in its text.
@@ -124,7 +124,7 @@ class Alignment:
 
 
 def _lifted(column: pa.ListArray) -> tuple[Array, Array, Array]:
-    """A column of spans as its bounds, each span's record, and the lifted starts and ends."""
-    bounds, spans = unnest(column)
-    records = rows_of(np.diff(bounds))
-    return bounds, records, (records << _RECORD_SHIFT) + spans_to_numpy(spans).T
+    """A column of spans as its row splits, each span's record, and the lifted starts and ends."""
+    row_splits, spans = unnest(column)
+    records = rows_of(np.diff(row_splits))
+    return row_splits, records, (records << _RECORD_SHIFT) + spans_to_numpy(spans).T

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core import Tokens
-from ...core.arrays import Array, bounds_of, nest, ranges, spans_to_arrow, to_numpy, unnest
+from ...core.arrays import Array, nest, ranges, spans_to_arrow, to_numpy, to_row_splits, unnest
 from ...core.columns import LABEL, TEXT, TOKEN_SEPARATOR, WORDS
 from ...tokenizers.splitting import respell, split_words
 from ..cells import parse_list, to_class_names
@@ -44,27 +44,29 @@ def _joined_texts(columns: dict[str, pa.Array], join: str | None) -> pa.StringAr
 
 
 def _given_words(texts: pa.StringArray, gap: int) -> Tokens:
-    bounds, words = unnest(pc.split_pattern(texts, TOKEN_SEPARATOR))
+    row_splits, words = unnest(pc.split_pattern(texts, TOKEN_SEPARATOR))
     sizes = to_numpy(pc.utf8_length(words))
-    places = bounds_of(sizes + gap)
-    starts = places[:-1] - np.repeat(places[bounds[:-1]], np.diff(bounds))
-    lengths = np.diff(bounds) * (to_numpy(pc.binary_length(texts)) > 0)  # an empty list has no word, not an empty one
-    kept = ranges(bounds[:-1], lengths)
-    return Tokens.of_strings(bounds_of(lengths), words.take(kept), np.stack([starts, starts + sizes], axis=1)[kept])
+    places = to_row_splits(sizes + gap)
+    starts = places[:-1] - np.repeat(places[row_splits[:-1]], np.diff(row_splits))
+    lengths = np.diff(row_splits) * (
+        to_numpy(pc.binary_length(texts)) > 0
+    )  # an empty list has no word, not an empty one
+    kept = ranges(row_splits[:-1], lengths)
+    return Tokens.of_strings(to_row_splits(lengths), words.take(kept), np.stack([starts, starts + sizes], axis=1)[kept])
 
 
 def _columns(words: Tokens) -> tuple[pa.Array, pa.Array]:
     assert words.spans is not None
     is_blank = to_numpy(pc.equal(pc.utf8_trim_whitespace(words.dictionary), ""))
-    return nest(words.bounds, spans_to_arrow(words.spans)), nest(words.bounds, is_blank[words.indices])
+    return nest(words.row_splits, spans_to_arrow(words.spans)), nest(words.row_splits, is_blank[words.indices])
 
 
 def read_tags(
     columns: dict[str, pa.Array], join: str | None, has_spans: bool, names: Sequence[str] | None
 ) -> dict[int, str]:
     """Turn the label cells into lists with a tag for each word. Returns the rows to reject, each with the reason."""
-    bounds, flags = unnest(columns[IS_BLANK])
-    counts, is_blank = np.diff(bounds).tolist(), to_numpy(flags)
+    row_splits, flags = unnest(columns[IS_BLANK])
+    counts, is_blank = np.diff(row_splits).tolist(), to_numpy(flags)
     cells = columns[LABEL].to_pylist() if LABEL in columns else [None] * len(counts)
     known = set(names or ())
     texts = _joined_texts(columns, join) if has_spans else columns[TEXT.text]
@@ -75,7 +77,7 @@ def read_tags(
             if cell is None:
                 tags = None
             elif has_spans:
-                tags = _tags_of_spans(cell, texts[row].as_py(), is_blank[bounds[row] : bounds[row + 1]], known)
+                tags = _tags_of_spans(cell, texts[row].as_py(), is_blank[row_splits[row] : row_splits[row + 1]], known)
             else:
                 listed = parse_list(cell)
                 tags = to_class_names(cell.split() if listed is None else listed, names, known) or None

@@ -64,13 +64,13 @@ class TokenLabels(Task):
     def make_rows(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Iterator[Batch]:
         """Records without `labels`, as in the encoder, get only `word_ids`."""
         aligned, given = Alignment(batch), batch.get(LABELS.name)
-        columns = {_WORD_IDS.name: nest(aligned.token_bounds, aligned.word_ids)}
+        columns = {_WORD_IDS.name: nest(aligned.token_row_splits, aligned.word_ids)}
         if given is not None:
             names = given.values.dictionary.to_pylist()
             word_tags = np.full(len(aligned.word_records) + 1, IGNORED, np.int32)  # the last is for no word
             word_tags[:-1][to_numpy(given.is_valid())[aligned.word_records]] = to_numpy(given.flatten().indices)
             tags = _tag_tokens(word_tags, aligned, names, settings.label_all_tokens)
-            columns[_LABELS.name] = nest(aligned.token_bounds, tags)
+            columns[_LABELS.name] = nest(aligned.token_row_splits, tags)
         batch = batch.with_columns(columns | dict.fromkeys(self.record_columns))
         arrangement = Arrangement(batch, settings, vocabulary, self.shard_columns)
         if given is not None:
@@ -112,7 +112,7 @@ def _audit(arrangement: Arrangement, aligned: Alignment, word_tags: Array, tags:
         (of_match(found_starts) == starts) & (of_match(found_ends) == ends) & (of_match(found.kinds) == gold.kinds)
     )
     records = aligned.word_records[words[gold.first]]
-    first, last = (of_match(tokens) - aligned.token_bounds[records] for tokens in (found.first, found.last))
+    first, last = (of_match(tokens) - aligned.token_row_splits[records] for tokens in (found.first, found.last))
     is_held, is_cut = arrangement.fit.holds(0, first, last, records), arrangement.fit.truncated[records]
     verdicts = {
         "exact": is_exact & (is_held | ~is_cut),

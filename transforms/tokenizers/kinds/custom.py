@@ -11,7 +11,7 @@ from pydantic import model_validator
 
 from ...cleaning.cleaner import Cleaner
 from ...core import CHUNK_BYTES, Batch, Stats, Tokens
-from ...core.arrays import bounds_of, rows_of, to_numpy
+from ...core.arrays import rows_of, to_numpy, to_row_splits
 from ...errors import UserError
 from ...functions.function import Function, files_read, functions_of
 from ...settings import IsFunction
@@ -56,7 +56,7 @@ class Custom(Tokenizer):
             found = ([(0, 0)] if row in failures else _locate(strings[row], each) for row, each in enumerate(rows))
             spans = np.array(list(chain.from_iterable(found)), np.int32).reshape(-1, 2)
         tokens = pa.array(chain.from_iterable(rows), pa.binary()).view(pa.string())
-        return Tokens.of_strings(bounds_of(np.array(list(map(len, rows)), np.int64)), tokens, spans)
+        return Tokens.of_strings(to_row_splits(np.array(list(map(len, rows)), np.int64)), tokens, spans)
 
     def failures(self, tokens: Tokens) -> dict[int, str]:
         places = np.flatnonzero(to_numpy(pc.starts_with(tokens.dictionary, _FAILED))[tokens.indices])

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from ...cleaning.cleaner import Cleaner
 from ...cleaning.personal_data import PLACEHOLDERS
 from ...core import Tokens
-from ...core.arrays import Array, bounds_of, ordinals, to_numpy
+from ...core.arrays import Array, ordinals, to_numpy, to_row_splits
 from ...core.strings import code_points, utf8
 from ...vocabulary.rules import VocabularyRules
 from ...vocabulary.vocabulary import SpecialTokens, Vocabulary
@@ -44,15 +44,15 @@ class Spaced(Trained):
         """Give the span of each character rather than each token, since the pieces are not known yet."""
         sizes = to_numpy(pc.utf8_length(texts))
         is_kept = np.repeat(wanted[tokens.indices], to_numpy(pc.utf8_length(tokens.dictionary))[tokens.indices])
-        return bounds_of(is_kept)[bounds_of(sizes)], ordinals(sizes)[is_kept, None] + np.arange(2)
+        return to_row_splits(is_kept)[to_row_splits(sizes)], ordinals(sizes)[is_kept, None] + np.arange(2)
 
     def cut_at_morphemes(self, texts: pa.StringArray) -> Tokens:
         spaced = pc.binary_join_element_wise("", texts, " ")
-        morphemes, (bounds, data) = self.morph.split(spaced, offsets=True), utf8(spaced)
+        morphemes, (row_splits, data) = self.morph.split(spaced, offsets=True), utf8(spaced)
         assert morphemes.spans is not None
         characters = np.flatnonzero(data & 0xC0 != 0x80)
         starts = characters[
-            morphemes.spans[:, 0] + np.repeat(np.searchsorted(characters, bounds[:-1]), morphemes.lengths)
+            morphemes.spans[:, 0] + np.repeat(np.searchsorted(characters, row_splits[:-1]), morphemes.lengths)
         ]
         return split_before(spaced, starts - (data[starts - 1] == 32), offsets=False)
 
@@ -60,8 +60,8 @@ class Spaced(Trained):
         return special_tokens.model_copy(update={"model": self.kind})
 
     def count_characters(self, counts: pa.RecordBatch) -> Counter[str]:
-        bounds, codes = code_points(counts["token"])
-        totals = np.bincount(codes, np.repeat(to_numpy(counts["count"]), np.diff(bounds)))
+        row_splits, codes = code_points(counts["token"])
+        totals = np.bincount(codes, np.repeat(to_numpy(counts["count"]), np.diff(row_splits)))
         return Counter({chr(code): int(totals[code]) for code in np.flatnonzero(totals).tolist()})
 
     def train(self, counts: pa.RecordBatch, characters: Counter[str], rules: VocabularyRules) -> pa.RecordBatch:
@@ -96,7 +96,7 @@ class Spaced(Trained):
             parts = Tokens.interleave([parts, Tokens.whole(words.filter(is_whole))], is_whole)
         if characters is None:
             return tokens.refine(parts)
-        edges = bounds_of(to_numpy(pc.utf8_length(words))[tokens.indices])
+        edges = to_row_splits(to_numpy(pc.utf8_length(words))[tokens.indices])
         pieces = replace(tokens, spans=edges[:-1, None]).refine(parts)
         assert pieces.spans is not None
         return replace(

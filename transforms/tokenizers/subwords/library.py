@@ -10,7 +10,7 @@ import pyarrow as pa
 from tokenizers import Tokenizer
 
 from ...core import Tokens
-from ...core.arrays import bounds_of
+from ...core.arrays import to_row_splits
 from ...errors import UserError
 
 MAX_UNCUT_BYTES = 4 << 20
@@ -42,7 +42,9 @@ def encode_texts(library: Tokenizer, pieces: pa.StringArray, texts: pa.StringArr
             found = np.fromiter(chain.from_iterable(chain(*(each.offsets for each in encodings))), np.int32)
             starts = np.repeat(np.array([passage.start for passage in group], np.int32), sizes)
             spans.append(found.reshape(-1, 2) + starts[:, None])
-    return Tokens.of_ids(bounds_of(lengths), np.concatenate(ids), pieces, np.concatenate(spans) if offsets else None)
+    return Tokens.of_ids(
+        to_row_splits(lengths), np.concatenate(ids), pieces, np.concatenate(spans) if offsets else None
+    )
 
 
 def _groups(library: Tokenizer, texts: pa.StringArray, offsets: bool) -> Iterator[list[_Passage]]:

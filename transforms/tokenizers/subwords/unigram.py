@@ -9,7 +9,7 @@ import pyarrow as pa
 from tokenizers import Tokenizer, models
 
 from ...core import Tokens
-from ...core.arrays import Array, bounds_of, ordinals, ranges
+from ...core.arrays import Array, ordinals, ranges, to_row_splits
 from ...core.strings import CharacterTable, code_points
 from ..trie import Trie
 
@@ -49,25 +49,27 @@ class Unigram:
 
     def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
         """Takes the runs that are one word of plain characters, behind at most one space."""
-        bounds, codes = code_points(runs)
-        has_space = (np.append(codes, 0)[bounds[:-1]] == 32) & (np.diff(bounds) > 0)
-        sizes = np.diff(bounds) - has_space
+        row_splits, codes = code_points(runs)
+        has_space = (np.append(codes, 0)[row_splits[:-1]] == 32) & (np.diff(row_splits) > 0)
+        sizes = np.diff(row_splits) - has_space
         is_taken = (
-            (np.diff(bounds_of(self._plain.look_up(codes))[bounds]) == sizes) & (sizes > 0) & (sizes < _LONGEST_WORD)
+            (np.diff(to_row_splits(self._plain.look_up(codes))[row_splits]) == sizes)
+            & (sizes > 0)
+            & (sizes < _LONGEST_WORD)
         )
         is_taken &= self._unknown is not None
-        has_space, edges = has_space[is_taken], bounds_of(sizes[is_taken] + 1)
-        words = codes.take(ranges(bounds[1:][is_taken] - np.diff(edges), np.diff(edges)), mode="clip")
+        has_space, edges = has_space[is_taken], to_row_splits(sizes[is_taken] + 1)
+        words = codes.take(ranges(row_splits[1:][is_taken] - np.diff(edges), np.diff(edges)), mode="clip")
         words[edges[:-1]] = ord(WORD_MARK)
 
         starts, ids = self._best_pieces(words, edges)
-        token_bounds, spans = np.searchsorted(starts, edges), None
+        token_row_splits, spans = np.searchsorted(starts, edges), None
         if offsets:  # the mark stands for the space where there is one and it is kept, and else for the first letter
-            counts = np.diff(token_bounds)
+            counts = np.diff(token_row_splits)
             own = np.stack([starts, np.append(starts, len(words))[1:]], axis=1) - np.repeat(edges[:-1], counts)[:, None]
             spaces = np.repeat(has_space, counts)[:, None]
             spans = np.where(spaces & self._keeps_space, own, spaces + np.maximum(own - 1, [0, 1])).astype(np.int32)
-        return is_taken, Tokens.of_ids(token_bounds, ids, self._pieces, spans)
+        return is_taken, Tokens.of_ids(token_row_splits, ids, self._pieces, spans)
 
     def _best_pieces(self, codes: Array, edges: Array) -> tuple[Array, Array]:
         """The start and id of each piece on each word's likeliest path. Of equal paths the longer last piece wins."""

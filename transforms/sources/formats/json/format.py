@@ -12,9 +12,8 @@ from ...files.stream import TextStream
 from ...format import Sample, TextFormat
 from ...parsed import Parsed
 from .. import JSON_LINES
-from .cursor import Cursor
 from .lines import parse_lines
-from .nesting import Record, read_records
+from .nesting import Cursor, Record, read_records
 from .sampling import sample_json
 
 RecordsPath = Annotated[str | None, Field(description="the keys that lead to the records")]

@@ -13,7 +13,7 @@ from .quoting import row_text, split_cells, split_rows
 _BAD_QUOTE = (
     "a quote never closes, or text follows the closing quote; if quotes are plain text set input.quoting: false"
 )
-_ESCAPED_QUOTE = "a quote stands after a backslash; if that marks it as text, set input.escape to the backslash"
+_ESCAPED_QUOTE = "a quote comes after a backslash; if that marks it as text, set input.escape to the backslash"
 _QUOTE, _NEWLINE = b'"\n'
 
 
@@ -50,10 +50,10 @@ def _split_by_parity(data: bytes, layout: TableLayout) -> Parsed | None:
     starts = np.append(0, ends[:-1] + 1)
     is_quoted = raw[starts] == _QUOTE
     cells = pc.replace_substring(slices(data, starts + is_quoted, ends - is_quoted), '""', '"')
-    bounds = np.append(0, np.flatnonzero(raw[ends] == _NEWLINE) + 1)
-    row_starts, row_ends = starts[bounds[:-1]], ends[bounds[1:] - 1]
+    row_splits = np.append(0, np.flatnonzero(raw[ends] == _NEWLINE) + 1)
+    row_starts, row_ends = starts[row_splits[:-1]], ends[row_splits[1:] - 1]
     lines = pa.array(np.searchsorted(marks[raw[marks] == _NEWLINE], row_starts))
-    return Parsed({LINE: lines, RAW: slices(data, row_starts, row_ends), CELLS: nest(bounds, cells)})
+    return Parsed({LINE: lines, RAW: slices(data, row_starts, row_ends), CELLS: nest(row_splits, cells)})
 
 
 def _split_row_by_row(data: bytes, layout: TableLayout) -> Parsed:

@@ -11,14 +11,12 @@ from ...format import Sample, TextFormat
 from ...parsed import Parsed
 from .. import CONLL
 from .cells import split_table
+from .doubtful_quotes import QuoteCount, is_csv_quoted, refuse_swallowed_rows
 from .header import find_header
 from .layout import DelimitedFormat, TableLayout
 from .quoting import last_row_end
-from .rows import note_label, take_columns
+from .rows import ends_in_totals, note_label, take_columns
 from .sampling import sample_table, table_delimiter
-from .stray_quotes import refuse_swallowed_rows
-from .totals import ends_in_totals
-from .tsv_quotes import QuoteCount, is_csv_quoted
 
 _BLANK_LINES = re.compile(r"[ \t\r\n]*\n")
 

@@ -30,7 +30,7 @@ class DelimitedFormat(TableFormat, TextFormat):
     )
     quoting: bool | None = Field(default=None, description="whether quotes enclose cells, as in CSV")
     escape: Annotated[str | None, IsVerbatim(), Field(pattern=r"^[!#-+\-./:<-@\[-`{}~]$")] = Field(
-        default=None, description="stands before a quote that is text"
+        default=None, description="comes before a quote that is text"
     )
 
 

@@ -9,10 +9,10 @@ from typing import Any
 from ...contents import Content, are_tags, is_id, judge, wordiness
 from ...format import SAMPLE_RECORDS, Sample
 from ...names import USUAL_NAMES, loose
+from .doubtful_quotes import is_csv_quoted
 from .header import MAX_TITLE_ROWS, first_rows, layouts_to_try
 from .layout import DelimitedFormat, TableLayout
 from .quoting import split_rows
-from .tsv_quotes import is_csv_quoted
 
 
 def table_delimiter(head: str) -> str | None:
@@ -112,13 +112,13 @@ def _usual_width(rows: list[list[str]]) -> int:
 
 
 def _evenness(head: bytes, layout: TableLayout) -> tuple[bool, float]:
-    """Score a layout: whether it gives a table of several columns, and the share of rows with the usual width."""
+    """Score a layout: whether it gives a table of several columns, and the fraction of rows with the usual width."""
     rows = [cells for _, cells in islice(first_rows(head, layout), SAMPLE_RECORDS)]
     width = _usual_width(rows)
-    share = sum(len(cells) == width for cells in rows) / max(len(rows), 1)
+    fraction = sum(len(cells) == width for cells in rows) / max(len(rows), 1)
     is_lone_column = bool(rows) and len(rows[0]) == 1 and re.fullmatch(r"\w+", rows[0][0].strip())
     has_names = any(len(cells) == width and _are_plain_names(cells) for cells in rows[:MAX_TITLE_ROWS])
-    return width > 1 and share >= 0.5 and (has_names or not is_lone_column), share
+    return width > 1 and fraction >= 0.5 and (has_names or not is_lone_column), fraction
 
 
 def _are_plain_names(cells: list[str]) -> bool:

@@ -15,9 +15,7 @@ from typing import Any
 
 from .... import storage
 from ....errors import UserError
-from ....processes.pool import Program
 from ...huggingface import CONFIG_JSON, TOKENIZER_JSON, VOCAB_TXT
-from . import auto_tokenizer
 
 CHAT_TEMPLATE, TOOLS_TEMPLATE = "chat_template.jinja", "additional_chat_templates/tool_use.jinja"
 """A few models have a second template, for conversations with tools."""
@@ -32,7 +30,6 @@ _BESIDE_A_VOCABULARY = (
 )
 _HUB_NAME = re.compile(r"\w[-\w.]*(/\w[-\w.]*)?(@[-\w./]+)?")
 _HUB_SECONDS = 10
-_AUTO_TOKENIZER = Program("transformers", auto_tokenizer.__file__, ())
 
 
 def is_hub_name(source: str, base: str = ".") -> bool:
@@ -108,12 +105,15 @@ def _cached(source: str, request: dict[str, Any], content: object, keeps: bool =
     """Ask transformers, unless the hub's cache folder has its answer for this `content`. Without one, always ask."""
     from huggingface_hub import constants
 
+    from ....processes.pool import Program
+    from . import auto_tokenizer
+
     deciding = content, version("transformers"), version("tokenizers"), Path(auto_tokenizer.__file__).read_text("utf-8")
     path = os.path.join(constants.HF_ASSETS_CACHE, "malmoi", f"{_hash(repr(deciding).encode())[:32]}.zip")
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 
-    files: dict[str, bytes] | str = _AUTO_TOKENIZER.call_once(request)
+    files: dict[str, bytes] | str = Program("transformers", auto_tokenizer.__file__, ()).call_once(request)
     if isinstance(files, str):
         raise UserError(f"tokenizer.source: {source} {files}")
     if content and keeps:

@@ -26,8 +26,7 @@ from ....vocabulary.vocabulary import Vocabulary
 from ...huggingface import TOKENIZER_JSON, VOCAB_TXT
 from ...tokenizer import Tokenizer
 from .files import CHAT_TEMPLATE, TOOLS_TEMPLATE, is_hub_name, read_stored, resolve
-from .tokenizer import LoadedTokenizer
-from .vocabulary import pretrained_vocabulary
+from .tokenizer import LoadedTokenizer, pretrained_vocabulary
 
 _FEWEST_RENDERED = 10
 _MANY_UNKNOWN = 0.05
@@ -121,12 +120,20 @@ class Pretrained(Tokenizer):
             problems.update(_SPELT + token for token in self.load().spelt_specials(texts))
         return problems + Counter(dropped=dropped.total(), decomposed_hangul=int(_has_decomposed_hangul(texts).sum()))
 
+    def check_language(self, key: str) -> None:
+        """Raise UserError if it marks texts with their language, and this key, such as `src_lang`, is unknown."""
+        if self.load().config.get(key, "") is None:
+            raise UserError(
+                f"{self.source} marks each text with the code of its language, and {key} is unknown; set "
+                "tokenizer.src_lang and tokenizer.tgt_lang, such as ko_KR for mBART or kor_Hang for NLLB"
+            )
+
     def check_problems(self, counts: Counter[str]) -> None:
         """Raise UserError if the totals, with the number of `records`, show that the settings are wrong."""
         for token, texts in _spelt_specials(counts).most_common(1):
             if 2 * texts > max(counts["records"], _FEWEST_RENDERED) and not self.is_given("split_special_tokens"):
                 raise UserError(
-                    f"most texts spell the special token {token!r}, as text does that a template has rendered; set "
+                    f"most texts contain the special token {token!r}, as if a template had rendered them; set "
                     "tokenizer.split_special_tokens to false to give it its id, or to true to cut it up as text"
                 )
 
@@ -137,8 +144,8 @@ class Pretrained(Tokenizer):
         spelt = _spelt_specials(counts)
         if spelt and not self.is_given("split_special_tokens"):
             yield (
-                f"{spelt.total():,} texts spell a special token, such as {spelt.most_common(1)[0][0]!r}, which is cut "
-                "up as text; set tokenizer.split_special_tokens to false to give it its id, or to true to confirm"
+                f"{spelt.total():,} texts contain a special token, such as {spelt.most_common(1)[0][0]!r}, which is "
+                "cut up as text; set tokenizer.split_special_tokens to false to give it its id, or to true to confirm"
             )
         if counts["dropped"]:
             lost = [name.removeprefix(_DROPPED) for name, _ in counts.most_common() if name.startswith(_DROPPED)]
@@ -177,7 +184,7 @@ def _spelt_specials(counts: Counter[str]) -> Counter[str]:
 
 def _has_decomposed_hangul(texts: pa.StringArray) -> Array:
     """Whether a conjoining consonant (U+1100...) stands before a conjoining vowel (U+1140...)."""
-    bounds, data = utf8(texts)
+    row_splits, data = utf8(texts)
     leads = np.flatnonzero(data[:-5] == 0xE1)
     found = leads[(data[leads + 1] == 0x84) & (data[leads + 3] == 0xE1) & (data[leads + 4] == 0x85)]
-    return np.isin(np.arange(len(texts)), np.searchsorted(bounds, found, "right") - 1)
+    return np.isin(np.arange(len(texts)), np.searchsorted(row_splits, found, "right") - 1)

@@ -1,4 +1,4 @@
-"""A pretrained tokenizer: the usual kinds as array work, and any other through the tokenizers library."""
+"""A pretrained tokenizer as it is loaded: its vocabulary, and splitting by array work or by the library."""
 
 import json
 import re
@@ -18,17 +18,19 @@ from ....core import Tokens
 from ....core.arrays import to_numpy
 from ....core.strings import code_points, distinct_code_points, utf8
 from ....errors import UserError
+from ....vocabulary.vocabulary import ModelInputs, SpecialTokens, Template, Vocabulary
 from ...huggingface import CONFIG_JSON, TOKENIZER_JSON
 from ...subwords.library import encode_texts
 from ...subwords.runs import fast_splitter, offset_trimmers
 from ...trie import Trie
-from ..wordpiece.bert import BertRules
-from ..wordpiece.pieces import PieceMatcher
+from ..wordpiece.pieces import BertRules, PieceMatcher
 
 _FEW_BYTES = 2_000
 """Up to this, the library is quicker than array work."""
 _PROBE = "Café au LAIT, 2024년 3월에 學校에 갔다ㅋㅋ!\nIt's ﬁne."
 _loading = threading.Lock()
+_NO_LIMIT = 10**9
+"""transformers gives a huge `model_max_length` where it knows none."""
 
 
 class LoadedTokenizer:
@@ -109,9 +111,9 @@ class LoadedTokenizer:
 
     def spelt_specials(self, texts: pa.StringArray) -> list[str]:
         """The first special token that each text spells, for those that spell any."""
-        bounds, data = utf8(texts)
+        row_splits, data = utf8(texts)
         starts = [np.flatnonzero(data == byte) for byte in {token.encode()[0] for token in self.specials}]
-        rows = np.unique(np.searchsorted(bounds, np.concatenate([[], *starts]), "right") - 1)
+        rows = np.unique(np.searchsorted(row_splits, np.concatenate([[], *starts]), "right") - 1)
         found = map(re.compile(self.special_pattern).search, texts.take(rows).to_pylist())
         return [match[0] for match in found if match]
 
@@ -192,3 +194,49 @@ def is_same_tokenizer(a: dict[str, bytes], b: dict[str, bytes]) -> bool:
         return ids, library.encode(_PROBE).ids
 
     return behaviour(a) == behaviour(b)
+
+
+def pretrained_vocabulary(tokenizer: LoadedTokenizer) -> Vocabulary:
+    """The tokenizer's vocabulary, with counts of 0."""
+    library, roles = tokenizer.library, tokenizer.special_tokens_by_role
+    specials = {index for index, token in library.get_added_tokens_decoder().items() if token.special}
+
+    def find(*names: str | None) -> int | None:
+        return next((index for index in map(library.token_to_id, filter(None, names)) if index is not None), None)
+
+    unknown = find(getattr(library.model, "unk_token", None), roles.get("unk_token"))
+    special_tokens = SpecialTokens(
+        pad_id=library.token_to_id(roles["pad_token"]),
+        unknown_id=unknown,
+        drops_unknown=unknown is None,
+        reserved=sorted(specials | ({unknown} if unknown is not None else set())),
+        separator_id=find(roles.get("eos_token"), roles.get("sep_token")),
+        templates=[_template(tokenizer, 1), _template(tokenizer, 2)],
+        pretrained=_model_inputs(tokenizer),
+    )
+    return Vocabulary(tokenizer.pieces, np.zeros(len(tokenizer.pieces), np.int64), special_tokens)
+
+
+def _model_inputs(tokenizer: LoadedTokenizer) -> ModelInputs:
+    config = tokenizer.config
+    limit, target = config.get("model_max_length") or _NO_LIMIT, config["target_special_ids"]
+    return ModelInputs(
+        max_length=int(limit) if limit < _NO_LIMIT else None,
+        pads_in_front=config["padding_side"] == "left",
+        cuts_in_front=config["truncation_side"] == "left",
+        has_type_ids="token_type_ids" in config["model_input_names"],
+        target_template=target and Template.around(*([(index, 0) for index in group] for group in target)),
+    )
+
+
+def _template(tokenizer: LoadedTokenizer, texts: int) -> Template:
+    """Find the special tokens around so many texts by encoding an example, which works for any post-processor."""
+    encoding = tokenizer.library.encode(*["a 가"] * texts)
+    special_tokens: list[list[tuple[int, int]]] = [[] for _ in range(texts + 1)]
+    type_ids, group = list(range(texts)), 0
+    for index, type_id, text in zip(encoding.ids, encoding.type_ids, encoding.sequence_ids, strict=True):
+        if text is None:
+            special_tokens[group].append((index, type_id))
+        else:
+            type_ids[text], group = type_id, text + 1
+    return Template(special_tokens=special_tokens, type_ids=type_ids)

@@ -11,10 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 from pydantic_core import to_json
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from ....cleaning.cleaner import Cleaner
 from ....core import Tokens
-from ....core.arrays import Array
+from ....core.arrays import Array, to_numpy
+from ....core.strings import code_points
+from ....errors import UserError
 from ....settings import Integer, IsVerbatim
 from ....vocabulary.rules import VocabularyRules
 from ....vocabulary.vocabulary import SpecialTokens, Vocabulary
@@ -27,12 +30,10 @@ from ...huggingface import (
     added_tokens,
     bert_tokenizer_json,
 )
-from ...sampling import LONGEST_WORD
+from ...sampling import LONGEST_WORD, MAX_PIECES, Sample
 from ...trie import Trie
 from ..trained import Trained
-from .bert import BertRules
-from .pieces import PieceMatcher, character_spans, cut_at_morphemes, split_into_words
-from .training import count_characters, train_pieces
+from .pieces import INSIDE_WORD, BertRules, PieceMatcher, character_spans, cut_at_morphemes, split_into_words
 
 
 class WordPiece(Trained):
@@ -58,10 +59,37 @@ class WordPiece(Trained):
         return cut_at_morphemes(texts, self.morph.split(texts, offsets=True), self.bert_rules)
 
     def count_characters(self, counts: pa.RecordBatch) -> Counter[str]:
-        return count_characters(counts)
+        """Count the words' characters. One that does not start its word is counted as `INSIDE_WORD + character`."""
+        row_splits, codes = code_points(counts["token"])
+        keys = 2 * codes.astype(np.intp) + 1
+        keys[row_splits[:-1]] -= 1
+        totals = np.bincount(keys, np.repeat(to_numpy(counts["count"]), np.diff(row_splits)))
+        found = Counter(
+            {INSIDE_WORD * (key % 2) + chr(key // 2): int(totals[key]) for key in np.flatnonzero(totals).tolist()}
+        )
+        del found[INSIDE_WORD]
+        return found
 
     def train(self, counts: pa.RecordBatch, characters: Counter[str], rules: VocabularyRules) -> pa.RecordBatch:
-        return train_pieces(counts, characters, rules, self.wordpieces_prefix, self.limit_alphabet)
+        """Learn the pieces, and estimate their counts. The alphabet comes first, and the rest in the order learnt."""
+        reserved, settings, sample = [*rules.head, *rules.placeholders], rules.settings, Sample.of(counts)
+        size, prefix = min(settings.max_size or MAX_PIECES, MAX_PIECES), self.wordpieces_prefix
+        alphabet, continuations = _alphabet(characters, prefix, self.limit_alphabet, size - len(reserved))
+        library = Tokenizer(models.WordPiece(unk_token=settings.oov_token))
+        library.pre_tokenizer = pre_tokenizers.CharDelimiterSplit("\t")
+        trainer = trainers.WordPieceTrainer(
+            vocab_size=size,
+            min_frequency=int(np.ceil(settings.min_frequency / sample.scale)),
+            # Left to itself the trainer numbers symbols in a hash table's order, and breaks ties by those numbers.
+            special_tokens=[*reserved, *alphabet, *continuations],
+            limit_alphabet=0,
+            continuing_subword_prefix=prefix,
+            show_progress=False,
+        )
+        library.train_from_iterator(sample.texts("\t"), trainer)
+        ids = library.get_vocab()
+        pieces = pa.array(sorted(ids, key=ids.get), pa.string())
+        return pa.record_batch({"token": pieces, "count": _count_pieces(pieces, prefix, *sample)})
 
     def mark(self, special_tokens: SpecialTokens) -> SpecialTokens:
         return special_tokens.model_copy(update={"wordpiece_prefix": self.wordpieces_prefix})
@@ -105,3 +133,25 @@ def _matcher(vocabulary: Vocabulary) -> PieceMatcher:
     return PieceMatcher(
         vocabulary.tokens, special_tokens.unknown_id, Trie(spellings, special_tokens.wordpiece_prefix, LONGEST_WORD)
     )
+
+
+def _alphabet(characters: Counter[str], prefix: str, limit: int | None, space: int) -> tuple[list[str], list[str]]:
+    """Choose the one-character pieces: the characters, and their prefixed forms for use inside a word."""
+    totals = Counter[str]()
+    for key, count in characters.items():
+        totals[key[-1]] += count
+    alphabet = sorted(sorted(totals, key=lambda letter: (-totals[letter], letter))[:limit])
+    continuations = [prefix + letter for letter in alphabet if INSIDE_WORD + letter in characters]
+    if len(alphabet) + len(continuations) > space:
+        raise UserError(
+            f"the corpus's alphabet alone takes {len(alphabet) + len(continuations)} ids, and vocabulary.max_size "
+            f"leaves {space}; raise it, or set tokenizer.limit_alphabet to keep only the commonest characters"
+        )
+    return alphabet, continuations
+
+
+def _count_pieces(pieces: pa.StringArray, prefix: str, words: pa.StringArray, weights: Array) -> Array:
+    """Count how often each piece is used when these words, with these weights, are cut into pieces."""
+    edges, codes = code_points(pc.utf8_ltrim(words, INSIDE_WORD))
+    row_splits, ids, _, _ = Trie(pieces, prefix, LONGEST_WORD).split(codes, edges[:-1], edges[1:])
+    return np.bincount(ids + 1, np.repeat(weights, np.diff(row_splits)), len(pieces) + 1)[1:].round().astype(np.int64)

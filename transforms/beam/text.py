@@ -1,4 +1,4 @@
-"""Cleaning and deduplication as Beam transforms."""
+"""Cleaning, deduplication and tokenizing as Beam transforms."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -7,15 +7,21 @@ from functools import cached_property
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..cleaning.cleaner import Cleaner
 from ..cleaning.matching.fingerprints import add_fingerprints, list_fingerprints, match_fingerprints
+from ..cleaning.normalizing import Normalization
 from ..cleaning.settings import CleanSettings
+from ..cleaning.step import CleaningStep
 from ..cleaning.steps.duplicates import DEDUPLICATE, clean_to_compare
 from ..core import Batch, filter_out, with_columns
 from ..core.arrays import run_starts, to_numpy
-from ..core.columns import CLEANED_FINGERPRINT, FINGERPRINT, TextField
+from ..core.columns import CLEANED_FINGERPRINT, FINGERPRINT, TOKEN_SEPARATOR, TextField
 from ..errors import UserError
+from ..tasks.task import Task
+from ..tokenizers.tokenizer import Tokenizer
+from .graph import Route, from_upstream, task_of
 from .grouping import Grouping, GroupRows
 from .keying import KeyBatches, Keyed, UpdateBatches
 from .record_batches import BatchTransform
@@ -112,3 +118,59 @@ def _keep_firsts(copies: list[Batch], firsts: list[list[int]]) -> Iterator[Batch
             is_duplicate[rows] = False
         yield filter_out(batch, is_duplicate, DEDUPLICATE)
         firsts = []  # any further copy of the batch is all duplicates
+
+
+@dataclass(eq=False)
+class Tokenize(BatchTransform):
+    """Cuts texts into tokens.
+
+    Batches with `text` -> batches with `tokens`, a list of dictionary-encoded strings, and if asked `offsets`. Stop
+    words and short tokens are left out as any `CleanText` before it asks, and as `clean` asks. `texts` limits it to
+    some of a record's texts, and `keep_text` keeps those for a sink that writes them.
+    """
+
+    settings: Tokenizer = field(default_factory=Tokenizer)
+    clean: CleanSettings = field(default_factory=CleanSettings)
+    offsets: bool = False
+    texts: tuple[TextField, ...] = ()
+    keep_text: bool = False
+
+    def __post_init__(self) -> None:
+        self.gives_special_tokens = self.settings.gives_special_tokens
+
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        if elements.element_type is not Batch:  # the job has loaded its files, and its dry run must not
+            self.settings = self.settings.with_files_loaded()
+        return super().expand(elements)
+
+    def expand_batches(self, batches: beam.PCollection) -> beam.PCollection:
+        earlier = from_upstream(batches, "their stop words or other settings for tokens", self._steps_for_tokens)
+        cleaner = Cleaner(steps=(*earlier, *self.clean.with_files_loaded().cleaner.steps))
+        task = task_of(batches)
+        self.gives_special_tokens |= task.is_chat
+        return batches | Step(_tokenize, self.texts, task, self.settings, cleaner, self.offsets, self.keep_text)
+
+    def _steps_for_tokens(self, route: Route) -> list[CleaningStep]:
+        """Of each `CleanText`'s steps, those that apply once the text is tokenized."""
+        cleaners = [
+            each.cleaner for each in route.all(CleanText) if not (each.texts and self.texts) or each.texts == self.texts
+        ]
+        lowercase = any(each.normalization.lowercase for each in cleaners)  # stop words must be written as the text is
+        steps = [step for each in cleaners for step in each.steps if step.acts_on_tokens]
+        return [step.updated(lowercase=lowercase) if isinstance(step, Normalization) else step for step in steps]
+
+
+def _tokenize(
+    batch: Batch,
+    texts: tuple[TextField, ...],
+    task: Task,
+    tokenizer: Tokenizer,
+    cleaner: Cleaner,
+    offsets: bool,
+    keep_text: bool,
+) -> Batch:
+    if batch.is_cached:
+        return batch
+    for text in batch.text_fields("text") if keep_text else ():
+        batch = batch.with_columns({text.cleaned: pc.replace_substring(batch[text.text], TOKEN_SEPARATOR, " ")})
+    return batch.on_fields(texts, task.tokenize, tokenizer, cleaner, offsets, True)

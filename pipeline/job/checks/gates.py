@@ -1,21 +1,31 @@
-"""Picking, on a worker, the records that show why a gate may fail."""
+"""Showing why a gate failed: workers pick the records that count towards it, and the driver writes a report."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
 
+from malmoi.transforms import storage
 from malmoi.transforms.core import Batch
-from malmoi.transforms.core.arrays import Array, bounds_of, to_numpy, unnest
+from malmoi.transforms.core.arrays import Array, to_numpy, to_row_splits, unnest
 from malmoi.transforms.core.columns import FILE, LABELS, LINE
 from malmoi.transforms.core.stats import Example
+from malmoi.transforms.errors import GateError
 from malmoi.transforms.tokenizers.readable import as_text
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...config.sections import Gates
-from ..results import EXAMPLES_A_CHUNK
+from ...versions.drift import Drift
+from ...versions.gates import Failure
+from ...versions.manifest import SplitCounts
+from ..plan import Plan
+from ..results import EXAMPLES_A_CHUNK, Totals
 
 _TOKENS_SHOWN = 50
+_SAMPLES, _SAMPLES_SHOWN = "samples.jsonl", 5
 
 
 def count_tokens(batch: Batch) -> Array:
@@ -50,11 +60,11 @@ def _count_unknown(batch: Batch, vocabulary: Vocabulary) -> Array:
     special_tokens = vocabulary.special_tokens
     known, total = np.zeros((2, len(batch)), np.int64)
     for field in batch.main_fields("input_ids"):
-        bounds, values = unnest(batch[field.input_ids])
+        row_splits, values = unnest(batch[field.input_ids])
         ids = to_numpy(values)
         is_bucket = (ids >= special_tokens.first_bucket) & (ids < special_tokens.first_bucket + special_tokens.buckets)
-        known += np.diff(bounds_of((ids != special_tokens.unknown_id) & ~is_bucket)[bounds])
-        total += np.diff(bounds)
+        known += np.diff(to_row_splits((ids != special_tokens.unknown_id) & ~is_bucket)[row_splits])
+        total += np.diff(row_splits)
     return np.asarray((count_tokens(batch) if special_tokens.drops_unknown else total) - known)
 
 
@@ -70,3 +80,42 @@ def _highest(batch: Batch, scores: Array, reason: str, vocabulary: Vocabulary) -
             shown = "\t".join(as_text(each, vocabulary) for each in texts)
             examples.append(Example(split, path, line, reason.format(scores[row]), shown[:300]))
     return examples
+
+
+def fail(
+    plan: Plan,
+    version: str,
+    failures: list[Failure],
+    splits: Mapping[str, SplitCounts],
+    totals: Totals,
+    drift: Drift | None = None,
+) -> NoReturn:
+    """Write the report on a version that is not to be published, and raise a GateError that says where it is."""
+    from ...report.page import REPORT, render_failure
+
+    examples = {
+        (gate, split): [each for each in totals.examples.get(gate, ()) if each.split == split]
+        for gate, split, _ in failures
+    }
+    lines = []
+    for gate, split, message in failures:
+        lines += [f"{split}: {message}", *(f"  {example}" for example in examples[gate, split][:_SAMPLES_SHOWN])]
+    folder = plan.versions.scratch("failed", plan.config.name, version)
+    page = storage.join(folder, REPORT)
+    samples = [{"gate": gate, **asdict(example)} for (gate, _), each in examples.items() for example in each]
+    unknown = {split: totals.histogram(split, "unknown") for split in splits}
+    try:
+        text = "".join(f"{json.dumps(sample, ensure_ascii=False)}\n" for sample in samples)
+        storage.write(storage.join(folder, _SAMPLES), text.encode(errors="backslashreplace"))
+        storage.write(page, render_failure(plan.config.name, failures, examples, splits, unknown, drift))
+    except OSError as error:  # the gate's status matters more
+        raise GateError(
+            "\n".join([*lines, f"Nothing was published, and no report could be written: {error}"])
+        ) from None
+    failure = GateError(
+        "\n".join(
+            [*lines, f"Nothing was published. Mend the cause, or raise the gate. See {page} and {_SAMPLES} beside it."]
+        )
+    )
+    failure.report = page
+    raise failure

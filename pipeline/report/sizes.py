@@ -1,14 +1,74 @@
-"""How much text each vocabulary size covers, and which `max_size` to recommend."""
+"""What each `max_length` and each vocabulary size would keep of the text, and which to recommend."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
-from malmoi.transforms.core.arrays import Array, bounds_of, to_numpy
+from malmoi.transforms.core.arrays import Array, to_numpy, to_row_splits
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
+_MULTIPLE = 8
 _ONCE_IN = 1_000_000
+
+
+class LengthChoice(NamedTuple):
+    """The effect of one `max_length`, as fractions: records that fit whole, tokens kept, and positions padded."""
+
+    length: int
+    records: float
+    tokens: float
+    padding: float
+
+
+@dataclass(frozen=True)
+class Lengths:
+    """A histogram of the records' lengths: `counts[i]` records have the length `values[i]`, and the values ascend.
+
+    `target` is the percentage of records that the recommended length should hold whole.
+    """
+
+    values: Array
+    counts: Array
+    target: int
+
+    @classmethod
+    def of(cls, histograms: Iterable[Mapping[str, int]], in_windows: bool = False) -> "Lengths":
+        """Add up the splits' histograms. With windows the target is lower, as a long record then loses no tokens."""
+        total = Counter[int]()
+        for histogram in histograms:
+            total.update({int(length): count for length, count in histogram.items()})
+        values, counts = np.array(sorted(total.items()) or [(0, 1)]).T
+        return cls(values, counts, 95 if in_windows else 99)
+
+    def percentile(self, percent: float) -> int:
+        """The length at this percentile, by the nearest-rank method that `max_length: p99` uses too."""
+        below = np.cumsum(self.counts)
+        return int(self.values[np.searchsorted(100 * below, percent * below[-1])])
+
+    @property
+    def recommended(self) -> int:
+        """The length at the target percentile, rounded up to a multiple of 8."""
+        return max(-(-self.percentile(self.target) // _MULTIPLE), 1) * _MULTIPLE
+
+    def choice(self, length: int) -> LengthChoice:
+        records, tokens = self.counts.sum(), self.values @ self.counts
+        kept = np.minimum(self.values, length) @ self.counts
+        fitting = self.counts[self.values <= length].sum()
+        return LengthChoice(length, fitting / records, kept / tokens if tokens else 1, 1 - kept / (records * length))
+
+    def choices(self, current: int | None) -> dict[int, list[str]]:
+        """The lengths to compare in the report, ascending, each with its labels, such as "median"."""
+        named = {"median": 50, "p90": 90, "p95": 95, "longest": 100}
+        lengths = {name: self.percentile(percent) for name, percent in named.items()}
+        lengths |= {"recommended": self.recommended, "this version": current or 0}
+        return {
+            length: [name for name in lengths if lengths[name] == length]
+            for length in sorted(set(lengths.values()) - {0})
+        }
 
 
 @dataclass(frozen=True)
@@ -66,20 +126,20 @@ class Coverage:
         return int(self.counts[np.searchsorted(np.cumsum(self.distinct)[:-1], rank)])
 
     def counted(self, size: int) -> float:
-        """The share of the counted text's tokens that have an id in a vocabulary of this size."""
-        return self._share(size, bounds_of(self.counts * self.distinct))
+        """The fraction of the counted text's tokens that have an id in a vocabulary of this size."""
+        return self._fraction(size, to_row_splits(self.counts * self.distinct))
 
     def expected(self, size: int) -> float:
-        """Estimate the share of new text's tokens that would have an id in a vocabulary of this size.
+        """Estimate the fraction of new text's tokens that would have an id in a vocabulary of this size.
 
         This is a leave-one-out estimate: with one occurrence fewer, the rarest tokens would lose their ids.
         """
         uses = self.counts * self.distinct
         has_rivals = np.append(self.counts[1:], 0) == self.counts - 1
-        return self._share(size, np.append(0, np.cumsum(uses) - uses * has_rivals))
+        return self._fraction(size, np.append(0, np.cumsum(uses) - uses * has_rivals))
 
-    def _share(self, size: int, covered: Array) -> float:
-        return float(np.interp(size - self.fixed, bounds_of(self.distinct), covered)) / self.tokens
+    def _fraction(self, size: int, covered: Array) -> float:
+        return float(np.interp(size - self.fixed, to_row_splits(self.distinct), covered)) / self.tokens
 
     def choices(self, current: int) -> dict[int, list[str]]:
         """The sizes to compare in the report, ascending, each with its labels, such as "recommended"."""
