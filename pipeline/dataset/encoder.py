@@ -59,7 +59,7 @@ class Encoder:
             columns,
         )
         self._task, self._sequence, self._output = preprocessor.task, preprocessor.sequence, preprocessor.output
-        self._cleaner, self._tokenizer = preprocessor.encoder.cleaner.for_serving(), preprocessor.encoder.tokenizer
+        self._cleaner, self._tokenizer = preprocessor.encoder.cleaner, preprocessor.encoder.tokenizer
         self._fields, self._vocabulary = self._task.main_fields, vocabularies[TEXT.name]
         self._padding, self._needs_offsets = Padding.of(self._sequence, self._vocabulary), preprocessor.needs_offsets
         self._shortcut = (

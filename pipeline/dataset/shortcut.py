@@ -28,7 +28,7 @@ class Shortcut:
         task, output = preprocessor.task, preprocessor.output
         return (
             (type(task), preprocessor.sequence.overflow, len(task.text_fields)) == (Task, "truncate", 1)
-            and all(isinstance(step, Normalize) for step in preprocessor.encoder.cleaner.for_serving().steps)
+            and all(isinstance(step, Normalize) for step in preprocessor.encoder.cleaner.steps)
             and not (output.tokens or output.offsets or output.one_hot)
         )
 

@@ -49,7 +49,7 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         parent=plan.parent.manifest.version if plan.parent else None,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
         config=config.model_dump(mode="json") | resolved,
-        preprocessor=preprocessor,
+        preprocessor=preprocessor.for_serving(),
         libraries=deciding_libraries(config) | library_versions(["apache-beam", "numpy"]),
         inputs=[Input(path=s.file.path, bytes=s.file.size, sha256=s.sha256, split=s.file.split) for s in scans],
         **_vocabulary_sizes(plan, written.vocabularies),

@@ -19,7 +19,7 @@ def migrate_manifest(manifest: dict[str, Any], statistics_path: str) -> dict[str
     if "preprocessor" not in manifest:  # before 0.3
         from ..config.model import Config
 
-        manifest["preprocessor"] = Config.from_stored(manifest["config"]).preprocessor
+        manifest["preprocessor"] = Config.from_stored(manifest["config"]).preprocessor.for_serving()
     if not manifest.get("requested"):  # 0.1 stored only the resolved settings, in which a first version has no parent
         vocabulary = {key: each for key, each in manifest["config"]["vocabulary"].items() if key not in _LINEAGE}
         manifest["requested"] = manifest["config"] | {"vocabulary": vocabulary}

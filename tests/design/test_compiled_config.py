@@ -8,7 +8,7 @@ import pytest
 
 from malmoi.pipeline import load_config, run
 from malmoi.transforms.beam.steps import Step
-from support import ROOT, Built, hub
+from support import ROOT, hub
 
 SERVE = """
 import sys
@@ -24,7 +24,7 @@ def build_ready(name, folder, *overrides):
     config = load_config(ROOT / f"run_configs/{name}.yaml", overrides=[f"output.path={folder}", *overrides])
     if config.tokenizer.is_pretrained:
         hub(config.tokenizer.source)
-    return config, Built(run(config).path)
+    return config, run(config)
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("run_configs/*.yaml")))

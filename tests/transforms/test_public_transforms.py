@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import apache_beam as beam
 import pyarrow as pa
@@ -11,8 +12,9 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
 
 from malmoi import transforms as mt
+from malmoi.pipeline import load_config, run
 from malmoi.transforms.errors import UserError
-from support import ROOT, Built, build, write_files
+from support import ROOT, Built, build, hub, write_files
 
 SAMPLE = ROOT / "run_configs" / "sample"
 CLEAN = {"lowercase": True, "strip_punctuation": True}
@@ -296,3 +298,19 @@ def test_targets_are_padded_as_they_were_arranged_and_branches_must_agree(tmp_pa
         assert_that(rows | beam.FlatMap(lambda batch: batch["labels"].to_pylist()), equal_to([[5, 5, 5, 5, 3, -100]]))
     with pytest.raises(UserError, match="differ in the length of their rows"):
         _ = (short, long) | beam.Flatten() | "both" >> mt.Pad(mt.SequenceSettings(max_length=8), vocabulary)
+
+
+@pytest.mark.parametrize("overflow", ["truncate", "pack"])
+def test_a_chat_in_ones_own_pipeline_gives_the_jobs_rows(overflow, tmp_path):
+    overrides = [f"output.path={tmp_path}/job", f"sequence.overflow={overflow}"]
+    config = load_config(ROOT / "run_configs/chat.yaml", overrides=overrides)
+    hub(config.tokenizer.source)
+    built, sequence = Built(Path(run(config).path)), config.sequence
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        tokens = pipeline | mt.ReadCorpus(config.input) | mt.CleanText(config.clean) | mt.Tokenize(config.tokenizer)
+        vocabulary = tokens | mt.CountTokens() | mt.BuildVocabulary()
+        rows = tokens | mt.Encode(vocabulary) | mt.Arrange(sequence, vocabulary)
+        if overflow == "pack":
+            rows |= mt.Pack(sequence.max_length, str(tmp_path / "waiting"))
+        rows | mt.Pad(sequence, vocabulary) | mt.WriteShards(mt.OutputSettings(path=str(tmp_path / "own")))
+    assert Built(tmp_path / "own").table().equals(built.table())

@@ -52,8 +52,8 @@ class Arrange(BatchTransform):
 class Pack(BatchTransform):
     """Joins each split's documents and cuts them into rows of `length` tokens, of which only the last is short.
 
-    The output of `Arrange` -> batches of rows with `document_ids`. The tokens wait in `folder`. With `whole`, no
-    document is cut: those that lie near each other are fitted into rows, which get `position_ids` too.
+    The output of `Arrange` -> batches of rows with `document_ids`. The tokens wait in `folder`. With `whole`, and
+    always for chats, no document is cut: those that lie near each other are fitted into rows, with `position_ids`.
     """
 
     length: int
@@ -63,7 +63,7 @@ class Pack(BatchTransform):
 
     def expand_batches(self, documents: beam.PCollection) -> beam.PCollection:
         columns = columns_of(documents)
-        if self.whole:
+        if self.whole or task_of(documents).is_chat:
             return (
                 documents
                 | Step(spool_rows, self.folder, output=Any)

@@ -71,6 +71,11 @@ class Preprocessor(Settings):
         """The encoder of `text`, or of a feature."""
         return next((each for each in self.encoders if each.name == name), self.encoder)
 
+    def for_serving(self) -> Self:
+        """The preprocessor as a version stores it: without the steps that only choose which records it holds."""
+        encoders = [each.model_copy(update={"cleaner": each.cleaner.for_serving()}) for each in self.encoders]
+        return self.model_copy(update={"encoders": tuple(encoders)})
+
     def reading_from(self, root: str) -> Self:
         """The preprocessor whose tokenizers take their files from a version's folder, or from a copy of them."""
         encoders = [

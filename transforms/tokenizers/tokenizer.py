@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +39,7 @@ TOKENIZERS = Registry["Tokenizer"](
     custom="custom:Custom",
 )
 DEFAULT_KIND = next(iter(TOKENIZERS))
+Analyzer = Literal["mecab", "kiwi", "okt", "komoran", "kkma", "hannanum"]
 
 
 class Tokenizer(Settings):

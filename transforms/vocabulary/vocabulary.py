@@ -23,8 +23,8 @@ class _Stored(BaseModel):
 class Template(_Stored):
     """Where a row's special tokens go, as in `[CLS] text [SEP] pair [SEP]`.
 
-    `gaps` lists the special tokens before, between and after the texts, each as (id, type id). `type_ids` has the type
-    id of each text.
+    `special_tokens` lists those before, between and after the texts, each as (id, type id). `type_ids` has the type id
+    of each text.
     """
 
     special_tokens: list[list[tuple[int, int]]] = Field(validation_alias="gaps", serialization_alias="gaps")

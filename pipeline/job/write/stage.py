@@ -141,7 +141,7 @@ def write_graph(
 
     packed_length = sequence.limit or 1 if sequence.overflow == "pack" else 0
     if packed_length and (task.is_chat or output.shuffle_seed is not None):
-        flow, packed_length = flow | Pack(packed_length, workspace.path("documents"), whole=task.is_chat), 0
+        flow, packed_length = flow | Pack(packed_length, workspace.path("documents")), 0
     if output.shuffle_seed is not None:
         flow |= Shuffle(output.shuffle_seed, job.grouping(size), is_numbered=True)
     files = OutputSettings(path=folder, formats=output.formats, num_shards=output.num_shards)

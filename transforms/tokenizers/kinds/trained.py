@@ -11,8 +11,7 @@ from ...settings import Names
 from ...vocabulary.rules import Trainer
 from ...vocabulary.vocabulary import Vocabulary
 from ..sampling import thin_out
-from ..tokenizer import Tokenizer
-from .morph.kind import Analyzer, Morph
+from ..tokenizer import Analyzer, Tokenizer
 
 
 class Trained(Tokenizer):
@@ -50,8 +49,8 @@ class Trained(Tokenizer):
         return cast(Trainer, self)
 
     @property
-    def morph(self) -> Morph:
-        return Morph(kind="morph", analyzer=self.analyzer)
+    def morph(self) -> Tokenizer:
+        return Tokenizer.model_validate({"kind": "morph", "analyzer": self.analyzer})
 
     @property
     def libraries(self) -> tuple[str, ...]:
