@@ -79,6 +79,20 @@ JOBS = {
             "output": {**OUTPUT, "shuffle_seed": 1},
         },
     ),
+    "stratified": (
+        {
+            f"{name}.csv": "text,y\n" + "".join(f"{line},{len(line) % 3}\n" for line in text.splitlines())
+            for name, text in corpus().items()
+        },
+        {
+            "input": {
+                "splits": {"train": "text", "test": {"share": 0.1, "stratify": "y"}},
+                "text": "{{ y }} {{ text }}",
+                "where": "length(text) > 5",
+            },
+            "output": OUTPUT,
+        },
+    ),
     "packed": (corpus(), {"sequence": {"max_length": 32, "overflow": "pack"}, "output": {**OUTPUT, "shuffle_seed": 1}}),
 }
 

@@ -100,7 +100,7 @@ def build(folder, files=None, *, workers=None, force=False, **config):
     folder.mkdir(parents=True, exist_ok=True)
     write_files(folder, files or {})
     config["input"] = dict(config.get("input", {}))
-    if not {"paths", "splits"} & set(config["input"]):
+    if not {"paths", "splits", "sources", "sql"} & set(config["input"]):
         config["input"]["paths"] = list(files)
     config["output"] = {"path": "datasets", **config.get("output", {})}
     write_files(folder, {"config.yaml": json.dumps(config, ensure_ascii=False, default=str)})

@@ -35,6 +35,7 @@ def run_page(page, folder):
         "README.md",
         "docs/quickstart.ko.md",
         "docs/settings.md",
+        "docs/sources.md",
         "docs/versions.md",
         "docs/migrating.md",
         "docs/functions.md",

@@ -9,7 +9,7 @@ from support import SHARED, build, hub, need_java, shared, write_files
 
 FILES = ("worked.json", "awkward.json", "wider.json", "deeper.json")
 AREAS = {"core", "tokenizers", "tasks", "input", "faults", "corpora", "korean", "models", "pretraining"}
-AREAS |= {"training", "defaults"}
+AREAS |= {"training", "defaults", "sources"}
 # The ambiguous cases that are refused, each with the setting that its message must name.
 REFUSED = {
     "a conversation marked false is not learned": "input.text",

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.settings import IsFunction, IsPath
+from malmoi.transforms.sources.sql import SQLITE
 from malmoi.transforms.tokenizers.tokenizer import DEFAULT_KIND, TOKENIZERS
 
 from .model import Config, explain
@@ -113,12 +114,15 @@ def _resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str
     """
     undated = {}
 
+    def with_date(text: str) -> str:
+        return _DATE.sub(lambda match: day.strftime(match[1] or "%Y-%m-%d"), text)
+
     def resolve(path: Any, is_pattern: bool = False) -> Any:
         if isinstance(path, list) and is_pattern:
             return [resolve(each, is_pattern) for each in path]
         if not isinstance(path, str):
             return path
-        dated = _DATE.sub(lambda match: day.strftime(match[1] or "%Y-%m-%d"), path)
+        dated = with_date(path)
         is_glob = is_pattern and glob.has_magic(dated) and not os.path.isfile(storage.absolute(dated, base))
         resolved = storage.absolute(dated, storage.escape(storage.absolute(base)) if is_glob else base)
         if dated != path:
@@ -126,8 +130,17 @@ def _resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str
         return resolved
 
     inputs = section_of(layer, "input")
-    if "paths" in inputs:
-        inputs["paths"] = resolve(inputs["paths"] or [], is_pattern=True)
+    named = [section_of(inputs, "sources"), section_of(section_of(layer, "clean"), "decontaminate_against")]
+    splits = section_of(inputs, "splits")
+    for source in [inputs, *(section_of(each, name) for each in [*named, splits] for name in each)]:
+        if "paths" in source:
+            source["paths"] = resolve(source["paths"] or [], is_pattern=True)
+        sql = section_of(source, "sql")
+        for section, key in ((source, "where"), (sql, "query")):
+            if isinstance(text := section.get(key), str) and with_date(text) != text:
+                section[key], undated[with_date(text)] = with_date(text), text
+        if str(sql.get("url")).startswith(SQLITE):
+            sql["url"] = SQLITE + resolve(sql["url"].removeprefix(SQLITE))
     for name, source in section_of(inputs, "splits").items():
         is_share = isinstance(source, str) and _SHARE.fullmatch(source)
         inputs["splits"][name] = float(source) if is_share else resolve(source, is_pattern=True)

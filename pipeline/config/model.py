@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, SerializeAsAny, ValidationError, create_m
 
 from malmoi.transforms import storage
 from malmoi.transforms.cleaning.settings import CleanSettings, keys_of_steps
+from malmoi.transforms.cleaning.step import CleaningStep
 from malmoi.transforms.cleaning.steps.duplicates import Comparison
 from malmoi.transforms.core.columns import TEXT, TextField
 from malmoi.transforms.errors import UserError
@@ -58,7 +59,7 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
 
     @cached_property
     def source(self) -> Source:
-        return self.input.to_source(self.task)
+        return self.input.to_source(self.task, self.clean)
 
     @cached_property
     def preprocessor(self) -> Preprocessor:
@@ -73,6 +74,13 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
         }
         output = OptionalColumns(**{key: getattr(self.output, key) for key in OptionalColumns.model_fields})
         return Preprocessor(task=self.chosen_task, encoders=(main, *own), sequences=sequences, output=output)
+
+    @property
+    def cleaning_steps(self) -> list[CleaningStep]:
+        """Those of all sources and encoders."""
+        cleaners = [each.cleaner for each in self.source.members.values()]
+        cleaners += (each.cleaner for each in self.preprocessor.encoders)
+        return [step for each in cleaners for step in each.steps]
 
     @property
     def root(self) -> str:
@@ -179,12 +187,14 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
         return config
 
     def with_data(self, paths: Mapping[str, str]) -> Self:
-        """The config with these Parquet files, by split, in place of all its own. They hold data from memory."""
+        """The config with these files, by split, in place of all its own. They hold data from memory."""
+        if self.input.sources:
+            raise UserError("data is one source; remove input.sources")
         file_keys = [*FORMATS.section_fields(), *(key for source in SOURCES.values() for key in source.own_keys())]
-        shares = {split: share for split, share in self.source.shares.items() if split not in paths}
+        cuts = {split: cut for split, cut in self.source.cuts.items() if split not in paths}
         kept = {key: getattr(self.input, key) for key in self.input.model_fields_set - {"paths", "format", *file_keys}}
         try:
-            config = self.updated(input=kept | {"splits": shares | dict(paths)}, task=self.chosen_task.name)
+            config = self.updated(input=kept | {"splits": cuts | dict(paths)}, task=self.chosen_task.name)
         except ValidationError as error:
             raise UserError(explain(error)) from None
         config._undated_paths = self._undated_paths | dict.fromkeys(paths.values(), "data")
@@ -278,12 +288,17 @@ def _share_parent(data: dict[str, Any], feature: str) -> None:
 
 
 def explain(error: ValidationError) -> str:
-    """A line for each wrong key. A runner option's value is never quoted, as it may be a secret."""
+    """A line for each wrong key. A runner option or a URL is never quoted, as it may be a secret."""
     problems: dict[str, str] = {}
     for problem in error.errors():
-        key = ".".join(str(part) for part in problem["loc"][: 3 if {"splits", *FEATURES} & set(problem["loc"]) else 2])
+        depth = 4 if "sources" in problem["loc"] else 3 if {"splits", "sql", *FEATURES} & set(problem["loc"]) else 2
+        key = ".".join(map(str, problem["loc"][:depth]))
         message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-        if not isinstance(problem["input"], dict) and not key.startswith("runner"):
+        if (
+            not isinstance(problem["input"], dict)
+            and not key.startswith("runner")
+            and "://" not in str(problem["input"])
+        ):
             message += f" (got {problem['input']!r})"
         problems.setdefault(key, message)
     return "\n".join(f"{key}: {message}" if key else message for key, message in problems.items())

@@ -9,6 +9,7 @@ import yaml
 from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.settings import IsVerbatim
+from malmoi.transforms.sources.fields.parsing import is_template
 
 from .sections import SECTIONS
 
@@ -66,6 +67,7 @@ def parse_override(text: str) -> Layer:
     value: Any = written
     section, _, name = key.strip().partition(".")
     is_verbatim = section in SECTIONS and name in SECTIONS[section].marked(IsVerbatim)
+    is_verbatim |= name.endswith((".where", "sql.query")) or (is_template(written) and not written.startswith("["))
     is_text = is_verbatim and written != "null" and not written.startswith(("'", '"'))
     if not is_text and not written.startswith("{date"):
         try:

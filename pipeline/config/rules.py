@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
+from malmoi.transforms.cleaning.cleaner import CLEANING_STEPS
 from malmoi.transforms.cleaning.settings import CleanSettings
 from malmoi.transforms.core.columns import LABELS, SOURCE_FILE, SOURCE_LINE, SPECIAL_TOKENS_MASK, TOKENS, TextField
 from malmoi.transforms.settings import Settings
@@ -26,7 +27,10 @@ def check_config(config: "Config") -> None:
     if config.sequence.overflow not in task.overflows or (task.features and config.sequence.overflow == "pack"):
         raise ValueError(f"sequence.overflow: {config.sequence.overflow} does not apply to the task {task.name}")
     for section, keys, why in _ignored_settings(config):
-        _refuse_changed(section, getattr(config, section), keys, why)
+        for name, settings in _sections_named(config, section):
+            _refuse_changed(name, settings, keys, why)
+    if config.clean.decontaminate_against and not config.clean.decontaminate:
+        raise ValueError("clean.decontaminate_against needs clean.decontaminate, a number of words such as 13")
     for encoder in config.preprocessor.encoders:
         _check_vocabulary(config, encoder)
     for feature, own in config.features.items():
@@ -42,8 +46,18 @@ def check_config(config: "Config") -> None:
     pad_value = config.sequence.pad_value or 0
     if config.vocabulary.extend and (isinstance(pad_value, str) or pad_value > 0):
         raise ValueError("with vocabulary.extend a new token could take sequence.pad_value; use 0 or less")
-    for name in set(config.input.keep).intersection(_own_columns(config)):
+    for name in set(config.source.keep).intersection(_own_columns(config)):
         raise ValueError(f"input.keep: the output has its own column {name}; rename the input's, or do not keep it")
+
+
+def _sections_named(config: "Config", section: str) -> Iterator[tuple[str, Settings]]:
+    """A section, and what each source has of it."""
+    yield section, getattr(config, section)
+    for title, own in config.input.sources.items():
+        if section == "input":
+            yield f"input.sources.{title}", own
+        elif section == "clean" and own.clean:
+            yield f"input.sources.{title}.clean", own.clean
 
 
 def _refuse_changed(section: str, settings: Settings, keys: Iterable[str], why: str) -> None:
@@ -66,24 +80,24 @@ def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], st
     for ignored in (task.ignored, *(other.own_keys for name, other in TASKS.items() if name != task.name)):
         yield from ((section, keys, f"to the task {task.name}") for section, keys in ignored.items())
     for feature in FEATURES:
-        if TextField(feature) not in task.text_fields:
+        if not any(TextField(feature) in each.task.text_fields for each in config.source.members.values()):
             yield "input", [feature], f"to the task {task.name}"
         if feature not in config.features:
             yield feature, FeatureSettings.model_fields, f"to the task {task.name}"
     if task.is_pair or task.features:
-        for_one_text = [step.name for step in config.preprocessor.encoder.cleaner.steps if step.multiplies_records]
+        for_one_text = [name for name, step in CLEANING_STEPS.items() if step.multiplies_records]
         yield "clean", for_one_text, f"to the task {task.name}" if task.features else "to pairs"
     if not task.is_pair:
         yield "sequence", ["pair_truncation"], "without input.text_pair"
     if not task.is_pair or config.sequence.overflow != "window":
         yield "sequence", ["max_question_length"], "without pairs in windows"
-    if len(config.source.split_names) == 1:
+    if len(config.source.split_names) == 1 and not config.clean.decontaminate_against:
         yield "clean", ["decontaminate"], "without another split to compare train with"
     if not task.label_columns:
         yield "gates", ["max_unlabelled_rate"], "without input.label"
     if config.sequence.overflow == "pack":
         why = "with sequence.overflow: pack, where a row holds several records"
-        yield "input", ["text_pair", "label", "keep"], why
+        yield "input", ["text_pair", "label", "keep", "folds"], why
         yield "output", ["provenance"], why
     elif not task.is_causal:
         yield "sequence", ["separator"], "without sequence.overflow: pack, or the task causal_lm"
@@ -111,7 +125,7 @@ def _own_columns(config: "Config") -> list[str]:
     is_written = {
         SOURCE_FILE: config.output.provenance,
         SOURCE_LINE: config.output.provenance,
-        LABELS: bool(config.input.label),
+        LABELS: bool(config.chosen_task.label),
         TOKENS: config.output.tokens,
         SPECIAL_TOKENS_MASK: config.output.special_tokens_mask,
     }

@@ -48,7 +48,7 @@ class FeatureSettings(Settings):
     def _refuse_steps_on_records(self) -> Self:
         if self.clean:
             steps = [step.name for step in self.clean.cleaner.steps if step.multiplies_records or step.compares_records]
-            for name in [*steps, *self.clean.changed([DROP_LEAKS])]:
+            for name in [*steps, *self.clean.changed([DROP_LEAKS, "decontaminate_against"])]:
                 raise ValueError(f"clean.{name} does not apply to one text of a record alone; remove it")
         return self
 

@@ -21,7 +21,6 @@ from ..report.card import CARD, render_card
 from ..report.croissant import CROISSANT, render_croissant
 from ..runners.options import redact
 from ..versions.drift import Drift
-from ..versions.identity import deciding_libraries
 from ..versions.manifest import STATISTICS, Input, Manifest, RecordSample, Statistics, vocabulary_size_key
 from .job import Job
 from .plan import Plan
@@ -50,8 +49,8 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
         config=config.model_dump(mode="json") | resolved,
         preprocessor=preprocessor.for_serving(),
-        libraries=deciding_libraries(config) | library_versions(["apache-beam", "numpy"]),
-        inputs=[Input(path=s.file.path, bytes=s.file.size, sha256=s.sha256, split=s.file.split) for s in scans],
+        libraries=plan.libraries | library_versions(["apache-beam", "numpy"]),
+        inputs=list(map(_describe_input, scans)),
         **_vocabulary_sizes(plan, written.vocabularies),
         embedding_size=padding.embedding_size,
         pad_value=padding.value,
@@ -71,6 +70,18 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
             *(file for shard in written.shards for file in shard.files),
             *written.result.rejects,
         ],
+    )
+
+
+def _describe_input(scan: Scan) -> Input:
+    file = scan.file
+    return Input(
+        path=file.path,
+        bytes=file.size,
+        sha256=scan.sha256,
+        split=file.split,
+        source=file.source,
+        snapshot=file.snapshot,
     )
 
 

@@ -1,4 +1,4 @@
-"""A dry run: check the config, list local input and build each stage's graph, but connect to nothing."""
+"""A dry run: check the config, read the top of each source and build each stage's graph. It asks no object store."""
 
 import os
 from functools import partial
@@ -7,12 +7,16 @@ from typing import Any
 from malmoi.transforms import storage
 from malmoi.transforms.beam.context import WorkerContext
 from malmoi.transforms.core.columns import TEXT, TRAIN
+from malmoi.transforms.errors import UserError
 from malmoi.transforms.settings import IsPath
+from malmoi.transforms.sources.columns import for_file
 from malmoi.transforms.sources.files.file_ranges import Chunk
+from malmoi.transforms.sources.files.input_file import InputFile
+from malmoi.transforms.sources.records import first_batches
 
 from ..config.model import Config
 from ..runners.runner import Graph
-from ..versions.identity import deciding_libraries
+from .checks.odd_files import refuse_unknown_fields
 from .fit.stage import tokenize_graph
 from .job import Job, runner_for
 from .plan import Plan, check_sizes, list_input, make_plan
@@ -26,14 +30,17 @@ from .write.stage import write_graph
 def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
     """Gives what `--json` prints."""
     runner = runner_for(config, workers)
-    has_remote_input = any(storage.is_remote(path) for paths in config.source.files.values() for path in paths)
+    patterns = [each for source in config.source.members.values() for each in source.files.values()]
+    has_remote_input = any(storage.is_remote(path) for paths in patterns for path in paths)
     files = [] if has_remote_input else list_input(config)
+    for file in {(file.source, file.split, file.format): file for file in files[::-1]}.values():
+        _check_top(file, config)
     check_sizes(config, None)
     if not _needs_connection(config):
         make_plan(config, runner.is_local)
 
     plan = Plan(config.updated(runner={}), config, files, {}, None, None)
-    job = Job(runner, Workspace.new(config), WorkerContext(runner.options, deciding_libraries(config)))
+    job = Job(runner, Workspace.new(config), WorkerContext(runner.options, plan.libraries))
     length = config.chosen_task.default_length if config.sequence.percentile else config.sequence.limit
     sequences = config.preprocessor.sequences | {TEXT.name: config.sequence_for(length)}
     chunk, row_format = Chunk(0, TRAIN, ()), RowFormat(config.preprocessor.updated(sequences=sequences))
@@ -51,6 +58,28 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
         "stages": list(graphs),
         "inputs": None if has_remote_input else inputs,
     }
+
+
+def _check_top(file: InputFile, config: Config) -> None:
+    """Refuse settings that fit none of a file's first records."""
+    source = config.source.members[file.source]
+    try:
+        for batch in first_batches(config.source, [file], records=0):
+            if not len(batch):
+                refuse_unknown_fields(for_file(source, file.split, file.path), batch.stats)
+            if len(batch.rejects) == batch.stats.counts[file.split]["records_read"] > 0:
+                raise UserError(
+                    f"{file.path}: all of the first records are rejected. The first: {batch.rejects['reason'][0]}"
+                )
+            if (
+                batch.stats.unlabelled_locations
+                and file.split == TRAIN
+                and config.gates.max_unlabelled_rate not in (None, 1)
+            ):
+                labels = ", ".join(map(repr, source.task.label_columns or config.chosen_task.label_columns))
+                raise UserError(f"{file.path}: none of the first records has the label {labels}")
+    except UserError as error:  # it may quote the input
+        raise UserError(config.clean.masked(str(error))) from None
 
 
 def _needs_connection(config: Config) -> bool:

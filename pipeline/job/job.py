@@ -19,7 +19,6 @@ from malmoi.transforms.tasks.preprocessor import TextEncoder
 from ..config.model import Config
 from ..runners.choosing import choose_runner
 from ..runners.runner import Graph, Runner
-from ..versions.identity import deciding_libraries
 from ..versions.publishing import clear_after_kill
 from .exchange import TaskResults
 from .plan import Plan
@@ -79,7 +78,7 @@ def start_job(plan: Plan, runner: Runner, force: bool, progress: Progress | None
     """A job with a work folder of its own, which is removed at the end."""
     config = plan.config
     workspace = Workspace.new(config)
-    libraries, failure_file = deciding_libraries(config), workspace.path("failure")
+    libraries, failure_file = plan.libraries, workspace.path("failure")
     context = WorkerContext(runner.options, libraries, failure_file, not runner.is_local, runner.threads)
     job = Job(runner, workspace, context, force, progress)
     with ExitStack() as stack:

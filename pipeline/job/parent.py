@@ -120,7 +120,7 @@ class Parent:
                     raise self._refusal(
                         f"{section}.{key} is {_as_yaml(ours)} there, and a change would give text other ids"
                     )
-        if child.chosen_task.label_columns and not child.input.label_names and not self._holder_of_labels():
+        if child.chosen_task.label_columns and not child.chosen_task.label_names and not self._holder_of_labels():
             raise self._refusal(
                 "it has no labels, and the ancestor that could tell its classes is gone, so class ids could move; "
                 "list the classes in input.label_names"

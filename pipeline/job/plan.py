@@ -5,19 +5,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from malmoi.transforms import storage
+from malmoi.transforms.core.columns import BENCHMARK
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.functions.function import working_folders
 from malmoi.transforms.functions.read_files import hash_path, names_and_hashes
+from malmoi.transforms.libraries import library_versions
 from malmoi.transforms.sequences.fitting import check_space
 from malmoi.transforms.sources.files.file_ranges import Scan
 from malmoi.transforms.sources.files.input_file import InputFile
+from malmoi.transforms.sources.formats import FORMATS
+from malmoi.transforms.sources.splits import Cutoffs
 from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.vocabulary.rules import VocabularyRules
 from malmoi.transforms.vocabulary.settings import LATEST
 
 from ..config.model import Config
 from ..versions.folder import Versions, scratch_folder
-from ..versions.identity import content_id
+from ..versions.identity import content_id, deciding_libraries
 from ..versions.manifest import DamagedError
 from .parent import Parent, given_inheritable_keys
 
@@ -45,15 +49,25 @@ class Plan:
     """The hashes of the files that the user's functions read. Until those have run, of what they read last time."""
     must_run_functions: bool = False
     """Whether there is no such last time, so that no version can be reused before they have run."""
+    cutoffs: Cutoffs = field(default_factory=dict)
+    """Of stratified splits, once the input has been read for them."""
 
     @property
     def versions(self) -> Versions:
         return Versions(self.config.root)
 
     @property
+    def libraries(self) -> dict[str, str]:
+        """The versions of what workers need, and must have as the driver does."""
+        formats = {file.format for file in self.files if not file.is_file}
+        return deciding_libraries(self.config) | library_versions(
+            name for each in formats for name in FORMATS[each].libraries
+        )
+
+    @property
     def chunk_bytes(self) -> int:
         encoders = self.config.preprocessor.encoders
-        of_steps = [step.chunk_bytes for encoder in encoders for step in encoder.cleaner.steps]
+        of_steps = [step.chunk_bytes for step in self.config.cleaning_steps]
         return min([encoder.tokenizer.chunk_bytes for encoder in encoders] + of_steps)
 
     def request_id(self, scans: list[Scan]) -> str:
@@ -64,7 +78,7 @@ class Plan:
 
     def looks_repeated(self) -> bool:
         """Whether a recent version was built with these settings from files of these sizes."""
-        if not self.config.source.reads_files:
+        if not all(file.is_file for file in self.files):
             return False
         sizes = [(file.split, file.size) for file in self.files]
         for manifest in map(self.versions.manifest, self.versions.history(last=_RECENT_VERSIONS)[::-1]):
@@ -116,7 +130,7 @@ class Plan:
         with suppress(UserError):
             now = {(file.path, file.size, file.modified) for file in list_input(self.config)}
         for file in self.files:
-            if (file.path, file.size, file.modified) not in now:
+            if file.is_file and (file.path, file.size, file.modified) not in now:
                 raise MalmoiError(f"{file.path} changed during the run; run again once it is complete")
 
 
@@ -144,9 +158,9 @@ def make_plan(config: Config, is_local: bool) -> Plan:
 
 
 def _with_splits_of(files: list[InputFile], config: Config) -> Config:
-    """The config with the further splits that workbooks' sheets are named for."""
+    """The config with the further splits that workbooks' sheets and saved datasets' folders are named for."""
     splits = dict(config.input.splits)
-    for split in sorted({file.split for file in files}.difference(config.source.split_names)):
+    for split in sorted({file.split for file in files}.difference([*config.source.split_names, BENCHMARK])):
         splits[split] = tuple(file.path for file in files if file.split == split)
     return config.with_settings({"input": {"splits": splits}}) if splits != config.input.splits else config
 

@@ -54,15 +54,15 @@ def run(
 ) -> Result:
     """Build the version that the config describes, unless it exists. `force` builds it again, without the cache.
 
-    `data` takes the place of the config's files: a list of strings, a pandas, Polars or Arrow table, or a mapping of
-    split names to these.
+    `data` takes the place of the config's files: a list of strings, a pandas, Polars or Arrow table, a Beam transform
+    that gives dicts, or a mapping of split names to these.
     """
     config = config if isinstance(config, Config) else load_config(config)
     runner = runner_for(config, workers)
     if force:
         close_processes()  # one may hold an old module that a user's function imported
     with (
-        nullcontext(config) if data is None else as_input(config, data) as config,
+        nullcontext(config) if data is None else as_input(config, data, runner) as config,
         nullcontext(progress) if progress else notebook_progress() as progress,
     ):
         try:
@@ -77,7 +77,7 @@ def _run_on_latest(config: Config, runner: Runner, force: bool, progress: Progre
     while True:
         plan = make_plan(config, runner.is_local)
         try:
-            with runner.session(), start_job(plan, runner, force, progress) as job:
+            with runner.session(plan.libraries), start_job(plan, runner, force, progress) as job:
                 return _run_stages(job, plan)
         except ParentMovedError:
             if LATEST not in (config.vocabulary.reuse, config.vocabulary.extend):
@@ -101,7 +101,7 @@ def _run_stages(job: Job, plan: Plan) -> Result:
             return reused
     version = plan.version_id(scans)
     with building(plan.versions, version, job.workspace.folder) as folder:
-        written = write(job, plan, tokenized, folder)
+        written = write(job, replace(plan, cutoffs=tokenized.cutoffs), tokenized, folder)
         manifest = publish(job, plan, scans, written)
     return Result(folder, version, False, manifest, len(tokenized.chunks), tokenized.result.fresh)
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import yaml
 
+from malmoi.transforms.sources.source import FOLD
+
 from ..versions.huggingface import card_header, loadable_splits
 from ..versions.manifest import Manifest
 
@@ -59,6 +61,8 @@ def summary(manifest: Manifest) -> str:
 
 def meaning(manifest: Manifest, name: str) -> str:
     """What a column holds."""
-    if name in manifest.settings.input.keep:
+    if name in (source := manifest.settings.source).keep:
         return "Copied from the input"
+    if source.folds and name == FOLD:
+        return f"Which of train's {source.folds} folds the record is in, from 0"
     return next((each.meaning for each in manifest.preprocessor.task.shard_columns if each.name == name), "")

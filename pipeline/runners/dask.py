@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,7 +35,7 @@ class Dask(Runner):
         return "apache_beam.runners.dask.dask_runner.DaskRunner"
 
     @contextmanager
-    def session(self) -> Iterator[None]:
+    def session(self, libraries: Iterable[str] = ()) -> Iterator[None]:
         from distributed import Client
 
         address, file = self.options.get("dask_client_address"), self.options.get("dask_scheduler_file")

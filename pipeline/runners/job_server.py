@@ -6,7 +6,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
@@ -34,7 +34,7 @@ class JobServerRunner(Runner):
                 raise UserError(f"{name}: {path} does not exist")
 
     @contextmanager
-    def session(self) -> Iterator[None]:
+    def session(self, libraries: Iterable[str] = ()) -> Iterator[None]:
         options = self.options
         with ExitStack() as stack:
             stack.callback(setattr, self, "options", options)

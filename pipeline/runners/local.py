@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -39,7 +40,7 @@ class Local(Runner):
     def beam_runner(self) -> Any:
         return internals.local_runner()
 
-    def session(self) -> AbstractContextManager[None]:
+    def session(self, libraries: Iterable[str] = ()) -> AbstractContextManager[None]:
         return internals.quick_stage_ends()
 
     def parse_options(self, **more: Any) -> PipelineOptions:

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -58,8 +58,8 @@ class Runner:
     def beam_runner(self) -> Any:
         return self.name
 
-    def session(self) -> AbstractContextManager[None]:
-        """Surrounds all pipelines of a run."""
+    def session(self, libraries: Iterable[str] = ()) -> AbstractContextManager[None]:
+        """Surrounds all pipelines of a run, whose workers need these packages."""
         return nullcontext()
 
     def parse_options(self, **more: Any) -> PipelineOptions:

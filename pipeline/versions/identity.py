@@ -9,12 +9,13 @@ from malmoi.transforms.libraries import library_versions
 from malmoi.transforms.sources.columns import place_columns
 from malmoi.transforms.sources.files.file_ranges import Scan
 from malmoi.transforms.sources.files.input_file import split_suffix
+from malmoi.transforms.sources.source import Source
 from malmoi.transforms.sources.weights import weight_of, weights_inside
 
 from ..config.model import Config
 from .manifest import FORMAT_VERSION
 
-RESULTS_REVISION = 9
+RESULTS_REVISION = 10
 """Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
 
 
@@ -24,21 +25,31 @@ def digest(value: Any) -> str:
 
 def deciding_libraries(config: Config) -> dict[str, str]:
     """The versions of what can change this config's bytes. `unicode` is that of Python's character tables."""
-    names = ["malmoi", "pyarrow", "unicode", *config.chosen_task.libraries]
+    names = ["malmoi", "pyarrow", "unicode", *config.chosen_task.libraries, *config.source.libraries]
     for encoder in config.preprocessor.encoders:
         names += encoder.tokenizer.libraries
-        names += (name for step in encoder.cleaner.steps for name in step.libraries)
+    names += (name for step in config.cleaning_steps for name in step.libraries)
     return library_versions(names)
 
 
+def describe_source(source: Source) -> list[Any]:
+    """All that decides how one source's records are read, cut into splits and cleaned, and not where they lie."""
+    keys = source.model_dump(mode="json", include=set(Source.model_fields) - {"paths", "splits", "weights"})
+    return [keys, source.shares, list(source.conditions.items()), source.stratify]
+
+
 def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> dict[str, Any]:
-    """All but the text itself that decides a chunk's tokens. Where files lie does not, but their content does."""
+    """All that decides a chunk's tokens, but for its source. Where files lie does not, but their content does."""
     return {
         "format": (FORMAT_VERSION, RESULTS_REVISION),
         "libraries": deciding_libraries(config),
         "task": config.chosen_task.name,
-        "input": config.input.model_dump(exclude={"paths", "splits", "weights"})
-        | {"shares": config.source.shares, "is_weighted": bool(config.input.weights)},
+        "columns": (
+            config.source.keep,
+            config.source.folds,
+            config.chosen_task.label_columns,
+            config.source.is_weighted,
+        ),
         "encoders": [
             (
                 [field.name for field in encoder.fields],
@@ -54,16 +65,17 @@ def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> di
 def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Scan], *more: Any) -> str:
     """A hash of all that decides the shards and the card. The runner, the gates, the cache and paths do not."""
     inputs = [
-        (scan.file.split, scan.file.format, scan.file.compression, scan.sha256)
+        (scan.file.source, scan.file.split, scan.file.format, scan.file.compression, scan.sha256)
         + ((scan.file.name,) if config.output.provenance else ())
         + (
             (scan.file.members, scan.file.other_members, scan.file.sheets),
             [split_suffix(path)[1] for path in scan.file.group],
-            place_columns(config.source, scan.file.path),
-            weight_of(config.source, scan.file.path),
-            weights_inside(config.source, scan.file.path),
+            place_columns(source, scan.file.path),
+            weight_of(source, scan.file.path),
+            weights_inside(source, scan.file.path),
         )
         for scan in scans
+        for source in [config.source.members[scan.file.source]]
     ]
     if isinstance(length := config.sequence.max_length, int):
         sequence = config.sequence_for(length).model_dump()
@@ -71,6 +83,7 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         sequence = config.sequence.model_dump(exclude=set() if config.sequence.is_given("stride") else {"stride"})
     follows_tokenizer = ("padding", "truncating") * config.tokenizer.is_pretrained
     settings = [
+        list(map(describe_source, config.source.members.values())),
         config.has_open_length,
         list(filter(config.sequence.is_given, follows_tokenizer)),
         config.clean.deduplicate,

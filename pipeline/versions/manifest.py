@@ -42,6 +42,8 @@ class Input(_Stored):
     bytes: int
     sha256: str
     split: str
+    source: str = Field(default="", exclude_if=lambda name: not name)
+    snapshot: str = Field(default="", exclude_if=lambda name: not name)
 
 
 class SplitCounts(_Stored):
@@ -68,7 +70,9 @@ class SplitCounts(_Stored):
     quality: dict[str, int] = {}
     """How many of those each rule of `clean.quality` left out."""
     sources: dict[str, int] = {}
-    """The tokens of each pattern of `input.weights`, with their copies."""
+    """The tokens of each source, or of each pattern of `input.weights`, with their copies."""
+    source_records: dict[str, int] = {}
+    """The kept records of each of those, without their copies."""
     answers: dict[str, int] | None = None
 
     @property

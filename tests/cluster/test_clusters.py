@@ -209,3 +209,12 @@ def test_users_functions_give_the_local_bytes_on_workers_that_cannot_see_their_f
     local = digests("local", {})
     assert digests("dask", dask.options, lambda *_: (tmp_path / "rules.py").unlink(missing_ok=True)) == local
     assert not (tmp_path / "rules.py").exists()
+
+
+def test_a_users_source_gives_the_local_version_on_dask(dask, tmp_path):
+    records = beam.Create([f"비 {number}" for number in range(300)])
+    local, remote = (
+        run({"output": {"path": tmp_path / name}, "runner": options}, data=records)
+        for name, options in (("local", {}), ("dask", dask.options))
+    )
+    assert (remote.version, Built(Path(remote.path)).digests()) == (local.version, Built(Path(local.path)).digests())

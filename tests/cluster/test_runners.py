@@ -157,8 +157,13 @@ def test_dataflow_names_its_job_and_why_it_failed(monkeypatch, command, tmp_path
     printed = []
     monkeypatch.setattr("malmoi.pipeline.cli.console.say", lambda text, stream: printed.append(text))
     configs = [write_job(tmp_path, "word"), ROOT / "run_configs/runners/dataflow.yaml"]
-    assert reason in command("run", *configs, "--no_auth", status=1)["error"]
+    assert (
+        reason
+        in command("run", *configs, "--no_auth", "--set", "tokenizer={kind: morph, analyzer: kiwi}", status=1)["error"]
+    )
     url = "https://console.cloud.google.com/dataflow/jobs/asia-northeast3/2026-01-01_42?project=my-project"
     assert f"Dataflow job 2026-01-01_42: {url}" in printed
-    assert {f"{name}=={version(name)}" for name in ("pyarrow", "pydantic", "numpy", "tokenizers", "gcsfs")} <= set(pins)
+    assert {
+        f"{name}=={version(name)}" for name in ("pyarrow", "pydantic", "numpy", "tokenizers", "gcsfs", "kiwipiepy")
+    } <= set(pins)
     assert not [pin for pin in pins if pin.startswith("apache")]

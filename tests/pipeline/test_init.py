@@ -131,7 +131,7 @@ def test_an_encoding_is_named_and_never_guessed(tmp_path):
     [
         ({"a.csv": ""}, "no column of text"),
         ({"a.json": "[1, 2]"}, "no column of text"),
-        ({"train.tsv": TSV, "test.tsv": "id\tbody\n1\t비\n"}, "not laid out like"),
+        ({"train.tsv": TSV, "test.tsv": "ko\ten\n비가 온다\tit rains\n"}, "not laid out like"),
         ({"a.tsv": TSV, "notes.txt": "비\n"}, "not laid out like"),
     ],
 )

@@ -41,9 +41,14 @@ class ReadCorpus(BatchTransform):
         self.task, self.fields = self.source.task, tuple(self.source.task.text_fields)
 
     def expand(self, pipeline: Any) -> beam.PCollection:
-        if self.settings.weights:
-            raise UserError("input.weights is the job's work, and not ReadCorpus's; use `malmoi run`")
         source = self.source
+        for key, is_set in {
+            "input.weights, or a source's weight,": source.is_weighted,
+            "a source's clean": any(each.cleaner.steps for each in source.members.values()),
+            "a stratified split": source.stratify,
+        }.items():
+            if is_set:
+                raise UserError(f"{key} is the job's work, and not ReadCorpus's; use `malmoi run`")
         return (
             pipeline
             | Start(source.bundle(source.list_parts(), CHUNK_BYTES))

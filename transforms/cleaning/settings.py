@@ -1,7 +1,7 @@
 """The `clean` section."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 from ..settings import Settings, flat_section
 from .cleaner import CLEANING_STEPS, Cleaner
@@ -11,6 +11,9 @@ from .step import CleaningStep
 
 class CleanSettings(flat_section(CLEANING_STEPS), Settings):  # type: ignore[misc]
     """What happens to text before it is tokenized, and which tokens are left out. Each step declares its own keys."""
+
+    decontaminate_against: dict[str, dict[str, Any]] = {}
+    """Benchmarks by name, each with the keys of a source."""
 
     @property
     def cleaner(self) -> Cleaner:

@@ -25,6 +25,7 @@ class CleaningStep(Part):
     """Whether it may make several records of one, which it can only if a record has one text."""
     acts_on_tokens: ClassVar[bool] = False
     """Whether tokenizing must know of it."""
+    runs_users_code: ClassVar[bool] = False
     changes_ids: ClassVar[bool] = False
     """Whether the same text gets other ids when the step's settings change. A child version then inherits them."""
     respells_tokens: ClassVar[bool] = False

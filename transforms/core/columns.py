@@ -12,6 +12,8 @@ import pyarrow as pa
 from .arrays import SPAN
 
 TRAIN = "train"
+BENCHMARK = "(benchmark)"
+"""Stands for the split of the records that train is only compared with."""
 
 # Where a record belongs, and where it came from.
 SPLIT = "_split"
@@ -29,7 +31,9 @@ ORDER, PART, PATH, NAME = "_order", "_part", "_path", "_name"
 """In a user's own pipeline: the batch's `order` and `part`, and the path and the name of the record's file."""
 
 COPIES = "_copies"
-"""How often the record appears, by `input.weights`."""
+"""How often the record appears, by its weight."""
+SOURCE = "_source"
+"""The place of the record's source, or of its pattern of `input.weights`, among them all."""
 COPY = "_copy"
 """Which of those appearances a row is of, from 0."""
 
@@ -52,6 +56,12 @@ WORDS = "_words"
 """Reading: the words that a format has joined into the text, with `TOKEN_SEPARATOR` between them."""
 SPLIT_KEY = "_split_key"
 """Reading: the value of `input.split_by`."""
+FIELD = "_field:"
+"""Reading: the prefix of the fields that conditions and templates read. Null where a record lacks one."""
+FAULT = "_fault"
+"""Reading: why the record is to be rejected, unless `input.where` leaves it out."""
+DRAW, STRATUM = "_draw", "_stratum"
+"""Reading: the hash, from 0 to 1, by which fractions are cut from train, and the class in which they are."""
 RESULT = "_result"
 """Cleaning: what a user's function made of a text."""
 FINGERPRINT = "_fingerprint"

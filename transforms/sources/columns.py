@@ -1,24 +1,27 @@
 """The input's columns under our names: which are read, whether the files can have them, and joining a text's parts."""
 
-import json
 import os
 import posixpath
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from functools import partial, reduce
-from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.columns import KEPT, LABEL, SPLIT_KEY, TARGET, TEXT, TOKEN_SEPARATOR, TextField
+from ..core.columns import FIELD, KEPT, LABEL, SPLIT_KEY, TARGET, TEXT, TOKEN_SEPARATOR, TRAIN, TextField
 from ..errors import UserError
 from ..storage import composed
 from ..tasks.cells import hold_sentences
+from .fields.parsing import is_template, template_of
 from .formats import FORMATS
+from .names import loose
 from .source import Source
 
 _PLACES = ("$file", "$folder")
-_to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+PARTITION_FOLDER = re.compile(r"(?<=/)([^/=]+)=([^/]*)(?=/)")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def parts_of(field: TextField, columns: str | tuple[str, ...]) -> dict[TextField, str]:
@@ -41,8 +44,9 @@ def label_cells(source: Source) -> dict[str, str]:
 
 
 def optional_cells(source: Source) -> dict[str, str]:
-    """The columns that a file may lack, by their names in the batch: the labels', and any of the task's own."""
-    return label_cells(source) | source.task.optional_cells
+    """The columns that a file may lack, by their names in the batch: the labels', the task's own, and its folders'."""
+    in_folders = {ours: theirs for ours, theirs in named_columns(source).items() if theirs in source.folder_columns}
+    return label_cells(source) | source.task.optional_cells | in_folders
 
 
 def list_flags(source: Source) -> dict[str, str]:
@@ -53,32 +57,54 @@ def list_flags(source: Source) -> dict[str, str]:
 
 def named_columns(source: Source) -> dict[str, str]:
     """The columns that the settings name: each one's name in the batch -> its name in the settings."""
-    optional = {**optional_cells(source), SPLIT_KEY: source.split_by}
+    optional = {**label_cells(source), **source.task.optional_cells, SPLIT_KEY: source.split_by}
     return {
         **{part.text: name for part, name in text_parts(source).items()},
         **{ours: theirs for ours, theirs in optional.items() if theirs},
         **{KEPT + name: name for name in source.keep},
+        **{FIELD + name: name for name in source.fields},
     }
 
 
 def wanted_columns(source: Source) -> dict[str, str]:
     """Those of the named columns that a format has to read."""
-    return {ours: theirs for ours, theirs in named_columns(source).items() if theirs not in _PLACES}
+    named = named_columns(source).items()
+    return {ours: theirs for ours, theirs in named if theirs not in _PLACES and not is_template(theirs)}
 
 
-def place_columns(source: Source, path: str) -> dict[str, str]:
-    """The others, `$file` and `$folder`, each with the value that it has for the records of a file."""
-    named = {ours: theirs for ours, theirs in named_columns(source).items() if theirs in _PLACES}
-    if not named:
-        return {}
-    folder, name = posixpath.split(composed(os.fsencode(path).decode(errors="replace")))
-    values = dict(zip(_PLACES, (name, posixpath.basename(folder)), strict=True))
-    return {ours: values[theirs] for ours, theirs in named.items()}
+def text_cells(source: Source) -> list[str]:
+    """The wanted columns of which the text is made: its own, or the fields of its template."""
+    name = named_columns(source)[TEXT.text]
+    return [FIELD + each for each in template_of(name).fields] if is_template(name) else [TEXT.text]
 
 
-def as_text(value: Any) -> str | None:
-    """A value as JSON spells it, but a string as it is."""
-    return value if value is None or isinstance(value, str) else _to_json(value)
+def place_columns(source: Source, path: str) -> dict[str, str | None]:
+    """The named columns that a file's path gives, with their values: `$file`, `$folder`, and partition folders."""
+    named = named_columns(source)
+    values = folder_values(named.values(), path)
+    if not set(_PLACES).isdisjoint(named.values()):
+        folder, name = posixpath.split(_readable(path))
+        values |= zip(_PLACES, (name, posixpath.basename(folder)), strict=True)
+    return {ours: values[theirs] for ours, theirs in named.items() if theirs in values}
+
+
+def folder_values(names: Iterable[str], path: str) -> dict[str, str | None]:
+    """The value of each of these columns for which the path has a folder such as `dt=2026-03-01`."""
+    folders = PARTITION_FOLDER.findall(_readable(path)) if "=" in path else []
+    values = {loose(unquote(key)): None if value == _NULL_PARTITION else unquote(value) for key, value in folders}
+    return {name: values[loose(name)] for name in names if loose(name) in values} if values else {}
+
+
+def for_file(source: Source, split: str, path: str) -> Source:
+    """The source as it reads one file, which needs neither its folders' columns nor, outside train, those of cuts."""
+    if split != TRAIN and (source.conditions or source.stratify):
+        source = source.replaced(splits={})
+    in_folders = tuple(folder_values(named_columns(source).values(), path)) if "=" in path else ()
+    return source.replaced(folder_columns=in_folders) if in_folders else source
+
+
+def _readable(path: str) -> str:
+    return composed(os.fsencode(path).decode(errors="replace"))
 
 
 def join_texts(columns: dict[str, pa.Array], source: Source) -> None:
@@ -115,7 +141,11 @@ def refuse_ignored_settings(source: Source, examples: Mapping[str, str]) -> None
     """Refuse a key that no format has, and a column that a format cannot have. `examples` has a file of each."""
     formats = [FORMATS[name] for name in examples]
     unused = [key for key in source.format_keys if not any(key in each.model_fields for each in formats)]
-    wanted = wanted_columns(source)
+    wanted = {
+        ours: theirs
+        for ours, theirs in wanted_columns(source.replaced(splits={})).items()  # only train's need those of cuts
+        if not any(folder_values([theirs], path) for path in examples.values()) or ours == TEXT.text
+    }
     if not any(each.has_columns for each in formats):
         unused += source.task.changed(["join"] * isinstance(source.task.text, str))
         named = source.task.changed(["messages", "label", "token_labels", "spans"])
@@ -128,11 +158,15 @@ def refuse_ignored_settings(source: Source, examples: Mapping[str, str]) -> None
             f"input.{unused[0]} does not apply to {path}, which is read as {name}; "
             "set input.format if that is wrong, or remove the setting"
         )
-    others = [name for ours, name in wanted.items() if ours not in (TEXT.text, LABEL, *source.task.optional_cells)]
+    others = [ours for ours in wanted if ours not in (TEXT.text, FIELD + "text", LABEL, *source.task.optional_cells)]
     for name, path in examples.items():
         if others and not FORMATS[name].has_columns:
+            if others[0].startswith(FIELD):
+                raise UserError(
+                    f"{path} is read as {name}, and so has only the field text, and no {wanted[others[0]]!r}"
+                )
             further = [field.name for field in source.task.text_fields if not field.is_main]
             keys_named = [*source.task.changed(["text_pair", *further]), *source.changed(["keep", "split_by"]), "text"]
             raise UserError(f"input.{keys_named[0]} needs columns, but {path} is read as {name}; set input.format")
-        if TEXT.text not in wanted and FORMATS[name].has_columns:
+        if text_cells(source)[0] not in wanted_columns(source) and FORMATS[name].has_columns:
             raise UserError(f"input.text names no column of {path}; give one beside $file or $folder")

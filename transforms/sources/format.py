@@ -56,6 +56,8 @@ class Format(Part):
     description: ClassVar[str]
     """What its files hold, as in "looks like a table"."""
     extensions: ClassVar[tuple[str, ...]] = ()
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """The packages of an extra that workers need to read it."""
     has_columns: ClassVar[bool] = True
     seeks: ClassVar[bool] = False
     """Whether its files are not read from start to end."""

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from ..core import Batch, schema_from_hex, schema_to_hex
 from ..core.columns import KEPT, SPELLING
-from .columns import as_text
+from .fields.values import as_text
 
 MAX_FIELDS = 256
 """How many fields objects may have among them, where their keys differ. Each takes memory in every row."""

@@ -1,5 +1,6 @@
 """What every format's parser returns."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -12,8 +13,8 @@ from ..core.arrays import Array, to_numpy
 from ..core.columns import LINE, RAW
 from ..core.strings import from_utf8
 
-TOTALS_AND_UNITS = "totals_and_units"
-"""The name under which those rows are counted as filtered."""
+TOTALS_AND_UNITS, WHERE = "totals_and_units", "where"
+"""The names under which reading counts records as filtered."""
 _REJECTS_HELD = 10_000
 
 
@@ -22,8 +23,9 @@ class Parsed:
     """A range's records as columns under the batch's names, and its rejects. Lines count from 0 in the range."""
 
     columns: dict[str, pa.Array] = field(default_factory=dict)
-    totals_and_units: int = 0
-    """How many rows of a table were left out as such."""
+    filtered: Counter[str] = field(default_factory=Counter)
+    fields_found: Counter[str] = field(default_factory=Counter)
+    """How many of the records, filtered or not, have each field that a condition or template reads."""
     _rejects: list[pa.RecordBatch] = field(default_factory=list)
     _held: list[tuple[int, str, str]] = field(default_factory=list)
 
@@ -44,6 +46,11 @@ class Parsed:
         """Move these rows, which are in order, to the rejects."""
         if reasons:
             self.reject(np.isin(np.arange(len(self.columns[LINE])), list(reasons)), reasons.values())
+
+    def filter_out(self, unwanted: Array, name: str) -> None:
+        """Leave records out, and count them under this name."""
+        self.filtered[name] += int(unwanted.sum())
+        self.drop(unwanted)
 
     def drop(self, unwanted: Array) -> None:
         """Remove rows that are no records, such as blank ones."""

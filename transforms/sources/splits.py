@@ -1,92 +1,87 @@
-"""Which split a file, a sheet or a record belongs to."""
+"""Cutting splits and folds from train's records, by a hash of each."""
 
 import hashlib
-import os
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import groupby
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import storage
-from ..core.columns import SPLIT_KEY, TEXT, TRAIN
-from ..errors import UserError
-from .files.input_file import InputFile, is_archive
-from .names import TEST, split_of_sheet
-from .source import Source
+from ..core.arrays import Array, to_numpy
+from ..core.columns import DRAW, FIELD, KEPT, LABEL, LINE, SPLIT, SPLIT_KEY, STRATUM, TRAIN
+from .fields.values import as_text, from_field
+from .labels.cells import class_key
+from .names import TEST
+from .source import FOLD, Source
+
+Cutoffs = Mapping[str, list[float]]
+"""For each class, the draw below which each fraction's records lie, in the order of `_fractions`."""
 
 
-def apart_from_train(files: list[InputFile], source: Source) -> list[InputFile]:
-    """These sorted files, with each sheet in the split that it is named for, and nothing of another split in train."""
-    files = [each for _, same in groupby(files, lambda file: file.path) for each in _by_sheets(list(same), source)]
-    others = defaultdict(list)
-    for file in files:
-        if file.split != TRAIN and not file.sheets:
-            others[_identity(file)].append(file)
-    kept = []
-    for file in files:
-        claims = others.get(_identity(file), []) if others and file.split == TRAIN else []
-        if all(is_archive(claim.path) and claim.members for claim in claims):
-            kept.append(replace(file, other_members=tuple(glob for claim in claims for glob in claim.members)))
-    if TRAIN in source.files and not any(file.split == TRAIN for file in kept):
-        raise UserError(
-            "train has only files that belong to other splits, and those are never in train; check input.splits, "
-            "where a number such as test: 0.1 cuts a split from train"
-        )
-    return sorted(kept, key=lambda file: (file.path, file.split))
-
-
-def _identity(file: InputFile) -> str:
-    return file.path if storage.is_remote(file.path) else os.path.realpath(file.path)
-
-
-def _by_sheets(listed: list[InputFile], source: Source) -> Iterator[InputFile]:
-    """Given a file once for each split that lists it, yield it once for each split that its sheets belong to.
-
-    A sheet that is named for none stays in the file's own split, which is train if there are several.
-    """
-    file = min(listed, key=lambda each: each.split != TRAIN)
-    titles = [] if is_archive(file.path) else source.formats[file.format].list_sheets(file)
-    if len(titles) < 2 or not any(map(split_of_sheet, titles)):
-        yield from listed
-        return
-    by_split = defaultdict(list)
-    for title in titles:
-        by_split[_configured(split_of_sheet(title), source) or file.split].append(title)
-    for split, own in by_split.items():
-        if split in source.shares:
-            raise UserError(
-                f"{file.path} has the sheet {own[0]!r}, and input.splits cuts {split} from train too; remove that "
-                "fraction, or set input.sheet to the one sheet to read"
-            )
-        if split != TRAIN or file.split == TRAIN:
-            yield replace(file, split=split, sheets=tuple(own))
-
-
-def _configured(split: str | None, source: Source) -> str | None:
-    """The config's own name for a split, such as `dev` for validation."""
-    return split and next((name for name in source.split_names if split_of_sheet(name) == split), split)
-
-
-def assign_splits(split: str, columns: dict[str, pa.Array], source: Source) -> pa.StringArray:
-    """Each record's split, given the split of its file."""
-    if split != TRAIN or not source.shares:
-        return pa.repeat(split, len(columns[TEXT.text]))
+def add_draws(columns: dict[str, pa.Array], source: Source) -> None:
+    """Give the records of train's files a draw, and any class and fold."""
     keys = columns[SPLIT_KEY]
     if source.split_by:  # pandas writes the id 7 as 7.0 in a file that lacks one
         keys = pc.replace_substring_regex(keys, r"^\s*(-?\d+)\.0\s*$", r"\1")
-    draws = np.frombuffer(b"".join(map(_split_hash, keys.to_pylist())), ">u8") / 2.0**64
-    # Test has the lowest draws, so that it keeps its records whatever share is added or grows.
-    names = sorted(source.shares, key=lambda name: (name.lower() != TEST, name))
-    edges = np.cumsum([source.shares[name] for name in names])
-    return pa.array([*names, TRAIN]).take(np.searchsorted(edges, draws, "right"))
+    canonical = list(map(_canonical, keys.to_pylist()))
+    if source.shares:
+        columns[DRAW] = pa.array(_draws(canonical, source))
+    if source.folds:
+        columns[KEPT + FOLD] = pa.array(
+            (_draws(canonical, source, b"folds") * source.folds).astype(np.int64) % source.folds
+        )
+    if source.stratify:
+        cells = columns[LABEL if source.stratifies_by_label else FIELD + source.stratify]
+        if pa.types.is_list(cells.type):  # several labels
+            cells = pc.binary_join(cells, "\n")
+        classes = cells.fill_null("").dictionary_encode()
+        names = [class_key(as_text(from_field(each)) or "") for each in classes.dictionary.to_pylist()]
+        columns[STRATUM] = pa.array(names, pa.string()).take(classes.indices)
 
 
-def _split_hash(key: str | None) -> bytes:
-    """Hash a text without its case, spacing and normal form, so that such near copies always share a split."""
-    canonical = " ".join(unicodedata.normalize("NFKC", key or "").casefold().split())
-    return hashlib.blake2b(canonical.encode(), digest_size=8).digest()
+def assign_splits(split: str, columns: dict[str, pa.Array], source: Source, cutoffs: Cutoffs) -> pa.StringArray:
+    """Each record's split, given that of its file. A condition goes before the fractions."""
+    splits = pa.repeat(split, len(columns[LINE]))
+    if DRAW in columns:
+        draws, edges = to_numpy(columns[DRAW]), np.cumsum(list(_fractions(source).values()))
+        places = np.searchsorted(edges, draws, "right")
+        for name, rows in by_class(columns[STRATUM]) if cutoffs else ():
+            places[rows] = np.searchsorted(cutoffs.get(name, edges), draws[rows], "right")
+        splits = pa.array([*_fractions(source), TRAIN]).take(places)
+    return pc.coalesce(columns[SPLIT], splits) if SPLIT in columns else splits
+
+
+def by_class(strata: pa.StringArray) -> Iterator[tuple[str, Array]]:
+    """Each class, with the indices of its records."""
+    classes = strata.dictionary_encode()
+    indices = to_numpy(classes.indices)
+    rows = np.split(np.argsort(indices, kind="stable"), np.cumsum(np.bincount(indices)))
+    return zip(classes.dictionary.to_pylist(), rows, strict=False)
+
+
+def find_cutoffs(name: str, draws: Array, source: Source) -> list[float]:
+    """The cutoffs that give each split its fraction of a class. Records with equal draws stay together."""
+    # A draw of the class's own decides the rounding, so that many small classes are not all rounded down.
+    wanted = np.floor(
+        len(draws) * np.cumsum(list(_fractions(source).values())) + _draws([name.encode()], source) + 1e-9
+    )
+    distinct, firsts = np.unique(np.sort(draws), return_index=True)
+    edges, before = np.append(distinct, 2.0), np.append(firsts, len(draws))
+    return [float(edges[np.abs(before - count).argmin()]) for count in wanted]
+
+
+def _fractions(source: Source) -> dict[str, float]:
+    """Test has the lowest draws, so that it keeps its records whatever fraction is added or grows."""
+    return dict(sorted(source.shares.items(), key=lambda each: (each[0].lower() != TEST, each[0])))
+
+
+def _canonical(key: str | None) -> bytes:
+    """A text without its case, spacing and normal form, so that such near copies always share a split."""
+    return " ".join(unicodedata.normalize("NFKC", key or "").casefold().split()).encode()
+
+
+def _draws(keys: list[bytes], source: Source, purpose: bytes = b"") -> Array:
+    salt = b"" if source.split_seed is None else b"\1" + source.split_seed.to_bytes(8)
+    digests = b"".join(hashlib.blake2b(key, digest_size=8, salt=salt, person=purpose).digest() for key in keys)
+    return np.asarray(np.frombuffer(digests, ">u8") / 2.0**64)

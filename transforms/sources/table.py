@@ -1,12 +1,10 @@
 """Sources whose records a library reads."""
 
-import hashlib
 from typing import cast
 
 import pyarrow as pa
 
 from ..core import rebatch
-from ..core.columns import TRAIN
 from .files.file_ranges import Scan, Scanner
 from .files.input_file import InputFile
 from .formats import PARQUET
@@ -15,7 +13,7 @@ from .source import Source
 
 
 class Table(Source):
-    """A source that gives the records of train as Arrow batches. Their columns are found and typed as Parquet's are."""
+    """A source that gives its records as Arrow batches. Their columns are found and typed as Parquet's are."""
 
     def partitions(self) -> list[str]:
         """Names for the parts that can be read side by side. Their records stand in the order of the sorted names."""
@@ -26,7 +24,7 @@ class Table(Source):
         raise NotImplementedError
 
     def list_parts(self, excluded: tuple[str, ...] = ()) -> list[InputFile]:
-        return [InputFile(name, name, 0, 0, TRAIN, PARQUET) for name in sorted(self.partitions())]
+        return [InputFile(name, name, 0, 0, self.split, PARQUET, is_file=False) for name in sorted(self.partitions())]
 
     def scan(self, scanner: Scanner) -> Scan:
         with self.read(scanner.file.path) as reader:
@@ -34,7 +32,4 @@ class Table(Source):
             cast(ArrowFormat, self.formats[PARQUET]).scan_table(
                 reader.schema, lambda _: rebatch(reader, ROWS_READ_AT_ONCE), scanner
             )
-        scanner.flush()
-        hashes = "".join(each.sha256 for each in scanner.scan.file_ranges)
-        scanner.scan.sha256 = hashlib.sha256(hashes.encode()).hexdigest()
-        return scanner.scan
+        return scanner.finish_copy()

@@ -1,4 +1,4 @@
-"""`input.weights`: how often the records of some files appear in train."""
+"""`input.weights`, and a source's `weight`: how often records appear in train."""
 
 import hashlib
 import re
@@ -26,7 +26,7 @@ def weighted_pattern(source: Source, path: str) -> str | None:
 
 
 def weight_of(source: Source, path: str) -> float:
-    return source.weights.get(weighted_pattern(source, path) or "", 1.0)
+    return source.weights.get(weighted_pattern(source, path) or "", source.weight)
 
 
 def weights_inside(source: Source, archive: str) -> list[tuple[str, float]]:

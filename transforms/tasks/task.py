@@ -208,7 +208,11 @@ class Task(Part):
 
 
 def implied_task(keys: Mapping[str, Any]) -> str:
-    """The name of the task that the keys of an `input` section imply."""
+    """The name of the task that the keys of an `input` section imply. Of its sources' tasks, it is the first."""
+    if isinstance(sources := keys.get("sources"), dict) and sources:
+        given = (each.model_dump() if isinstance(each, Settings) else each for each in sources.values())
+        implied = {implied_task({**keys, **each, "sources": None}) for each in given if isinstance(each, dict)}
+        return next((name for name in TASKS if name in implied), list(TASKS)[-1])
     for name, task in TASKS.items():
         has_its_values = any(keys.get(key) == value for key, value in task.required.get("input", {}).items())
         if has_its_values or any(keys.get(key) is not None for key in task.implied_by):

@@ -57,7 +57,9 @@ def run_command(arguments: Namespace) -> None:
     print_json(
         {
             **{name: value for name, value in vars(result).items() if name != "manifest"},
-            **SplitCounts.total(manifest.splits.values()).model_dump(exclude={"answers", "quality", "sources"}),
+            **SplitCounts.total(manifest.splits.values()).model_dump(
+                exclude={"answers", "quality", "sources", "source_records"}
+            ),
             **manifest.model_dump(include={"splits", "vocabulary_size", "embedding_size", "max_length", "warnings"}),
             "seconds": round(seconds, 2),
         }

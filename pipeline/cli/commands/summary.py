@@ -36,6 +36,9 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
         if total := sum(each.sources.values()):
             fractions = ", ".join(f"{count / total:.1%} {name}" for name, count in each.sources.items())
             say(f"tokens of {split}: {fractions}", stream)
+        if each.source_records:
+            counts = ", ".join(f"{count:,} {name}" for name, count in each.source_records.items())
+            say(f"records of {split}: {counts}", stream)
         for audit in manifest.preprocessor.task.audits:
             counts = ", ".join(f"{getattr(each, audit.name)[name]:,} {words}" for name, words in audit.counts.items())
             say(f"{audit.name} of {split}: {counts}", stream)

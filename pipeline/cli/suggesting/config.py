@@ -1,6 +1,8 @@
 """Putting the suggested config together, as commented YAML."""
 
-from dataclasses import dataclass, replace
+import posixpath
+import re
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -8,17 +10,16 @@ from pydantic import ValidationError
 
 from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources.contents import judge
 from malmoi.transforms.sources.files.input_file import InputFile
 from malmoi.transforms.sources.files.scanning import sample_file
 from malmoi.transforms.sources.format import Sample
 from malmoi.transforms.sources.formats import FORMATS
-from malmoi.transforms.sources.names import loose
 from malmoi.transforms.sources.settings import InputSettings
 from malmoi.transforms.tasks.task import TASKS, Task, implied_task
 
-from .columns import Choice, choose_columns, find_messages, with_few_values
-from .files import dataset_name, lie_in_class_folders, list_by_pattern, paths_by_split, settings_across_files
+from .columns import Choice, choose_columns, with_few_values
+from .files import dataset_name, lie_in_class_folders, list_by_pattern, paths_by_split, paths_of, settings_across_files
+from .layouts import Layout, choose_layout, columns_in, find_layouts
 from .preview import most_words
 
 _COLUMN_KEYS = ("text", "text_pair", "target", "messages", "label", "label_type", "token_labels", "spans", "keep")
@@ -71,30 +72,19 @@ def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
     files, splits = [file for each in listed.values() for file in each], paths_by_split(listed)
     if not files:
         raise UserError(f"{paths[0]} holds no files of data")
-    # One file stands for those of its split and format; the largest is the least likely to be empty.
-    kinds = {(file.split, file.format): file for file in sorted(files, key=lambda file: file.size)}
-    first, *others = sorted(kinds.values(), key=lambda file: file.split != TRAIN)
-    sample = _sample(first, encoding)
+    first, *others = layouts = find_layouts(files, encoding)
+    if others:
+        return _suggest_sources(layouts, listed, encoding)
+    sample, choice = first.sample, first.choice
     across = {} if sample.columns is not None or sample.settings else settings_across_files(files)
     if across and FORMATS[across["format"]].has_columns:
-        sample, others = (
-            sample_file(
-                InputSettings.model_validate(across | {"splits": splits}).to_source().list_parts()[0], encoding
-            ),
-            [],
-        )
-    sample, choice = _choose(first, sample)
+        file = InputSettings.model_validate(across | {"splits": splits}).to_source().list_parts()[0]
+        sample, choice = choose_layout(file, sample_file(file, encoding))
     settings = across | sample.settings | choice.settings | ({"encoding": encoding} if encoding != "utf-8" else {})
-    for file in others:
-        _check_alike(file, _sample(file, encoding), first, sample, settings)
 
     task = TASKS[choice.task or implied_task(settings)]
     notes = [*choice.notes, *_notes(settings, task, sample, choice)]
     lines = [
-        "# Save this in the folder where it was made, then: malmoi run FILE",
-        f"name: {_scalar(dataset_name(files))}",
-        *[f"task: {choice.task}"] * bool(choice.task),
-        "input:",
         "  splits:",
         *(f"    {split}: {_scalar(each[0] if len(each) == 1 else each)}" for split, each in splits.items()),
         *([] if "validation" in splits else ["    # validation: 0.1  # a fraction cut from train"]),
@@ -103,10 +93,65 @@ def suggest(paths: list[str], encoding: str = "utf-8") -> Suggestion:
         *["  # label: $folder  # if the folders are the classes"]
         * (_may_have_label(settings) and lie_in_class_folders(files)),
     ]
-    section = settings | {"splits": splits}
+    return _suggestion(files, settings | {"splits": splits}, lines, notes, choice.task)
+
+
+def _suggest_sources(layouts: list[Layout], listed: dict[str, list[InputFile]], encoding: str) -> Suggestion:
+    """A source for each layout and split."""
+    common = {"encoding": encoding} if encoding != "utf-8" else {}
+    lines = [*(_setting_line(key, value, Choice()) for key, value in common.items()), "  sources:"]
+    named = [each.choice.task or implied_task(each.settings) for each in layouts]
+    task, notes, sources = min(named, key=list(TASKS).index), list[str](), dict[str, Any]()
+    for layout in sorted(layouts, key=lambda each: min(file.path for file in each.files)):
+        notes += [*layout.choice.notes, *_notes(layout.settings, TASKS[task], layout.sample, layout.choice)]
+        for split in dict.fromkeys(file.split for file in layout.files):
+            own = sorted((file for file in layout.files if file.split == split), key=lambda file: file.path)
+            paths = paths_of(own, listed)
+            name = "-".join(re.findall(r"[^\W_]+", posixpath.basename(paths[0]).partition(".")[0])) or split
+            name += f"-{len(sources) + 1}" * (name in sources)
+            place = {"paths": paths} | ({"split": split} if split != TRAIN else {})
+            sources[name] = place | layout.settings
+            lines += [f"    {_scalar(name)}:", *(f"      {key}: {_scalar(value)}" for key, value in place.items())]
+            keys = sorted(layout.settings, key=_place_in_config)
+            lines += (f"    {_setting_line(key, layout.settings[key], layout.choice)}" for key in keys)
+    section = common | {"sources": sources}
+    if not _are_one_dataset(section, task):
+        raise UserError(
+            f"{layouts[1].files[0].path} is not laid out like {layouts[0].files[0].path}, and their records are not "
+            "clearly of one kind; name one kind, as in 'corpus/**/*.json', and add the others to input.sources"
+        )
+    files = [file for layout in layouts for file in layout.files]
+    return _suggestion(
+        files, section, lines, list(dict.fromkeys(notes)), task if task != implied_task(section) else None
+    )
+
+
+def _are_one_dataset(section: dict[str, Any], task: str) -> bool:
+    """Whether the sources have the same texts, and those of a split are all labelled or none."""
+    try:
+        sources = InputSettings.model_validate(section).to_source(task).members.values()
+    except ValueError:
+        return False
+    return len({(each.split, bool(each.task.label_columns)) for each in sources}) == len(
+        {each.split for each in sources}
+    )
+
+
+def _suggestion(
+    files: list[InputFile], section: dict[str, Any], lines: list[str], notes: list[str], name: str | None
+) -> Suggestion:
+    """The whole config, given its `input` section, the lines of that, and the task's name unless that implies it."""
+    task = TASKS[name or implied_task(section)]
     tokenizer = _CHAT_TOKENIZER if task.is_chat else _TOKENIZER
-    config = "\n".join([*lines, _OTHER_SECTIONS.format(tokenizer=tokenizer, sequence=_sequence_lines(section, task))])
-    return Suggestion(config, section, notes, choice.task)
+    config = [
+        "# Save this in the folder where it was made, then: malmoi run FILE",
+        f"name: {_scalar(dataset_name(files))}",
+        *[f"task: {name}"] * bool(name),
+        "input:",
+        *lines,
+        _OTHER_SECTIONS.format(tokenizer=tokenizer, sequence=_sequence_lines(section, task)),
+    ]
+    return Suggestion("\n".join(config), section, notes, name)
 
 
 def _sequence_lines(section: dict[str, Any], task: type[Task]) -> str:
@@ -115,44 +160,14 @@ def _sequence_lines(section: dict[str, Any], task: type[Task]) -> str:
         return f"  max_length: {task.default_length}  # of each window"
     is_measurable = section.get("text", "") is not None and not task.is_chat
     longest, has_more = most_words(section) if is_measurable else (0, False)
-    is_long = "document_separator" in section or longest > _LONG_RECORD_WORDS
+    keys = {key for each in (section, *section.get("sources", {}).values()) for key in each}
+    is_long = "document_separator" in keys or longest > _LONG_RECORD_WORDS
     if not is_long and not (has_more and longest > _LONG_RECORD_WORDS // 4):  # a longer one would stop the run
         return _OPEN_LENGTH.format(length=task.default_length)
     # A window of a labelled record may lack what its label is for.
-    if "window" in task.overflows and section.keys().isdisjoint(["label", "text_pair"]):
+    if "window" in task.overflows and keys.isdisjoint(["label", "text_pair"]):
         return _WINDOWS.format(length=512 if is_long else task.default_length)
     return _NO_LIMIT
-
-
-def _sample(file: InputFile, encoding: str) -> Sample:
-    [found] = (
-        InputSettings(paths=(file.path,)).to_source().list_parts()
-    )  # a file inside an archive is reached through that
-    return sample_file(replace(found, split=file.split), encoding)
-
-
-def _choose(file: InputFile, sample: Sample) -> tuple[Sample, Choice]:
-    """The place in the file that holds the records, and its columns for the `input` section."""
-    if sample.columns is None:
-        return sample, Choice()
-    for each in sorted([sample, *sample.alternatives], key=lambda each: len(each.settings.get("records", ""))):
-        if layout := next((name for name, kind in FORMATS.items() if kind.recognizes_sample(each)), None):
-            return replace(each, alternatives=[]), Choice({"format": layout})
-    for each in sorted([sample, *sample.alternatives], key=lambda each: len(each.settings.get("records", ""))):
-        choice = choose_columns(each)
-        if choice.settings.keys() & {"messages", "spans"} or find_messages(each):  # their objects are no records
-            return replace(each, alternatives=[]), choice
-    choice = choose_columns(sample)
-    for each in sample.alternatives if choice.doubt else ():  # such as an instruction above a list of its instances
-        if "target" in (inner := choose_columns(each)).settings:
-            return replace(each, alternatives=[]), inner
-    if not choice.candidates and not choice.settings["text"]:
-        held = "; ".join(f"{name!r} holds {judge(values)}" for name, values in list(sample.columns.items())[:20])
-        raise UserError(
-            f"{file.path} has no column of text in its first records ({held or 'it has no columns'}); "
-            "check that it is the right file"
-        )
-    return sample, choice
 
 
 def _notes(settings: dict[str, Any], task: type[Task], sample: Sample, choice: Choice) -> list[str]:
@@ -177,25 +192,6 @@ def _notes(settings: dict[str, Any], task: type[Task], sample: Sample, choice: C
     return notes
 
 
-def _check_alike(file: InputFile, sample: Sample, first: InputFile, model: Sample, settings: dict[str, Any]) -> None:
-    """Refuse a file that cannot be read with the settings chosen for the `first` file, whose sample is `model`."""
-    names = set(map(loose, _columns_in(settings, ("text", "text_pair", "target", "messages"))))
-    if not any(
-        (each.columns is None, each.settings.get("records")) == (model.columns is None, model.settings.get("records"))
-        and names.issubset(map(loose, each.columns or ()))
-        for each in (sample, *sample.alternatives)
-    ):
-        raise UserError(
-            f"{file.path} is not laid out like {first.path}, and a config has one layout; "
-            "name one kind, as in 'corpus/**/*.json'"
-        )
-
-
-def _columns_in(settings: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
-    values = filter(None, map(settings.get, keys))
-    return [name for value in values for name in ([value] if isinstance(value, str) else value)]
-
-
 def _place_in_config(key: str) -> tuple[bool, bool]:
     """A sort key that puts `format` first, then the keys on how to read the file, then the columns."""
     return key != "format", key in _COLUMN_KEYS
@@ -214,7 +210,7 @@ def _hint_lines(sample: Sample, settings: dict[str, Any], choice: Choice) -> lis
     if needed := TASKS[implied_task(settings)].suggested_keep:
         return [f"  # keep: [{', '.join(needed)}]  # what evaluation needs"]
     task = TASKS[choice.task or implied_task(settings)]
-    used = [*_columns_in(settings, _COLUMN_KEYS), *task.optional_keys]
+    used = [*columns_in(settings, _COLUMN_KEYS), *task.optional_keys]
     rest = {name: values for name, values in (sample.columns or {}).items() if name not in used}
     lines = []
     if _may_have_label(settings) and (label := with_few_values(rest)):

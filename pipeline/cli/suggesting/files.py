@@ -31,7 +31,11 @@ def list_by_pattern(patterns: list[str]) -> dict[str, list[InputFile]]:
         ]
         for pattern in patterns
     }
-    splits = {file.path: _split_by_name(file.name) for files in listed.values() for file in files}
+    splits = {
+        file.path: _split_by_name(file.name) if file.split == TRAIN else file.split
+        for files in listed.values()
+        for file in files
+    }
     if TRAIN not in splits.values():  # the vocabulary is fitted on train
         return listed
     return {pattern: [replace(file, split=splits[file.path]) for file in files] for pattern, files in listed.items()}
@@ -58,6 +62,24 @@ def paths_by_split(listed: dict[str, list[InputFile]]) -> dict[str, list[str]]:
                 path if storage.is_remote(path) else storage.with_slashes(os.path.relpath(path))
             )
     return {split: list(dict.fromkeys(by_split[split])) for split in SPLIT_WORDS if by_split[split]}
+
+
+def paths_of(files: list[InputFile], listed: dict[str, list[InputFile]]) -> list[str]:
+    """The widest patterns and folders that name only these files."""
+    own = {file.path for file in files}
+    others = {
+        path for each in listed.values() for file in each if file.path not in own for path in _path_and_folders(file)
+    }
+    paths = []
+    for pattern, matched in listed.items():
+        if all(file.path in own for file in matched):
+            paths.append(pattern)
+            continue
+        for file in (each for each in matched if each.path in own):
+            candidates = _path_and_folders(file) if os.path.isdir(pattern) else [file.path]
+            path = next(each for each in candidates if each not in others)
+            paths.append(path if storage.is_remote(path) else storage.with_slashes(os.path.relpath(path)))
+    return list(dict.fromkeys(paths))
 
 
 def settings_across_files(files: list[InputFile]) -> dict[str, Any]:

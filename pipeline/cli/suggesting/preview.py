@@ -5,22 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from malmoi.transforms.core import Batch, list_rejects
+from malmoi.transforms.core import list_rejects
 from malmoi.transforms.core.columns import KEPT, LABEL, TOKEN_SEPARATOR, TRAIN
-from malmoi.transforms.sources.files.input_file import InputFile
-from malmoi.transforms.sources.records import read_start
+from malmoi.transforms.sources.records import MOST_FIRST_BATCHES, first_batches
 from malmoi.transforms.sources.settings import InputSettings
-from malmoi.transforms.sources.source import Source
 from malmoi.transforms.tokenizers.splitting import split_words
 
 _RECORDS, _CHARACTERS = 3, 80
-_RECORDS_MEASURED, _MOST_BATCHES = 10_000, 100
+_RECORDS_MEASURED = 10_000
 
 
 def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
     """Lines that show the first records of train, and any reject that comes with them."""
     source = InputSettings(**section).to_source(task)
-    batches = _first_batches(source, [file for file in source.list_parts() if file.split == TRAIN], _RECORDS)
+    batches = first_batches(source, [file for file in source.list_parts() if file.split == TRAIN], _RECORDS)
     names = [*(field.text for field in source.task.text_fields), LABEL, *(KEPT + name for name in source.keep)]
     records = [record for batch in batches for record in batch.rows[:_RECORDS].to_pylist()][:_RECORDS]
     yield "The first records, as they will be read:" if records else "No record is read from the start of the input."
@@ -34,31 +32,20 @@ def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
 
 
 def most_words(section: dict[str, Any]) -> tuple[int, bool]:
-    """The number of words of the longest record among the first of each split, and whether many more may follow."""
+    """The most words of any of the first records of each source and split, and whether many more may follow."""
     source, most, has_more = InputSettings(**section).to_source(), 0, False
     files = source.list_parts()
-    for split in source.files:
-        batches = _first_batches(source, [file for file in files if file.split == split], _RECORDS_MEASURED)
-        has_more |= sum(map(len, batches)) >= _RECORDS_MEASURED or len(batches) >= _MOST_BATCHES
+    for place in dict.fromkeys((file.source, file.split) for file in files):
+        batches = first_batches(
+            source, [file for file in files if (file.source, file.split) == place], _RECORDS_MEASURED
+        )
+        has_more |= sum(map(len, batches)) >= _RECORDS_MEASURED or len(batches) >= MOST_FIRST_BATCHES
         for batch in batches:
             words = sum(
                 split_words(batch[field.text].fill_null(""), False).lengths for field in source.task.text_fields
             )
             most = max(most, np.max(words, initial=0))
     return most, has_more
-
-
-def _first_batches(source: Source, files: list[InputFile], records: int) -> list[Batch]:
-    batches: list[Batch] = []
-
-    def wants_more(*read: Batch) -> bool:
-        batches.extend(read)
-        return sum(map(len, batches)) < records and len(batches) < _MOST_BATCHES
-
-    for file in files:
-        if wants_more():
-            read_start(file, source, wants_more)
-    return batches
 
 
 def _shorten(value: Any) -> str:

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from malmoi.transforms.core import Batch
+from malmoi.transforms.core import Batch, Stats
 from malmoi.transforms.core.arrays import to_numpy
 from malmoi.transforms.core.columns import FILE
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.files.file_ranges import Chunk
 from malmoi.transforms.sources.formats.json.lines import NO_FIELD
+from malmoi.transforms.sources.records import field_count
+from malmoi.transforms.sources.source import Source
 
 from ...config.model import Config
 from ..results import OddRange
@@ -40,6 +42,14 @@ def refuse_missing_fields(chunks: list[Chunk], odd: list[OddRange]) -> None:
                 f"no record of {split} has the named field; set input.text, or input.records if the records are an "
                 f"array under a key\n  {first.place}: the first {first.reason}"
             )
+
+
+def refuse_unknown_fields(source: Source, stats: Stats) -> None:
+    """Any JSON record may lack a field that a condition or template reads. But if all do, its name is wrong."""
+    for name in source.fields:
+        if not any(counts[field_count(source, name)] for counts in stats.counts.values()):
+            place = f"the source {source.title}" if source.title else "the input"
+            raise UserError(f"no record of {place} has the field {name!r}; check its conditions, templates and splits")
 
 
 def refuse_odd_files(config: Config, chunks: list[Chunk], odd: list[OddRange]) -> None:

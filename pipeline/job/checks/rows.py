@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.files.file_ranges import Scan
+from malmoi.transforms.sources.source import Source
 from malmoi.transforms.tasks.preprocessor import TextEncoder
+from malmoi.transforms.tasks.task import Labels
 from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
@@ -18,7 +20,7 @@ from ..results import Totals
 _MOST_UNKNOWN, _FEWEST_TOKENS = 0.25, 1000
 _FEWEST_EXPECTED = 10
 """A split that should have had so many records is empty by chance once in 20,000 times."""
-_MOST_WARNINGS = 10
+_MOST_WARNINGS, _MOST_INTEGER_CLASSES = 10, 100
 _MANY_UNKNOWN = 0.05
 _SHRUNK, _GROWN, _FEWEST_COMPARED = 0.5, 3, 10
 _SHARP_DRIFT, _SHARP_TOKEN_DRIFT, _FEWEST_FOR_TOKENS = 0.25, 0.8, 100
@@ -47,9 +49,12 @@ def refuse_unfit_results(config: Config, splits: Mapping[str, SplitCounts], tota
         for encoder, counts, what in feature_counts(config, splits):
             _refuse_unknown_text(encoder, counts, what)
     _refuse_empty_shares(config, splits)
-    for split in config.source.files if config.gates.min_records else ():
-        if split != TRAIN and not splits[split].records_read:
-            raise UserError(f"the files of {split} hold no records; mend them, or set gates.min_records: null")
+    for split in config.source.split_names if config.gates.min_records else ():
+        if split == TRAIN or split in config.source.shares or splits[split].records_read:
+            continue
+        if condition := config.source.conditions.get(split):
+            raise UserError(f"no record meets the condition of {split}, {condition}; or set gates.min_records: null")
+        raise UserError(f"the files of {split} hold no records; mend them, or set gates.min_records: null")
 
 
 def _refuse_unknown_text(encoder: TextEncoder, counts: Counter[str], what: str) -> None:
@@ -98,6 +103,28 @@ def result_warnings(
             yield f"{each.records_in_train:,} of the {each.records_kept:,} records of {split} are in train too"
         if each.records_near_train > each.records_in_train:
             yield f"{each.records_near_train:,} records of {split} have a near copy in train"
+
+
+def split_warnings(
+    source: Source, splits: Mapping[str, SplitCounts], totals: Totals, labels: Labels | None
+) -> Iterator[str]:
+    """Warnings about a source without records, a group split far from its fraction, and a class that a split lacks."""
+    for title in dict.fromkeys(name for each in splits.values() for name in each.source_records):
+        if title in source.members and not any(each.source_records.get(title) for each in splits.values()):
+            yield f"no record is left of the source {title}"
+    read = sum(splits[split].records_read for split in (TRAIN, *source.shares) if split in splits)
+    for split, share in source.shares.items() if any(each.split_by for each in source.members.values()) else ():
+        fraction = splits[split].records_read / (read or 1)
+        if share * read >= _FEWEST_EXPECTED and abs(fraction - share) > share / 2:
+            yield f"{split} has {fraction:.1%} of the records and not {share:.1%}, as input.split_by keeps groups whole"
+    found = {split: totals.histogram(split, "labels").keys() for split in splits}
+    classes = sorted({int(each) for own in found.values() for each in own}) if labels and labels.type != "float" else []
+    if labels and not source.task.labels_words and (labels.names or len(classes) <= _MOST_INTEGER_CLASSES):
+        for split, own in found.items():
+            missing = [labels.names[each] if labels.names else each for each in classes if str(each) not in own]
+            if own and missing:
+                shown = ", ".join(map(repr, missing[:5])) + ", ..." * (len(missing) > 5)
+                yield f"{split} has no record of {len(missing):,} of the {len(classes):,} classes: {shown}"
 
 
 def unguarded_warnings(config: Config, manifest: Manifest, drift: Drift | None) -> Iterator[str]:

@@ -17,6 +17,7 @@ from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import to_numpy
 from malmoi.transforms.sources.files.file_ranges import Chunk
 
+from ..exchange import WorkList
 from ..job import Job
 from ..results import COMPARED, DEDUPLICATED, Totals, check_equal
 from ..workspace import Workspace
@@ -27,7 +28,12 @@ from .tokens import ChunkTokens, token_totals
 
 @beam.ptransform_fn  # type: ignore[untyped-decorator]
 def drop_matches(
-    batches: beam.PCollection, job: Job, tokens: ChunkTokens, items: WorkItems, chunks: Sequence[Chunk]
+    batches: beam.PCollection,
+    job: Job,
+    tokens: ChunkTokens,
+    items: WorkItems,
+    chunks: Sequence[Chunk],
+    benchmarks: Sequence[Chunk],
 ) -> beam.PCollection:
     """Batches -> batches without duplicates, near duplicates, contaminated records and leaks.
 
@@ -42,7 +48,9 @@ def drop_matches(
             | "by_chunk" >> GroupRows(grouping, partial(_mark, tokens.workspace), output=Any)
         )
     if comparison.by_keys:
-        flow |= MatchKeys(job, tokens, items, chunks)
+        compared = [*chunks, *benchmarks]
+        work = WorkList.write(job.workspace.path("work", "compare"), Chunk, compared) if benchmarks else items
+        flow |= MatchKeys(job, tokens, work, compared)
     return flow | "after_comparing" >> Restart(items) | Step(_load_remaining, tokens)
 
 

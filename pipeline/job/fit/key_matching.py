@@ -22,7 +22,7 @@ from malmoi.transforms.cleaning.matching.preambles import find_preambles, sample
 from malmoi.transforms.cleaning.matching.texts import with_compared_texts
 from malmoi.transforms.core import Batch, deserialize, serialize
 from malmoi.transforms.core.arrays import Array, nest, run_starts, to_numpy, unnest
-from malmoi.transforms.core.columns import COMPARED, SPLIT, TRAIN
+from malmoi.transforms.core.columns import BENCHMARK, COMPARED, SPLIT, TRAIN
 from malmoi.transforms.sources.files.file_ranges import Chunk
 
 from ..job import Job
@@ -48,6 +48,7 @@ class MatchKeys(beam.PTransform):
     tokens: ChunkTokens
     items: WorkItems
     chunks: Sequence[Chunk]
+    """With those of any benchmarks, as are the items."""
 
     def expand(self, finished: beam.PCollection) -> beam.PCollection:
         tokens, comparison = self.tokens, self.tokens.comparison
@@ -95,13 +96,16 @@ def _spread(chunks: Sequence[Chunk]) -> list[Chunk]:
     """A few chunks from all over each split's files."""
     by_split = defaultdict(list)
     for chunk in chunks:
-        by_split[chunk.split].append(chunk)
+        by_split[chunk.split, chunk.source].append(chunk)
     return [chunk for each in by_split.values() for chunk in each[:: -(-len(each) // _CHUNKS_SAMPLED)]]
 
 
 def _sample_chunk(chunk: Chunk, tokens: ChunkTokens) -> _Sample:
-    batch = tokens.load_cached(chunk)
-    by_split = {split: batch[COMPARED].filter(pa.array(rows)) for split, rows in batch.by_split()}
+    batch = tokens.load_compared(chunk)
+    by_split = {
+        chunk.source if split == BENCHMARK else split: batch[COMPARED].filter(pa.array(rows))
+        for split, rows in batch.by_split()
+    }
     return chunk.order, {
         split: (len(pc.unique(pc.binary_join(texts, "\n"))), sample_texts(texts)) for split, texts in by_split.items()
     }
@@ -138,11 +142,11 @@ def _texts(records: pa.ListArray, workspace: Workspace, only_of: str | None = No
 
 
 def _list_keys(chunk: Chunk, tokens: ChunkTokens, partitions: int) -> pa.RecordBatch:
-    batch, comparison = tokens.load_cached(chunk), tokens.comparison
+    batch, comparison = tokens.load_compared(chunk), tokens.comparison
     listed = []
-    splits = to_numpy(pc.index_in(batch[SPLIT], pa.array([TRAIN, *comparison.splits]))).astype(np.uint8)
+    splits = to_numpy(pc.index_in(batch[SPLIT], pa.array([TRAIN, *comparison.splits, BENCHMARK]))).astype(np.uint8)
     places = chunk.order << 32 | np.arange(len(batch))
-    if threshold := comparison.near_duplicates:
+    if chunk.split != BENCHMARK and (threshold := comparison.near_duplicates):
         joined = pc.binary_join(_texts(batch[COMPARED], tokens.workspace), "\n")
         storage.write(
             tokens.workspace.path("compared", str(chunk.order)), serialize(pa.record_batch([joined], [COMPARED]))
@@ -174,7 +178,7 @@ def _list_keys(chunk: Chunk, tokens: ChunkTokens, partitions: int) -> pa.RecordB
 def _lost_evaluation_texts(batch: Batch, chunk: Chunk, tokens: ChunkTokens) -> list[pa.ListArray]:
     """The texts of the chunk's records of other splits, read again if a step has left any of them out."""
     counts = [each for split, each in batch.stats.counts.items() if split != TRAIN]
-    if not any(each["records_filtered"] or each["records_rejected"] for each in counts):
+    if chunk.split == BENCHMARK or not any(each["records_filtered"] or each["records_rejected"] for each in counts):
         return []
     return [with_compared_texts(tokens.read_unfiltered_evaluation(chunk))[COMPARED]]
 

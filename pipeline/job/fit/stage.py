@@ -1,5 +1,6 @@
 """The second stage: tokenize each chunk, compare the records, build the vocabulary, and measure the lengths."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,12 +14,13 @@ from malmoi.transforms.beam.steps import Restart, Step, WorkItems
 from malmoi.transforms.beam.text import CleanText, Tokenize
 from malmoi.transforms.beam.vocabulary import BuildVocabulary, CountTokens
 from malmoi.transforms.core import Batch
-from malmoi.transforms.core.columns import LABEL, SPLIT, TRAIN
+from malmoi.transforms.core.columns import BENCHMARK, LABEL, SPLIT, TRAIN
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.files.file_ranges import Chunk, Scan
 from malmoi.transforms.sources.files.scanning import plan_chunks
 from malmoi.transforms.sources.kept import KeptStats
 from malmoi.transforms.sources.labels.stats import LabelStats, count_labels
+from malmoi.transforms.sources.splits import Cutoffs
 from malmoi.transforms.tasks.preprocessor import TextEncoder
 from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
@@ -27,7 +29,7 @@ from ...config.model import Config
 from ...versions.gates import failed_gates
 from ...versions.manifest import VOCABULARY, SplitCounts
 from ..checks.gates import fail
-from ..checks.odd_files import list_odd_ranges, refuse_missing_fields, refuse_odd_files
+from ..checks.odd_files import list_odd_ranges, refuse_missing_fields, refuse_odd_files, refuse_unknown_fields
 from ..checks.rows import reading_warnings
 from ..exchange import WorkList, merge_results
 from ..job import Job, labelled
@@ -37,6 +39,7 @@ from ..workspace import Workspace
 from ..write.decisions import sequence_settings
 from .comparing import check_comparing, drop_matches
 from .lengths import estimate_row_bytes, lengths_await_vocabulary, measure_lengths
+from .stratifying import stratify
 from .tokens import ChunkTokens, ReadChunks, token_totals
 
 _PARENT = "parent.parquet"
@@ -57,24 +60,36 @@ class Tokenized:
     """Those that the input's files list themselves."""
     vocabularies: dict[str, Vocabulary]
     """That of `text`, and of each feature."""
+    cutoffs: Cutoffs
 
 
 def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
     config, workspace = plan.config, job.workspace
-    chunks = plan_chunks(scans, config.source, plan.chunk_bytes)
+    planned = plan_chunks(scans, config.source, plan.chunk_bytes)
+    chunks = [chunk for chunk in planned if chunk.split != BENCHMARK]
+    benchmarks = planned[len(chunks) :]
+    for title, source in config.source.members.items():
+        if source.split == BENCHMARK and all(chunk.source != title for chunk in benchmarks):
+            raise UserError(f"clean.{title} holds no records")
     if not chunks:
         _check_reading(plan, plan.version_id(scans), Totals())
     if plan.parent:
         job.warn(plan.parent.warnings(config, plan.versions, plan.version_id(scans)))
     _hand_files_to_workers(plan, workspace)
+    if config.source.stratify:
+        plan = replace(plan, cutoffs=stratify(job, config.source, chunks))
     items = WorkList.write(workspace.path("work", "tokenize"), Chunk, sorted(chunks, key=lambda chunk: -chunk.size))
 
-    job.run_pipeline("tokenize", partial(tokenize_graph, job, plan, items, chunks), TOKENIZED, len(chunks))
+    graph = partial(tokenize_graph, job, plan, items, chunks, benchmarks=benchmarks)
+    job.run_pipeline("tokenize", graph, TOKENIZED, len(chunks))
 
     result = TOKENIZED.total(workspace, len(chunks))
     job.warn(map(config.clean.masked, reading_warnings(scans)))
     totals = DEDUPLICATED.total(workspace, len(chunks)) if config.comparison.is_on else result.totals
     check_comparing(config.comparison, workspace, result.totals, totals)
+    for source in config.source.members.values():
+        if source.split != BENCHMARK and any(chunk.source == source.title for chunk in chunks):
+            refuse_unknown_fields(source, result.totals)
     refuse_missing_fields(chunks, result.odd_ranges)
     refuse_odd_files(config, chunks, result.odd_ranges)
     _check_reading(plan, plan.version_id(scans), totals)
@@ -85,10 +100,17 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
     lengths = MEASURED.total(workspace, len(chunks)) if config.measures_lengths else Totals()
     by_split = sorted(scans, key=lambda scan: scan.file.split != TRAIN)
     classes = list(dict.fromkeys(config.clean.masked(name) for scan in by_split for name in scan.classes))
-    return Tokenized(chunks, result, totals, lengths, classes, vocabularies)
+    return Tokenized(chunks, result, totals, lengths, classes, vocabularies, plan.cutoffs)
 
 
-def tokenize_graph(job: Job, plan: Plan, items: WorkItems, chunks: list[Chunk], pipeline: beam.Pipeline) -> None:
+def tokenize_graph(
+    job: Job,
+    plan: Plan,
+    items: WorkItems,
+    chunks: list[Chunk],
+    pipeline: beam.Pipeline,
+    benchmarks: Sequence[Chunk] = (),
+) -> None:
     """`items` are the chunks as workers get them. The steps form one line, since Dask runs only a graph's last leaf."""
     config, workspace, tokens = plan.config, job.workspace, ChunkTokens.of(plan, job.workspace)
     preprocessor, cache = tokens.preprocessor, tokens.cache
@@ -106,7 +128,7 @@ def tokenize_graph(job: Job, plan: Plan, items: WorkItems, chunks: list[Chunk], 
         )
     flow |= Step(_cache_and_report, tokens, config.output.shuffle_seed is not None)
     if tokens.comparison.is_on:
-        flow |= "Deduplicate" >> drop_matches(job, tokens, items, chunks)
+        flow |= "Deduplicate" >> drop_matches(job, tokens, items, chunks, benchmarks)
     if measures and not measures_later:
         flow |= Step(measure_lengths, tokens)
 
@@ -193,9 +215,10 @@ def _check_reading(plan: Plan, version: str, totals: Totals) -> None:
 
 def _check_optional_columns_exist(config: Config, totals: Totals) -> None:
     """Any record may lack such a column. But if the config names one that all lack, the name is wrong."""
-    for key in config.input.changed(config.chosen_task.optional_keys):
-        if (name := getattr(config.input, key)) and not any(each[f"with {key}"] for each in totals.counts.values()):
-            raise UserError(f"no record has a value for {name!r}; check input.{key}")
+    for task in (each.task for each in config.source.members.values() if each.split != BENCHMARK):
+        for key in task.changed(task.optional_keys):
+            if (name := getattr(task, key)) and not totals.total(f"with {key}"):
+                raise UserError(f"no record has a value for {name!r}; check input.{key}")
 
 
 # The steps below run on workers.

@@ -15,6 +15,7 @@ from malmoi.transforms.beam.graph import Transform
 from malmoi.transforms.beam.steps import Start, Step, WorkItems
 from malmoi.transforms.cleaning.matching.fingerprints import FINGERPRINTS
 from malmoi.transforms.cleaning.matching.keys import Verdict
+from malmoi.transforms.cleaning.matching.texts import with_compared_texts
 from malmoi.transforms.cleaning.steps.duplicates import (
     DECONTAMINATE,
     DEDUPLICATE,
@@ -22,22 +23,23 @@ from malmoi.transforms.cleaning.steps.duplicates import (
     NEAR_DUPLICATES,
     Comparison,
 )
-from malmoi.transforms.core import CHUNK_BYTES, Batch, Stats, add_excerpts, filter_out
+from malmoi.transforms.core import CHUNK_BYTES, Batch, Stats, add_excerpts, filter_out, list_rejects
 from malmoi.transforms.core.arrays import to_numpy
-from malmoi.transforms.core.columns import COMPARED, SPLIT, TRAIN
-from malmoi.transforms.errors import MalmoiError
-from malmoi.transforms.functions.function import functions_of, working_folders
+from malmoi.transforms.core.columns import BENCHMARK, COMPARED, SPLIT, TRAIN
+from malmoi.transforms.errors import MalmoiError, UserError
+from malmoi.transforms.functions.function import working_folders
 from malmoi.transforms.functions.read_files import are_unchanged
 from malmoi.transforms.sources.columns import place_columns
 from malmoi.transforms.sources.files.file_ranges import Chunk
 from malmoi.transforms.sources.records import read_chunk
 from malmoi.transforms.sources.source import Source
+from malmoi.transforms.sources.splits import Cutoffs
 from malmoi.transforms.sources.weights import weight_of
 from malmoi.transforms.tasks.preprocessor import Preprocessor
 from malmoi.transforms.tasks.task import Task
 from malmoi.transforms.vocabulary.counting import counted_columns
 
-from ...versions.identity import describe_tokenizing, digest
+from ...versions.identity import describe_source, describe_tokenizing, digest
 from ...versions.manifest import IN_TRAIN
 from ..plan import Plan
 from ..results import Totals
@@ -63,20 +65,21 @@ class TokenCache:
     has_fingerprints: bool
     has_texts: bool
     source: Source
+    cutoffs: Cutoffs
 
     @classmethod
     def of(cls, plan: Plan, folder: str) -> "TokenCache":
         """The cache for a plan. For a slow tokenizer it stores offsets and fingerprints unasked, to spare a rerun."""
         config = plan.config
-        can_have_offsets = all(step.keeps_offsets for step in config.preprocessor.encoder.cleaner.steps)
+        can_have_offsets = all(step.keeps_offsets for step in config.cleaning_steps)
         has_offsets = config.preprocessor.needs_offsets or (can_have_offsets and config.tokenizer.caches_offsets)
         has_fingerprints = config.comparison.by_fingerprints or plan.chunk_bytes < CHUNK_BYTES
         has_texts = bool(config.output.formats_with_text)
         described = describe_tokenizing(config, plan.tokenizer_files)
         settings_hash = digest(
-            [described, has_offsets, has_fingerprints, has_texts, *working_folders(config.functions)]
+            [described, has_offsets, has_fingerprints, has_texts, plan.cutoffs, *working_folders(config.functions)]
         )
-        return cls(folder, settings_hash, has_offsets, has_fingerprints, has_texts, config.source)
+        return cls(folder, settings_hash, has_offsets, has_fingerprints, has_texts, config.source, plan.cutoffs)
 
     def store(self, batch: Batch) -> None:
         """Store a chunk's batch, without its place and its files' names, which may differ in a later run."""
@@ -104,18 +107,20 @@ class TokenCache:
         )
 
     def path(self, chunk: Chunk) -> str:
+        source = self.source.members[chunk.source]
         file_ranges = [
             (
                 file_range.sha256,
                 file_range.parser,
                 file_range.layout,
-                place_columns(self.source, path),
-                weight_of(self.source, path),
+                place_columns(source, path),
+                weight_of(source, path),
             )
             for file_range in chunk.file_ranges
             for path in [file_range.location.path]
         ]
-        return storage.join(self.folder, f"{digest([self.settings_hash, chunk.split, file_ranges])[:32]}.tokens")
+        key = digest([self.settings_hash, describe_source(source), chunk.split, file_ranges])
+        return storage.join(self.folder, f"{key[:32]}.tokens")
 
 
 @dataclass(frozen=True)
@@ -133,19 +138,40 @@ class ChunkTokens:
         return cls(preprocessor, plan.config.comparison, workspace, cache)
 
     def read(self, chunk: Chunk, force: bool) -> Batch:
-        """A chunk's tokens if the cache has them, and else its records."""
+        """A chunk's tokens if the cache has them, and else its records, cleaned by their source's own steps."""
         if not force and (cached := self.cache.load(chunk)) is not None:
             return cached
-        return replace(read_chunk(chunk, self.cache.source), cache_file=self.cache.path(chunk))
+        batch, own = self._read_records(chunk), self.cache.source.members[chunk.source].cleaner
+        if own.steps:
+            batch = own.clean(batch, self.cache.has_offsets)
+            if any(each.cleaner.placeholders for each in self.preprocessor.encoders):  # the masks are yet to come
+                batch = replace(batch, stats=replace(batch.stats, excerpts={}))
+        return replace(batch, cache_file=self.cache.path(chunk))
+
+    def _read_records(self, chunk: Chunk) -> Batch:
+        return read_chunk(chunk, self.cache.source, self.cache.cutoffs)
 
     def read_unfiltered_evaluation(self, chunk: Chunk) -> Batch:
         """A chunk's records of other splits than train, cleaned without any step that could leave one out."""
-        batch = read_chunk(chunk, self.cache.source)
+        batch = self._read_records(chunk)
         batch = batch.select(to_numpy(pc.not_equal(batch[SPLIT], TRAIN)))
-        for encoder in self.preprocessor.encoders:
-            cleaner = encoder.cleaner.for_serving().only(lambda step: not functions_of(step))
-            batch = batch.on_fields(encoder.fields, cleaner.serve)
+        cleaners = [(self.cache.source.members[chunk.source].cleaner, batch.fields)]
+        if chunk.split == BENCHMARK:  # whose texts need not be the dataset's
+            cleaners.append((self.preprocessor.encoder.cleaner, batch.fields))
+        else:
+            cleaners += ((each.cleaner, each.fields) for each in self.preprocessor.encoders)
+        for cleaner, fields in cleaners:
+            batch = batch.on_fields(fields, cleaner.for_serving().only(lambda step: not step.runs_users_code).serve)
         return batch
+
+    def load_compared(self, chunk: Chunk) -> Batch:
+        """A chunk's batch with the texts to compare. A benchmark's is not in the cache, and may lose no record."""
+        if chunk.split != BENCHMARK:
+            return self.load_cached(chunk)
+        batch = self.read_unfiltered_evaluation(chunk)
+        for reject in list_rejects(batch):
+            raise UserError(f"clean.{chunk.source}: {reject['file']}, line {reject['line']}: {reject['reason']}")
+        return with_compared_texts(batch)
 
     def load_cached(self, chunk: Chunk) -> Batch:
         """A chunk's batch as it was tokenized."""

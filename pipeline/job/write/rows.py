@@ -28,6 +28,7 @@ from ..checks.gates import count_tokens, is_unlabelled, pick_examples
 from ..fit.tokens import ChunkTokens
 from ..results import ARRANGED, SAMPLE_ROWS, ArrangedChunks, Totals
 from ..workspace import Workspace
+from .mixing import with_sources
 
 _MOST_LABELS = 1000
 
@@ -50,7 +51,7 @@ class RowFormat:
 def load_records(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, provenance: bool) -> Batch:
     """A chunk's tokenized records, with their final labels and kept columns."""
     chunk, before = item
-    batch = _with_final_columns(tokens.load(chunk), before, row_format)
+    batch = with_sources(_with_final_columns(tokens.load(chunk), before, row_format), chunk, tokens.cache.source)
     batch = batch.with_columns({UNENCODED + text.tokens: batch[text.tokens] for text in batch.main_fields("tokens")})
     return with_provenance(batch) if provenance else batch
 

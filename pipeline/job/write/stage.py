@@ -14,16 +14,16 @@ from malmoi.transforms.beam.writing import Shuffle, WriteShards
 from malmoi.transforms.cleaning.cleaner import CLEANING_STEPS
 from malmoi.transforms.cleaning.steps.duplicates import DEDUPLICATE
 from malmoi.transforms.cleaning.steps.quality import QUALITY
-from malmoi.transforms.core.columns import TEXT, TRAIN
+from malmoi.transforms.core.columns import TEXT
 from malmoi.transforms.sinks.shards import Shard
 from malmoi.transforms.sinks.sink import OutputSettings
-from malmoi.transforms.sources.parsed import TOTALS_AND_UNITS
+from malmoi.transforms.sources.parsed import TOTALS_AND_UNITS, WHERE
 from malmoi.transforms.sources.weights import WEIGHTS
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...config.model import Config
 from ...versions.manifest import SplitCounts
-from ..checks.rows import refuse_unfit_results, result_warnings
+from ..checks.rows import refuse_unfit_results, result_warnings, split_warnings
 from ..exchange import WorkList, merge_results
 from ..fit.stage import Tokenized
 from ..fit.tokens import ChunkTokens, ReadChunks
@@ -32,10 +32,10 @@ from ..plan import Plan
 from ..results import ARRANGED, WRITTEN, ArrangedChunks, check_equal
 from ..workspace import Workspace
 from . import decisions
-from .mixing import SOURCES, count_sources, name_sources, repeat_rows
+from .mixing import SOURCE_RECORDS, SOURCES, count_sources, name_sources, repeat_rows, source_names
 from .rows import NumberedChunk, RowFormat, count_encoded, load_records, report_rows
 
-_FILTERS = (TOTALS_AND_UNITS, WEIGHTS, *CLEANING_STEPS)
+_FILTERS = (TOTALS_AND_UNITS, WHERE, WEIGHTS, *CLEANING_STEPS)
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class Written:
         values[QUALITY] = dict(
             sorted(self.result.totals.histogram(split, QUALITY).items(), key=lambda each: (-each[1], each[0]))
         )
-        if self.config.input.weights and split == TRAIN:
-            values[SOURCES] = name_sources(self.config.source, self.result.totals.histogram(split, SOURCES))
+        for name in (SOURCES, SOURCE_RECORDS):
+            values[name] = name_sources(self.config.source, split, self.result.totals.histogram(split, name))
         if self.row_format.parent_vocabulary_size:
             values["tokens_unknown_to_parent"] = counts["new_tokens"] + counts["oov_tokens"]
         for audit in self.config.chosen_task.audits:
@@ -107,6 +107,7 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, folder: str) -> Written:
     written.check_totals()
     refuse_unfit_results(config, written.splits, result.totals)
     job.warn(result_warnings(written.splits, result.totals, vocabularies[TEXT.name], config))
+    job.warn(split_warnings(config.source, written.splits, result.totals, row_format.labels))
     return written
 
 
@@ -132,11 +133,11 @@ def write_graph(
     for encoder in preprocessor.vocabulary_encoders:
         flow |= labelled(Encode(vocabularies[encoder.name], output.tokens, encoder.fields), encoder)
     flow |= Step(count_encoded, workspace, config.gates, row_format.parent_vocabulary_size)
-    if config.source.weights:
-        flow |= Step(count_sources, config.source)
+    if source_names(config.source):
+        flow |= Step(count_sources)
     flow |= Arrange(sequence, vocabulary, output.special_tokens_mask, features)
     flow |= Step(report_rows, workspace, preprocessor, folder)
-    if config.source.weights:
+    if config.source.is_weighted:
         flow |= Step(repeat_rows)
 
     packed_length = sequence.limit or 1 if sequence.overflow == "pack" else 0

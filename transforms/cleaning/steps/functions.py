@@ -25,6 +25,7 @@ class Functions(CleaningStep):
 
     changes_ids = True
     keeps_offsets = False
+    runs_users_code = True
     chunk_bytes = CHUNK_BYTES // 8
 
     def with_files_loaded(self) -> Self:

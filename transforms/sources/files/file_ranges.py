@@ -37,6 +37,7 @@ class Chunk:
     order: int
     split: str
     file_ranges: tuple[FileRange, ...]
+    source: str = ""
 
     @property
     def size(self) -> int:
@@ -116,6 +117,12 @@ class Scanner:
             self.scan.file_ranges.append(replace(file_range, path=path, start=start))
             start += file_range.size
         self._waiting, self._waiting_bytes = [], 0
+
+    def finish_copy(self) -> Scan:
+        """The scan of what is no file, with a hash of the records that were added."""
+        self.flush()
+        self.scan.sha256 = hashlib.sha256("".join(each.sha256 for each in self.scan.file_ranges).encode()).hexdigest()
+        return self.scan
 
     @property
     def ranges_added(self) -> int:

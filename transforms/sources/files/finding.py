@@ -7,20 +7,25 @@ from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from functools import cache, lru_cache
 from itertools import takewhile
+from typing import cast
 
 from ... import storage
-from ...core.columns import TRAIN
+from ...core.columns import BENCHMARK, TRAIN
 from ...errors import UserError
 from ..columns import refuse_ignored_settings
-from ..formats import FORMATS, PLAIN_TEXT
+from ..fields.applying import is_ruled_out
+from ..formats import FORMATS, ICEBERG, PLAIN_TEXT
+from ..formats.folders.datasets import select_saved
+from ..formats.folders.format import SnapshotFormat
+from ..formats.folders.iceberg import METADATA
 from ..source import Source
-from ..splits import apart_from_train
 from ..weights import check_weights
 from .archives import Member, list_members, seekable
 from .input_file import InputFile, extension_of, is_archive
 from .listing import Skip, list_folder, list_matches, stored_folders
+from .splits import apart_from_train
 from .stream import HashingReader
-from .table_folders import refuse_table_folders, refuse_table_log
+from .table_folders import HUDI, find_tables, refuse_table_log, table_refusal
 
 _ARCHIVE = "archive"
 _UNREADABLE = {
@@ -41,25 +46,57 @@ def find_files(source: Source, excluded: tuple[str, ...] = ()) -> list[InputFile
     if not source.files:
         raise UserError("there is no input; set input.paths or input.splits")
     found: dict[tuple[storage.FileInfo, str], set[str]] = defaultdict(set)
+    tables: dict[str, str] = {}
     for split, patterns in source.files.items():
-        for pattern in patterns:
-            matched, members = _expand_to_archives(storage.absolute(pattern), excluded)
-            for file in matched:
-                found[file, split].add(members)
-    refuse_table_folders(file.path for file, _ in found)
+        for pattern in map(storage.absolute, patterns):
+            matched, members = _expand_to_archives(pattern, excluded)
+            matched, own_tables = _with_tables(matched, pattern)
+            tables |= own_tables
+            saved = select_saved([file.path for file in matched])
+            for file in (each for each in matched if each.path in saved):
+                found[file, _split_of(file.path, saved[file.path], split, source)].add(members)
     shared = _shared_folder_length(min(found)[0].path, max(found)[0].path)
     files = []
     for (file, split), globs in sorted(found.items()):
         name = os.fsencode(file.path[shared:]).decode(errors="replace")
-        kind = _ARCHIVE if is_archive(file.path) else _format_of(file.path, source)
-        inside = () if "" in globs else tuple(sorted(globs))
-        files.append(InputFile(file.path, name, file.size, file.modified, split, kind, inside))
+        if kind := tables.get(file.path):
+            snapshot = cast(SnapshotFormat, source.formats[kind]).current_snapshot(file.path)
+            files.append(InputFile(file.path, name, 0, 0, split, kind, is_file=False, snapshot=snapshot))
+        elif not is_ruled_out(file.path, source):
+            kind = _ARCHIVE if is_archive(file.path) else _format_of(file.path, source)
+            inside = () if "" in globs else tuple(sorted(globs))
+            files.append(InputFile(file.path, name, file.size, file.modified, split, kind, inside))
+    if not files or (TRAIN in {split for _, split in found} and all(file.split != TRAIN for file in files)):
+        raise UserError(f"input.where rules out every partition folder of the input: {source.where}")
     files = apart_from_train(files, source)
     check_weights(source, [file.path for file in files if file.split == TRAIN])
     examples = {source.format or file.format: file.path for file in files[::-1]}
     if source.format or examples.keys().isdisjoint([_ARCHIVE, PLAIN_TEXT]):  # else only the scan can tell
         refuse_ignored_settings(source, examples)
     return source.formats[source.format].group_files(files) if source.format else files
+
+
+def _with_tables(files: list[storage.FileInfo], pattern: str) -> tuple[list[storage.FileInfo], dict[str, str]]:
+    """A pattern's files, with each table's replaced by its folder; and the format of each of those."""
+    tables = find_tables(file.path for file in files)
+    for folder, kind in tables.items():
+        is_whole = storage.composed(storage.join(folder, "")).startswith(storage.composed(storage.join(pattern, "")))
+        if kind == HUDI or not is_whole:
+            raise table_refusal(folder, kind, "name its folder in input.paths, and choose rows by input.where")
+    if pattern.endswith(METADATA) and len(files) == 1:
+        return files, {files[0].path: ICEBERG}
+    inside = tuple(storage.join(folder, "") for folder in tables)
+    others = [file for file in files if not file.path.startswith(inside)]
+    return others + [storage.FileInfo(folder, 0, 0) for folder in tables], tables
+
+
+def _split_of(path: str, saved_as: str | None, split: str, source: Source) -> str:
+    """A file's split, given that of its pattern and any that a `DatasetDict` has it in."""
+    if saved_as in (None, split) or split == BENCHMARK:
+        return split
+    if split != TRAIN or saved_as in source.cuts or not re.fullmatch(r"\w+", saved_as or ""):
+        raise UserError(f"{path} is saved as the split {saved_as}; name each split's own folder in input.splits")
+    return saved_as or split
 
 
 def read_members(archive: InputFile, raw: HashingReader, source: Source) -> Iterator[InputFile]:
@@ -128,8 +165,9 @@ def _readings(pattern: str) -> list[str]:
 
 
 def _shared_folder_length(first: str, last: str) -> int:
+    """Partition folders right above the files stay in their names, even if all share them."""
     same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False)))
-    return first.rfind("/", 0, same) + 1
+    return len(re.sub(r"(?<=/)([^/=]+=[^/]*/)+$", "", first[: first.rfind("/", 0, same) + 1]))
 
 
 def _expand(pattern: str, excluded: tuple[str, ...]) -> list[storage.FileInfo]:

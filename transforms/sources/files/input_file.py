@@ -35,6 +35,12 @@ class InputFile:
     """For a workbook whose sheets are named as splits: those of this split."""
     group: tuple[str, ...] = ()
     """For a format that reads several files as one: the paths of them all. The first one's scan has the records."""
+    source: str = ""
+    """The title of its source."""
+    is_file: bool = True
+    """Whether its bytes tell its content. They do not for a table or a query, which a library reads."""
+    snapshot: str = ""
+    """For a table with a history: the state of it that is read."""
 
     @property
     def compression(self) -> str | None:

@@ -1,14 +1,16 @@
 """Scanning each file once, to hash it and cut it into ranges, and grouping the ranges into chunks."""
 
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import cast
 
 from ...core.columns import TRAIN
 from ...tasks.task import Task
-from ..columns import refuse_ignored_settings
+from ..columns import for_file, refuse_ignored_settings
 from ..format import Sample
+from ..formats.folders.format import SnapshotFormat
 from ..names import missing_column, respelt_label
 from ..source import Source
 from ..weights import check_weights
@@ -35,22 +37,25 @@ class Files(Source):
         bundles: list[list[InputFile]] = []
         size = chunk_bytes
         for file in parts:
-            if size + file.size >= chunk_bytes or len(bundles[-1]) == _FILES_PER_CHUNK:
+            if size + file.size >= chunk_bytes or not file.is_file or len(bundles[-1]) == _FILES_PER_CHUNK:
                 bundles.append([])
                 size = 0
             bundles[-1].append(file)
-            size += file.size
+            size += file.size if file.is_file else chunk_bytes
         return bundles
 
     def scan(self, scanner: Scanner) -> Scan:
         """Hash the scanner's file, and cut it into ranges."""
         file = scanner.scan.file
+        if not file.is_file:
+            cast(SnapshotFormat, self.formats[file.format]).scan_snapshot(scanner)
+            return scanner.finish_copy()
         with file.open() as stream:
             raw = HashingReader(stream)
             if is_archive(file.path):
                 _scan_members(raw, scanner, self)
             else:
-                self.formats[file.format].scan(raw, scanner)
+                for_file(self, file.split, file.path).formats[file.format].scan(raw, scanner)
             scanner.scan.sha256 = raw.finish()
         scanner.flush()
         scanner.scan.file_ranges.sort(key=lambda each: each.location.path)  # an archive's files come in any order
@@ -64,7 +69,7 @@ def _scan_members(raw: HashingReader, scanner: Scanner, source: Source) -> None:
         for member in read_members(scanner.scan.file, raw, source):
             scanner.member, before = member, scanner.ranges_added
             with member.open() as stream:
-                source.formats[member.format].scan(HashingReader(stream), scanner)
+                for_file(source, member.split, member.path).formats[member.format].scan(HashingReader(stream), scanner)
             if scanner.ranges_added == before:
                 scanner.warn("holds no records")
     scanner.member = None
@@ -78,7 +83,7 @@ def hash_file(file: InputFile) -> Scan:
 
 def list_contents(file: InputFile) -> list[InputFile]:
     """The file, or the files in it if it is an archive. Those cannot be opened."""
-    if not is_archive(file.path):
+    if not (file.is_file and is_archive(file.path)):
         return [file]
     with file.open() as stream, explaining_damage(file):
         return list(read_members(file, HashingReader(stream), Files(task=Task())))
@@ -86,8 +91,11 @@ def list_contents(file: InputFile) -> list[InputFile]:
 
 def sample_file(file: InputFile, encoding: str) -> Sample:
     """Read the first records of a file, or of an archive's first, for `malmoi init`, which has no settings yet."""
+    source = Files(task=Task(), format_keys={"encoding": encoding})
+    if not file.is_file:
+        return cast(SnapshotFormat, source.formats[file.format]).sample_snapshot(file)
     with file.open() as stream, explaining_damage(file):
-        raw, source = HashingReader(stream), Files(task=Task(), format_keys={"encoding": encoding})
+        raw = HashingReader(stream)
         for member in read_members(file, raw, source) if is_archive(file.path) else ():
             return sample_file(member, encoding)
         return source.formats[file.format].sample(raw, file)
@@ -95,13 +103,22 @@ def sample_file(file: InputFile, encoding: str) -> Sample:
 
 def plan_chunks(scans: Iterable[Scan], source: Source, chunk_bytes: int) -> list[Chunk]:
     """Make a chunk of each range, in the corpus's order; but where a split has many files, small ones share a chunk."""
+    by_source, chunks = defaultdict(list), list[Chunk]()
+    for scan in scans:
+        by_source[scan.file.source].append(scan)
+    for title, member in source.members.items():
+        for split, file_ranges in _chunks_of(by_source[title], member, chunk_bytes):
+            chunks.append(Chunk(len(chunks), split, file_ranges, title))
+    return chunks
+
+
+def _chunks_of(scans: list[Scan], source: Source, chunk_bytes: int) -> Iterator[tuple[str, tuple[FileRange, ...]]]:
     ordered = sorted(scans, key=lambda scan: (scan.file.path, scan.file.split))
     _check_settings(ordered, source)
     _check_label_columns(ordered, source)
     files = Counter[str]()
     for scan in ordered:
         files[scan.file.split] += len({file_range.location.path for file_range in scan.file_ranges}) or 1
-    chunks: list[Chunk] = []
     for split, group in groupby(ordered, lambda scan: scan.file.split):
         file_ranges = [file_range for scan in group for file_range in scan.file_ranges]
         for packed in (
@@ -109,8 +126,7 @@ def plan_chunks(scans: Iterable[Scan], source: Source, chunk_bytes: int) -> list
             if files[split] > _MANY_FILES
             else ((file_range,) for file_range in file_ranges)
         ):
-            chunks.append(Chunk(len(chunks), split, packed))
-    return chunks
+            yield split, packed
 
 
 def _share_chunks(file_ranges: list[FileRange], chunk_bytes: int) -> Iterator[tuple[FileRange, ...]]:

@@ -17,9 +17,12 @@ FORMATS = Registry["Format"](
     csv="table.format:Csv",
     tsv="table.format:Tsv",
     parquet="parquet:Parquet",
+    arrow="folders.datasets:Arrow",
+    delta="folders.delta:Delta",
+    iceberg="folders.iceberg:Iceberg",
     xlsx="table.workbook:Xlsx",
     aligned="aligned:Aligned",
     document="text:Document",
     squad="squad:Squad",
 )
-PLAIN_TEXT, JSON_LINES, CONLL, PARQUET = "text", "jsonl", "conll", "parquet"
+PLAIN_TEXT, JSON_LINES, CONLL, PARQUET, ICEBERG = "text", "jsonl", "conll", "parquet", "iceberg"

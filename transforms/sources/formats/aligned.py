@@ -44,7 +44,7 @@ class Aligned(Format):
         if file.path != file.group[0]:
             return
         for ours, theirs in wanted_columns(self.source).items():
-            if ours == LABEL and not find_columns(suffixes, theirs):
+            if ours == LABEL and not find_columns([*suffixes, *self.source.folder_columns], theirs):
                 scanner.note_lack_of_label(suffixes)
             elif ours not in optional_cells(self.source) and not find_columns(suffixes, theirs):
                 raise UserError(

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from ...core import deserialize, serialize
 from ...core.arrays import nest, to_numpy, unnest
-from ...core.columns import KEPT, LABEL, LINE, TOKEN_SEPARATOR
-from ..columns import as_text, list_flags, optional_cells, wanted_columns
+from ...core.columns import FIELD, KEPT, LABEL, LINE, TOKEN_SEPARATOR
+from ..columns import list_flags, optional_cells, wanted_columns
+from ..fields.values import JSON_MARK, as_text, to_field
 from ..files.file_ranges import FileRange, Scanner
 from ..files.stream import MAX_RECORD_BYTES, record_too_large
 from ..format import Format
@@ -96,6 +97,8 @@ def _read_wanted(schema: pa.Schema, read: ReadColumns, scanner: Scanner, source:
                     raise record_too_large(scanner.file, first + too_large[0])
             elif ours == LABEL and classes is not None:
                 column = _spelt(with_class_names(column, classes))
+            elif ours.startswith(FIELD):
+                column = _as_field(column)
             elif not ours.startswith(KEPT):
                 column = _spelt(column)
             columns[ours] = column
@@ -108,7 +111,7 @@ def _wanted_fields(schema: pa.Schema, scanner: Scanner, source: Source) -> dict[
     for ours, theirs in wanted_columns(source).items():
         if path := _find_field(list(schema), theirs):
             paths[ours] = path
-        elif ours == LABEL:
+        elif ours == LABEL and theirs not in source.folder_columns:
             scanner.note_lack_of_label(schema.names)
         elif ours not in optional_cells(source):
             raise missing_column(scanner.file.path, theirs, schema.names)
@@ -150,6 +153,22 @@ def _spelt(column: pa.Array) -> pa.StringArray:
     if not (pa.types.is_floating(column.type) or pa.types.is_nested(column.type)):
         return column.cast(pa.string())
     return pa.array([as_text(value) if value == value else None for value in _objects(column)], pa.string())
+
+
+def _as_field(column: pa.Array) -> pa.StringArray:
+    if (
+        pa.types.is_nested(column.type)
+        or pa.types.is_floating(column.type)
+        or isinstance(column.type, pa.BaseExtensionType)
+    ):
+        return pa.array(map(to_field, _objects(column)), pa.string())
+    if pa.types.is_timestamp(column.type):
+        texts = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+(\D|$)", r"\1")
+    elif pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
+        texts = pc.binary_join_element_wise(JSON_MARK, column.cast(pa.string()), "")
+    else:
+        texts = column.cast(pa.string())
+    return texts.fill_null(to_field(None))
 
 
 def _objects(column: pa.Array) -> list[object]:

@@ -106,7 +106,11 @@ class Conll(TextFormat):
                 )
             if layout.find(theirs) is None and ours == LABEL:
                 scanner.note_lack_of_label(layout.names)
-            elif layout.find(theirs) is None and ours not in self.source.task.optional_cells:
+            elif (
+                layout.find(theirs) is None
+                and ours not in self.source.task.optional_cells
+                and theirs not in self.source.folder_columns
+            ):
                 raise UserError(
                     f"{path} has no column {theirs!r}; it has {', '.join(layout.names)}. Name them in input.columns"
                 )

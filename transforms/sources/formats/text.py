@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from ...core.arrays import to_numpy
-from ...core.columns import LINE, TEXT
+from ...core.columns import FIELD, LINE, TEXT
 from ...errors import UserError
 from ...settings import IsVerbatim, Regex
 from ..files.file_ranges import FileRange, Scanner
@@ -53,7 +53,7 @@ class PlainText(TextFormat):
         lines = pa.array(np.arange(len(texts)))
         if self.document_separator:
             lines, texts = _documents(texts.to_pylist(), re.compile(self.document_separator))
-        parsed = Parsed({TEXT.text: texts, LINE: lines})
+        parsed = Parsed({TEXT.text: texts, FIELD + "text": texts, LINE: lines})
         parsed.drop(is_blank(texts))
         if markup := file_range.layout:
             parsed.drop(to_numpy(pc.match_substring_regex(parsed.columns[TEXT.text], markup)))

@@ -7,8 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from ....core.columns import KEPT, LABEL, LINE, RAW, SPLIT_KEY, TEXT, TOKEN_SEPARATOR
-from ...columns import as_text, list_flags, wanted_columns
+from ....core.columns import FAULT, FIELD, KEPT, LABEL, LINE, RAW, SPLIT_KEY, TEXT, TOKEN_SEPARATOR
+from ...columns import list_flags, wanted_columns
+from ...fields.values import as_text, to_field
 from ...files.file_ranges import FileRange
 from ...format import MAX_DEPTH
 from ...kept import json_columns
@@ -34,9 +35,11 @@ def parse_lines(data: bytes, file_range: FileRange, source: Source) -> Parsed:
     flags = {name: flag for name, flag in list_flags(source).items() if name in wanted}
     takes_lists = task.labels_words or source.task.has_several_labels
     optional_parts = [name for ours, name in wanted.items() if ours != TEXT.text and name in task.optional_parts]
+    fields = {ours: wanted.pop(ours) for ours in list(wanted) if ours.startswith(FIELD)}
     parsed, rows, is_lone_record = Parsed(), [], b"\n" not in data.strip()
     for line, text in enumerate(data.decode().split("\n")):
         if raw := text.strip():
+            found = {}
             try:
                 record = _load(raw)
                 if raw.startswith('{"\\u0000') and list(record) == [REJECTED]:
@@ -44,15 +47,22 @@ def parse_lines(data: bytes, file_range: FileRange, source: Source) -> Parsed:
                     raise ValueError(reason)
                 if is_lone_record and _holds_columns(record):
                     raise ValueError("holds a whole table, column by column; save it with a record for each row")
+                for ours, theirs in fields.items():
+                    found[ours] = None if (value := reach(record, theirs)) is MISSING else to_field(value)
                 for name in optional_parts:
                     if reach(record, name) is MISSING:
                         record[name] = ""
-                row = _read_fields(record, raw, wanted, flags, takes_lists)
-                rows.append({LINE: line, RAW: raw, **row, **task.read_record(record, row)})
+                row = _read_fields(record, raw, wanted, flags, takes_lists, source.folder_columns)
+                rows.append({LINE: line, RAW: raw, **found, **row, **task.read_record(record, row)})
             except ValueError as error:
-                parsed.add_reject(line, str(error), raw)
+                if found:  # `where` may yet leave it out
+                    rows.append({LINE: line, RAW: raw, FAULT: str(error), **found})
+                else:
+                    parsed.add_reject(line, str(error), raw)
 
-    types = {LINE: pa.int64(), RAW: pa.string()} | dict.fromkeys(wanted, pa.string())
+    types = {LINE: pa.int64(), RAW: pa.string()} | dict.fromkeys(
+        [*wanted, *fields, *[FAULT] * bool(fields)], pa.string()
+    )
     types |= dict.fromkeys(flags.values(), pa.bool_()) | dict(task.record_columns)
     for name, kind in types.items():
         values = [row.get(name) for row in rows]
@@ -88,12 +98,19 @@ def _find_key(keys: tuple[str, ...], name: str) -> str | None:
 
 
 def _read_fields(
-    record: dict[str, Any], raw: str, wanted: dict[str, str], flags: dict[str, str], takes_lists: bool
+    record: dict[str, Any],
+    raw: str,
+    wanted: dict[str, str],
+    flags: dict[str, str],
+    takes_lists: bool,
+    in_folders: tuple[str, ...],
 ) -> dict[str, Any]:
     """The wanted values of one record. `flags` names the column that tells, for each text, whether it was a list."""
     row: dict[str, Any] = {}
     for ours, theirs in wanted.items():
         value = reach(record, theirs)
+        if value is MISSING and theirs in in_folders:
+            continue
         if ours in flags:
             if value is MISSING:
                 raise ValueError(_lacking(record, theirs))

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ....core.arrays import Array, ordinals, to_numpy, to_row_splits, unnest
-from ....core.columns import CELLS, LABEL, RAW, TEXT
-from ...columns import wanted_columns
+from ....core.columns import CELLS, LABEL, RAW
+from ...columns import text_cells, wanted_columns
 from ...contents import is_number
 from ...files.file_ranges import Scanner
 from ...names import find_columns, loose
-from ...parsed import Parsed, is_blank
+from ...parsed import TOTALS_AND_UNITS, Parsed, is_blank
 from ...source import Source
 from .header import is_header_row
 from .layout import TableLayout
@@ -32,7 +32,7 @@ _UNIT = re.compile(r"\([^()]{1,20}\)|\[[^\[\]\d]{1,20}\]|[-%]|(?:단위|units?)\
 
 
 def note_label(header: Sequence[str], scanner: Scanner, source: Source) -> None:
-    if (label := wanted_columns(source).get(LABEL)) and not find_columns(header, label):
+    if (label := wanted_columns(source).get(LABEL)) and not find_columns([*header, *source.folder_columns], label):
         scanner.note_lack_of_label(header)
 
 
@@ -43,7 +43,8 @@ def take_columns(parsed: Parsed, layout: TableLayout, source: Source) -> Parsed:
     for ours, theirs in wanted_columns(source).items():
         for index in find_columns(layout.header, theirs):
             parsed.columns[ours] = cells.take(row_splits[:-1] + index)
-    leave_out_totals(parsed)
+    if (text := text_cells(source)[0]) in parsed.columns:  # else the folder has it
+        leave_out_totals(parsed, parsed.columns[text])
     del parsed.columns[CELLS]
     return parsed
 
@@ -82,9 +83,9 @@ def _misfit(width: int, raw: str, layout: TableLayout) -> str:
     return reason + "; if its cells are quoted set input.quoting: true" * ('"' in raw and not layout.quoting)
 
 
-def leave_out_totals(parsed: Parsed) -> None:
+def leave_out_totals(parsed: Parsed, texts: pa.StringArray) -> None:
     """Judge the rows that lack a text, those with a text such as `Total`, and the last one."""
-    texts, table = parsed.columns[TEXT.text], parsed.columns[CELLS]
+    table = parsed.columns[CELLS]
     lacks_text, is_suspect = is_blank(texts), to_numpy(pc.less(pc.binary_length(texts), _LONGEST_NAME)).copy()
     is_suspect[is_suspect] = to_numpy(pc.match_substring_regex(texts.filter(is_suspect), _SUSPECT, ignore_case=True))
     is_suspect[-1:] = True
@@ -106,8 +107,7 @@ def leave_out_totals(parsed: Parsed) -> None:
             own = ((number, numbers_in(column)) for column, cell in enumerate(cells) for number in _numbers([cell]))
             is_last = row == len(texts) - 1
             unwanted[row] = NO_RESULT in filled or any(_sums_up(number, others, is_last) for number, others in own)
-    parsed.totals_and_units += int(unwanted.sum())
-    parsed.drop(unwanted)
+    parsed.filter_out(unwanted, TOTALS_AND_UNITS)
 
 
 def _numbers(cells: list[str]) -> Iterator[float]:

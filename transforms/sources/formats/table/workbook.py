@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from ....core.arrays import to_numpy
-from ....core.columns import CELLS, LINE, RAW, TEXT, TRAIN
+from ....core.columns import CELLS, LINE, RAW, TRAIN
 from ....errors import UserError
-from ...columns import label_cells, wanted_columns
+from ...columns import label_cells, text_cells, wanted_columns
 from ...contents import Content, judge
 from ...files.file_ranges import FileRange, Scanner
 from ...files.input_file import InputFile
@@ -100,8 +100,9 @@ class Xlsx(TableFormat):
                 lacks_result = to_numpy(pc.equal(parsed.columns[ours], NO_RESULT))
                 reason = f"its {theirs!r} is a formula with no stored result; save the file in a spreadsheet program"
                 parsed.reject(lacks_result, [reason] * np.count_nonzero(lacks_result))
-        is_error = to_numpy(pc.is_in(parsed.columns[TEXT.text], pa.array(_ERRORS)))
-        parsed.reject(is_error, ["its text is a formula's error"] * np.count_nonzero(is_error))
+        for name in filter(parsed.columns.__contains__, text_cells(self.source)):
+            is_error = to_numpy(pc.is_in(parsed.columns[name], pa.array(_ERRORS)))
+            parsed.reject(is_error, ["its text is a formula's error"] * np.count_nonzero(is_error))
         return parsed
 
     def sample(self, raw: HashingReader, file: InputFile) -> Sample:

@@ -1,0 +1,1 @@
+"""Conditions and templates, which may read any field of a record."""

@@ -1,0 +1,1 @@
+"""The formats of which a folder is one table."""
