@@ -13,5 +13,6 @@ WORKDIR /opt/malmoi
 COPY pyproject.toml setup.py README.md constraints.tx[t] ./
 COPY pipeline pipeline
 COPY transforms transforms
-RUN touch constraints.txt && pip install --no-cache-dir --constraint constraints.txt "apache-beam==${BEAM}" '.[aws,gcp]'
+ARG EXTRAS=aws,gcp
+RUN touch constraints.txt && pip install --no-cache-dir --constraint constraints.txt "apache-beam==${BEAM}" ".[${EXTRAS}]"
 WORKDIR /

@@ -107,7 +107,10 @@ def test_the_settings_page_has_every_key_with_its_default():
         return {key: list(value) if isinstance(value, tuple) else value for key, value in fields.items()}
 
     top = {key: value for key, value in defaults(Config).items() if key not in SECTIONS}
-    assert documented == {"Top level": top} | {name: defaults(model) for name, model in SECTIONS.items()}
+    expected = {"Top level": top} | {name: defaults(model) for name, model in SECTIONS.items()}
+    assert documented.keys() == expected.keys()
+    for section, keys in expected.items():
+        assert documented[section] == keys, f"the rows of {section} in docs/settings.md"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

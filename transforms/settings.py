@@ -173,7 +173,10 @@ class Registry(Mapping[str, type[S]]):
 def flat_section(*registries: Registry[Any]) -> type[Settings]:
     """A model with the keys of all these registries' members side by side, as users write them."""
     fields: dict[str, Any] = {
-        key: (Annotated[field.annotation, *field.metadata, Field(description=field.description)], field.default)
+        key: (
+            Annotated[field.annotation, *field.metadata, Field(description=field.description)],
+            field.get_default(call_default_factory=True),
+        )
         for registry in registries
         for key, field in registry.section_fields().items()
     }

@@ -78,6 +78,9 @@ def _drop_superseded(earlier: Layer, later: Layer) -> None:
     if section_of(section_of(later, "input"), "splits").get("train"):
         section_of(earlier, "input").pop("paths", None)
 
+    for feature in filter(later.__contains__, FEATURES):
+        _drop_superseded(section_of(earlier, feature), section_of(later, feature))
+
     kind, former = str(section_of(later, "tokenizer").get("kind")), section_of(earlier, "tokenizer")
     if kind not in TOKENIZERS or kind == (former_kind := str(former.get("kind", DEFAULT_KIND))):
         return

@@ -160,9 +160,13 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
 
     def with_files_loaded(self) -> Self:
         """The config with the content of its small files, such as stop words and code, in place of their names."""
-        return self.updated(
-            **{name: getattr(self, name).with_files_loaded() for name in ("clean", "tokenizer", *FEATURES)}
-        )
+        sections = {}
+        for name in ("clean", "tokenizer", *FEATURES):
+            try:
+                sections[name] = getattr(self, name).with_files_loaded()
+            except UserError as error:
+                raise UserError(f"{name}: {error}") if name in FEATURES else error from None
+        return self.updated(**sections)
 
     def as_requested(self) -> dict[str, Any]:
         """The settings that the user gave, as JSON: without what their tokenizer or task implies, and with `{date}`."""

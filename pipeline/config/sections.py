@@ -49,7 +49,9 @@ class FeatureSettings(Settings):
         if self.clean:
             steps = [step.name for step in self.clean.cleaner.steps if step.multiplies_records or step.compares_records]
             for name in [*steps, *self.clean.changed([DROP_LEAKS, "decontaminate_against"])]:
-                raise ValueError(f"clean.{name} does not apply to one text of a record alone; remove it")
+                raise ValueError(
+                    f"clean.{name} does not apply to one text of a record alone; move it to the section clean"
+                )
         return self
 
 

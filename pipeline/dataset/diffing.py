@@ -65,7 +65,10 @@ def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
         "compatible": not (obstacles or grown) and growth <= 0,
         "reasons": obstacles
         + [f"B has {growth:,} more ids; grow the embedding to {b.manifest.embedding_size:,} rows"] * (growth > 0)
-        + [f"B's {name} has {more:,} more ids; grow its embedding" for name, more in grown.items()],
+        + [
+            f"B's {name} has {more:,} more ids; grow its embedding to {b.manifest.vocabulary_size_of(name):,} rows"
+            for name, more in grown.items()
+        ],
     }
 
 

@@ -103,7 +103,11 @@ class Parent:
         """The child's config with what it inherits. Refuses one that would give text other ids than the parent does."""
         ours, theirs = self.manifest.preprocessor.vocabulary_encoders, child.preprocessor.vocabulary_encoders
         if unmatched := {each.name for each in ours} ^ {each.name for each in theirs}:
-            raise self._refusal(f"only one of the two has a {min(unmatched)} with a vocabulary of its own")
+            name = min(unmatched)
+            which = "the parent" if any(each.name == name for each in ours) else "this run"
+            raise self._refusal(
+                f"only {which} gives the {name} a vocabulary of its own, by {name}.tokenizer or {name}.vocabulary"
+            )
         for own, other in zip(ours, theirs, strict=True):
             self._check_same_tokenizer(own, other, tokenizer_files)
         if (names := [each.name for each in self.manifest.settings.functions]) != [

@@ -216,6 +216,10 @@ def _explaining_damage(file: str) -> Iterator[None]:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OSError, pa.ArrowException) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else f"{error!r}"[:100]
+        if unknown := re.search(r"unknown setting (\w+)", cause):
+            raise DamagedError(
+                f"{file} has the setting {unknown[1]}, which this malmoi lacks; upgrade malmoi"
+            ) from None
         raise DamagedError(f"{file} is damaged ({cause}); run its config on its input to build it again") from None
 
 

@@ -105,7 +105,7 @@ def test_a_child_keeps_the_ids_and_lengths_of_each_sequence(with_toys, tmp_path)
     assert child.column("synonym_input_ids") == parent.column("synonym_input_ids")[2:]
     assert child.column("antonym_input_ids")[0][:3] == [6, 6, parent.column("antonym_input_ids")[2][0]]
     assert with_toys("diff", parent.path, child.path, cwd=tmp_path)["reasons"] == [
-        "B's antonym has 1 more ids; grow its embedding"
+        "B's antonym has 1 more ids; grow its embedding to 7 rows"
     ]
 
 

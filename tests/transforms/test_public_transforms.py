@@ -314,3 +314,11 @@ def test_a_chat_in_ones_own_pipeline_gives_the_jobs_rows(overflow, tmp_path):
             rows |= mt.Pack(sequence.max_length, str(tmp_path / "waiting"))
         rows | mt.Pad(sequence, vocabulary) | mt.WriteShards(mt.OutputSettings(path=str(tmp_path / "own")))
     assert Built(tmp_path / "own").table().equals(built.table())
+
+
+def test_a_map_that_gives_no_record_batch_is_told_so():
+    with (
+        pytest.raises(Exception, match=r"take a pyarrow\.RecordBatch, and got a list"),
+        beam.Pipeline(FnApiRunner()) as pipeline,
+    ):
+        _ = pipeline | beam.Create([["비"]]) | mt.Tokenize()

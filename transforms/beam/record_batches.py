@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from ..core import Batch, Location, lines_in_files, list_rejects
 from ..core.columns import FILE, LINE, NAME, ORDER, PART, PATH, TextField
+from ..errors import UserError
 from .graph import Transform, routes_to
 from .steps import Step
 
@@ -75,6 +76,8 @@ def _to_record_batch(batch: Batch, transform: str, has_order: bool) -> pa.Record
 
 
 def _from_record_batch(rows: pa.RecordBatch, fields: tuple[TextField, ...], has_special_tokens: bool) -> Batch:
+    if not isinstance(rows, pa.RecordBatch):
+        raise UserError(f"malmoi's transforms take a pyarrow.RecordBatch, and got a {type(rows).__name__}")
     batch = Batch(rows, fields, has_special_tokens=has_special_tokens)
     order, part = (batch[name][0].as_py() if name in batch and len(batch) else 0 for name in (ORDER, PART))
     if all(name in batch for name in (PATH, NAME, LINE)):

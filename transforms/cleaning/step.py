@@ -33,6 +33,8 @@ class CleaningStep(Part):
 
     @classmethod
     def is_on(cls, name: str, section: Settings) -> bool:
+        if name not in cls.model_fields:  # else it would never be on
+            raise TypeError(f"{cls.__name__} is registered as {name}, which must be one of its keys")
         return bool(section.changed([name]))
 
     def with_files_loaded(self) -> Self:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from malmoi.pipeline import Dataset
+from malmoi.pipeline.config.loading import load_config
 from malmoi.pipeline.dataset.diffing import diff
 from malmoi.transforms.errors import UserError
 from support import RAGGED, build, hub, need, shared
@@ -153,3 +154,14 @@ def test_a_vocabulary_that_counted_no_token_is_not_taken_for_a_pretrained_one(tm
         tmp_path, files, input={"target": "answer"}, target={"max_length": 2, "vocabulary": {"oov_buckets": 3}}
     )
     assert (built.column("labels"), built.column("decoder_input_ids")) == ([[3, -100]], [[2, 0]])
+
+
+def test_a_targets_new_kind_drops_the_old_kinds_keys_and_its_errors_name_it():
+    config = {
+        "input": {"paths": "a.csv", "target": "to"},
+        "target": {"tokenizer": {"kind": "pretrained", "source": "a/b"}},
+    }
+    config = load_config(config, overrides=["target.tokenizer.kind=word", "target.clean.stopwords=absent.txt"])
+    assert config.target.tokenizer.kind == "word"
+    with pytest.raises(UserError, match=r"^target: clean\.stopwords"):
+        config.with_files_loaded()
