@@ -114,6 +114,14 @@ def test_a_sources_filter_sees_composed_hangul_and_shows_no_unmasked_text(tmp_pa
     assert not any(b"1234-5678" in file.read_bytes() for file in built.path.iterdir() if file.is_file())
 
 
+@pytest.mark.parametrize("own", [{"strip_punctuation": True}, {"replace": {"[@-]": " "}}, {"lowercase": True}])
+def test_a_sources_rewrite_hides_nothing_from_masks_or_benchmarks(own, tmp_path):
+    files = {"a.txt": "kim@example.com 010-1234-5678\nSo it's well-known rain\n", "b.txt": "it's well-known rain\n"}
+    clean = {"mask": ["phone", "email"], "decontaminate": 3, "decontaminate_against": {"b": {"paths": "b.txt"}}}
+    built = build(tmp_path, files, input={"sources": {"a": {"paths": "a.txt", "clean": own}}}, clean=clean, **TOKENS)
+    assert texts(built) == ["[EMAIL] [PHONE]"]
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
@@ -126,6 +134,7 @@ def test_a_sources_filter_sees_composed_hangul_and_shows_no_unmasked_text(tmp_pa
         ({"sources": SOURCES, "splits": {"test": 0.1}}, "cuts from train too"),
         ({"paths": "a", "splits": {"test": {"share": 0.1, "where": "a > 1"}}}, "either"),
         ({"paths": "a", "splits": {"test": {"share": 0.1, "stratify": "y"}}, "split_by": "g"}, "cannot be stratified"),
+        ({"sql": "SELECT 1"}, "url and query"),
         ({"paths": "a", "split_seed": 1}, "split_seed applies"),
     ],
 )
@@ -171,6 +180,8 @@ def test_a_benchmark_is_matched_whatever_the_filters_and_reaches_no_file(tmp_pat
 
     files["nli.tsv"] = "premise\thypothesis\na\tb\n"
     assert len(texts(build(tmp_path, files, input={"paths": "in.txt"}, clean=clean, **TOKENS))) == 2
+    with pytest.raises(UserError, match=r"decontaminate_against\.nli holds no records"):
+        build(tmp_path, files | {"nli.tsv": "premise\thypothesis\n\n\t\n"}, input={"paths": "in.txt"}, clean=clean)
     with pytest.raises(UserError, match=r"decontaminate_against\.nli: .*line 3"):
         build(
             tmp_path,

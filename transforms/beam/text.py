@@ -1,6 +1,6 @@
 """Cleaning, deduplication and tokenizing as Beam transforms."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,11 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..cleaning.cleaner import Cleaner
-from ..cleaning.matching.fingerprints import add_fingerprints, list_fingerprints, match_fingerprints
+from ..cleaning.matching.fingerprints import (
+    add_cleaned_fingerprints,
+    add_fingerprints,
+    list_fingerprints,
+    match_fingerprints,
+)
 from ..cleaning.normalizing import Normalization
 from ..cleaning.settings import CleanSettings
 from ..cleaning.step import CleaningStep
-from ..cleaning.steps.duplicates import DEDUPLICATE, clean_to_compare
+from ..cleaning.steps.duplicates import DEDUPLICATE, with_fingerprinting
 from ..core import Batch, filter_out, with_columns
 from ..core.arrays import run_starts, to_numpy
 from ..core.columns import CLEANED_FINGERPRINT, FINGERPRINT, TOKEN_SEPARATOR, TextField
@@ -43,6 +48,8 @@ class CleanText(BatchTransform):
     texts: tuple[TextField, ...] = ()
     compares: bool = True
     """Off in the job, which compares the records once their tokens are cached."""
+    by_source: Mapping[str, Cleaner] = field(default_factory=dict)
+    """Each source's own steps."""
 
     @cached_property
     def cleaner(self) -> Cleaner:
@@ -52,7 +59,9 @@ class CleanText(BatchTransform):
         comparing = [step.name for step in self.cleaner.steps if step.compares_records and self.compares]
         for name in set(comparing) - {DEDUPLICATE}:
             raise UserError(f"clean.{name} is the job's work, and not CleanText's; use `malmoi run`")
-        cleaned = batches | Step(_clean, self.texts, self.cleaner, self.offsets, self.fingerprints)
+        common = with_fingerprinting(self.cleaner) if self.fingerprints else self.cleaner
+        cleaners = {"": common} | {title: common.with_own(own) for title, own in self.by_source.items()}
+        cleaned = batches | Step(_clean, self.texts, cleaners, self.offsets, self.fingerprints)
         return cleaned | _DropDuplicates(Grouping()) if comparing else cleaned
 
 
@@ -81,14 +90,15 @@ class _DropDuplicates(beam.PTransform):
         return (keyed, firsts) | UpdateBatches(_keep_firsts)
 
 
-def _clean(batch: Batch, texts: tuple[TextField, ...], cleaner: Cleaner, offsets: bool, fingerprints: bool) -> Batch:
+def _clean(
+    batch: Batch, texts: tuple[TextField, ...], cleaners: Mapping[str, Cleaner], offsets: bool, fingerprints: bool
+) -> Batch:
     if batch.is_cached:
         return batch
     if not batch.text_fields("text"):
         raise UserError("CleanText finds no column `text` to clean; put it before Tokenize")
-    if fingerprints:
-        return batch.on_fields(texts, clean_to_compare, cleaner, offsets)
-    return batch.on_fields(texts, cleaner.clean, offsets)
+    batch = batch.on_fields(texts, cleaners.get(batch.source, cleaners[""]).clean, offsets)
+    return batch.on_fields(texts, add_cleaned_fingerprints) if fingerprints else batch
 
 
 def _with_fingerprints(batch: Batch) -> Batch:

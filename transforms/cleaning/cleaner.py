@@ -57,6 +57,13 @@ class Cleaner(Settings):
     def only(self, is_wanted: Callable[[CleaningStep], bool]) -> "Cleaner":
         return Cleaner(steps=tuple(filter(is_wanted, self.steps)))
 
+    def with_own(self, own: "Cleaner") -> "Cleaner":
+        """The steps with a source's own. Those go first, but none that could hide personal data goes before `mask`."""
+        order = list(CLEANING_STEPS)
+        behind_mask = order.index("mask") + 1
+        steps = sorted((*own.steps, *self.steps), key=lambda step: min(order.index(step.name), behind_mask))
+        return Cleaner(steps=tuple(steps)) if own.steps else self
+
     def for_serving(self) -> "Cleaner":
         """The steps without those that only choose which records a dataset holds."""
         return self.only(lambda step: step.applies_at_serving)

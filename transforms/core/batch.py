@@ -61,6 +61,8 @@ class Batch:
     """Where the job keeps its tokens."""
     is_cached: bool = False
     """Whether it was loaded from there, so that cleaning and tokenizing have nothing left to do."""
+    source: str = ""
+    """The name of the source that it was read from, where there are several."""
     stats: Stats = field(default_factory=Stats)
     rejects: pa.RecordBatch = field(default_factory=lambda: NO_REJECTS)
     """The records that could not be used, in the order of their files and lines."""
@@ -150,7 +152,7 @@ class Batch:
     def serialize(self) -> pa.Buffer:
         """An Arrow stream of the rows, whose message has the other fields beside them."""
         place = self.fields, self.order, self.part, self.locations
-        others = *place, self.has_special_tokens, self.cache_file, self.is_cached, self.stats
+        others = *place, self.has_special_tokens, self.cache_file, self.is_cached, self.source, self.stats
         rejects = bytes(serialize(self.rejects, "zstd")) if len(self.rejects) else b""
         return serialize(self.rows, attached={"others": _others().dump_json(others), "rejects": rejects})
 
@@ -162,7 +164,7 @@ class Batch:
         return cls(rows, *_others().validate_json(attached[b"others"]), rejects)
 
 
-_Others = tuple[tuple[TextField, ...], int, int, tuple[Location, ...], bool, str, bool, Stats]
+_Others = tuple[tuple[TextField, ...], int, int, tuple[Location, ...], bool, str, bool, str, Stats]
 
 
 @cache

@@ -14,7 +14,7 @@ from ..core.columns import FIELD, KEPT, LABEL, SPLIT_KEY, TARGET, TEXT, TOKEN_SE
 from ..errors import UserError
 from ..storage import composed
 from ..tasks.cells import hold_sentences
-from .fields.parsing import is_template, template_of
+from .fields.parsing import condition_of, is_template, template_of
 from .formats import FORMATS
 from .names import loose
 from .source import Source
@@ -70,6 +70,15 @@ def wanted_columns(source: Source) -> dict[str, str]:
     """Those of the named columns that a format has to read."""
     named = named_columns(source).items()
     return {ours: theirs for ours, theirs in named if theirs not in _PLACES and not is_template(theirs)}
+
+
+def only_compared(source: Source) -> list[str]:
+    """The fields of which nothing matters but their value in a condition."""
+    conditions = [condition_of(each) for each in (source.where, *source.conditions.values()) if each]
+    spelt = [name for ours, name in wanted_columns(source).items() if not ours.startswith(FIELD)]
+    spelt += (name for each in conditions for name in each.spelt_fields)
+    spelt += (name for each in source.templates for name in template_of(each).fields)
+    return [name for each in conditions for name in each.fields if loose(name) not in map(loose, spelt)]
 
 
 def text_cells(source: Source) -> list[str]:

@@ -45,11 +45,11 @@ def find_columns(names: Sequence[str], wanted: str) -> list[int]:
     return exact or [index for index, name in enumerate(names) if loose(name) == loose(wanted)]
 
 
-def missing_column(path: str, name: str, present: Sequence[str]) -> UserError:
+def missing_column(path: str, name: str, present: Sequence[str], is_text: bool = True) -> UserError:
     listed = ", ".join(repr(column.strip()[:40]) for column in present[:30])
     return UserError(
-        f"{path} has no column {name!r}; it has {listed}. Name its columns in input.text, input.label and the like; "
-        "for a table without a header set input.columns, and for another separator input.delimiter"
+        f"{path} has no column {name!r}; it has {listed}. Name its columns in input.text, input.label and the like"
+        + "; for a table without a header set input.columns, and for another separator input.delimiter" * is_text
     )
 
 

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 from pydantic import SerializerFunctionWrapHandler, ValidationError, model_serializer, model_validator
 
-from ..cleaning.settings import CleanSettings, keys_of_steps
+from ..cleaning.cleaner import CLEANING_STEPS
+from ..cleaning.settings import CleanSettings
 from ..core.columns import BENCHMARK, TRAIN
 from ..settings import Settings, flat_section
 from ..tasks.task import TASKS, implied_task
@@ -51,7 +52,11 @@ class SourceSettings(_Keys):
             raise ValueError("a source needs paths, or sql")
         if self.weight != 1 and self.split != TRAIN:
             raise ValueError("weight applies only to train")
-        common = keys_of_steps(lambda step: step.compares_records or step.acts_on_tokens or step.runs_users_code)
+        common = [
+            name
+            for name, step in CLEANING_STEPS.items()
+            if step.compares_records or step.acts_on_tokens or step.runs_users_code
+        ]
         for key in self.clean.changed([*common, "decontaminate_against"]) if self.clean else ():
             raise ValueError(f"clean.{key} holds for all sources together; move it to the section clean")
         return self
@@ -92,9 +97,10 @@ class InputSettings(_Keys):
     def _member(self, title: str, task: str, common: CleanSettings) -> Source:
         own, keys = self.sources[title], self.inherited_by(title)
         derived: dict[str, Any] = {"title": title, "split": own.split, "weight": own.weight}
-        if own.clean:  # its filters must see composed Hangul, as the common ones do
+        if own.clean:  # the default form is NFC, which a pretrained tokenizer's text must not get
             clean = own.clean if own.clean.changed(["normalize"]) else own.clean.updated(normalize=common.normalize)
-            derived["cleaner"] = clean.cleaner
+            knowing_placeholders = clean.updated(mask=common.mask).cleaner
+            derived["cleaner"] = knowing_placeholders.only(lambda step: step.name != "mask")
         try:
             if (implied := implied_task(dict(keys))) not in (task, *TASKS[task].also_reads):
                 raise ValueError(f"its keys are those of the task {implied}, and the dataset's task is {task}")

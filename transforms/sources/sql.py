@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, cast
 
-from pydantic import AfterValidator, Field, PlainSerializer
+from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
 from ..errors import MalmoiError, UserError
 from ..libraries import require_extra
@@ -46,6 +46,13 @@ class Query(Settings):
         str, AfterValidator(_check_url), PlainSerializer(without_password, when_used="json"), Field(repr=False)
     ]
     query: Annotated[str, Field(min_length=1)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_bare_query(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            raise ValueError("expected the two keys url and query")
+        return given
 
 
 class Sql(Source):

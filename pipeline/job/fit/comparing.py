@@ -1,6 +1,7 @@
 """Comparing the records of all chunks. Only hashes move between workers, and verdicts wait in the work folder."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -26,32 +27,35 @@ from .marks import EXACT, by_chunk, mark_places
 from .tokens import ChunkTokens, token_totals
 
 
-@beam.ptransform_fn  # type: ignore[untyped-decorator]
-def drop_matches(
-    batches: beam.PCollection,
-    job: Job,
-    tokens: ChunkTokens,
-    items: WorkItems,
-    chunks: Sequence[Chunk],
-    benchmarks: Sequence[Chunk],
-) -> beam.PCollection:
+@dataclass(eq=False)
+class DropMatches(beam.PTransform):
     """Batches -> batches without duplicates, near duplicates, contaminated records and leaks.
 
     It matches fingerprints as `Deduplicate` does. But the batches wait in the token cache, and not in a shuffle.
     """
-    comparison, flow, grouping = tokens.comparison, batches, job.grouping(sum(chunk.size for chunk in chunks))
-    if comparison.by_fingerprints:
-        flow = (
-            flow
-            | Step(list_fingerprints, grouping.partitions, output=ArrowRows)
-            | "by_fingerprint" >> GroupRows(grouping, partial(_judge_fingerprints, tokens, grouping.partitions))
-            | "by_chunk" >> GroupRows(grouping, partial(_mark, tokens.workspace), output=Any)
-        )
-    if comparison.by_keys:
-        compared = [*chunks, *benchmarks]
-        work = WorkList.write(job.workspace.path("work", "compare"), Chunk, compared) if benchmarks else items
-        flow |= MatchKeys(job, tokens, work, compared)
-    return flow | "after_comparing" >> Restart(items) | Step(_load_remaining, tokens)
+
+    job: Job
+    tokens: ChunkTokens
+    items: WorkItems
+    chunks: Sequence[Chunk]
+    benchmarks: Sequence[Chunk]
+
+    def expand(self, flow: beam.PCollection) -> beam.PCollection:
+        job, tokens, items = self.job, self.tokens, self.items
+        grouping = job.grouping(sum(chunk.size for chunk in self.chunks))
+        if tokens.comparison.by_fingerprints:
+            flow = (
+                flow
+                | Step(list_fingerprints, grouping.partitions, output=ArrowRows)
+                | "by_fingerprint" >> GroupRows(grouping, partial(_judge_fingerprints, tokens, grouping.partitions))
+                | "by_chunk" >> GroupRows(grouping, partial(_mark, tokens.workspace), output=Any)
+            )
+        if tokens.comparison.by_keys:
+            compared, path = [*self.chunks, *self.benchmarks], job.workspace.path("work", "compare")
+            flow |= MatchKeys(
+                job, tokens, WorkList.write(path, Chunk, compared) if self.benchmarks else items, compared
+            )
+        return flow | "after_comparing" >> Restart(items) | Step(_load_remaining, tokens)
 
 
 def check_comparing(comparison: Comparison, workspace: Workspace, before: Totals, after: Totals) -> None:

@@ -23,6 +23,7 @@ from malmoi.transforms.cleaning.matching.texts import with_compared_texts
 from malmoi.transforms.core import Batch, deserialize, serialize
 from malmoi.transforms.core.arrays import Array, nest, run_starts, to_numpy, unnest
 from malmoi.transforms.core.columns import BENCHMARK, COMPARED, SPLIT, TRAIN
+from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.files.file_ranges import Chunk
 
 from ..job import Job
@@ -63,7 +64,7 @@ class MatchKeys(beam.PTransform):
             finished
             | "before_sampling" >> Restart(_spread(self.chunks))
             | Step(_sample_chunk, tokens, output=Any)
-            | Barrier(_store_preambles, tokens.workspace, self.items)
+            | Barrier(_store_preambles, tokens, self.items)
             | Step(_list_keys, tokens, grouping.partitions, output=ArrowRows)
             | "by_key" >> GroupRows(grouping, partial(_judge_keys, tokens, grouping.partitions))
             | "by_other" >> GroupRows(grouping, partial(_add_sketches, tokens, grouping.partitions))
@@ -80,6 +81,10 @@ def check_keys(workspace: Workspace, after: Totals) -> None:
     check_equal("verdicts", contaminated + similar, after.total(f"marked {NGRAMS}") + after.total(f"marked {SIMILAR}"))
 
 
+def empty_benchmark(title: str) -> UserError:
+    return UserError(f"clean.{title} holds no records")
+
+
 def mark_short_texts(chunk: Chunk, tokens: ChunkTokens) -> None:
     """Mark the records of train that hold a text of another split which is too short to have an n-gram."""
     if chunk.split == TRAIN and len(keys := _short_text_keys(tokens.workspace)):
@@ -93,11 +98,15 @@ def mark_short_texts(chunk: Chunk, tokens: ChunkTokens) -> None:
 
 
 def _spread(chunks: Sequence[Chunk]) -> list[Chunk]:
-    """A few chunks from all over each split's files."""
+    """A few chunks from all over each split's files, and all of a benchmark."""
     by_split = defaultdict(list)
     for chunk in chunks:
         by_split[chunk.split, chunk.source].append(chunk)
-    return [chunk for each in by_split.values() for chunk in each[:: -(-len(each) // _CHUNKS_SAMPLED)]]
+    return [
+        chunk
+        for (split, _), each in by_split.items()
+        for chunk in (each if split == BENCHMARK else each[:: -(-len(each) // _CHUNKS_SAMPLED)])
+    ]
 
 
 def _sample_chunk(chunk: Chunk, tokens: ChunkTokens) -> _Sample:
@@ -111,13 +120,16 @@ def _sample_chunk(chunk: Chunk, tokens: ChunkTokens) -> _Sample:
     }
 
 
-def _store_preambles(samples: list[_Sample], workspace: Workspace, items: WorkItems) -> WorkItems:
+def _store_preambles(samples: list[_Sample], tokens: ChunkTokens, items: WorkItems) -> WorkItems:
     by_split = defaultdict(list)
     for _, sample in sorted(samples):
         for split, part in sample.items():
             by_split[split].append(part)
+    for title, source in tokens.cache.source.members.items():
+        if source.split == BENCHMARK and not any(count for count, _ in by_split.get(title, ())):
+            raise empty_benchmark(title)
     found = {split: find_preambles(_in_proportion(parts), split == TRAIN) for split, parts in by_split.items()}
-    storage.write(workspace.path("preambles"), json.dumps(found).encode())
+    storage.write(tokens.workspace.path("preambles"), json.dumps(found).encode())
     return items
 
 
@@ -164,7 +176,7 @@ def _list_keys(chunk: Chunk, tokens: ChunkTokens, partitions: int) -> pa.RecordB
         keys, rows = ngram_keys(own(batch[COMPARED].filter(pa.array(splits == 0))), size)
         listed.append(Keys.NGRAMS.listed(keys, np.zeros(len(keys), np.uint8), places[splits == 0][rows], partitions))
         others = pa.concat_arrays(
-            [batch[COMPARED].filter(pa.array(splits > 0)), *_lost_evaluation_texts(batch, chunk, tokens)]
+            [batch[COMPARED].filter(pa.array(splits > 0)), *_other_evaluation_texts(batch, chunk, tokens)]
         )
         for kind, keys in (
             (Keys.NGRAMS, np.unique(ngram_keys(own(others), size)[0])),
@@ -175,12 +187,19 @@ def _list_keys(chunk: Chunk, tokens: ChunkTokens, partitions: int) -> pa.RecordB
     return pa.concat_batches(listed)
 
 
-def _lost_evaluation_texts(batch: Batch, chunk: Chunk, tokens: ChunkTokens) -> list[pa.ListArray]:
-    """The texts of the chunk's records of other splits, read again if a step has left any of them out."""
+def _other_evaluation_texts(batch: Batch, chunk: Chunk, tokens: ChunkTokens) -> list[pa.ListArray]:
+    """The chunk's records of other splits, read again if any were left out, or train's sources rewrite differently."""
     counts = [each for split, each in batch.stats.counts.items() if split != TRAIN]
-    if chunk.split == BENCHMARK or not any(each["records_filtered"] or each["records_rejected"] for each in counts):
-        return []
-    return [with_compared_texts(tokens.read_unfiltered_evaluation(chunk))[COMPARED]]
+    is_whole = chunk.split == BENCHMARK or not any(
+        each["records_filtered"] or each["records_rejected"] for each in counts
+    )
+    listed = [tokens.rewrites_of(chunk.source)] * is_whole
+    texts = []
+    for title, source in tokens.cache.source.members.items() if counts else ():
+        if source.split == TRAIN and (rewrites := tokens.rewrites_of(title)) not in listed:
+            listed.append(rewrites)
+            texts.append(with_compared_texts(tokens.read_unfiltered_evaluation(chunk, rewrites))[COMPARED])
+    return texts
 
 
 def _judge_keys(

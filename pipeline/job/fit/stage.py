@@ -37,7 +37,8 @@ from ..plan import Plan
 from ..results import DEDUPLICATED, MEASURED, TOKENIZED, TokenizedChunks, Totals, check_equal
 from ..workspace import Workspace
 from ..write.decisions import sequence_settings
-from .comparing import check_comparing, drop_matches
+from .comparing import DropMatches, check_comparing
+from .key_matching import empty_benchmark
 from .lengths import estimate_row_bytes, lengths_await_vocabulary, measure_lengths
 from .stratifying import stratify
 from .tokens import ChunkTokens, ReadChunks, token_totals
@@ -70,7 +71,7 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
     benchmarks = planned[len(chunks) :]
     for title, source in config.source.members.items():
         if source.split == BENCHMARK and all(chunk.source != title for chunk in benchmarks):
-            raise UserError(f"clean.{title} holds no records")
+            raise empty_benchmark(title)
     if not chunks:
         _check_reading(plan, plan.version_id(scans), Totals())
     if plan.parent:
@@ -116,11 +117,14 @@ def tokenize_graph(
     preprocessor, cache = tokens.preprocessor, tokens.cache
     measures, measures_later = config.measures_lengths, lengths_await_vocabulary(preprocessor)
 
+    own_steps = {title: each.cleaner for title, each in config.source.members.items()}
     flow = pipeline | ReadChunks(items, preprocessor.task, tokens.read, (job.force,))
     for encoder in preprocessor.encoders[::-1]:  # the text comes last, since a fingerprint needs all texts cleaned
         is_text = encoder is preprocessor.encoder
         wanted = is_text and cache.has_offsets, is_text and cache.has_fingerprints
-        flow |= labelled(CleanText(encoder.cleaner, *wanted, encoder.fields, compares=False), encoder)
+        flow |= labelled(
+            CleanText(encoder.cleaner, *wanted, encoder.fields, compares=False, by_source=own_steps), encoder
+        )
     for encoder in preprocessor.encoders[::-1]:
         offsets = encoder is preprocessor.encoder and cache.has_offsets
         flow |= labelled(
@@ -128,7 +132,7 @@ def tokenize_graph(
         )
     flow |= Step(_cache_and_report, tokens, config.output.shuffle_seed is not None)
     if tokens.comparison.is_on:
-        flow |= "Deduplicate" >> drop_matches(job, tokens, items, chunks, benchmarks)
+        flow |= "Deduplicate" >> DropMatches(job, tokens, items, chunks, benchmarks)
     if measures and not measures_later:
         flow |= Step(measure_lengths, tokens)
 

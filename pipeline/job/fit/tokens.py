@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from malmoi.transforms import storage
 from malmoi.transforms.beam.graph import Transform
 from malmoi.transforms.beam.steps import Start, Step, WorkItems
+from malmoi.transforms.cleaning.cleaner import Cleaner
 from malmoi.transforms.cleaning.matching.fingerprints import FINGERPRINTS
 from malmoi.transforms.cleaning.matching.keys import Verdict
 from malmoi.transforms.cleaning.matching.texts import with_compared_texts
@@ -83,7 +84,7 @@ class TokenCache:
 
     def store(self, batch: Batch) -> None:
         """Store a chunk's batch, without its place and its files' names, which may differ in a later run."""
-        data = replace(batch, order=0, locations=(), cache_file="").serialize()
+        data = replace(batch, order=0, locations=(), cache_file="", source="").serialize()
         with storage.create(batch.cache_file) as stream:
             stream.write(data)
             stream.write(zlib.crc32(data).to_bytes(4))
@@ -138,37 +139,33 @@ class ChunkTokens:
         return cls(preprocessor, plan.config.comparison, workspace, cache)
 
     def read(self, chunk: Chunk, force: bool) -> Batch:
-        """A chunk's tokens if the cache has them, and else its records, cleaned by their source's own steps."""
+        """A chunk's tokens if the cache has them, and else its records."""
         if not force and (cached := self.cache.load(chunk)) is not None:
             return cached
-        batch, own = self._read_records(chunk), self.cache.source.members[chunk.source].cleaner
-        if own.steps:
-            batch = own.clean(batch, self.cache.has_offsets)
-            if any(each.cleaner.placeholders for each in self.preprocessor.encoders):  # the masks are yet to come
-                batch = replace(batch, stats=replace(batch.stats, excerpts={}))
-        return replace(batch, cache_file=self.cache.path(chunk))
+        return replace(self._read_records(chunk), cache_file=self.cache.path(chunk), source=chunk.source)
 
     def _read_records(self, chunk: Chunk) -> Batch:
         return read_chunk(chunk, self.cache.source, self.cache.cutoffs)
 
-    def read_unfiltered_evaluation(self, chunk: Chunk) -> Batch:
-        """A chunk's records of other splits than train, cleaned without any step that could leave one out."""
-        batch = self._read_records(chunk)
+    def rewrites_of(self, source: str) -> Cleaner:
+        """Those of a source's own steps that change its texts."""
+        return self.cache.source.members[source].cleaner.for_serving()
+
+    def read_unfiltered_evaluation(self, chunk: Chunk, own: Cleaner) -> Batch:
+        """A chunk's records of other splits than train, with the common rewrites and `own`, and no filter."""
+        batch, encoders = self._read_records(chunk), self.preprocessor.encoders
         batch = batch.select(to_numpy(pc.not_equal(batch[SPLIT], TRAIN)))
-        cleaners = [(self.cache.source.members[chunk.source].cleaner, batch.fields)]
-        if chunk.split == BENCHMARK:  # whose texts need not be the dataset's
-            cleaners.append((self.preprocessor.encoder.cleaner, batch.fields))
-        else:
-            cleaners += ((each.cleaner, each.fields) for each in self.preprocessor.encoders)
-        for cleaner, fields in cleaners:
-            batch = batch.on_fields(fields, cleaner.for_serving().only(lambda step: not step.runs_users_code).serve)
+        is_benchmark = chunk.split == BENCHMARK  # whose texts need not be the dataset's
+        for encoder in encoders[:1] if is_benchmark else encoders:
+            cleaner = encoder.cleaner.with_own(own).for_serving().only(lambda step: not step.runs_users_code)
+            batch = batch.on_fields(batch.fields if is_benchmark else encoder.fields, cleaner.serve)
         return batch
 
     def load_compared(self, chunk: Chunk) -> Batch:
         """A chunk's batch with the texts to compare. A benchmark's is not in the cache, and may lose no record."""
         if chunk.split != BENCHMARK:
             return self.load_cached(chunk)
-        batch = self.read_unfiltered_evaluation(chunk)
+        batch = self.read_unfiltered_evaluation(chunk, Cleaner())
         for reject in list_rejects(batch):
             raise UserError(f"clean.{chunk.source}: {reject['file']}, line {reject['line']}: {reject['reason']}")
         return with_compared_texts(batch)

@@ -5,13 +5,21 @@ import pyarrow as pa
 import pytest
 
 from malmoi.transforms import CleanSettings
-from malmoi.transforms.cleaning.matching.fingerprints import list_fingerprints, match_fingerprints
-from malmoi.transforms.cleaning.steps.duplicates import clean_to_compare
+from malmoi.transforms.cleaning.matching.fingerprints import (
+    add_cleaned_fingerprints,
+    list_fingerprints,
+    match_fingerprints,
+)
+from malmoi.transforms.cleaning.steps.duplicates import with_fingerprinting
 from malmoi.transforms.core import Batch
 from malmoi.transforms.errors import UserError
 from texts import BMP, random_texts, tokens_of
 
 TEXTS = random_texts(3, 2000) + BMP
+
+
+def clean_to_compare(batch, cleaner, offsets):
+    return add_cleaned_fingerprints(with_fingerprinting(cleaner).clean(batch, offsets))
 
 
 def cleaned(texts, **settings):

@@ -46,7 +46,15 @@ def evaluate(condition, **columns):
         ("x", [True, "FALSE", "True", 0, ""], [1, 0, 1, 0, 0]),
         ("x >= '2026-03-05'", ["2026-03-05", "2026-03-04 23:59", "2026-03-05T01:00:00Z"], [1, 0, 1]),
         ("x = '2026-03-05'", ["2026-03-05 00:00:00", "2026-03-06"], [1, 0]),
-        ("x >= '2026-03'", ["2026-03-05", "2026-02-28"], [1, 0]),
+        ("x >= '2026-03'", ["2026-03-05", "2026-02-28", "2026/02/28", "NA"], [1, 0, None, 0]),
+        ("x >= '2026-03-05'", ["2026-03-05T08:00:00+09:00", "2026-03-04 20:00:00-05:00"], [0, 1]),
+        (
+            "x >= '2026-03-05'",
+            ["2026.02.01", "2026/3/5", "2026. 10. 1.", "2026년 2월 1일", "20260105", "3/9/2026", "-"],
+            [0, 1, 1, 0, None, None, 0],
+        ),
+        ("x BETWEEN '2026.03.01' AND '2026.03.31'", ["2026.03.05", "2026.04.01", "2026.3.5"], [1, 0, None]),
+        ("x > '8%'", ["9%", "10%"], [1, None]),
         (
             "year(x) = 2026 AND x < DATE '2026-03-05' + INTERVAL 1 DAY",
             ["2026-03-05", "2025-01-01", "", "soon"],
@@ -223,3 +231,29 @@ def test_the_date_is_filled_into_conditions_and_queries():
     assert (config.input.where, config.source.conditions) == ("day < '2026-03-05'", {"test": "day = '2026'"})
     assert config.input.sql.url.endswith("/2026-03-05.db") and config.input.sql.query == "SELECT '2026-03-05'"
     assert (config.input.text, config.as_requested()["input"]["where"]) == ("Q: {{ q }}", keys["where"])
+
+
+def test_a_float32_equals_the_number_that_it_was_written_as_and_a_class_has_its_name(tmp_path):
+    features = {"info": {"features": {"y": {"_type": "ClassLabel", "names": ["neg", "pos"]}}}}
+    table = pa.table({"q": ["비", "눈", "해"], "f": pa.array([0.7, 0.6, 0.9], pa.float32()), "y": [1, 1, 0]})
+    pq.write_table(table.replace_schema_metadata({"huggingface": json.dumps(features)}), stream := io.BytesIO())
+    keys = {"text": "{{ q }} {{ f }} {{ y }}", "where": "f >= 0.7 AND y = 'pos'"}
+    assert texts(tmp_path, {"in.parquet": stream.getvalue()}, **keys)[1] == ["비 0.7 pos"]
+
+
+def test_a_workbooks_number_is_compared_by_its_value_and_matched_by_its_spelling(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["text", "price", "zip"], ["비", 12000, 123], ["눈", 900, 123], ["해", 12000, 7]):
+        book.active.append(row)
+    for _, price, code in book.active.iter_rows(min_row=2):
+        price.number_format, code.number_format = "#,##0", "00000"
+    book.save(stream := io.BytesIO())
+    assert texts(tmp_path, {"in.xlsx": stream.getvalue()}, where="price > 1000 AND zip = '00123'")[1] == ["비"]
+
+
+def test_a_template_takes_no_text_for_zero_and_a_null_gets_its_default_at_any_depth(tmp_path):
+    records = [{"n": "4", "m": {"k": None}}, {"n": "1,200", "m": {"k": "a"}}, {"n": "", "m": {"k": "b"}}]
+    template = "{{ n | int > 3 }} {{ m.k | default('none') }} {{ m.k is none }}"
+    built, found = texts(tmp_path, {"in.jsonl": lines(*records)}, text=template, gates={"max_rejected_rate": None})
+    assert found == ["true none true", "false b false"]
+    assert "'1,200' is no number" in built.rejects[0]["reason"]

@@ -11,7 +11,7 @@ from pydantic import Field
 from ...core import CHUNK_BYTES, Batch
 from ...settings import Integer, Settings
 from ..cleaner import CLEANING_STEPS, Cleaner
-from ..matching.fingerprints import add_cleaned_fingerprints, add_fingerprints
+from ..matching.fingerprints import add_fingerprints
 from ..matching.texts import with_compared_texts
 from ..step import CleaningStep
 
@@ -65,11 +65,10 @@ class DropLeaks(_Comparing):
         return False
 
 
-def clean_to_compare(batch: Batch, cleaner: Cleaner, offsets: bool) -> Batch:
-    """Clean a batch, and add all fingerprints by which its records can be compared, even if `deduplicate` is off."""
+def with_fingerprinting(cleaner: Cleaner) -> Cleaner:
+    """The steps, with the one that fingerprints the records even if `deduplicate` is off."""
     steps = {step.name: step for step in cleaner.steps} | {DEDUPLICATE: Duplicates(name=DEDUPLICATE)}
-    in_order = Cleaner(steps=tuple(steps[name] for name in CLEANING_STEPS if name in steps))
-    return add_cleaned_fingerprints(in_order.clean(batch, offsets))
+    return Cleaner(steps=tuple(steps[name] for name in CLEANING_STEPS if name in steps))
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,9 @@ _CLOCK_OR_SESSION = re.compile(
     r"now|today|ag[eo]|(get_)?current_\w+|(local|transaction_)time\w*|getenv|getvariable|pg_\w+", re.IGNORECASE
 )
 _COMPARING = ("COMPARISON", "BETWEEN", "CONJUNCTION", "OPERATOR", "CASE")
-_EQUALITIES = ("COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN")
+_EQUALITIES = tuple(
+    f"COMPARE_{each}" for each in ("EQUAL", "NOTEQUAL", "IN", "NOT_IN", "DISTINCT_FROM", "NOT_DISTINCT_FROM")
+)
 
 
 class _Kind(IntEnum):
@@ -36,23 +38,24 @@ class _Kind(IntEnum):
     TEXT, NULL, EMPTY, PLACEHOLDER, INTEGER, FLOAT, BOOLEAN, TIME, LIST = range(9)
 
 
+_DAY = r"^(\d\d\d\d)[-./년] ?(\d\d?)[-./월] ?(\d\d?)[.일]?"
 _PATTERNS = {  # a later one goes before an earlier
     _Kind.FLOAT: NUMBER,
     _Kind.INTEGER: r"^[+-]?[0-9]{1,38}$",
     _Kind.BOOLEAN: "^(true|false)$",
-    _Kind.TIME: r"^\d{4}-\d\d-\d\d([ t]\d\d:\d\d[0-9:.]*(z| ?[+-][0-9:]+)?)?$",
+    _Kind.TIME: rf"{_DAY}([ t]\d\d?:\d\d[0-9:.]*(z| ?[+-][0-9:]+)?)?$",
     _Kind.PLACEHOLDER: f"^({'|'.join(map(re.escape, sorted(MISSING)))})$",
     _Kind.EMPTY: f"^(|{'|'.join(map(re.escape, sorted(NEVER_A_CLASS)))})$",
 }
 _LONGEST_TYPED = 64
-_NULLS = ("NULL", "NULL::TIMESTAMP", "NULL::DOUBLE", "NULL::VARCHAR", "NULL::VARCHAR[]")
+_NULLS = ("NULL", "NULL::TIMESTAMPTZ", "NULL::DOUBLE", "NULL::VARCHAR", "NULL::VARCHAR[]")
 _PLACEHOLDER = re.compile(r'"\x01(\d+)"')
 _AS_SQL = {
     _Kind.TEXT: "{}",
     _Kind.INTEGER: "trim({})::HUGEINT",
     _Kind.FLOAT: "trim({})::DOUBLE",
     _Kind.BOOLEAN: "trim({})::BOOLEAN",
-    _Kind.TIME: "trim({})::TIMESTAMP",
+    _Kind.TIME: rf"regexp_replace(trim({{}}), '{_DAY}', '\1-\2-\3')::TIMESTAMPTZ",
     _Kind.LIST: "{}::JSON::VARCHAR[]",
 }
 
@@ -65,18 +68,28 @@ class _Use:
     is_compared: bool
     equals_text: bool
     """Whether it is tested for being a quoted text, so that `1.10` is not `1.1`."""
+    shapes: tuple[str, ...]
+    """The quoted numbers and dates that it is ordered against, with 0 for each digit."""
     may_be_text: bool = True
     null: str = "NULL"
     """A missing value, with a type where a function needs one."""
 
     def read_as(self, kind: _Kind, is_retry: bool) -> _Kind:
         """How a value is read here. Where that fails, as in comparing `12` with `twelve`, it is retried as text."""
-        if kind is _Kind.NULL or not self.may_be_text:
+        if kind is _Kind.NULL or not self.may_be_text or (kind is _Kind.PLACEHOLDER and self.shapes):
             return kind
         if is_retry:
             return kind if kind in (_Kind.EMPTY, _Kind.PLACEHOLDER) else _Kind.TEXT
         stays_text = (_Kind.PLACEHOLDER, *(_Kind.EMPTY, _Kind.INTEGER, _Kind.FLOAT) * self.equals_text)
         return kind if kind is _Kind.LIST or (self.is_compared and kind not in stays_text) else _Kind.TEXT
+
+    def sorts_wrongly(self, texts: pa.StringArray) -> Array:
+        """Whether each text has another shape than what it is ordered against, as `10%` has beside `9%`."""
+        shapes, fits = _shapes(texts), np.ones(len(texts), bool)
+        for shape in self.shapes:
+            starts = pa.array([shape[:end] for end in range(1, len(shape))], pa.string())
+            fits &= to_numpy(pc.or_(pc.starts_with(shapes, shape), pc.is_in(shapes, starts)))
+        return ~fits
 
 
 @dataclass(frozen=True)
@@ -90,6 +103,11 @@ class Condition:
     @property
     def fields(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(use.field for use in self.uses))
+
+    @property
+    def spelt_fields(self) -> set[str]:
+        """The fields whose spelling can matter, and not only their value."""
+        return {use.field for use in self.uses if use.may_be_text and (use.equals_text or not use.is_compared)}
 
     def evaluate(self, values: Mapping[str, pa.StringArray]) -> pa.BooleanArray:
         """Whether it is true of each record, given a column for each field. Null where it cannot be evaluated."""
@@ -106,16 +124,18 @@ class Condition:
         return pa.array(holds, mask=is_open)
 
     def _evaluate_alike(self, table: pa.Table, kinds: bytes, is_retry: bool) -> pa.BooleanArray:
-        columns = [self.fields.index(use.field) for use in self.uses]
-        typed = [
-            _AS_SQL.get(use.read_as(_Kind(kinds[column]), is_retry), use.null).format(f"c{column}")
-            for use, column in zip(self.uses, columns, strict=True)
-        ]
+        typed, is_unfit = [], np.zeros(len(table), bool)
+        for use in self.uses:
+            column = self.fields.index(use.field)
+            kind = use.read_as(_Kind(kinds[column]), is_retry)
+            typed.append(_AS_SQL.get(kind, use.null).format(f"c{column}"))
+            if kind is _Kind.TEXT and use.shapes:
+                is_unfit |= use.sorts_wrongly(table[column].combine_chunks())
         with _database().cursor() as cursor:
             cursor.register("records", table)
             try:
                 query = f"SELECT TRY(coalesce(({_filled(self.sql, typed)})::BOOLEAN, false)) FROM records"
-                return pa.table(cursor.sql(query))[0].combine_chunks()
+                return pc.if_else(is_unfit, None, pa.table(cursor.sql(query))[0].combine_chunks())
             except (duckdb.BinderException, duckdb.ConversionException):
                 return pa.nulls(len(table), pa.bool_())
 
@@ -182,8 +202,12 @@ def _find_uses(node: _Node, parent: _Node, variables: set[str]) -> Iterator[tupl
     if is_clock or node["class"] in _BEYOND_THE_RECORD:
         raise ValueError("a condition can read only the record; for the run's day write '{date}'")
     if is_field and node["column_names"][0] not in variables:
-        is_quoted = any(each.get("literal", {}).get("kind") == "STRING" for each in _children(parent))
-        yield node, _Use(name, parent["class"] in _COMPARING, is_quoted and parent["type"] in _EQUALITIES)
+        literals = [each.get("literal", {}) for each in _children(parent)]
+        quoted = [each["text"] for each in literals if each.get("kind") == "STRING"]
+        is_ordered = parent["class"] in ("COMPARISON", "BETWEEN") and parent["type"] not in _EQUALITIES
+        numbers = pa.array([each for each in quoted if is_ordered and each[:1].isdigit()], pa.string())
+        equals_text = bool(quoted) and parent["type"] in _EQUALITIES
+        yield node, _Use(name, parent["class"] in _COMPARING, equals_text, tuple(_shapes(numbers).to_pylist()))
     if node["class"] == "LAMBDA":
         variables = variables | {use.field for _, use in _find_uses(node["lhs"], node, set())}
     for child in _children(node):
@@ -193,6 +217,10 @@ def _find_uses(node: _Node, parent: _Node, variables: set[str]) -> Iterator[tupl
 def _children(node: Any) -> Iterator[_Node]:
     for value in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         yield from [value] if isinstance(value, dict) and "class" in value else _children(value)
+
+
+def _shapes(texts: pa.StringArray) -> pa.StringArray:
+    return pc.replace_substring_regex(texts, r"\d", "0")
 
 
 def _kinds(values: pa.StringArray, texts: pa.StringArray) -> Array:

@@ -1,8 +1,8 @@
 """Jinja templates that make a text of a record's fields. The fields are values, and never source."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jinja2
@@ -25,7 +25,19 @@ class _Missing(jinja2.ChainableUndefined):
 class _Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         """In `post.items`, a key goes before the method of that name."""
-        return obj[attribute] if type(obj) is dict and attribute in obj else super().getattr(obj, attribute)
+        return self.getitem(obj, attribute) if type(obj) is dict else super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return _NULL if (value := super().getitem(obj, argument)) is None else value
+
+
+def _to_number(convert: Callable[..., Any], value: Any, default: Any = None) -> Any:
+    """Jinja's own `int` and `float` give 0 for whatever is no number."""
+    if isinstance(value, jinja2.Undefined) or value == "":
+        return convert(0) if default is None else default
+    if (number := convert(value, default)) is None:
+        raise ValueError(f"{str(value)[:40]!r} is no number")
+    return number
 
 
 def _written(value: Any) -> Any:
@@ -39,6 +51,8 @@ def _written(value: Any) -> Any:
 _NULL = jinja2.ChainableUndefined()
 _SANDBOX = _Sandbox(undefined=_Missing, finalize=_written, keep_trailing_newline=True)
 _SANDBOX.filters["tojson"] = lambda value: as_text([None if value is _NULL else value])[1:-1]  # type: ignore[index]
+_SANDBOX.filters |= {name: partial(_to_number, _SANDBOX.filters[name]) for name in ("int", "float")}
+_SANDBOX.tests["none"] = lambda value: value is None or value is _NULL
 del _SANDBOX.filters["random"], _SANDBOX.globals["lipsum"]  # a run must repeat
 
 

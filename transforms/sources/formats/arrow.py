@@ -98,7 +98,8 @@ def _read_wanted(schema: pa.Schema, read: ReadColumns, scanner: Scanner, source:
             elif ours == LABEL and classes is not None:
                 column = _spelt(with_class_names(column, classes))
             elif ours.startswith(FIELD):
-                column = _as_field(column)
+                names = class_names(schema, paths[ours])
+                column = _as_field(with_class_names(column, names) if names else column)
             elif not ours.startswith(KEPT):
                 column = _spelt(column)
             columns[ours] = column
@@ -114,7 +115,7 @@ def _wanted_fields(schema: pa.Schema, scanner: Scanner, source: Source) -> dict[
         elif ours == LABEL and theirs not in source.folder_columns:
             scanner.note_lack_of_label(schema.names)
         elif ours not in optional_cells(source):
-            raise missing_column(scanner.file.path, theirs, schema.names)
+            raise missing_column(scanner.file.path, theirs, schema.names, is_text=False)
     return paths
 
 
@@ -156,6 +157,8 @@ def _spelt(column: pa.Array) -> pa.StringArray:
 
 
 def _as_field(column: pa.Array) -> pa.StringArray:
+    if pa.types.is_float32(column.type):  # whose 0.7 would else be 0.699999988
+        column = column.cast(pa.string()).cast(pa.float64())
     if (
         pa.types.is_nested(column.type)
         or pa.types.is_floating(column.type)

@@ -13,7 +13,7 @@ from pydantic import Field
 from ....core.arrays import to_numpy
 from ....core.columns import CELLS, LINE, RAW, TRAIN
 from ....errors import UserError
-from ...columns import label_cells, text_cells, wanted_columns
+from ...columns import label_cells, only_compared, text_cells, wanted_columns
 from ...contents import Content, judge
 from ...files.file_ranges import FileRange, Scanner
 from ...files.input_file import InputFile
@@ -210,14 +210,15 @@ def _top(sheet: Sheet, count: int, start: int = 1) -> tuple[list[int], dict[int,
 
 
 def _cells_by_row(table: _Table, settings: Xlsx) -> Iterator[tuple[int, list[str]]]:
-    """Each row below the header, with its number. A label is the stored value, whatever its format shows."""
-    labels = {index for name in label_cells(settings.source).values() for index in find_columns(table.names, name)}
+    """Each row below the header, with its number. Labels, and numbers that are only compared, are as stored."""
+    stored = [*label_cells(settings.source).values(), *only_compared(settings.source)]
+    unformatted = {index for name in stored for index in find_columns(table.names, name)}
     named = [column for column, name in table.header.items() if name.strip()]
     wanted = set(map(loose, wanted_columns(settings.source).values()))
     read = [column for column, name in table.header.items() if loose(name) in wanted]
     for number, row in _with_merged_cells(table, named, read):
         cells = (row.get(column, (None,)) for column in table.header)
-        yield number, [spell(cell[0]) if index in labels else spell(*cell) for index, cell in enumerate(cells)]
+        yield number, [spell(cell[0]) if index in unformatted else spell(*cell) for index, cell in enumerate(cells)]
 
 
 def _with_merged_cells(table: _Table, columns: list[int], read: list[int]) -> Iterator[tuple[int, Row]]:
