@@ -18,7 +18,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 MBERT = "google-bert/bert-base-multilingual-cased"
-POINTERS = ["LATEST", "history.json", ".huggingface.yaml"]
+POINTERS = ["LATEST", "history.json", "log.json", ".huggingface.yaml"]
 RAGGED = {"max_length": None, "padding": "none"}
 
 
@@ -93,7 +93,7 @@ def write_files(folder, files):
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
-def build(folder, files=None, *, workers=None, force=False, **config):
+def build(folder, files=None, *, workers=None, force=False, accept=False, **config):
     """Write `files` into `folder` and run the job there. They are the input, unless the config names other files."""
     from malmoi.pipeline import load_config, run
 
@@ -104,7 +104,7 @@ def build(folder, files=None, *, workers=None, force=False, **config):
         config["input"]["paths"] = list(files)
     config["output"] = {"path": "datasets", **config.get("output", {})}
     write_files(folder, {"config.yaml": json.dumps(config, ensure_ascii=False, default=str)})
-    result = run(load_config(folder / "config.yaml"), workers=workers, force=force)
+    result = run(load_config(folder / "config.yaml"), workers=workers, force=force, accept=accept)
     return Built(Path(result.path), result.reused)
 
 

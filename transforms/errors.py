@@ -1,22 +1,38 @@
-"""Failures that get one message and no traceback."""
+"""Failures that get one message and no traceback. Each kind has an exit status, and a `code` for scripts."""
 
 
 class MalmoiError(Exception):
     """The run failed."""
 
     exit_status = 1
+    code = "failed"
 
 
 class UserError(MalmoiError):
     """The config, the usage or the input is wrong. The message names the cause, and how to go on."""
 
     exit_status = 2
+    code = "bad_config"
+
+
+class NoInputError(UserError):
+    """A path names no file, or the input has no record. It may only be late."""
+
+    code = "no_input"
+
+
+class InputChangedError(MalmoiError):
+    """An input file was still being written."""
+
+    code = "input_changed"
 
 
 class GateError(MalmoiError):
-    """A quality gate failed. `report` is the path of the page that shows why, once the job has written it."""
+    """Quality gates failed. `report` is the path of the page that shows why, once the job has written it."""
 
     exit_status = 3
+    code = "gate"
+    gates: tuple[str, ...] = ()
     report: str | None = None
 
 

@@ -9,6 +9,8 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
+from malmoi.transforms.errors import MalmoiError
+
 from ..printable import CONTROLS, printable
 
 
@@ -43,12 +45,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], stream:
     say("\n".join("  ".join(line).rstrip() for line in lines), stream)
 
 
-def report_error(message: str, status: int, arguments: Namespace, report: str | None = None) -> int:
-    """Print why a command failed, and give its exit status. `report` is the page on a failed gate."""
-    say(f"error: {message}", sys.stderr)
+def report_error(error: MalmoiError, arguments: Namespace) -> int:
+    """Print why a command failed, and give its exit status."""
+    say(f"error: {error}", sys.stderr)
     if getattr(arguments, "json", False):
-        print_json({"error": message, "status": status} | ({"report": report} if report else {}))
-    return status
+        of_gates = {key: value for key in ("gates", "report") if (value := getattr(error, key, None))}
+        print_json({"error": str(error), "status": error.exit_status, "code": error.code} | of_gates)
+    return error.exit_status
 
 
 class _Messages(logging.Handler):

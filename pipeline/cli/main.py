@@ -14,7 +14,10 @@ from malmoi.transforms.errors import MalmoiError
 from .parser import parse_arguments
 from .startup import quick_imports, tune_memory
 
-_INTERRUPTED = 130
+
+class _StoppedError(MalmoiError):
+    exit_status = 130
+    code = "stopped"
 
 
 def main() -> NoReturn:
@@ -45,8 +48,8 @@ def execute(argv: Sequence[str]) -> int:
     except BrokenPipeError:
         return 1
     except KeyboardInterrupt:
-        return report_error("stopped; nothing half-written was published", _INTERRUPTED, arguments)
+        return report_error(_StoppedError("stopped; nothing half-written was published"), arguments)
     except (MalmoiError, OSError) as error:
         if os.environ.get("MALMOI_DEBUG"):
             logging.getLogger("malmoi").exception("the cause")
-        return report_error(str(error), getattr(error, "exit_status", 1), arguments, getattr(error, "report", None))
+        return report_error(error if isinstance(error, MalmoiError) else MalmoiError(str(error)), arguments)

@@ -16,8 +16,19 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     return _parser().parse_args(ours, argparse.Namespace(runner_options=runner))
 
 
+class _PrintVersion(argparse.Action):
+    """argparse's own action would look the version up for every command."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"malmoi {version('malmoi')}")
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("malmoi", description="Raw Korean and English text to training data.")
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="print malmoi's version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, module: str, summary: str, *, json: bool = True, **more: Any) -> argparse.ArgumentParser:
@@ -32,13 +43,26 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "--set", action="extend", nargs="+", default=[], metavar="KEY=VALUE", help="override a setting"
         )
-        sub.add_argument("--date", type=date.fromisoformat, metavar="YYYY-MM-DD", help="for {date} in paths")
+        sub.add_argument(
+            "--date", type=date.fromisoformat, metavar="YYYY-MM-DD", help="the day to build (default: today in UTC)"
+        )
         return sub
 
     sub = takes_config(command("run", "run", "Build a dataset version.", epilog="Other options go to Beam."))
     sub.add_argument("--workers", type=_positive, metavar="N", help="local workers (default: all cores)")
     sub.add_argument("--dry-run", action="store_true", help="check the config and build the graphs, but run nothing")
     sub.add_argument("--force", action="store_true", help="build again, without the cache, even if nothing changed")
+    sub.add_argument("--accept", action="store_true", help="publish in spite of the gates that the config does not set")
+
+    summary = "Build a version again from its manifest, and check that the rows are the same."
+    sub = command("reproduce", "run", summary)
+    sub.add_argument("dataset", help=_DATASET)
+    sub.add_argument("--to", required=True, metavar="PATH", help="the output.path of the new copy")
+    sub.add_argument(
+        "--set", action="extend", nargs="+", default=[], metavar="KEY=VALUE", help="such as where the input is now"
+    )
+    sub.add_argument("--workers", type=_positive, metavar="N", help="local workers (default: all cores)")
+    sub.add_argument("--trust-code", action="store_true", help="run the functions that are stored in the version")
 
     sub = command("init", "init", "Print a config that fits these files.", json=False)
     sub.add_argument("files", nargs="+", metavar="FILE")
@@ -73,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("prune", "versions", "Delete the versions that are neither tagged nor the latest.")
     sub.add_argument("dataset", help="<output.path>/<name>")
     sub.add_argument("--keep", type=_positive, default=0, metavar="N", help="keep the N newest versions too")
-    sub.add_argument("--cache", action="store_true", help="clear the token cache too")
+    sub.add_argument("--cache", action="store_true", help="clear the token cache and all that failed runs left too")
     sub.add_argument("--yes", "-y", action="store_true", help="delete without asking")
     sub.add_argument("--dry-run", action="store_true", help="only show what would be deleted")
     return parser
@@ -99,7 +123,7 @@ def _split_runner_options(argv: list[str]) -> tuple[list[str], dict[str, Any]]:
     """Separate our own arguments, with the configs first, from Beam's options. A repeated option makes a list."""
     if argv[:1] != ["run"]:
         return argv, {}
-    flags = ("--help", "--json", "--dry-run", "--force")
+    flags = ("--help", "--json", "--dry-run", "--force", "--accept")
     with_value = ("--set", "--date", "--workers")
     configs: list[str] = []
     ours: list[str] = []

@@ -16,12 +16,12 @@ from malmoi.transforms.settings import IsFunction, IsPath
 from malmoi.transforms.sources.sql import SQLITE
 from malmoi.transforms.tokenizers.tokenizer import DEFAULT_KIND, TOKENIZERS
 
+from .dates import with_date, with_dates
 from .model import Config, explain
 from .parsing import Layer, parse_override, read_layer, section_of
 from .sections import FEATURES, SECTIONS
 
 _log = logging.getLogger(__name__)
-_DATE = re.compile(r"\{date(?::([^{}]*))?\}")
 _SHARE = re.compile(r"0?\.\d+|\d+(\.\d+)?[eE]-\d+")
 _SWITCHES = {"None": False, "off": False, "no": False, "on": True, "yes": True}
 _RUNNER_PATHS = dict.fromkeys(
@@ -36,7 +36,7 @@ def load_config(
 ) -> Config:
     """Merge YAML files or mappings, later over earlier, and then `key=value` overrides.
 
-    `date` fills `{date}` in paths, and is today in UTC by default.
+    `date` is the day to build. It fills in `{date}`, which is today in UTC by default.
     """
     day = date or datetime.datetime.now(datetime.UTC).date()
     layers = [(_plain(each), ".") if isinstance(each, Mapping) else read_layer(os.fspath(each)) for each in sources]
@@ -54,7 +54,7 @@ def load_config(
         config = Config.model_validate(merged)
     except ValidationError as error:
         raise UserError(explain(error)) from None
-    config._undated_paths = undated
+    config._undated_paths, config._date = undated, day if undated else date
     return config.with_settings({"output": {"path": storage.absolute(config.output.path)}})
 
 
@@ -117,19 +117,23 @@ def _resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str
     """
     undated = {}
 
-    def with_date(text: str) -> str:
-        return _DATE.sub(lambda match: day.strftime(match[1] or "%Y-%m-%d"), text)
+    def resolve(path: Any) -> Any:
+        return located(with_date(path, day), path, False) if isinstance(path, str) else path
 
-    def resolve(path: Any, is_pattern: bool = False) -> Any:
-        if isinstance(path, list) and is_pattern:
-            return [resolve(each, is_pattern) for each in path]
-        if not isinstance(path, str):
-            return path
-        dated = with_date(path)
-        is_glob = is_pattern and glob.has_magic(dated) and not os.path.isfile(storage.absolute(dated, base))
-        resolved = storage.absolute(dated, storage.escape(storage.absolute(base)) if is_glob else base)
-        if dated != path:
-            undated[resolved] = path
+    def resolve_patterns(paths: Any) -> Any:
+        if isinstance(paths, list):
+            resolved = map(resolve_patterns, paths)
+            return [path for each in resolved for path in (each if isinstance(each, list) else [each])]
+        if not isinstance(paths, str):
+            return paths
+        found = [located(dated, paths, True) for dated in with_dates(paths, day)]
+        return found if len(found) > 1 else found[0]
+
+    def located(path: str, written: str, is_pattern: bool) -> str:
+        is_glob = is_pattern and glob.has_magic(path) and not os.path.isfile(storage.absolute(path, base))
+        resolved = storage.absolute(path, storage.escape(storage.absolute(base)) if is_glob else base)
+        if path != written:
+            undated[resolved] = written
         return resolved
 
     inputs = section_of(layer, "input")
@@ -137,18 +141,20 @@ def _resolve_paths(layer: Layer, base: str, day: datetime.date) -> dict[str, str
     splits = section_of(inputs, "splits")
     for source in [inputs, *(section_of(each, name) for each in [*named, splits] for name in each)]:
         if "paths" in source:
-            source["paths"] = resolve(source["paths"] or [], is_pattern=True)
+            source["paths"] = resolve_patterns(source["paths"] or [])
         sql = section_of(source, "sql")
         for section, key in ((source, "where"), (sql, "query")):
-            if isinstance(text := section.get(key), str) and with_date(text) != text:
-                section[key], undated[with_date(text)] = with_date(text), text
+            if isinstance(text := section.get(key), str) and (dated := with_date(text, day)) != text:
+                section[key], undated[dated] = dated, text
         if str(sql.get("url")).startswith(SQLITE):
             sql["url"] = SQLITE + resolve(sql["url"].removeprefix(SQLITE))
     for name, source in section_of(inputs, "splits").items():
         is_share = isinstance(source, str) and _SHARE.fullmatch(source)
-        inputs["splits"][name] = float(source) if is_share else resolve(source, is_pattern=True)
+        inputs["splits"][name] = float(source) if is_share else resolve_patterns(source)
     if weights := section_of(inputs, "weights"):
-        inputs["weights"] = {resolve(str(pattern), is_pattern=True): weight for pattern, weight in weights.items()}
+        inputs["weights"] = {
+            path: weight for pattern, weight in weights.items() for path in resolve_patterns([str(pattern)])
+        }
     if "cache" in layer:
         layer["cache"] = _SWITCHES.get(str(layer["cache"]), resolve(layer["cache"]))
     sections = [

@@ -1,5 +1,6 @@
 """The whole config, and what follows from several of its sections."""
 
+import datetime
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -7,25 +8,27 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, SerializeAsAny, ValidationError, create_model, field_validator, model_validator
 
 from malmoi.transforms import storage
+from malmoi.transforms.cleaning.cleaner import CLEANING_STEPS, Cleaner
 from malmoi.transforms.cleaning.settings import CleanSettings, keys_of_steps
 from malmoi.transforms.cleaning.step import CleaningStep
 from malmoi.transforms.cleaning.steps.duplicates import Comparison
-from malmoi.transforms.core.columns import TEXT, TextField
+from malmoi.transforms.core.columns import TEXT, TRAIN, TextField
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.functions.function import Function, functions_of
 from malmoi.transforms.sequences.settings import OptionalColumns, SequenceSettings
 from malmoi.transforms.settings import Sections, Settings, one_of
-from malmoi.transforms.sinks.sink import OutputSettings
 from malmoi.transforms.sources.formats import FORMATS
 from malmoi.transforms.sources.settings import InputSettings
 from malmoi.transforms.sources.source import SOURCES, Source
 from malmoi.transforms.tasks.preprocessor import Preprocessor, TextEncoder
 from malmoi.transforms.tasks.task import TASKS, Task, implied_task
 from malmoi.transforms.tokenizers.tokenizer import TOKENIZERS, Tokenizer
+from malmoi.transforms.vocabulary.names import Names
 from malmoi.transforms.vocabulary.settings import VocabularySettings
 
+from .dates import has_one_day
 from .rules import check_config
-from .sections import FEATURES, SECTIONS, About, FeatureSettings, Gates
+from .sections import FEATURES, SECTIONS, About, FeatureSettings, Gates, Output
 
 _FEATURE_SECTIONS: dict[str, Any] = {
     name: (FeatureSettings, Field(default_factory=FeatureSettings)) for name in FEATURES
@@ -43,13 +46,14 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
     tokenizer: SerializeAsAny[Tokenizer] = Field(default_factory=Tokenizer)
     vocabulary: VocabularySettings = Field(default_factory=VocabularySettings)
     sequence: SequenceSettings = Field(default_factory=SequenceSettings)
-    output: OutputSettings = Field(default_factory=OutputSettings)
+    output: Output = Field(default_factory=Output)
     gates: Gates = Field(default_factory=Gates)
     cache: bool | str = True
     runner: dict[str, Any] = Field(default_factory=dict, repr=False)
 
     _undated_paths: dict[str, str] = {}
     """Each path in which `{date}` was filled in -> the path as it was written."""
+    _date: datetime.date | None = None
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
@@ -66,9 +70,8 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
         """All that turns a record's texts into rows. A length that is to be measured is still open."""
         own = [self._own_encoder(name, each) for name, each in self.features.items() if each.has_own_encoder]
         fields = [field for field in self.chosen_task.text_fields if all(field not in each.fields for each in own)]
-        main = TextEncoder(
-            fields=tuple(fields), cleaner=self.clean.cleaner, tokenizer=self.tokenizer, vocabulary=self.vocabulary
-        )
+        cleaner = self._cleaner(self.clean)
+        main = TextEncoder(fields=tuple(fields), cleaner=cleaner, tokenizer=self.tokenizer, vocabulary=self.vocabulary)
         sequences = {TEXT.name: self.sequence_for(self.sequence.max_length)} | {
             name: self._sequence_of(name) for name in self.features
         }
@@ -81,6 +84,11 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
         cleaners = [each.cleaner for each in self.source.members.values()]
         cleaners += (each.cleaner for each in self.preprocessor.encoders)
         return [step for each in cleaners for step in each.steps]
+
+    @property
+    def date(self) -> str | None:
+        """The day to build, as YYYY-MM-DD. None unless it was given, or the config has a `{date}`."""
+        return self._date.isoformat() if self._date else None
 
     @property
     def root(self) -> str:
@@ -133,11 +141,26 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
         unset = {key: value for key, value in defaults.items() if not own.clean.is_given(key)}
         return own.clean.updated(**unset, mask=sorted({*own.clean.mask, *self.clean.mask}))  # masks hold for all texts
 
+    def _cleaner(self, clean: CleanSettings) -> Cleaner:
+        if not (names := self.names_to_forget.names):
+            return clean.cleaner
+        step = CLEANING_STEPS.build("forget", clean, names=names, placeholders=(self.vocabulary.oov_token,))
+        return clean.cleaner.with_own(Cleaner(steps=(step,)))
+
+    @cached_property
+    def names_to_forget(self) -> Names:
+        """None while they are still in their file."""
+        return Names(() if isinstance(self.vocabulary.forget, str) else self.vocabulary.forget)
+
+    def masked(self, message: str) -> str:
+        """A message that may quote the input, fit to be shown or stored."""
+        return self.names_to_forget.pattern.sub(lambda _: self.vocabulary.oov_token, self.clean.masked(message))
+
     def _own_encoder(self, feature: str, own: FeatureSettings) -> TextEncoder:
-        lineage = {key: getattr(self.vocabulary, key) for key in ("reuse", "extend")}
+        lineage = {key: getattr(self.vocabulary, key) for key in ("reuse", "extend", "forget")}
         return TextEncoder(
             fields=(TextField(feature),),
-            cleaner=self.clean_of(feature).cleaner,
+            cleaner=self._cleaner(self.clean_of(feature)),
             tokenizer=own.tokenizer or self.tokenizer,
             vocabulary=(own.vocabulary or self.vocabulary).model_copy(update=lineage),
             folder=f"{feature}/" if own.has_own_vocabulary else "",
@@ -161,7 +184,7 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
     def with_files_loaded(self) -> Self:
         """The config with the content of its small files, such as stop words and code, in place of their names."""
         sections = {}
-        for name in ("clean", "tokenizer", *FEATURES):
+        for name in ("clean", "tokenizer", "vocabulary", *FEATURES):
             try:
                 sections[name] = getattr(self, name).with_files_loaded()
             except UserError as error:
@@ -173,8 +196,11 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
 
         def undated(value: Any) -> Any:
             if isinstance(value, dict):
-                return {key: undated(each) for key, each in value.items()}
-            return list(map(undated, value)) if isinstance(value, list) else self._undated_paths.get(value, value)
+                return {undated(key): undated(each) for key, each in value.items()}
+            if not isinstance(value, list):
+                return self._undated_paths.get(value, value)
+            is_dated = any(isinstance(each, str) and each in self._undated_paths for each in value)
+            return list(dict.fromkeys(map(undated, value)) if is_dated else map(undated, value))  # a range stands once
 
         given, task = self.model_dump(mode="json", exclude_unset=True, exclude={"runner"}), self.chosen_task
         length = {"max_length": task.default_length} if self.sequence.overflow == "window" else {}
@@ -185,9 +211,15 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
                 }
         return dict(undated(given))
 
+    @property
+    def reads_one_day(self) -> bool:
+        """Whether train's paths name one day each, and so none of yesterday's files."""
+        paths = [path for each in self.source.members.values() for path in each.files.get(TRAIN, ())]
+        return bool(paths) and all(has_one_day(self._undated_paths.get(path, "")) for path in paths)
+
     def updated(self, **changes: Any) -> Self:
         config = super().updated(**changes)
-        config._undated_paths = self._undated_paths
+        config._undated_paths, config._date = self._undated_paths, self._date
         return config
 
     def with_data(self, paths: Mapping[str, str]) -> Self:
@@ -286,6 +318,8 @@ def _share_parent(data: dict[str, Any], feature: str) -> None:
         for key in ("reuse", "extend"):
             if own.get(key) not in (None, data["vocabulary"].get(key)):
                 raise ValueError(f"{feature}.vocabulary.{key}: both vocabularies have one parent; set vocabulary.{key}")
+        if own.get("forget"):
+            raise ValueError(f"{feature}.vocabulary.forget: a name goes from both vocabularies; set vocabulary.forget")
         if own.get("max_new_tokens") is not None:
             raise ValueError(f"{feature}.vocabulary.max_new_tokens is not supported; limit it with max_size")
         data[feature]["vocabulary"] = {key: value for key, value in own.items() if key not in ("reuse", "extend")}

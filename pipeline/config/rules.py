@@ -44,7 +44,7 @@ def check_config(config: "Config") -> None:
     if (config.clean.min_chars or 0) > (config.clean.max_chars or inf):
         raise ValueError("clean.min_chars is above max_chars, so no record would be left")
     pad_value = config.sequence.pad_value or 0
-    if config.vocabulary.extend and (isinstance(pad_value, str) or pad_value > 0):
+    if config.vocabulary.extend and config.counts_tokens and (isinstance(pad_value, str) or pad_value > 0):
         raise ValueError("with vocabulary.extend a new token could take sequence.pad_value; use 0 or less")
     for name in set(config.source.keep).intersection(_own_columns(config)):
         raise ValueError(f"input.keep: the output has its own column {name}; rename the input's, or do not keep it")
@@ -69,14 +69,7 @@ def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], st
     """The keys that would have no effect in this config: their section, the keys, and why."""
     task = config.chosen_task
     for section, keys in config.tokenizer.ignored.items():
-        is_shared = section == "vocabulary" and not all(
-            each.tokenizer.is_pretrained for each in config.preprocessor.encoders
-        )
-        yield (
-            section,
-            [key for key in keys if not (is_shared and key == "extend")],
-            f"with tokenizer.kind: {config.tokenizer.kind}",
-        )
+        yield section, keys, f"with tokenizer.kind: {config.tokenizer.kind}"
     for ignored in (task.ignored, *(other.own_keys for name, other in TASKS.items() if name != task.name)):
         yield from ((section, keys, f"to the task {task.name}") for section, keys in ignored.items())
     for feature in FEATURES:

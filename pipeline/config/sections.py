@@ -55,6 +55,11 @@ class FeatureSettings(Settings):
         return self
 
 
+class Output(OutputSettings):
+    append: bool = False
+    """Whether to keep the latest version's shards, and write shards only for new input."""
+
+
 class Gates(Settings):
     """A run past one of these limits publishes nothing."""
 
@@ -65,6 +70,10 @@ class Gates(Settings):
     max_unlabelled_rate: Rate | None = 0.5
     min_records: Annotated[Integer, Field(ge=0)] | None = 1
     max_drift: Rate | None = None
+
+    def only_given(self) -> Self:
+        """The gates without those that are on by default."""
+        return self.updated(**dict.fromkeys(type(self).model_fields.keys() - self.model_fields_set))
 
 
 class About(Settings):
@@ -84,6 +93,6 @@ SECTIONS: dict[str, type[Settings]] = {
     "vocabulary": VocabularySettings,
     "sequence": SequenceSettings,
     **dict.fromkeys(FEATURES, FeatureSettings),
-    "output": OutputSettings,
+    "output": Output,
     "gates": Gates,
 }

@@ -25,9 +25,13 @@ from .loading import Shards, feature_spec, load_batches
 if TYPE_CHECKING:
     from os import PathLike
 
+    from malmoi.transforms.functions.function import Function
+
+_BATCH_FORMATS = ("arrow", "numpy")
+
 
 class Dataset:
-    """One version. It needs only its own folder, wherever that is now."""
+    """One version. It needs only its own folder, wherever that is now, and any shards that it shares in a store."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -74,26 +78,33 @@ class Dataset:
         `trust_code` allows it to run the user's functions that are stored in the version.
         """
         preprocessor = self.manifest.preprocessor
-        if paths := [file.path for file in self.manifest.files if file.path.startswith(f"{CODE_FOLDER}/")]:
+        if any(file.path.startswith(f"{CODE_FOLDER}/") for file in self.manifest.files):
             from malmoi.transforms.functions.function import functions_of, with_stored_code
 
-            if (functions := functions_of(preprocessor.encoder)) and not trust_code:
-                raise UserError(
-                    f"encoding would run the code in {storage.join(self.path, CODE_FOLDER)}, of the functions "
-                    f"{', '.join(each.name for each in functions)}; if you trust it, pass trust_code=True, or "
-                    "--trust-code to the command"
-                )
-            preprocessor = with_stored_code(preprocessor, {path: self._read_checked(path) for path in paths})
+            preprocessor = with_stored_code(
+                preprocessor, self.stored_code(functions_of(preprocessor.encoder), trust_code)
+            )
         names, columns = self.manifest.label_names or [], self.manifest.row_columns
         return Encoder(preprocessor.reading_from(self.path), self.vocabularies, names, columns)
+
+    def stored_code(self, needed_by: Sequence["Function"], trust_code: bool) -> dict[str, bytes]:
+        """The files of the user's functions, by their paths. If any function is to be run, the user must trust them."""
+        if needed_by and not trust_code:
+            raise UserError(
+                f"this would run the code in {storage.join(self.path, CODE_FOLDER)}, of the functions "
+                f"{', '.join(each.name for each in needed_by)}; if you trust it, pass trust_code=True, or "
+                "--trust-code to the command"
+            )
+        paths = [file.path for file in self.manifest.files if file.path.startswith(f"{CODE_FOLDER}/")]
+        return {path: self._read_checked(path) for path in paths}
 
     def files(self, split: str = "train", format: str = "parquet") -> list[str]:
         """A split's shards, in order."""
         if split not in self.splits:
             raise UserError(f"{self.path} has no split {split}; it has {', '.join(self.splits)}")
-        if not (shards := self.manifest.shards(split, format)):
+        if format not in self.manifest.config["output"]["formats"]:
             raise UserError(f"{self.path} has no {format} shards; build it with {format} in output.formats")
-        return [storage.join(self.path, shard.path) for shard in shards]
+        return [self.manifest.locate(self.path, shard.path) for shard in self.manifest.shards(split, format)]
 
     def table(self, split: str = "train", columns: Sequence[str] | None = None) -> pa.Table:
         """A whole split, in memory."""
@@ -122,7 +133,7 @@ class Dataset:
         """
         _check_least(1, batch_size=batch_size, world_size=world_size)
         _check_least(0, rank=rank, epoch=epoch, skip=skip, shuffle_seed=shuffle_seed or 0)
-        if rank >= world_size or format not in ("arrow", "numpy") or (epoch and shuffle_seed is None):
+        if rank >= world_size or format not in _BATCH_FORMATS or (epoch and shuffle_seed is None):
             raise UserError(
                 "expected a rank below world_size, the format arrow or numpy, and with epoch a shuffle_seed"
             )
@@ -132,10 +143,10 @@ class Dataset:
         seed = None if shuffle_seed is None else (int(shuffle_seed), int(epoch))
         for batch in load_batches(shards, batch_size, rank, world_size, seed, skip):
             batch = (self._pad_to_longest(batch) if pads else batch).select(wanted)
-            if format == "arrow":
-                yield batch
-            else:
+            if format == "numpy":
                 yield {name: _to_ndarray(batch[name], self.missing_value(name)) for name in wanted}
+            else:
+                yield batch
 
     def feature_spec(self) -> dict[str, Any]:
         """The features with which `tf.io.parse_example` reads the TFRecord shards. Imports TensorFlow."""

@@ -11,6 +11,7 @@ from malmoi.transforms.cleaning.settings import keys_of_steps
 from malmoi.transforms.tokenizers.kinds.pretrained.files import CHAT_TEMPLATE, read_stored
 from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import is_same_tokenizer
 from malmoi.transforms.tokenizers.readable import as_text
+from malmoi.transforms.vocabulary.forgetting import erased_spelling, is_erased
 
 from ..config.sections import FEATURES, SECTIONS
 from ..versions.drift import Drift
@@ -28,8 +29,8 @@ def diff(a: Dataset, b: Dataset) -> dict[str, Any]:
     """Compare two versions. Each changed value is given as [A's, B's]."""
     old, new = ({token: index for index, token in enumerate(each.vocabulary.tokens.to_pylist())} for each in (a, b))
     tokens = {
-        "added": [token for token in new if token not in old],
-        "dropped": [token for token in old if token not in new],
+        "added": [token for token in new if token not in old and not is_erased(token)],
+        "dropped": [token for token, index in old.items() if token not in new and erased_spelling(index) not in new],
         "renumbered": [token for token, index in old.items() if new.get(token, index) != index],
     }
     settings = _changes(_resolved(a.manifest), _resolved(b.manifest))

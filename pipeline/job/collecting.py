@@ -46,7 +46,8 @@ def collect(source: beam.PTransform, folder: str, text: str, runner: Runner, lib
             | GroupRows(grouping, partial(_write_sorted, folder, workspace), output=Any)
         )
 
-    context = WorkerContext(runner.options, libraries, workspace.path("failure"), not runner.is_local, runner.threads)
+    failure_file = workspace.path("failure")
+    context = WorkerContext(runner.worker_options, libraries, failure_file, not runner.is_local, runner.threads)
     with runner.session(libraries):
         runner.run(graph, context, lambda: None)
     written, announced = np.sum([(0, 0), *_COLLECTED.read_all(workspace)], axis=0).tolist()

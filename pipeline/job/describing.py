@@ -4,6 +4,7 @@ import datetime
 from collections import Counter, defaultdict
 from typing import Any
 
+from malmoi.transforms import storage
 from malmoi.transforms.core import schema_from_hex
 from malmoi.transforms.core.columns import TEXT
 from malmoi.transforms.core.rows import first_free_number
@@ -21,14 +22,23 @@ from ..report.card import CARD, render_card
 from ..report.croissant import CROISSANT, render_croissant
 from ..runners.options import redact
 from ..versions.drift import Drift
-from ..versions.manifest import STATISTICS, Input, Manifest, RecordSample, Statistics, vocabulary_size_key
+from ..versions.manifest import (
+    FORMAT_VERSION,
+    STATISTICS,
+    Input,
+    Manifest,
+    RecordSample,
+    Statistics,
+    vocabulary_size_key,
+)
 from .job import Job
+from .layout import Layout
 from .plan import Plan
 from .results import TOKENS_LISTED
 from .write.stage import Written
 
 
-def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> Manifest:
+def make_manifest(job: Job, plan: Plan, layout: Layout, written: Written) -> Manifest:
     """The version's manifest, so far with only the files that workers wrote."""
     config, preprocessor, labels = plan.config, written.row_format.preprocessor, written.row_format.labels
     sequence, padding = preprocessor.sequence, preprocessor.padding(written.vocabularies)
@@ -41,39 +51,43 @@ def make_manifest(job: Job, plan: Plan, scans: list[Scan], written: Written) -> 
         },
         "runner": redact(job.runner.given),
     }
+    scans, segments = layout.scans, {scan.file: draft.number for draft in layout.drafts for scan in draft.scans}
     return Manifest(
+        format_version=FORMAT_VERSION if segments and storage.is_remote(config.root) else 1,
         name=config.name,
         version=plan.version_id(scans),
         request=plan.request_id(scans),
         parent=plan.parent.manifest.version if plan.parent else None,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+        date=plan.date,
         config=config.model_dump(mode="json") | resolved,
         preprocessor=preprocessor.for_serving(),
         libraries=plan.libraries | library_versions(["apache-beam", "numpy"]),
-        inputs=list(map(_describe_input, scans)),
+        inputs=[_describe_input(scan, segments.get(scan.file)) for scan in scans],
         **_vocabulary_sizes(plan, written.vocabularies),
         embedding_size=padding.embedding_size,
         pad_value=padding.value,
         max_length=sequence.limit,
         label_type=labels.type if labels else None,
         label_names=labels.names if labels else None,
-        columns={field.name: str(field.type) for field in schema_from_hex(written.shards[0].columns)},
-        arrow_schema=written.shards[0].columns,
+        columns={field.name: str(field.type) for field in schema_from_hex(written.columns)},
+        arrow_schema=written.columns,
         splits=written.splits,
         warnings=job.warnings,
         requested=plan.requested.as_requested(),
-        inherited_labels=plan.parent.labels if plan.parent else None,
+        inherited_labels=plan.inherited_labels,
         files_read=plan.files_read,
         working_folders=working_folders(plan.config.functions),
         missing_values=_missing_values(written),
-        files=[
-            *(file for shard in written.shards for file in shard.files),
-            *written.result.rejects,
-        ],
+        is_accepted=plan.accept,
+        forgets=bool(config.vocabulary.forget),
+        segments=written.segments,
+        settings_id=plan.settings_id if segments else None,
+        files=sorted(written.files, key=lambda file: file.path),
     )
 
 
-def _describe_input(scan: Scan) -> Input:
+def _describe_input(scan: Scan, segment: int | None) -> Input:
     file = scan.file
     return Input(
         path=file.path,
@@ -82,6 +96,8 @@ def _describe_input(scan: Scan) -> Input:
         split=file.split,
         source=file.source,
         snapshot=file.snapshot,
+        segment=segment,
+        modified=None if segment is None else file.modified,
     )
 
 
@@ -95,7 +111,7 @@ def small_files(
     exported = {
         encoder.folder + name: data
         for encoder in config.preprocessor.vocabulary_encoders
-        for name, data in encoder.tokenizer.export(vocabularies[encoder.name], encoder.cleaner).items()
+        for name, data in encoder.tokenizer.export(vocabularies[encoder.name], encoder.cleaner.for_serving()).items()
     }
     return {
         **fitted_to_rows(
@@ -153,8 +169,8 @@ def _end_token(config: Config, vocabulary: Vocabulary) -> str | None:
 
 def _missing_values(written: Written) -> dict[str, int]:
     """The number for a missing value, for each column in which -1 is a real one."""
-    schema, taken = schema_from_hex(written.shards[0].columns), defaultdict(set)
-    for name, number in (each for shard in written.shards for each in shard.taken_numbers):
+    schema, taken = schema_from_hex(written.columns), defaultdict(set)
+    for name, number in written.taken_numbers:
         taken[name].add(number)
     return {
         name: first_free_number(numbers, schema.field(name).type) for name, numbers in taken.items() if -1 in numbers

@@ -16,14 +16,18 @@ from malmoi.transforms.sources.records import first_batches
 
 from ..config.model import Config
 from ..runners.runner import Graph
+from ..versions.folder import Versions
+from ..versions.log import Log
+from ..versions.publishing import Heads
 from .checks.odd_files import refuse_unknown_fields
 from .fit.stage import tokenize_graph
 from .job import Job, runner_for
+from .layout import Layout
 from .plan import Plan, check_sizes, list_input, make_plan
 from .results import SCANNED
 from .scanning import scan_graph
 from .workspace import Workspace
-from .write.rows import RowFormat
+from .write.rows import Destination, RowFormat
 from .write.stage import write_graph
 
 
@@ -39,15 +43,17 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
     if not _needs_connection(config):
         make_plan(config, runner.is_local)
 
-    plan = Plan(config.updated(runner={}), config, files, {}, None, None)
-    job = Job(runner, Workspace.new(config), WorkerContext(runner.options, plan.libraries))
+    plan = Plan(
+        config.updated(runner={}), config, files, {}, None, Log(Versions(config.root), None, {}), Heads(None, None)
+    )
+    job = Job(runner, Workspace.new(config), WorkerContext(runner.worker_options, plan.libraries))
     length = config.chosen_task.default_length if config.sequence.percentile else config.sequence.limit
     sequences = config.preprocessor.sequences | {TEXT.name: config.sequence_for(length)}
     chunk, row_format = Chunk(0, TRAIN, ()), RowFormat(config.preprocessor.updated(sequences=sequences))
     graphs: dict[str, Graph] = {
         "scan": partial(scan_graph, job, plan, [(0, files)], SCANNED),
-        "tokenize": partial(tokenize_graph, job, plan, [chunk], [chunk]),
-        "write": partial(write_graph, job, plan, row_format, [(chunk, {})], 0, job.workspace.folder),
+        "tokenize": partial(tokenize_graph, job, plan, [chunk], Layout([], [chunk])),
+        "write": partial(write_graph, job, plan, row_format, [(chunk, {})], 0, Destination(job.workspace.folder)),
     }
     for graph in graphs.values():
         runner.dry_run(graph, job.context)
@@ -79,7 +85,7 @@ def _check_top(file: InputFile, config: Config) -> None:
                 labels = ", ".join(map(repr, source.task.label_columns or config.chosen_task.label_columns))
                 raise UserError(f"{file.path}: none of the first records has the label {labels}")
     except UserError as error:  # it may quote the input
-        raise UserError(config.clean.masked(str(error))) from None
+        raise UserError(config.masked(str(error))) from None
 
 
 def _needs_connection(config: Config) -> bool:

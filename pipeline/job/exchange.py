@@ -23,7 +23,7 @@ GROUP = 256
 """How many chunks' results a worker merges into one."""
 _READ_AT_ONCE = 16
 
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Mergeable(Protocol):
@@ -47,7 +47,7 @@ class WorkList(Generic[T]):
     @classmethod
     def write(cls, path: str, item_type: Any, items: Sequence[T]) -> "WorkList[T]":
         with storage.create(path) as stream:
-            stream.writelines(_adapter(item_type).dump_json(item) + b"\n" for item in items)
+            stream.writelines(adapter(item_type).dump_json(item) + b"\n" for item in items)
         return cls(path, item_type, len(items))
 
     def __len__(self) -> int:
@@ -55,7 +55,7 @@ class WorkList(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         with storage.open_read(self.path) as stream:
-            yield from map(_adapter(self.item_type).validate_json, stream)
+            yield from map(adapter(self.item_type).validate_json, stream)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class TaskResults(Generic[T]):
     type: type[T]
 
     def write(self, workspace: Workspace, item: int | str, result: T) -> None:
-        storage.write(self._path(workspace, item), _adapter(self.type).dump_json(result))
+        storage.write(self._path(workspace, item), adapter(self.type).dump_json(result))
 
     def paths(self, workspace: Workspace) -> list[str]:
         files = storage.list_files(workspace.path("results", self.kind))
@@ -88,7 +88,7 @@ class TaskResults(Generic[T]):
             try:
                 for start in range(0, len(paths), _READ_AT_ONCE):
                     yield from map(
-                        _adapter(self.type).validate_json, read(storage.read, paths[start : start + _READ_AT_ONCE])
+                        adapter(self.type).validate_json, read(storage.read, paths[start : start + _READ_AT_ONCE])
                     )
             except FileNotFoundError:
                 raise LostWorkError(f"some {self.kind} results are missing") from None
@@ -100,12 +100,14 @@ class ChunkResults(TaskResults[M]):
     def total(self, workspace: Workspace, chunks: int) -> M:
         """The results of all chunks as one. The pipeline must have ended in `merge_results`."""
         groups = _groups(chunks)
-        results = self.of_groups.read(workspace, groups) if groups else self.read(workspace, range(chunks))
-        return self._merge(results)
+        return self._merge(self.of_groups.read(workspace, groups)) if groups else self.merged(workspace, range(chunks))
+
+    def merged(self, workspace: Workspace, chunks: range) -> M:
+        """The results of some chunks as one."""
+        return self._merge(self.read(workspace, chunks))
 
     def merge_group(self, workspace: Workspace, group: int, chunks: int) -> None:
-        results = self.read(workspace, range(chunks)[group * GROUP :][:GROUP])
-        self.of_groups.write(workspace, group, self._merge(results))
+        self.of_groups.write(workspace, group, self.merged(workspace, range(chunks)[group * GROUP :][:GROUP]))
 
     @property
     def of_groups(self) -> TaskResults[M]:

@@ -36,7 +36,6 @@ class Job:
     runner: Runner
     workspace: Workspace
     context: WorkerContext
-    force: bool = False
     progress: Progress | None = None
     started: float = field(default_factory=time.time)
     warnings: list[str] = field(default_factory=list)
@@ -74,13 +73,13 @@ def runner_for(config: Config, workers: int | None) -> Runner:
 
 
 @contextmanager
-def start_job(plan: Plan, runner: Runner, force: bool, progress: Progress | None) -> Iterator[Job]:
+def start_job(plan: Plan, runner: Runner, progress: Progress | None) -> Iterator[Job]:
     """A job with a work folder of its own, which is removed at the end."""
     config = plan.config
     workspace = Workspace.new(config)
     libraries, failure_file = plan.libraries, workspace.path("failure")
-    context = WorkerContext(runner.options, libraries, failure_file, not runner.is_local, runner.threads)
-    job = Job(runner, workspace, context, force, progress)
+    context = WorkerContext(runner.worker_options, libraries, failure_file, not runner.is_local, runner.threads)
+    job = Job(runner, workspace, context, progress)
     with ExitStack() as stack:
         try:
             follows_a_kill = stack.enter_context(occupy(workspace.folder))

@@ -3,7 +3,6 @@
 import json
 import posixpath
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,7 +25,7 @@ from ..config.model import Config
 from ..config.sections import SECTIONS
 from ..dataset.dataset import Dataset
 from ..versions.folder import Versions
-from ..versions.manifest import VOCABULARY, DamagedError, Manifest
+from ..versions.manifest import VOCABULARY, Manifest
 
 _RESERVED_IDS = ("oov", "oov_buckets", "pad_token", "oov_token")
 _CODE = {key for model in SECTIONS.values() for key in model.marked(IsFunction)}
@@ -66,11 +65,13 @@ class Parent:
         return cls(dataset.path, dataset.manifest, dataset.vocabularies)
 
     @classmethod
-    def find(cls, config: Config, versions: Versions) -> "Parent | None":
-        """The parent that the config names. Before a dataset's first version, `latest` names none."""
+    def find(cls, config: Config, versions: Versions, newest: str | None) -> "Parent | None":
+        """The parent that the config names. `latest` is none before the first version, and extends the `newest` ids."""
         named = config.vocabulary.reuse or config.vocabulary.extend
         if not named or (named == LATEST and not versions.latest()):
             return None
+        if config.vocabulary.extend == LATEST and newest:
+            return cls.open(versions.folder(newest))
         return cls.open(versions.root if named == LATEST else named)
 
     def own_parent(self) -> "Parent | None":
@@ -129,8 +130,11 @@ class Parent:
                 "it has no labels, and the ancestor that could tell its classes is gone, so class ids could move; "
                 "list the classes in input.label_names"
             )
+        are_in = child.names_to_forget.are_in
+        if child.vocabulary.reuse and any(are_in(each.tokens).any() for each in self.vocabularies.values()):
+            raise self._refusal("it has a name of vocabulary.forget, which reuse cannot erase; use extend")
         pad_value = self.manifest.pad_value
-        if child.vocabulary.extend and pad_value >= len(self.vocabulary):
+        if child.vocabulary.extend and child.counts_tokens and pad_value >= len(self.vocabulary):
             raise self._refusal(f"its sequence.pad_value is {pad_value}, which a new token could take; use reuse")
 
         inherited = self._inherited_settings(child)
@@ -153,19 +157,15 @@ class Parent:
         for old, new in zip(self.manifest.settings.functions, child.functions, strict=True):
             if old != new:
                 yield f"the code of {new.name} is not the parent's; ids stay, but a text may get other tokens"
-        if settings.extend:
-            yield from self._earlier_extensions(versions, version, is_named=settings.extend != LATEST)
+        if settings.extend not in (None, LATEST):
+            yield from self._earlier_extensions(versions, version)
 
-    def _earlier_extensions(self, versions: Versions, child: str, is_named: bool) -> Iterator[str]:
-        """Warn of versions whose new ids may come to mean other tokens; after a rollback, only of tagged ones."""
+    def _earlier_extensions(self, versions: Versions, child: str) -> Iterator[str]:
+        """Warn of versions whose new ids may come to mean other tokens."""
         published, stored = list(filter(None, versions.all().values())), self.manifest.file(VOCABULARY)
         twins = {each.version for each in (self.manifest, *published) if each.file(VOCABULARY) == stored}
-        tagged: set[str] = set()
-        with suppress(DamagedError):
-            tagged.update(versions.tags().values())
         for other in published:
-            is_in_use = other.version != child and (is_named or other.version in tagged)
-            if is_in_use and other.parent in twins and other.vocabulary_size > len(self.vocabulary):
+            if other.version != child and other.parent in twins and other.vocabulary_size > len(self.vocabulary):
                 yield (
                     f"version {other.version} extended this vocabulary before, and new ids may mean other tokens "
                     "there; to keep its ids too, extend that version"

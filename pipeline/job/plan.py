@@ -1,12 +1,16 @@
 """The plan: a config with everything that it points to fetched, resolved and checked, before any work starts."""
 
 import posixpath
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.core.columns import BENCHMARK
-from malmoi.transforms.errors import MalmoiError, UserError
+from malmoi.transforms.errors import InputChangedError, UserError
 from malmoi.transforms.functions.function import working_folders
 from malmoi.transforms.functions.read_files import hash_path, names_and_hashes
 from malmoi.transforms.libraries import library_versions
@@ -15,14 +19,20 @@ from malmoi.transforms.sources.files.file_ranges import Scan
 from malmoi.transforms.sources.files.input_file import InputFile
 from malmoi.transforms.sources.formats import FORMATS
 from malmoi.transforms.sources.splits import Cutoffs
+from malmoi.transforms.tasks.task import Labels
 from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
+from malmoi.transforms.vocabulary.forgetting import erased_spelling
 from malmoi.transforms.vocabulary.rules import VocabularyRules
 from malmoi.transforms.vocabulary.settings import LATEST
 
 from ..config.model import Config
+from ..config.sections import Gates
 from ..versions.folder import Versions, scratch_folder
 from ..versions.identity import content_id, deciding_libraries
-from ..versions.manifest import DamagedError
+from ..versions.log import Entry, Log
+from ..versions.manifest import VOCABULARY, DamagedError, Manifest
+from ..versions.publishing import Heads
+from .appending.rules import check_append
 from .parent import Parent, given_inheritable_keys
 
 _RECENT_VERSIONS = 8
@@ -39,12 +49,21 @@ class Plan:
     files: list[InputFile]
     tokenizer_files: dict[str, bytes]
     parent: Parent | None
-    latest: str | None
-    """The dataset's latest version as the run began."""
-    rebuilds_latest: bool = False
-    """Whether the run builds that very version again."""
+    log: Log
+    heads: Heads
+    """As the run began, like the log."""
+    latest: Manifest | None = None
+    """That of the latest version, if it can be read."""
+    date: str | None = None
+    force: bool = False
+    accept: bool = False
+    """Whether to publish in spite of the gates that the config does not set."""
+    reproduces: Manifest | None = None
+    """The version whose rows the run is to give, for `malmoi reproduce`."""
+    rebuilds: str | None = None
+    """The version that the run builds again, if it repeats an earlier one."""
     damage: DamagedError | None = None
-    """Why the latest version could not be the parent. The run can then only build it again."""
+    """Why the newest version could not be the parent. The run can then only build it again."""
     files_read: dict[str, str] = field(default_factory=dict)
     """The hashes of the files that the user's functions read. Until those have run, of what they read last time."""
     must_run_functions: bool = False
@@ -70,49 +89,113 @@ class Plan:
         of_steps = [step.chunk_bytes for step in self.config.cleaning_steps]
         return min([encoder.tokenizer.chunk_bytes for encoder in encoders] + of_steps)
 
+    @property
+    def gates(self) -> Gates:
+        return self.config.gates.only_given() if self.accept else self.config.gates
+
+    @property
+    def inherited_labels(self) -> Labels | None:
+        """The labels whose class ids the run keeps: the parent's, or those of the shards that it appends to."""
+        labels = next((each.labels for each in (self.parent, self.base) if each and each.labels), None)
+        if not (labels and labels.names):
+            return labels
+        holds_name = self.config.names_to_forget.pattern.search
+        names = [erased_spelling(index) if holds_name(name) else name for index, name in enumerate(labels.names)]
+        return labels.model_copy(update={"names": names})
+
+    @cached_property
+    def settings_id(self) -> str:
+        """A hash of all but the input and the vocabulary that decides the rows."""
+        return self.request_id([])
+
+    @cached_property
+    def base(self) -> Manifest | None:
+        """With `output.append`, the version whose shards the run may keep: the latest, if it was built alike."""
+        if self.reproduces or not (
+            self.config.output.append and self.latest and self.latest.settings_id == self.settings_id
+        ):
+            return None
+        parent = self.parent and self.parent.manifest
+        has_its_ids = not parent or self.builds_on_latest or parent.file(VOCABULARY) == self.latest.file(VOCABULARY)
+        return self.latest if has_its_ids else None
+
+    @property
+    def builds_on_latest(self) -> bool:
+        """Whether the config names the latest version as the parent, by `latest` or by its path."""
+        return self.parent is not None and self.parent.folder in map(self.versions.folder, filter(None, self.heads))
+
+    @property
+    def expected_heads(self) -> Heads | None:
+        """What must not have changed when the version is published, if its ids or shards build on that."""
+        vocabulary = self.requested.vocabulary
+        return self.heads if vocabulary.extend or vocabulary.reuse == LATEST or self.config.output.append else None
+
     def request_id(self, scans: list[Scan]) -> str:
-        """A hash of the input and the settings that is the same whatever the parent."""
+        """A hash of the input and the settings that is the same whatever the parent and the date."""
         asked = self.requested
         inheritance = given_inheritable_keys(asked), bool(asked.vocabulary.reuse)
         return content_id(asked, self.tokenizer_files, scans, *inheritance, names_and_hashes(self.files_read))
 
+    def version_id(self, scans: list[Scan]) -> str:
+        if self.rebuilds:
+            return self.rebuilds
+        parent = self.parent and (self.parent.manifest.version, bool(self.config.vocabulary.reuse))
+        base = self.base and (self.base.version, self.force)
+        files_read = names_and_hashes(self.files_read)
+        return content_id(self.config, self.tokenizer_files, scans, parent, files_read, self.date, base)
+
     def looks_repeated(self) -> bool:
-        """Whether a recent version was built with these settings from files of these sizes."""
-        if not all(file.is_file for file in self.files):
+        """Whether a recent version, or one of this date, was built with these settings from files of these sizes."""
+        if self.config.output.append or not all(file.is_file for file in self.files):
             return False
-        sizes = [(file.split, file.size) for file in self.files]
-        for manifest in map(self.versions.manifest, self.versions.history(last=_RECENT_VERSIONS)[::-1]):
+        entries, sizes = list(self.log.entries.values()), [(file.split, file.size) for file in self.files]
+        likely = self._repeatable() if self.date else entries[: -_RECENT_VERSIONS - 1 : -1]
+        for manifest in (self.versions.manifest(entry.version) for entry in likely):
             if manifest and [(each.split, each.bytes) for each in manifest.inputs] == sizes:
                 as_then = [Scan(file, each.sha256) for file, each in zip(self.files, manifest.inputs, strict=True)]
                 if manifest.request == self.request_id(as_then):
                     return True
         return False
 
-    @property
-    def expected_latest(self) -> list[str | None]:
-        """What the latest version must still be when this one is published, if its ids build on that."""
-        vocabulary = self.requested.vocabulary
-        return [self.latest] if vocabulary.extend or vocabulary.reuse == LATEST else []
+    def repeated_version(self, scans: list[Scan]) -> Entry | None:
+        """The version that has this input and these settings already, and is the latest or of this date."""
+        request, parent = self.request_id(scans), self.parent and self.parent.manifest.version
+        for entry in () if self.must_run_functions else self._repeatable():
+            takes_any_parent = self.builds_on_latest or (self.damage and entry.version == self.heads.newest)
+            if entry.request == request and (takes_any_parent or entry.parent == parent):
+                return entry if self.versions.has(entry.version) else None
+        return None
 
-    def version_id(self, scans: list[Scan]) -> str:
-        if self.rebuilds_latest and self.latest:
-            return self.latest
-        parent = self.parent and (self.parent.manifest.version, bool(self.config.vocabulary.reuse))
-        return content_id(self.config, self.tokenizer_files, scans, parent, names_and_hashes(self.files_read))
+    def _repeatable(self) -> list[Entry]:
+        return [
+            entry
+            for entry in reversed(self.log.entries.values())
+            if entry.version == self.heads.latest
+            or (entry.version == self.heads.newest and not (self.date or entry.date or entry.is_rolled_back))
+            or (self.date in entry.dates and not entry.is_rolled_back)
+        ]
 
     def for_input(self, scans: list[Scan]) -> "Plan":
-        """The plan once the input is known. A run with nothing new since the latest version has that as its result."""
-        if self.damage and self.version_id(scans) != self.latest:
+        """The plan once the input is known. A run that repeats an earlier one builds that one's version again."""
+        entry = None if self.config.output.append else self.repeated_version(scans)
+        plan = replace(self, date=entry.date) if entry else self
+        if self.damage:
+            if plan.version_id(scans) == self.heads.newest:
+                return plan
             raise DamagedError(
                 f"{self.damage}. This run would build on it, and cannot repair it: that takes its own input and "
                 "settings, and its parent, which may have been pruned. Restore the file from a copy; or give up the "
                 f"ids that came after an older version, with: malmoi rollback {self.versions.root}"
             )
-        is_on_latest = self.parent and self.parent.folder == self.versions.folder(self.latest or "")
-        is_repeated = self.parent and self.parent.manifest.request == self.request_id(scans)
-        if self.parent and is_on_latest and is_repeated and not self.must_run_functions:
-            return replace(self.with_parent(self.parent.own_parent()), rebuilds_latest=True)
-        return self
+        if not (entry and self.builds_on_latest):
+            return plan
+        try:
+            own_parent = Parent.open(self.versions.folder(entry.version)).own_parent()
+        except DamagedError:
+            own_parent = _parent_of(self.log, entry.version)
+            if entry.parent and not own_parent:
+                return self
+        return replace(plan.with_parent(own_parent), rebuilds=entry.version)
 
     def with_parent(self, parent: Parent | None) -> "Plan":
         if parent:
@@ -122,7 +205,16 @@ class Plan:
         if not (config.sequence.is_given("max_length") or config.has_open_length):
             config = config.with_settings({"sequence": {"max_length": config.chosen_task.default_length}})
         check_sizes(config, parent)
+        if config.output.append:
+            check_append(config, self.requested)
         return replace(self, config=config, parent=parent)
+
+    def check_input_as_before(self, scans: list[Scan]) -> None:
+        """Refuse to reproduce a version from other input than it had."""
+        for then, now in zip_longest(self.reproduces.inputs, scans) if self.reproduces else ():
+            if not (then and now and then.sha256 == now.sha256):
+                fault = "is gone or has changed" if then else "was not input"
+                raise UserError(f"{then.path if then else now.file.path} {fault}, so the rows cannot be the same")
 
     def check_input_unchanged(self) -> None:
         """Fail if an input file has another size or time by now. Workers also check the hash of all that they read."""
@@ -131,30 +223,45 @@ class Plan:
             now = {(file.path, file.size, file.modified) for file in list_input(self.config)}
         for file in self.files:
             if file.is_file and (file.path, file.size, file.modified) not in now:
-                raise MalmoiError(f"{file.path} changed during the run; run again once it is complete")
+                raise InputChangedError(f"{file.path} changed during the run; run again once it is complete")
 
 
-def make_plan(config: Config, is_local: bool) -> Plan:
+def make_plan(config: Config, is_local: bool, force: bool = False, accept: bool = False) -> Plan:
     """Resolve a config. `is_local` says that the workers run on this machine."""
     config = config.with_files_loaded().updated(runner={})
     for encoder in config.preprocessor.encoders if is_local else ():
         encoder.tokenizer.check_installed()
     versions = Versions(config.root)
-    files, latest = list_input(config), versions.latest_if_known()
-    config = _with_splits_of(files, config)
-    plan = Plan(config, config, files, _fetch_tokenizer_files(config), None, latest)
-    last = versions.manifest(latest) if latest and config.functions and is_local else None
+    files, log = list_input(config), Log.read(versions)
+    config, heads, latest = _with_splits_of(files, config), Heads.of(log), versions.manifest(log.latest)
+    _refuse_forgotten_names(config, files)
+    plan = Plan(config, config, files, _fetch_tokenizer_files(config), None, log, heads, latest, config.date)
+    plan, last = replace(plan, force=force, accept=accept), latest if config.functions and is_local else None
     folders = working_folders(config.functions)
     if last and (last.settings.functions, last.working_folders) == (config.functions, folders):
         plan = replace(plan, files_read={path: hash_path(path) for path in last.files_read})
     elif config.functions:
         plan = replace(plan, must_run_functions=True)
     try:
-        return plan.with_parent(Parent.find(config, versions))
+        return plan.with_parent(Parent.find(config, versions, heads.newest))
     except DamagedError as damage:
-        if not latest or LATEST not in (config.vocabulary.reuse, config.vocabulary.extend):
+        if not heads.newest or LATEST not in (config.vocabulary.reuse, config.vocabulary.extend):
             raise
-        return replace(plan.with_parent(_parent_of(versions, latest)), damage=damage)
+        return replace(plan.with_parent(_parent_of(log, heads.newest)), damage=damage)
+
+
+def _refuse_forgotten_names(config: Config, files: list[InputFile]) -> None:
+    """The manifest stores the settings and the input's paths as they are."""
+
+    def texts(value: Any) -> Iterator[str]:
+        for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+            yield from [each] if isinstance(each, str) else texts(each)
+
+    for text in [*texts(config.as_requested()), *(file.path for file in files)] if config.vocabulary.forget else ():
+        if config.names_to_forget.pattern.search(text):
+            raise UserError(
+                f"the manifest would store {text[:200]!r}, which has a name of vocabulary.forget; change it"
+            )
 
 
 def _with_splits_of(files: list[InputFile], config: Config) -> Config:
@@ -175,12 +282,11 @@ def _fetch_tokenizer_files(config: Config) -> dict[str, bytes]:
     }
 
 
-def _parent_of(versions: Versions, damaged: str) -> Parent | None:
-    """The parent of a damaged version, or if its manifest cannot tell, the version that was the latest before it."""
-    manifest = versions.manifest(damaged)
-    earlier = [manifest.parent] if manifest else versions.history()[-2:-1]
+def _parent_of(log: Log, damaged: str) -> Parent | None:
+    """The parent of a damaged version; if the log cannot tell, the version that was the latest before it."""
+    earlier = [log.entries[damaged].parent] if damaged in log.entries else log.versions.history()[-2:-1]
     with suppress(UserError):
-        return Parent.open(versions.folder(earlier[0])) if earlier and earlier[0] else None
+        return Parent.open(log.versions.folder(earlier[0])) if earlier and earlier[0] else None
     return None
 
 

@@ -134,6 +134,8 @@ class ArrangedChunks:
     totals: Totals
     rejects: list[StoredFile]
     samples: dict[str, list[Sample]]
+    of_new_files: dict[str, Totals] = field(default_factory=dict)
+    """On a night, the part of `totals` that each group of new files has."""
 
     @classmethod
     def merge(cls, parts: Sequence["ArrangedChunks"]) -> "ArrangedChunks":
@@ -142,6 +144,9 @@ class ArrangedChunks:
             total.rejects.extend(part.rejects)
             for split, samples in part.samples.items():
                 total.samples[split] = [*total.samples.get(split, []), *samples][:SAMPLE_ROWS]
+        for group in dict.fromkeys(group for part in parts for group in part.of_new_files):
+            own = [part.of_new_files[group] for part in parts if group in part.of_new_files]
+            total.of_new_files[group] = Totals.merge(own)
         return total
 
 
@@ -155,6 +160,7 @@ CHECKED = TaskResults("check", tuple[int, int])  # candidate pairs, and those th
 DEDUPLICATED = ChunkResults("deduplicate", Totals)
 MEASURED = ChunkResults("measure", Totals)
 ARRANGED = ChunkResults("encode", ArrangedChunks)
+FINGERPRINTED = TaskResults("fingerprint", StoredFile)
 WRITTEN = TaskResults("write", Shard)
 
 
@@ -169,6 +175,11 @@ def _first_of_each_split(records: list[Any], most: int) -> list[Any]:
     return [record for record in records if next(seen[record.split]) < most]
 
 
+def without_quotes(message: str) -> str:
+    """A message without the values that it quotes."""
+    return re.sub(r"""(?<!\w)(['"])(?:\\.|.)*?(\1|$)""", "…", message)
+
+
 def _kind_of(reason: str) -> str:
     """A reject's reason without its numbers and quoted values, so that like reasons can be counted together."""
-    return re.sub(r"\d+", "N", re.sub(r"""(?<!\w)(['"]).*?\1""", "…", reason[:300]))
+    return re.sub(r"\d+", "N", without_quotes(reason[:300]))

@@ -1,5 +1,6 @@
 """The first stage: hash each input file, and cut it into ranges."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -21,9 +22,15 @@ from .workspace import Workspace
 _Bundle = tuple[int, list[InputFile]]
 
 
-def scan(job: Job, plan: Plan, only_hashes: bool = False) -> list[Scan]:
-    """Scan all files. Their hashes alone are enough to name the version, and need nothing unpacked."""
-    bundles = plan.config.source.bundle(plan.files, plan.chunk_bytes)
+def scan(job: Job, plan: Plan, known: Mapping[InputFile, Scan], only_hashes: bool = False) -> list[Scan]:
+    """Scan all files that are not `known`. Their hashes alone name the version, and need nothing unpacked."""
+    unknown = [file for file in plan.files if file not in known]
+    found = iter(_scan(job, plan, unknown, only_hashes) if unknown else ())
+    return [known[file] if file in known else next(found) for file in plan.files]
+
+
+def _scan(job: Job, plan: Plan, files: list[InputFile], only_hashes: bool) -> list[Scan]:
+    bundles = plan.config.source.bundle(files, plan.chunk_bytes)
     largest_first = sorted(enumerate(bundles), key=lambda item: -sum(file.size for file in item[1]))
     items = WorkList.write(job.workspace.path("work", "scan"), _Bundle, largest_first)
     results = HASHED if only_hashes else SCANNED

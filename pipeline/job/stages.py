@@ -2,12 +2,13 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from malmoi.transforms.errors import MalmoiError
+from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.processes.pool import close_processes
 from malmoi.transforms.sources.files.file_ranges import Scan
 from malmoi.transforms.vocabulary.settings import LATEST
@@ -18,9 +19,12 @@ from ..printable import printable
 from ..runners.runner import Runner
 from ..versions.manifest import Manifest
 from ..versions.publishing import ParentMovedError, building
+from .appending.segments import StaleSegmentsError, draft_segments, unread_scans, usable_segments
+from .checks.night import check_delivery
 from .data import as_input
 from .fit.stage import tokenize
 from .job import Job, Progress, notebook_progress, runner_for, start_job
+from .layout import lay_out
 from .plan import Plan, make_plan
 from .publishing import publish, reuse
 from .scanning import scan
@@ -39,6 +43,8 @@ class Result:
     manifest: Manifest
     chunks: int = 0
     chunks_tokenized: int = 0
+    is_latest: bool = True
+    """False for a backfill: a version of an older date than the latest."""
 
     def __repr__(self) -> str:
         return printable(f"{'Reused' if self.reused else 'Built'} {self.manifest.describe()}\n  in {self.path}")
@@ -49,10 +55,13 @@ def run(
     *,
     workers: int | None = None,
     force: bool = False,
+    accept: bool = False,
     progress: Progress | None = None,
     data: Any = None,
 ) -> Result:
     """Build the version that the config describes, unless it exists. `force` builds it again, without the cache.
+
+    `accept` publishes in spite of the gates that the config does not set.
 
     `data` takes the place of the config's files: a list of strings, a pandas, Polars or Arrow table, a Beam transform
     that gives dicts, or a mapping of split names to these.
@@ -65,49 +74,67 @@ def run(
         nullcontext(config) if data is None else as_input(config, data, runner) as config,
         nullcontext(progress) if progress else notebook_progress() as progress,
     ):
-        try:
-            return _run_on_latest(config, runner, force, progress)
-        except MalmoiError as error:  # it may quote the input
-            error.args = (config.clean.masked(str(error)),)
-            raise
+        return run_plan(partial(make_plan, config, runner.is_local, force, accept), runner, progress)
 
 
-def _run_on_latest(config: Config, runner: Runner, force: bool, progress: Progress | None) -> Result:
-    """Run the stages, and again if they built on a latest version that another run has since replaced."""
+def run_plan(make: Callable[[], Plan], runner: Runner, progress: Progress | None) -> Result:
+    """Run the stages; and again if another run has replaced the version that they built on, or they must read more."""
+    plan, stale = make(), dict[int, bool]()
     while True:
-        plan = make_plan(config, runner.is_local)
         try:
-            with runner.session(plan.libraries), start_job(plan, runner, force, progress) as job:
-                return _run_stages(job, plan)
-        except ParentMovedError:
-            if LATEST not in (config.vocabulary.reuse, config.vocabulary.extend):
+            with runner.session(plan.libraries), start_job(plan, runner, progress) as job:
+                return _run_stages(job, plan, stale)
+        except StaleSegmentsError as error:
+            stale |= error.stale
+        except MalmoiError as error:
+            vocabulary = plan.requested.vocabulary
+            follows_latest = LATEST in (vocabulary.reuse, vocabulary.extend) or plan.config.output.append
+            if not (isinstance(error, ParentMovedError) and follows_latest):
+                error.args = (plan.config.masked(str(error)),)  # it may quote the input
+                error.code = "bad_input" if error.code == UserError.code else error.code
                 raise
             _log.warning("the latest version changed during the run; starting again from the new one")
+            plan, stale = make(), {}
 
 
-def _run_stages(job: Job, plan: Plan) -> Result:
-    may_reuse = not (job.force or plan.must_run_functions)
-    if may_reuse and plan.looks_repeated() and (reused := _reuse(job, plan, scan(job, plan, only_hashes=True))):
+def _run_stages(job: Job, plan: Plan, stale: Mapping[int, bool]) -> Result:
+    may_reuse = not (plan.force or plan.must_run_functions)
+    if may_reuse and plan.looks_repeated() and (reused := _reuse(job, plan, scan(job, plan, {}, only_hashes=True))):
         return reused
-    scans = scan(job, plan)
+    usable = usable_segments(plan, stale)
+    unread = unread_scans(plan, usable, stale)
+    scans = scan(job, plan, unread)
+    plan.check_input_as_before(scans)
     if may_reuse and (reused := _reuse(job, plan, scans)):
         return reused
 
+    check_delivery(plan, scans)
     plan = plan.for_input(scans)
-    tokenized = tokenize(job, plan, scans)
+    layout = lay_out(plan, scans, draft_segments(plan, scans, usable, unread) if plan.config.output.append else [])
+    tokenized = tokenize(job, plan, layout)
     if plan.must_run_functions or tokenized.result.totals.files_read != plan.files_read:
         plan = replace(plan, files_read=tokenized.result.totals.files_read, must_run_functions=False)
-        if not job.force and (reused := _reuse(job, plan, scans)):
+        if not plan.force and (reused := _reuse(job, plan, scans)):
             return reused
+        if not plan.base and (kept := [each.number for each in layout.drafts if each.former]):
+            raise StaleSegmentsError(kept, must_rewrite=True)
     version = plan.version_id(scans)
     with building(plan.versions, version, job.workspace.folder) as folder:
-        written = write(job, replace(plan, cutoffs=tokenized.cutoffs), tokenized, folder)
-        manifest = publish(job, plan, scans, written)
-    return Result(folder, version, False, manifest, len(tokenized.chunks), tokenized.result.fresh)
+        written = write(job, replace(plan, cutoffs=tokenized.cutoffs), tokenized, version)
+        manifest = publish(job, plan, layout, written)
+    return Result(
+        folder, version, False, manifest, len(layout.chunks), tokenized.result.fresh, _is_latest(plan, version)
+    )
 
 
 def _reuse(job: Job, plan: Plan, scans: list[Scan]) -> Result | None:
-    plan = plan.for_input(scans)
-    version = plan.version_id(scans)
-    manifest = reuse(job, plan, version)
-    return Result(plan.versions.folder(version), version, True, manifest) if manifest else None
+    check_delivery(plan, scans)
+    repeated, planned = plan.repeated_version(scans), plan.for_input(scans)
+    version = repeated.version if repeated else planned.version_id(scans)
+    if not (manifest := reuse(job, plan, version)):
+        return None
+    return Result(plan.versions.folder(version), version, True, manifest, is_latest=_is_latest(plan, version))
+
+
+def _is_latest(plan: Plan, version: str) -> bool:
+    return plan.versions.latest_if_known() == version

@@ -43,7 +43,7 @@ def _dataset(manifest: Manifest) -> dict[str, Any]:
         {
             "@type": "cr:FileObject",
             "@id": file.path,
-            "contentUrl": file.path,
+            "contentUrl": manifest.relative_path(file.path),
             "contentSize": f"{file.bytes} B",
             "encodingFormat": sink.media_type,
             "sha256": file.sha256,

@@ -48,7 +48,7 @@ def render_failure(
     unknown: Mapping[str, Mapping[str, int]],
     drift: Drift | None,
 ) -> bytes:
-    """The page on a run that failed gates, each given as the gate, the split and a message."""
+    """The page on a run that failed gates, each given as the gate, the split or file, and a message."""
     values = {"failures": failures, "examples": examples, "splits": splits, "unknown": unknown, "drift": drift}
     return _render("failure.html.jinja", name=name, total=SplitCounts.total(splits.values()), **values)
 

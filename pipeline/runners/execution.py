@@ -7,10 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from apache_beam.runners.runner import PipelineState
+
 from malmoi.transforms.beam import internals
 
 _log = logging.getLogger(__name__)
 _CANCEL_SECONDS = 10
+_POLLING_ATTEMPTS, _POLLING_PAUSE_SECONDS = 3, 1
 
 
 class Execution:
@@ -46,16 +49,13 @@ class Execution:
             self._ended.wait(0.1)
         if self._failures or self._ended.is_set():
             return
-        try:
-            self._result.cancel()
-        except Exception:
-            _log.warning("the runner's job could not be cancelled, and may still be running")
+        self._cancel_job()
         self._ended.wait(1)
 
     def _execute(self, submit: Callable[[], Any]) -> None:
         try:
             self._result = submit()
-            if (state := self._result.wait_until_finish()) not in (None, "DONE"):
+            if (state := self._wait_for_job()) not in (None, "DONE"):
                 raise RuntimeError(f"it ended as {state}")
         except BaseException as error:
             self._failures.append(error)
@@ -63,3 +63,28 @@ class Execution:
             with suppress(Exception):
                 internals.close_result(self._result)
             self._ended.set()
+
+    def _wait_for_job(self) -> Any:
+        """Give the job's last state. If asking for it keeps failing, cancel the job, as its work folder will go."""
+        failures = 0
+        while True:
+            try:
+                return self._result.wait_until_finish()
+            except Exception:
+                if self._has_job_ended():
+                    raise
+                if (failures := failures + 1) == _POLLING_ATTEMPTS:
+                    self._cancel_job()
+                    raise
+                time.sleep(_POLLING_PAUSE_SECONDS)
+
+    def _has_job_ended(self) -> bool:
+        with suppress(Exception):
+            return bool(PipelineState.is_terminal(self._result.state))
+        return False
+
+    def _cancel_job(self) -> None:
+        try:
+            self._result.cancel()
+        except Exception:
+            _log.warning("the runner's job could not be cancelled, and may still be running")

@@ -55,6 +55,11 @@ class Runner:
         if (unknown := unknown_options(self.options)) and self.knows_all_options:
             raise UserError(f"{unknown[0]} is neither an option of malmoi nor of Beam's {self.name}")
 
+    @property
+    def worker_options(self) -> dict[str, Any]:
+        """The options with which workers open URLs."""
+        return self.options
+
     def beam_runner(self) -> Any:
         return self.name
 

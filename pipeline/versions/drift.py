@@ -16,6 +16,7 @@ from .manifest import Manifest, SplitCounts, Statistics
 _TOKENS_COMPARED, _CHANGES_SHOWN = 50, 10
 _MOST_INTEGER_CLASSES, _BINS = 24, 10
 _PERCENTILES = (50, 90, 99)
+_SHARP_LABEL_DRIFT = 0.25
 
 
 class Change(NamedTuple):
@@ -44,15 +45,19 @@ class Drift:
     tokens_risen: list[Change]
     tokens_fallen: list[Change]
 
+    @property
+    def has_sharp_label_drift(self) -> bool:
+        return (self.label_distance or 0) > _SHARP_LABEL_DRIFT + self.label_noise
+
     @classmethod
     def between(cls, a: tuple[Manifest, Statistics], b: tuple[Manifest, Statistics]) -> "Drift":
         counts = [manifest.splits.get(TRAIN, SplitCounts()) for manifest, _ in (a, b)]
         histograms = [statistics.histograms.get(TRAIN, {}) for _, statistics in (a, b)]
-        labels = _label_counts([a[0], b[0]], [each.get("labels", Counter()) for each in histograms])
+        labels = label_counts([a[0], b[0]], [each.get("labels", Counter()) for each in histograms])
         tokens, lengths = _token_counts([a[1], b[1]]), [each.get("lengths", Counter()) for each in histograms]
         token_changes = _changes(tokens[0], tokens[1], counts[0].tokens, counts[1].tokens)
         label_changes = _changes(labels[0], labels[1], *(each.total() for each in labels)) if all(labels) else []
-        if not set(b[0].settings.clean.mask).issubset(a[0].settings.clean.mask):  # quote nothing that it has masked
+        if b[0].forgets or not set(b[0].settings.clean.mask).issubset(a[0].settings.clean.mask):  # quote none of that
             token_changes, label_changes = (
                 [each for each in changes if each.after] for changes in (token_changes, label_changes)
             )
@@ -97,7 +102,7 @@ def nearest_rank(histogram: Mapping[str, int], percentile: float) -> int:
     return values[int(np.searchsorted(100 * below, round(percentile * below[-1], 6)))] if values else 0
 
 
-def _label_counts(manifests: list[Manifest], histograms: list[Counter[str]]) -> list[Counter[str]]:
+def label_counts(manifests: list[Manifest], histograms: list[Counter[str]]) -> list[Counter[str]]:
     """Each version's labels: classes by their names, since their ids may differ, and scores in common bins."""
     named = [
         Counter({manifest.label_names[int(key)] if manifest.label_names else key: count for key, count in each.items()})

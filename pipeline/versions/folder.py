@@ -2,12 +2,8 @@
 
 import json
 import posixpath
-import random
 import re
-import time
-import uuid
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +13,13 @@ from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.vocabulary.settings import LATEST
 
+from .locking import lock
 from .manifest import MANIFEST, DamagedError, Manifest
 
 VERSION_ID = re.compile(r"[0-9a-f]{16}")
 _LATEST, _TAGS, _HISTORY = "LATEST", "tags.json", "history.json"
 _POINTER = ".huggingface.yaml"
 """In a dataset's folder, it leads `load_dataset` to the latest version, where that would otherwise join them all."""
-_LEASE_SECONDS = 60
 
 
 def scratch_folder(output: str, *names: str) -> str:
@@ -72,7 +68,7 @@ class Versions:
         """The latest version; None before the first. Refuses to guess if LATEST is missing or damaged."""
         if version := self.latest_if_known():
             return version
-        text = self._read(_LATEST)
+        text = self.read(_LATEST)
         was_cut_short = text is None and self._stored_history() == []  # see `expect_first_version`
         if was_cut_short or not ((text or b"").strip() or self._ids()):
             return None
@@ -87,47 +83,45 @@ class Versions:
         )
 
     def latest_if_known(self) -> str | None:
-        version = (self._read(_LATEST) or b"").decode("utf-8-sig", "replace").strip()
+        version = (self.read(_LATEST) or b"").decode("utf-8-sig", "replace").strip()
         return version if re.fullmatch(r"[^/\\\0.][^/\\\0]{0,200}", version) and self.has(version) else None
 
-    def history(self, last: int = 0) -> list[str]:
+    def history(self) -> list[str]:
         """The versions that were the latest in turn, up to the present one, without those that were rolled back.
 
-        Given `last`, only so many are looked at.
+        Some may have been pruned since.
         """
         latest, history = self.latest_if_known(), self._stored_history()
         if history is None:  # the versions then go by their age
             history = [version for version, manifest in self.all().items() if manifest]
-        if latest:
-            history = [*history[: history.index(latest) if latest in history else None], latest]
-        return list(filter(self.has, history[-last:]))
+        return [*history[: history.index(latest) if latest in history else None], latest] if latest else history
 
     def previous(self) -> str | None:
         """The version that was the latest before this one. Refuses to guess if the history is damaged."""
-        if self._read(_HISTORY) is not None and self._stored_history() is None:
+        if self.read(_HISTORY) is not None and self._stored_history() is None:
             raise DamagedError(
                 f"{storage.join(self.root, _HISTORY)} is damaged, so the version before the latest is not known; "
                 "name one from `malmoi versions`"
             )
-        return next(iter(self.history()[-2:-1]), None)
+        return next(filter(self.has, self.history()[-2::-1]), None)
 
     def expect_first_version(self) -> None:
         """Note that there is no latest version yet, in case the run is killed between its manifest and LATEST."""
         if not self.is_dataset() and not self._ids():
-            self._write(_HISTORY, b"[]")
+            self.write(_HISTORY, b"[]")
 
     def set_latest(self, version: str, pointer: bytes, is_rollback: bool = False) -> None:
         """Make a version the latest. A rollback also forgets the versions that were the latest since it was."""
         history = self.history()
         if version in history:
             del history[history.index(version) : None if is_rollback else history.index(version) + 1]
-        self._write(_LATEST, f"{version}\n".encode())
-        self._write(_HISTORY, json.dumps([*history, version], indent=2).encode())
-        self._write(_POINTER, pointer)
+        self.write(_POINTER, pointer)  # first, so that no kill leaves it behind LATEST
+        self.write(_LATEST, f"{version}\n".encode())
+        self.write(_HISTORY, json.dumps([*history, version], indent=2).encode())
 
     def tags(self) -> dict[str, str]:
         try:
-            return TypeAdapter(dict[str, str]).validate_json(self._read(_TAGS, b"{}") or b"")
+            return TypeAdapter(dict[str, str]).validate_json(self.read(_TAGS, b"{}") or b"")
         except ValidationError:
             raise DamagedError(
                 f'{storage.join(self.root, _TAGS)} is damaged. Mend it, to JSON such as {{"deployed": "VERSION"}}, or '
@@ -135,7 +129,7 @@ class Versions:
             ) from None
 
     def set_tags(self, tags: dict[str, str]) -> None:
-        self._write(_TAGS, json.dumps(tags, indent=2, ensure_ascii=False).encode())
+        self.write(_TAGS, json.dumps(tags, indent=2, ensure_ascii=False).encode())
 
     def resolve(self, name: str) -> str:
         """The id of the version that an id, a tag or `latest` names."""
@@ -153,15 +147,16 @@ class Versions:
 
     def _stored_history(self) -> list[str] | None:
         with suppress(ValidationError):
-            return TypeAdapter(list[str]).validate_json(self._read(_HISTORY) or b"")
+            return TypeAdapter(list[str]).validate_json(self.read(_HISTORY) or b"")
         return None
 
-    def _read(self, name: str, default: bytes | None = None) -> bytes | None:
+    def read(self, name: str, default: bytes | None = None) -> bytes | None:
+        """One of the small files beside the versions."""
         path = storage.join(self.root, name)
         return storage.read(path) if storage.exists(path) else default
 
-    def _write(self, name: str, data: bytes) -> None:
-        if self._read(name) != data:
+    def write(self, name: str, data: bytes) -> None:
+        if self.read(name) != data:
             storage.write(storage.join(self.root, name), data)
 
 
@@ -182,29 +177,3 @@ def locate(dataset: str) -> str:
         return path
     versions, name = split_name(dataset)
     return versions.folder(versions.resolve(name))
-
-
-def lock(path: str) -> AbstractContextManager[Any]:
-    if storage.is_remote(path):
-        return _claim(path)
-    from filelock import FileLock
-
-    return FileLock(path)
-
-
-@contextmanager
-def _claim(folder: str) -> Iterator[None]:
-    """Lock a folder in an object store: write a claim, and go on only if no other live claim is listed."""
-    path = storage.join(folder, uuid.uuid4().hex)
-    try:
-        while True:
-            storage.write(path, b"claim")
-            times = {file.path: file.modified for file in storage.list_files(folder)}
-            mine = times.pop(path)
-            if all(mine - other > _LEASE_SECONDS for other in times.values()):  # old claims are those of killed runs
-                break
-            storage.delete(path)
-            time.sleep(random.uniform(0.1, 1))
-        yield
-    finally:
-        storage.delete(path)

@@ -1,5 +1,6 @@
 """What Hugging Face's `datasets` reads to find a version's shards and classes."""
 
+import posixpath
 import re
 from typing import Any
 
@@ -18,10 +19,15 @@ def render_pointer(manifest: Manifest, version: str) -> bytes:
     return yaml.safe_dump(nothing | card_header(manifest, f"{version}/"), sort_keys=False).encode()
 
 
-def loadable_splits(manifest: Manifest) -> dict[str, str]:
-    """Each split's Parquet shards, as a pattern. `datasets` fails on a split with no rows."""
+def loadable_splits(manifest: Manifest, folder: str = "") -> dict[str, str | list[str]]:
+    """Each split's Parquet shards, as a pattern or a list, behind `folder`. `datasets` fails on an empty split."""
     splits = [split for split, counts in manifest.splits.items() if counts.rows and manifest.shards(split)]
-    return {split: f"parquet/{split}-*.parquet" for split in splits}
+    if not manifest.has_shared_files:
+        return {split: f"{folder}parquet/{split}-*.parquet" for split in splits}
+    return {
+        split: [posixpath.normpath(folder + manifest.relative_path(file.path)) for file in manifest.shards(split)]
+        for split in splits
+    }
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -33,7 +39,7 @@ def card_header(manifest: Manifest, folder: str = "") -> dict[str, Any]:
     header: dict[str, Any] = {"pretty_name": manifest.name, "tags": ["malmoi"]}
     if license_name := manifest.settings.about.license:
         header["license"] = license_name.lower() if re.fullmatch(r"[-\w.]+", license_name) else "other"
-    if files := [{"split": split, "path": folder + pattern} for split, pattern in loadable_splits(manifest).items()]:
+    if files := [{"split": split, "path": paths} for split, paths in loadable_splits(manifest, folder).items()]:
         header["configs"] = [{"config_name": "default", "data_files": files}]
     if files and (features := _features(manifest)):
         header["dataset_info"] = {"features": features}

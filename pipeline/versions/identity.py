@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from malmoi.transforms.cleaning.steps.duplicates import DEDUPLICATE
@@ -13,9 +14,8 @@ from malmoi.transforms.sources.source import Source
 from malmoi.transforms.sources.weights import weight_of, weights_inside
 
 from ..config.model import Config
-from .manifest import FORMAT_VERSION
 
-RESULTS_REVISION = 10
+RESULTS_REVISION = 11
 """Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
 
 
@@ -41,7 +41,7 @@ def describe_source(source: Source) -> list[Any]:
 def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> dict[str, Any]:
     """All that decides a chunk's tokens, but for its source. Where files lie does not, but their content does."""
     return {
-        "format": (FORMAT_VERSION, RESULTS_REVISION),
+        "revision": RESULTS_REVISION,
         "libraries": deciding_libraries(config),
         "task": config.chosen_task.name,
         "columns": (
@@ -62,9 +62,9 @@ def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> di
     }
 
 
-def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Scan], *more: Any) -> str:
-    """A hash of all that decides the shards and the card. The runner, the gates, the cache and paths do not."""
-    inputs = [
+def describe_inputs(config: Config, scans: Iterable[Scan]) -> list[Any]:
+    """All about these files that decides their rows."""
+    return [
         (scan.file.source, scan.file.split, scan.file.format, scan.file.compression, scan.sha256)
         + ((scan.file.name,) if config.output.provenance else ())
         + (
@@ -77,6 +77,10 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
         for scan in scans
         for source in [config.source.members[scan.file.source]]
     ]
+
+
+def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Scan], *more: Any) -> str:
+    """A hash of all that decides the shards and the card. The runner, the gates, the cache and paths do not."""
     if isinstance(length := config.sequence.max_length, int):
         sequence = config.sequence_for(length).model_dump()
     else:  # a stride that is not given may follow from the measured length
@@ -97,4 +101,4 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
             for each in config.features.values()
         ],
     ]
-    return digest([describe_tokenizing(config, tokenizer_files), settings, inputs, *more])[:16]
+    return digest([describe_tokenizing(config, tokenizer_files), settings, describe_inputs(config, scans), *more])[:16]

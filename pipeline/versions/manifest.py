@@ -1,6 +1,7 @@
 """manifest.json, and the statistics that are stored beside it."""
 
 import json
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -24,13 +25,19 @@ from .migrations import migrate_manifest, migrate_statistics
 if TYPE_CHECKING:
     from ..config.model import Config
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that can be read. Only a version whose shards lie outside its folder needs it, and others state 1."""
+SHARED = "shared"
+"""In an object store, which has no links, the folder beside the versions that holds the segments' files."""
+_SEGMENT = re.compile(r"\d{6}-[0-9a-f]{16}")
 MANIFEST, VOCABULARY, STATISTICS = "manifest.json", "vocabulary.parquet", "statistics.json"
 IN_TRAIN = "records_in_train"
 
 
 class DamagedError(UserError):
     """A dataset's own file is missing or cannot be read. The message says how to repair it."""
+
+    code = "damaged"
 
 
 class _Stored(BaseModel):
@@ -44,6 +51,38 @@ class Input(_Stored):
     split: str
     source: str = Field(default="", exclude_if=lambda name: not name)
     snapshot: str = Field(default="", exclude_if=lambda name: not name)
+    segment: int | None = Field(default=None, exclude_if=lambda number: number is None)
+    modified: float | None = Field(default=None, exclude_if=lambda time: time is None)
+    """With `bytes`, it lets a run that appends take the file as unchanged without reading it."""
+
+
+class Segment(_Stored):
+    """With `output.append`: an input file or several small ones, whose shards later versions keep as they are."""
+
+    number: int
+    """Its place among the segments, by when its files first came."""
+    version: str
+    """The version that wrote it."""
+    content: str
+    """A hash of its files."""
+    verdicts: str
+    """A hash of what comparing with all other records found out about its own."""
+    vocabulary_sizes: dict[str, int]
+    """As they were when it was written, for `text` and each feature."""
+
+    @property
+    def name(self) -> str:
+        """It is part of the name of each of its files."""
+        return segment_name(self.number, self.version)
+
+
+def segment_name(number: int, version: str) -> str:
+    return f"{number:06}-{version}"
+
+
+def segment_of(path: str) -> str | None:
+    """The name of the segment that a version's file belongs to, if it belongs to one."""
+    return found[0] if (found := _SEGMENT.search(posixpath.basename(path))) else None
 
 
 class SplitCounts(_Stored):
@@ -103,12 +142,14 @@ class Manifest(_Stored):
 
     model_config = ConfigDict(extra="allow")  # each feature has two sizes, named as the target's are
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     name: str
     version: str
     request: str
     parent: str | None
     created: str
+    date: str | None = None
+    """The day that it was built for, if the run had one."""
     config: dict[str, Any]
     preprocessor: Preprocessor
     """What the config was compiled into, with its lengths as numbers. It is all that the encoder needs."""
@@ -140,6 +181,13 @@ class Manifest(_Stored):
     """The hash of each file that the user's functions read, by its path."""
     working_folders: list[str] = []
     """The folders in which they looked for those."""
+    is_accepted: bool = False
+    """Whether a person published it in spite of the default gates."""
+    forgets: bool = False
+    """Whether it was built with `vocabulary.forget`, whose names are stored nowhere."""
+    segments: list[Segment] = []
+    settings_id: str | None = None
+    """With `output.append`: a hash of all but the input that decides a segment's files."""
 
     @classmethod
     def read(cls, folder: str, checks_config: bool = True) -> "Manifest":
@@ -203,11 +251,37 @@ class Manifest(_Stored):
             lines.append(f"classes: {', '.join(names[:10])}{', ...' * (len(names) > 10)}")
         return "\n  ".join(lines)
 
+    @property
+    def has_shared_files(self) -> bool:
+        return self.format_version > 1
+
+    def relative_path(self, path: str) -> str:
+        """Where one of its files lies, seen from its folder."""
+        return f"../{SHARED}/{path}" if self.has_shared_files and segment_of(path) else path
+
+    def locate(self, folder: str, path: str) -> str:
+        """Where one of its files lies, given its folder."""
+        return storage.join(shared_folder(folder) if self.has_shared_files and segment_of(path) else folder, path)
+
+    def absent_files(self, folder: str) -> list[str]:
+        """The paths of those of its files that are missing, or have another size."""
+        sizes = self.sizes_found(folder)
+        return [file.path for file in self.files if sizes.get(self.locate(folder, file.path)) != file.bytes]
+
+    def sizes_found(self, folder: str) -> dict[str, int]:
+        """The size of each file in its folder, and in any shared one."""
+        folders = [folder, shared_folder(folder)] if self.has_shared_files else [folder]
+        return {file.path: file.size for each in folders for file in storage.list_files(each)}
+
     def file(self, path: str) -> StoredFile:
         return {file.path: file for file in self.files}[path]
 
     def shards(self, split: str, kind: str = "parquet") -> list[StoredFile]:
         return [file for file in self.files if file.path.startswith(f"{kind}/{split}-")]
+
+
+def shared_folder(version_folder: str) -> str:
+    return storage.join(posixpath.dirname(version_folder), SHARED)
 
 
 @contextmanager

@@ -10,33 +10,47 @@ from typing import Literal
 from malmoi.transforms import storage
 
 from .folder import VERSION_ID, Versions
-from .manifest import MANIFEST, DamagedError
+from .huggingface import render_pointer
+from .log import Log
+from .manifest import MANIFEST, SHARED, DamagedError, Manifest, segment_of
 from .publishing import ABANDONED_SECONDS, is_being_built
 from .verifying import find_problems
 
 
 @dataclass(frozen=True)
 class Prunable:
-    kind: Literal["version", "leftovers", "cache"]
+    kind: Literal["version", "shards", "leftovers", "cache"]
     path: str
     bytes: int
 
 
 def find_prunable(versions: Versions, keep: int, cache: bool) -> list[Prunable]:
-    """Old versions, and what killed and failed runs left over a day ago. Folders that are not ours are never listed."""
+    """Old versions, and what killed and failed runs left. Folders that are not ours are never listed.
+
+    Leftovers stay for a day, for a person to look at. `cache` takes them at once, since they may hold records.
+    """
     _check_whole(versions)
-    published = versions.all()
+    published, logged = versions.all(), Log.read(versions).entries
     kept = _protected(versions, also=list(published)[::-1][:keep])
     found = []
     for parent in (versions.root, versions.scratch("work"), versions.scratch("failed", versions.name)):
         for name, files in _folders(parent).items():
             path, size = storage.join(parent, name), sum(file.size for file in files)
-            if parent == versions.root and name in published:
-                is_ours = VERSION_ID.fullmatch(name) and name not in kept
-                found += [Prunable("version", path, size)] if is_ours else []
-            elif parent != versions.root or (VERSION_ID.fullmatch(name) and name not in kept):
-                is_old = max(file.modified for file in files) < time.time() - ABANDONED_SECONDS
-                found += [Prunable("leftovers", path, size)] if is_old else []
+            is_old = max(file.modified for file in files) < time.time() - ABANDONED_SECONDS
+            if parent != versions.root:
+                is_left = is_old or (cache and parent != versions.scratch("work"))
+            elif not VERSION_ID.fullmatch(name) or name in kept:
+                continue
+            elif name in published:
+                found.append(Prunable("version", path, size))
+                continue
+            else:  # one that the log has is what a killed prune left
+                is_left = is_old or ((cache or name in logged) and not is_being_built(versions, name))
+            found += [Prunable("leftovers", path, size)] if is_left else []
+    doomed = {each.path for each in found}
+    staying = [manifest for name, manifest in published.items() if versions.folder(name) not in doomed]
+    if files := _unused_shared_files(versions, staying):
+        found.append(Prunable("shards", storage.join(versions.root, SHARED), sum(file.size for file in files)))
     if cache and (files := storage.list_files(versions.scratch("cache"))):
         found.append(Prunable("cache", versions.scratch("cache"), sum(file.size for file in files)))
     return found
@@ -44,10 +58,19 @@ def find_prunable(versions: Versions, keep: int, cache: bool) -> list[Prunable]:
 
 def prune(versions: Versions, chosen: list[Prunable]) -> list[Prunable]:
     """Delete the chosen folders, and give those deleted. A version stays if it has since become needed."""
+    with versions.lock():
+        # After a kill, the pointer for `load_dataset` may name a version that is about to go.
+        if (log := Log.read(versions)).latest:
+            versions.set_latest(log.latest, render_pointer(Manifest.read(versions.folder(log.latest)), log.latest))
+            log.write()
     deleted = []
     for each in chosen:
         parent, name = posixpath.split(each.path)
-        if parent == versions.root:
+        if each.kind == "shards":
+            with versions.lock():
+                for file in _unused_shared_files(versions, list(versions.all().values())):
+                    storage.delete(file.path)
+        elif parent == versions.root:
             with versions.lock():
                 was_published = each.kind == "leftovers" and versions.has(name)
                 if was_published or name in _protected(versions) or is_being_built(versions, name):
@@ -59,6 +82,19 @@ def prune(versions: Versions, chosen: list[Prunable]) -> list[Prunable]:
             storage.delete_folder(each.path)
         deleted.append(each)
     return deleted
+
+
+def _unused_shared_files(versions: Versions, manifests: list[Manifest | None]) -> list[storage.FileInfo]:
+    """The shared files that none of these versions has, and no run is writing. A damaged manifest may need any."""
+    if not all(manifests):
+        return []
+    folder = storage.join(versions.root, SHARED)
+    used = {storage.join(folder, file.path) for each in manifests if each for file in each.files}
+    by_writer = defaultdict(list)
+    for file in storage.list_files(folder):
+        if file.path not in used and (segment := segment_of(file.path)):
+            by_writer[segment.partition("-")[2]].append(file)
+    return [file for writer, files in by_writer.items() if not is_being_built(versions, writer) for file in files]
 
 
 def _check_whole(versions: Versions) -> None:
@@ -78,8 +114,12 @@ def _check_whole(versions: Versions) -> None:
 
 
 def _protected(versions: Versions, also: Iterable[str] = ()) -> set[str]:
-    """The latest and the tagged versions, and the ancestors that they need for their classes."""
-    kept = [*filter(None, [versions.latest()]), *versions.tags().values(), *also]
+    """The latest and tagged versions, the one with the newest ids, and the ancestors that tell their classes."""
+    kept = [
+        *filter(None, [versions.latest(), Log.read(versions).newest_descendant()]),
+        *versions.tags().values(),
+        *also,
+    ]
     for version in kept:  # which grows on the way
         manifest = versions.manifest(version)
         if manifest and manifest.needs_parent_for_labels and manifest.parent and manifest.parent not in kept:

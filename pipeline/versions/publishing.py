@@ -6,15 +6,16 @@ removes files which another still needs.
 
 import posixpath
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from malmoi.transforms import storage
-from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.storage import StoredFile
+from malmoi.transforms.errors import MalmoiError
 
 from .folder import Versions
 from .huggingface import render_pointer
+from .log import Log
 from .manifest import MANIFEST, Manifest
 from .verifying import find_problems
 
@@ -26,10 +27,15 @@ class ParentMovedError(MalmoiError):
     """The latest version changed while a run was building on it."""
 
 
-def absent_files(folder: str, files: Iterable[StoredFile]) -> list[str]:
-    """The paths of those files that are missing from the folder, or have another size."""
-    sizes = {file.path: file.size for file in storage.list_files(folder)}
-    return [file.path for file in files if sizes.get(storage.join(folder, file.path)) != file.bytes]
+class Heads(NamedTuple):
+    """The versions that a run builds on: the latest, and the one with the newest ids."""
+
+    latest: str | None
+    newest: str | None
+
+    @classmethod
+    def of(cls, log: Log) -> "Heads":
+        return cls(log.latest, log.newest_descendant())
 
 
 def is_being_built(versions: Versions, version: str) -> bool:
@@ -58,49 +64,47 @@ def building(versions: Versions, version: str, work_folder: str) -> Iterator[str
 
 
 def publish_version(
-    versions: Versions, manifest: Manifest, files: dict[str, bytes], expected_latest: list[str | None]
+    versions: Versions, manifest: Manifest, files: dict[str, bytes], expected: Heads | None
 ) -> Manifest:
     """Write the driver's `files`, then the manifest, then LATEST. So far `manifest` lists only the workers' files."""
     folder = versions.folder(manifest.version)
     with versions.lock():
-        check_latest_is(versions, expected_latest, manifest.version)
-        if absent := absent_files(folder, manifest.files):
+        log = read_unchanged_log(versions, expected, manifest.version)
+        if absent := manifest.absent_files(folder):
             raise MalmoiError(
-                f"{storage.join(folder, absent[0])} is not as a worker wrote it; the driver and all workers must "
+                f"{manifest.locate(folder, absent[0])} is not as a worker wrote it; the driver and all workers must "
                 "see the same output.path, and nothing else may change it"
             )
         if (existing := versions.manifest(manifest.version)) and not find_problems(folder, shards_too=False):
             # Its files stay as they are, or a kill from here on would leave a manifest that does not match them.
-            versions.set_latest(manifest.version, render_pointer(existing, manifest.version))
+            announce(log, existing, manifest.date)
             return existing
         versions.expect_first_version()
         stored = [storage.write_checksummed(folder, name, data) for name, data in files.items()]
         whole = manifest.model_copy(update={"files": sorted([*manifest.files, *stored], key=lambda file: file.path)})
+        log.add(whole, whole.date)  # before the manifest, so that no kill leaves ids that the log does not know
         storage.write(storage.join(folder, MANIFEST), whole.model_dump_json(indent=1).encode())
-        versions.set_latest(manifest.version, render_pointer(whole, manifest.version))
+        announce(log, whole, whole.date)
     return whole
 
 
-def check_latest_is(versions: Versions, expected: list[str | None], version: str) -> None:
-    """If any versions are `expected`, fail unless the latest is one of them or `version`: else ids could move."""
-    if expected and (latest := versions.latest_if_known()) not in [*expected, version]:
-        raise ParentMovedError(
-            f"{latest} became the latest version while this run built on {expected[0]}, and the two could give one "
-            "id to different tokens; run again on top of that version"
-        )
+def announce(log: Log, manifest: Manifest, date: str | None) -> None:
+    """Note a version as the result for a date, and make it the latest unless that is of a later one."""
+    log.add(manifest, date)
+    if not log.is_backfill(manifest.date):
+        log.versions.set_latest(manifest.version, render_pointer(manifest, manifest.version))
 
 
-def roll_back(versions: Versions, name: str | None) -> tuple[str | None, str]:
-    """Make a version or tag the latest; by default the one that was the latest before. Gives the old and new ids."""
-    with versions.lock():
-        former = versions.latest_if_known() if name else versions.latest()
-        if not (version := versions.resolve(name) if name else versions.previous()):
-            raise UserError(f"no version of {versions.root} is left that was the latest before {former}; name one")
-        folder = versions.folder(version)
-        if problems := find_problems(folder, shards_too=False):
-            raise UserError(f"{folder} is damaged: {problems[0]}. Name another version, or build this one again")
-        versions.set_latest(version, render_pointer(Manifest.read(folder), version), is_rollback=True)
-    return former, version
+def read_unchanged_log(versions: Versions, expected: Heads | None, version: str) -> Log:
+    """The log. If the run has built on some versions, they must still be the newest: else ids could move."""
+    log = Log.read(versions)
+    for now, before in zip(Heads.of(log), expected, strict=True) if expected else ():
+        if now not in (before, version):
+            raise ParentMovedError(
+                f"{now} became the latest version while this run built on {before}, and the two could give one id to "
+                "different tokens; run again on top of that version"
+            )
+    return log
 
 
 def clear_after_kill(versions: Versions, cache: str, before: float) -> None:

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import pyarrow.parquet as pq
 
@@ -20,25 +19,25 @@ def find_problems(folder: str, shards_too: bool = True) -> list[str]:
         manifest = Manifest.read(folder)
     except UserError as error:
         return [str(error)]
-    sizes = {file.path[len(folder) + 1 :]: file.size for file in storage.list_files(folder)}
-    listed = {file.path for file in manifest.files}
-    to_hash = [
-        file
-        for file in manifest.files
-        if file.path in sizes and (shards_too or file.rows is None or sizes[file.path] != file.bytes)
-    ]
-    strays = sizes.keys() - listed - {MANIFEST} if shards_too else set()
+    sizes, places = manifest.sizes_found(folder), {each: manifest.locate(folder, each.path) for each in manifest.files}
+    to_hash = {
+        file: path
+        for file, path in places.items()
+        if path in sizes and (shards_too or file.rows is None or sizes[path] != file.bytes)
+    }
+    inside = storage.join(folder, "")
+    unlisted = {path.removeprefix(inside) for path in sizes.keys() - places.values() if path.startswith(inside)}
     with ThreadPoolExecutor(4) as pool:
         return [
-            *(f"{path} is missing" for path in sorted(listed - sizes.keys())),
-            *filter(None, pool.map(partial(_check_file, folder), to_hash)),
-            *(f"{path} is a stray file" for path in sorted(strays)),
+            *(f"{manifest.relative_path(file.path)} is missing" for file, path in places.items() if path not in sizes),
+            *filter(None, pool.map(_check_file, to_hash.keys(), to_hash.values())),
+            *(f"{path} is a stray file" for path in sorted(unlisted - {MANIFEST}) if shards_too),
             *_check_counts(manifest),
         ]
 
 
-def _check_file(folder: str, file: StoredFile) -> str | None:
-    with storage.open_read(storage.join(folder, file.path)) as stream:
+def _check_file(file: StoredFile, path: str) -> str | None:
+    with storage.open_read(path) as stream:
         if hashlib.file_digest(stream, "sha256").hexdigest() != file.sha256:  # type: ignore[call-overload]
             return f"{file.path} does not have its checksum"
         if file.path.startswith("parquet/") and (rows := pq.ParquetFile(stream).metadata.num_rows) != file.rows:

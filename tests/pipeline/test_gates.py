@@ -37,7 +37,7 @@ def day(folder, rows, **config):
 
 
 @pytest.mark.parametrize("gate", BAD_DAYS)
-def test_a_bad_day_fails_its_gate_with_a_report_or_else_draws_a_warning(gate, tmp_path):
+def test_a_bad_day_fails_its_gate_with_a_report_and_warns_once_accepted(gate, tmp_path):
     rows, limit, warning, sample = BAD_DAYS[gate]
     good = day(tmp_path, GOOD, gates={gate: limit})
     with pytest.raises(GateError, match=f"gates.{gate}") as caught:
@@ -45,11 +45,12 @@ def test_a_bad_day_fails_its_gate_with_a_report_or_else_draws_a_warning(gate, tm
     report = Path(caught.value.report)
     assert str(report) in str(caught.value) and [each.name for each in good.path.parent.glob("*/")] == [good.path.name]
     page = report.read_text("utf-8")
+    assert sample[:5] not in str(caught.value) or not sample
     assert f"gates.{gate}" in page and "in.csv, line 2" in page and "<b>," not in page
     first = json.loads((report.parent / "samples.jsonl").read_text("utf-8").splitlines()[0])
     assert (first["gate"], first["file"], first["line"], first["text"]) == (gate, str(tmp_path / "in.csv"), 2, sample)
 
-    warnings = day(tmp_path, rows).manifest["warnings"] if warning else []
+    warnings = day(tmp_path, rows, accept=True).manifest["warnings"] if warning else []
     assert [warning in each for each in warnings] == [True] * bool(warning)
 
 
@@ -66,7 +67,7 @@ def test_a_tokenizer_that_does_not_know_the_text_is_refused(tmp_path):
         build(tmp_path, {"a.txt": "rain 비\n" * 600}, **config)
     assert build(tmp_path, input={"paths": "a.txt"}, gates={"max_oov_rate": 0.6}, **config).counts()["rows"] == 600
     with pytest.raises(UserError, match="split_special_tokens"):
-        build(tmp_path, {"a.txt": "rain [SEP] rain\n" * 20}, **config)
+        build(tmp_path, {"a.txt": "rain [SEP] rain\n" * 20}, name="other", **config)
 
 
 def test_an_ordinary_day_draws_no_warning(tmp_path):
@@ -102,7 +103,7 @@ def test_a_test_set_may_lack_all_labels_but_the_gate_needs_a_label_column(tmp_pa
 def test_diff_and_the_report_show_drift_and_the_share_of_new_tokens(tmp_path, command):
     nightly = {"vocabulary": {"extend": "latest", "max_new_tokens": 1}}
     first = day(tmp_path, GOOD, **nightly)
-    second = day(tmp_path, [("궂은 비 비 눈", "neg")] * 3 + [("맑은 하늘 하늘 하늘", "pos")], **nightly)
+    second = day(tmp_path, [("궂은 비 비 눈", "neg")] * 3 + [("맑은 하늘 하늘 하늘", "pos")], accept=True, **nightly)
     assert (second.counts()["tokens_unknown_to_parent"], second.counts()["oov_tokens"]) == (9, 3)
     drift = command("diff", first.path, second.path)["drift"]
     assert drift["label_distance"] == pytest.approx(jensenshannon([1, 1], [3, 1], base=2))
@@ -114,7 +115,9 @@ def test_diff_and_the_report_show_drift_and_the_share_of_new_tokens(tmp_path, co
 
 def test_scores_drift_by_their_bins_and_not_by_their_digits(tmp_path, command):
     draw = random.Random(0)
-    a, b, c = (day(tmp_path, [("비", draw.gauss(mean, 1)) for _ in range(2000)]).path for mean in (0, 0, 2))
+    a, b, c = (
+        day(tmp_path, [("비", draw.gauss(mean, 1)) for _ in range(2000)], accept=True).path for mean in (0, 0, 2)
+    )
     assert (
         command("diff", a, b)["drift"]["label_distance"] < 0.1 < 0.5 < command("diff", a, c)["drift"]["label_distance"]
     )

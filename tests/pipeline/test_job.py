@@ -84,7 +84,7 @@ def test_a_lost_result_fails_the_run(tmp_path, monkeypatch, step):
 
 def test_rejects_are_gated_shown_and_kept(tmp_path):
     files = {"in.csv": "메모\nid,text\n1,비\n2,눈,바람\n3,해\n"}
-    with pytest.raises(GateError, match=r"(?s)1 of 3 records.*in\.csv, line 4: has 3 cells.*2,눈,바람"):
+    with pytest.raises(GateError, match=r"(?s)1 of 3 records.*in\.csv, line 4: has 3 cells"):
         build(tmp_path, files)
     built = build(tmp_path, files, gates={"max_rejected_rate": 0.5}, output={"provenance": True})
     assert [(each["file"], each["line"], each["raw"]) for each in built.rejects] == [

@@ -256,7 +256,7 @@ def test_a_run_says_when_it_cannot_check_drift(nights, tmp_path):
     assert any("drift is not checked" in warning for warning in night(tmp_path, "비").manifest["warnings"])
 
 
-def test_a_day_of_error_pages_draws_a_warning(tmp_path):
+def test_a_day_of_error_pages_warns_once_accepted(tmp_path):
     assert night(tmp_path, "".join(f"오늘 날씨 {number % 7}\n" for number in range(100))).manifest["warnings"] == []
-    [warning] = night(tmp_path, "503 Service Unavailable\n" * 100).manifest["warnings"]
+    [warning] = night(tmp_path, "503 Service Unavailable\n" * 100, accept=True).manifest["warnings"]
     assert "commonest tokens of train drift sharply" in warning

@@ -66,7 +66,7 @@ class WorkerContext:
         if not self.failure_file:
             return
         is_users = isinstance(error, UserError)
-        report = json.dumps([is_users, str(error)]).encode()
+        report = json.dumps([is_users, str(error), getattr(error, "code", MalmoiError.code)]).encode()
         with suppress(OSError):
             if storage.exists(self.failure_file):
                 return
@@ -76,8 +76,10 @@ class WorkerContext:
         """The error that ended the run; or with `passing`, the last of those that were left to the runner's retries."""
         if self.failure_file:
             with suppress(OSError):
-                is_users, message = json.loads(storage.read(self.failure_file + (_PASSING if passing else "")))
-                return UserError(message) if is_users else MalmoiError(message)
+                is_users, message, code = json.loads(storage.read(self.failure_file + (_PASSING if passing else "")))
+                error = UserError(message) if is_users else MalmoiError(message)
+                error.code = code
+                return error
         return None
 
     def stop(self, seconds: float) -> None:

@@ -11,7 +11,7 @@ from ..core import CHUNK_BYTES, Batch, list_rejects
 from ..errors import UserError
 from ..sources.files.file_ranges import Chunk, Scan
 from ..sources.files.input_file import InputFile
-from ..sources.files.scanning import plan_chunks
+from ..sources.files.scanning import check_scans, plan_chunks
 from ..sources.kept import KeptStats, common_types, settle_kept
 from ..sources.records import read_chunk, scan_part
 from ..sources.settings import InputSettings
@@ -53,7 +53,7 @@ class ReadCorpus(BatchTransform):
             pipeline
             | Start(source.bundle(source.list_parts(), CHUNK_BYTES))
             | Step(_scan, source, self.spool, output=Any)
-            | Barrier(plan_chunks, source, CHUNK_BYTES)
+            | Barrier(_plan_chunks, source)
             | Step(_read_chunk, source)
             | ToRecordBatches("ReadCorpus")
         )
@@ -82,3 +82,8 @@ def _scan(files: list[InputFile], source: Source, spool: str | None) -> Iterator
 def _read_chunk(chunk: Chunk, source: Source) -> Batch:
     batch = read_chunk(chunk, source)
     return settle_kept(batch, common_types([KeptStats.of(batch)], is_final=True))
+
+
+def _plan_chunks(scans: list[Scan], source: Source) -> list[Chunk]:
+    check_scans(scans, source)
+    return plan_chunks(scans, source, CHUNK_BYTES)

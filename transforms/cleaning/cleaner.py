@@ -17,6 +17,7 @@ CLEANING_STEPS = Registry[CleaningStep](
     strip_html="steps.substitutions:StripHtml",
     sentences="steps.sentences:SplitSentences",
     normalize="normalizing:Normalize",
+    forget="steps.forget:Forget",
     mask="steps.mask:Mask",
     replace="steps.substitutions:Replace",
     functions="steps.functions:Functions",

@@ -28,9 +28,6 @@ class Example:
     reason: str
     text: str
 
-    def __str__(self) -> str:
-        return f"{self.file}, line {self.line}: {self.reason}: {self.text[:100]!r}"
-
 
 @dataclass(frozen=True)
 class Stats:

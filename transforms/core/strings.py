@@ -146,3 +146,9 @@ class CharacterTable:
             self._known[new] = [self._classify(chr(code)) for code in new.tolist()]
             values = self._known.take(codes)
         return values
+
+
+def byte_alphabet() -> list[str]:
+    """The character that stands for each byte in a byte-level vocabulary."""
+    others = iter(range(256, 512))
+    return [chr(byte if chr(byte).isprintable() and byte != 32 else next(others)) for byte in range(256)]

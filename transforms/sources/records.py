@@ -31,7 +31,7 @@ from ..core.columns import (
     STRATUM,
     TRAIN,
 )
-from ..errors import MalmoiError
+from ..errors import InputChangedError
 from .columns import for_file, join_texts, label_cells, named_columns, place_columns, text_cells, text_parts
 from .fields.applying import apply_fields
 from .fields.values import JSON_MARK
@@ -225,7 +225,9 @@ def _read_unchanged(file_ranges: tuple[FileRange, ...]) -> Iterator[bytes]:
         for file_range in together:
             data = stretch[file_range.start - start : file_range.start - start + file_range.size]
             if hashlib.sha256(data).hexdigest() != file_range.sha256:
-                raise MalmoiError(f"{file_range.location.path} changed during the run; run again once it is complete")
+                raise InputChangedError(
+                    f"{file_range.location.path} changed during the run; run again once it is complete"
+                )
             yield data
 
 

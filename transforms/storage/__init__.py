@@ -14,6 +14,7 @@ from .paths import (
     glob_to_regex,
     is_remote,
     join,
+    link,
     list_files,
     match,
     open_read,

@@ -19,7 +19,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from ..errors import UserError
-from .stores import FileInfo, ObjectReader, Store, connect
+from .stores import FileInfo, Store, connect
 
 PARTIAL_SUFFIX = ".partial"
 _READ_AHEAD = 8 << 20
@@ -79,7 +79,7 @@ def open_read(path: str, in_order: bool = True) -> IO[bytes]:
     """Open a file. One that is not read `in_order`, as Parquet is not, gets no bytes fetched ahead."""
     if not is_remote(path):
         return open(path, "rb")
-    return io.BufferedReader(ObjectReader(_store(path), path), _READ_AHEAD if in_order else 1)
+    return io.BufferedReader(_store(path).open(path), _READ_AHEAD if in_order else 1)
 
 
 def read(path: str, start: int = 0, size: int = -1) -> bytes:
@@ -125,6 +125,21 @@ def write(path: str, data: bytes | pa.Buffer) -> None:
         stream.write(data)
 
 
+def link(path: str, new_path: str) -> None:
+    """Give a file a second name, or copy it where that cannot be done."""
+    if not is_remote(path):
+        os.makedirs(os.path.dirname(new_path), exist_ok=True)
+        partial = _partial_path(new_path)
+        try:
+            with contextlib.suppress(OSError):
+                os.link(path, partial)
+                return os.replace(partial, new_path)
+        finally:
+            delete(partial)
+    with open_read(path) as content, create(new_path) as stream:
+        return shutil.copyfileobj(content, stream)
+
+
 def match(pattern: str) -> list[FileInfo]:
     """The files that a path or glob names, sorted."""
     if is_remote(pattern):
@@ -134,6 +149,7 @@ def match(pattern: str) -> list[FileInfo]:
         forms = {unicodedata.normalize(form, start) for form in ("NFC", "NFD")}
         forms |= {start, folder + slash + unicodedata.normalize("NFD", rest)}
         files = sorted({file for prefix in forms for file in _find(prefix)})
+        files = _without_folder_markers(files)
         named, regex = [file for file in files if composed(file.path) == name], glob_to_regex(name)
         exact = [file for file in named if file.path == pattern]
         return exact or named or [file for file in files if regex.fullmatch(composed(file.path))]
@@ -176,11 +192,15 @@ def _describe(paths: list[str]) -> list[FileInfo]:
     return files
 
 
+def _partial_path(path: str) -> str:
+    folder, name = os.path.split(os.path.abspath(path))
+    return os.path.join(folder, f".{name}.{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+
+
 @contextlib.contextmanager
 def _create_local(path: str) -> Iterator[IO[bytes]]:
-    folder, name = os.path.split(os.path.abspath(path))
-    os.makedirs(folder, exist_ok=True)
-    partial = os.path.join(folder, f".{name}.{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    partial = _partial_path(path)
+    os.makedirs(os.path.dirname(partial), exist_ok=True)
     try:
         with open(partial, "wb") as stream:
             yield stream
@@ -200,6 +220,13 @@ def _create_object(path: str) -> Iterator[IO[bytes]]:
 
 def _find(prefix: str) -> list[FileInfo]:
     return sorted(file for file in _store(prefix).find(prefix) if not file.path.endswith("/"))
+
+
+def _without_folder_markers(files: list[FileInfo]) -> list[FileInfo]:
+    """Some tools put an empty object beside each folder, under its name."""
+    empty = {file.path for file in files if not file.size}
+    folders = {file.path[: slash.start()] for file in files if empty for slash in re.finditer("/", file.path)}
+    return [file for file in files if file.size or file.path not in folders]
 
 
 def glob_to_regex(pattern: str) -> re.Pattern[str]:

@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -17,12 +18,15 @@ from ..libraries import require_extra
 _EXTRAS = {"s3://": ("aws", "s3fs"), "gs://": ("gcp", "gcsfs")}
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _DELETED_AT_ONCE = 32
+_S3_ATTEMPTS = 10
 
 
 class FileInfo(NamedTuple):
     path: str
     size: int
     modified: float
+    is_transcoded: bool = False
+    """Whether the store holds it compressed and serves it unpacked, so that `size` and byte ranges do not apply."""
 
 
 def check_installed(path: str) -> None:
@@ -36,6 +40,7 @@ class Store(Protocol):
     def size(self, url: str) -> int:
         """Raises FileNotFoundError unless the URL names an object."""
 
+    def open(self, url: str) -> io.RawIOBase: ...
     def read(self, url: str, start: int = 0, stop: int | None = None) -> bytes: ...
     def upload(self, url: str, local_path: str) -> None: ...
     def delete(self, urls: list[str]) -> None: ...
@@ -57,11 +62,18 @@ class FsspecStore:
         self._system = _CLIENTS[scheme](options, use_listings_cache=False, skip_instance_cache=True)
 
     def size(self, url: str) -> int:
-        with _as_os_error(url):
-            info = self._system.info(url)
-            if info["type"] != "file":
-                raise FileNotFoundError
-        return int(info["size"])
+        return int(self._info(url)["size"])
+
+    def open(self, url: str) -> io.RawIOBase:
+        if not _is_transcoded(info := self._info(url)):
+            return ObjectReader(self, url, int(info["size"]))
+        with tempfile.TemporaryDirectory() as folder, _as_os_error(url):
+            self._system.get_file(url, path := os.path.join(folder, "object"))
+            copy = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            with open(path, "rb") as content:
+                shutil.copyfileobj(content, copy)
+        copy.seek(0)
+        return copy
 
     def read(self, url: str, start: int = 0, stop: int | None = None) -> bytes:
         with _as_os_error(url):
@@ -84,15 +96,28 @@ class FsspecStore:
         with suppress(FileNotFoundError), _as_os_error(prefix):  # no such bucket
             found = self._system.find(posixpath.join(bucket, folder), prefix=name, detail=True)
         files = (
-            FileInfo(f"{self._scheme}://{path}", info["size"], (info.get("LastModified") or info["mtime"]).timestamp())
+            FileInfo(f"{self._scheme}://{path}", info["size"], modified.timestamp(), _is_transcoded(info))
             for path, info in found.items()
             if info["type"] == "file"
+            for modified in [info.get("LastModified") or info["mtime"]]
         )
         return [file for file in files if file.path.startswith(prefix)]
+
+    def _info(self, url: str) -> dict[str, Any]:
+        with _as_os_error(url):
+            info = self._system.info(url)
+            if info["type"] != "file":
+                raise FileNotFoundError
+        return dict(info)
 
     def _delete(self, url: str) -> None:
         with suppress(FileNotFoundError), _as_os_error(url):
             self._system.rm_file(url)
+
+
+def _is_transcoded(info: Mapping[str, Any]) -> bool:
+    """Only Cloud Storage does this. It ignores a request's range then, and sends the whole content."""
+    return info.get("contentEncoding") == "gzip"
 
 
 class BeamStore:
@@ -111,6 +136,9 @@ class BeamStore:
         if not self._system.exists(url):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)
         return int(self._system.size(url))
+
+    def open(self, url: str) -> io.RawIOBase:
+        return ObjectReader(self, url, self.size(url))
 
     def read(self, url: str, start: int = 0, stop: int | None = None) -> bytes:
         stop = self.size(url) if stop is None else stop
@@ -137,8 +165,8 @@ class BeamStore:
 class ObjectReader(io.RawIOBase):
     """An object as a file. Each read is one request for just those bytes."""
 
-    def __init__(self, store: Store, url: str) -> None:
-        self._store, self._url, self._size, self._position = store, url, store.size(url), 0
+    def __init__(self, store: Store, url: str, size: int) -> None:
+        self._store, self._url, self._size, self._position = store, url, size, 0
 
     def readable(self) -> bool:
         return True
@@ -191,7 +219,9 @@ def _s3(options: Mapping[str, Any], **settings: Any) -> Any:
 
         arguments = get_client_kwargs(own, S3Options) | {"api_version": own.get("s3_api_version")}
     # Many S3-compatible servers know none of the checksums that the client would add unasked.
-    config = {"max_pool_connections": 32, "request_checksum_calculation": "when_required"}
+    config: dict[str, Any] = {"max_pool_connections": 32, "request_checksum_calculation": "when_required"}
+    if "AWS_MAX_ATTEMPTS" not in os.environ:  # S3 answers 503 for a while whenever the load on a prefix rises
+        config["retries"] = {"mode": "standard", "total_max_attempts": _S3_ATTEMPTS}
     given = {name: value for name, value in arguments.items() if value is not None}
     system = S3FileSystem(client_kwargs=given, config_kwargs=config, max_concurrency=1, **settings)
     try:

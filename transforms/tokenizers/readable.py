@@ -8,14 +8,8 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
+from ..core.strings import byte_alphabet
 from ..vocabulary.vocabulary import Vocabulary
-
-
-def byte_alphabet() -> list[str]:
-    """The character that stands for each byte in a byte-level vocabulary."""
-    others = iter(range(256, 512))
-    return [chr(byte if chr(byte).isprintable() and byte != 32 else next(others)) for byte in range(256)]
-
 
 _BYTES = {character: byte for byte, character in enumerate(byte_alphabet())}
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")

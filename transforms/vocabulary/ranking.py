@@ -12,6 +12,7 @@ from .. import storage
 from ..core import deserialize, serialize
 from ..core.arrays import Array, to_numpy
 from .counting import NO_COUNTS
+from .forgetting import forget, holds_name
 from .rules import VocabularyRules
 from .vocabulary import Vocabulary, VocabularyStats
 
@@ -52,6 +53,8 @@ def shortlist(counts: pa.RecordBatch, rules: VocabularyRules) -> Shortlist:
 def build_vocabulary(shortlists: list[Shortlist], rules: VocabularyRules) -> Vocabulary:
     """Give ids to the commonest tokens, or to the pieces that are learnt from them."""
     counts = _combine(shortlists, rules)
+    if rules.parent and rules.names_to_forget:
+        rules = replace(rules, parent=forget(rules.parent, rules.names_to_forget))
     if rules.trainer:
         characters = Counter[str]()
         for each in shortlists:
@@ -105,11 +108,12 @@ def _combine(shortlists: list[Shortlist], rules: VocabularyRules) -> pa.RecordBa
 
 
 def _is_taken(counts: pa.RecordBatch, rules: VocabularyRules) -> Array:
-    """Whether each token needs no new id, because it is reserved or the parent has it."""
+    """Whether each token needs no new id, because it is reserved, the parent has it, or it is to be forgotten."""
     taken = rules.parent.tokens if rules.parent else pa.array([*rules.head, *rules.tail])
     # With buckets the unknown token may have no id of its own, but text that spells it must still not get one.
     unlisted = pa.array([rules.settings.oov_token] if rules.lay_out_ids(0).buckets else [], pa.string())
-    return to_numpy(pc.is_in(counts["token"], pa.concat_arrays([taken, unlisted])))
+    is_taken = to_numpy(pc.is_in(counts["token"], pa.concat_arrays([taken, unlisted])))
+    return np.asarray(is_taken | holds_name(counts["token"], rules.names_to_forget, bool(rules.trainer)))
 
 
 def _best_with_ties(counts: pa.RecordBatch, rows: Array, space: int | None) -> Array:

@@ -65,6 +65,10 @@ class VocabularyRules:
             )
 
     @property
+    def names_to_forget(self) -> tuple[str, ...]:
+        return tuple(self.settings.with_files_loaded().forget)
+
+    @property
     def has_specials(self) -> bool:
         """Whether [CLS], [SEP] and [MASK] are reserved."""
         return self.special_tokens or self.trainer is not None

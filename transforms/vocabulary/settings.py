@@ -1,13 +1,17 @@
 """The `vocabulary` section."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_serializer, model_validator
 
 from ..core.columns import TRAIN
+from ..errors import UserError
 from ..settings import Integer, IsPath, IsVerbatim, Names, Settings
+from ..storage import composed, read_setting
 
 LATEST = "latest"
+_MOST_NAMES = 5_000
 
 TokenName = Annotated[str, Field(pattern=r"^\S+$"), IsVerbatim()]
 DatasetName = Annotated[str | None, IsPath(unless=lambda value, folder: value == LATEST)]
@@ -26,6 +30,25 @@ class VocabularySettings(Settings):
     reuse: DatasetName = None
     extend: DatasetName = None
     max_new_tokens: Annotated[Integer, Field(ge=0)] | None = None
+    forget: Annotated[tuple[str, ...] | str, IsPath(), Field(repr=False)] = ()
+    """Names, or a file of them."""
+
+    def with_files_loaded(self) -> Self:
+        """The settings with each word of the names to forget."""
+        if not self.forget:
+            return self
+        text = read_setting("vocabulary.forget", self.forget) if isinstance(self.forget, str) else " ".join(self.forget)
+        words = sorted({word.strip(".") for word in re.split(r"[\s,;]+", text)} - {""})
+        if any(len(composed(word)) < 2 for word in words) or len(words) > _MOST_NAMES:
+            raise UserError(
+                f"vocabulary.forget takes up to {_MOST_NAMES:,} words of at least two letters; one letter alone would "
+                "erase too much"
+            )
+        return self.updated(forget=words)
+
+    @field_serializer("forget", when_used="json")
+    def _never_stored(self, names: object) -> list[str]:
+        return []
 
     @model_validator(mode="after")
     def _check(self) -> Self:

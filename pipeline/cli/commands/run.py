@@ -17,6 +17,7 @@ from .summary import print_summary
 
 if TYPE_CHECKING:
     from ...job.job import Progress
+    from ...job.stages import Result
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -40,16 +41,33 @@ def run_command(arguments: Namespace) -> None:
             print_json(plan)
         return
 
-    try:
-        with _bars() if sys.stderr.isatty() else _lines() as progress:
-            result = run(config, workers=arguments.workers, force=arguments.force, progress=progress)
-    finally:
-        close_processes()
+    with _progress() as progress:
+        result = run(
+            config, workers=arguments.workers, force=arguments.force, accept=arguments.accept, progress=progress
+        )
+    _print_result(result, started, arguments)
+
+
+def reproduce_command(arguments: Namespace) -> None:
+    started = time.monotonic()
+    with quick_imports():
+        from ...job.reproducing import reproduce
+    with _progress() as progress:
+        result = reproduce(
+            arguments.dataset, arguments.to, arguments.set, arguments.workers, arguments.trust_code, progress
+        )
+    say(f"The rows are the same as those of {arguments.dataset}.", sys.stderr)
+    _print_result(result, started, arguments)
+
+
+def _print_result(result: "Result", started: float, arguments: Namespace) -> None:
     manifest, seconds = result.manifest, time.monotonic() - started
     print_summary(manifest, sys.stderr)
     how = "reused, as nothing changed," if result.reused else "built"
     cached = result.chunks - result.chunks_tokenized
     from_cache = f", {cached} of {result.chunks} chunks from the cache" if cached else ""
+    if not result.is_latest:
+        say(f"LATEST stays, as its date is later than {manifest.date}.", sys.stderr)
     say(f"version {result.version} {how} in {seconds:.1f} s{from_cache}:", sys.stderr)
     if not arguments.json:
         say(result.path)
@@ -60,10 +78,22 @@ def run_command(arguments: Namespace) -> None:
             **SplitCounts.total(manifest.splits.values()).model_dump(
                 exclude={"answers", "quality", "sources", "source_records"}
             ),
-            **manifest.model_dump(include={"splits", "vocabulary_size", "embedding_size", "max_length", "warnings"}),
+            **manifest.model_dump(
+                include={"date", "splits", "vocabulary_size", "embedding_size", "max_length", "warnings"}
+            ),
             "seconds": round(seconds, 2),
         }
     )
+
+
+@contextmanager
+def _progress() -> Iterator["Progress"]:
+    """Surrounds a run, and ends its child processes afterwards."""
+    try:
+        with _bars() if sys.stderr.isatty() else _lines() as progress:
+            yield progress
+    finally:
+        close_processes()
 
 
 @contextmanager

@@ -14,9 +14,10 @@ from malmoi.transforms.vocabulary.settings import LATEST
 from ...dataset.dataset import Dataset
 from ...dataset.diffing import diff
 from ...versions.folder import VERSION_ID, Versions, locate, split_name
+from ...versions.log import Log
 from ...versions.manifest import DamagedError, SplitCounts
 from ...versions.pruning import find_prunable, prune
-from ...versions.publishing import roll_back
+from ...versions.rollback import roll_back
 from ...versions.verifying import find_problems
 from ..console import print_json, print_table, say
 
@@ -33,13 +34,15 @@ def versions_command(arguments: Namespace) -> None:
         tags = versions.tags()
     except DamagedError as error:
         problems.append(str(error))
+    entries = Log.read(versions).entries
     listed = [
         {
             "version": version,
-            **{key: getattr(manifest, key, None) for key in ("created", "parent", "vocabulary_size")},
+            **{key: getattr(manifest, key, None) for key in ("date", "created", "parent", "vocabulary_size")},
             "rows": SplitCounts.total(manifest.splits.values()).rows if manifest else None,
             "tags": [tag for tag, tagged in tags.items() if tagged == version],
             "latest": version == latest,
+            "rolled_back": version in entries and entries[version].is_rolled_back,
             "path": versions.folder(version),
             "damaged": manifest is None,
         }
@@ -51,15 +54,17 @@ def versions_command(arguments: Namespace) -> None:
     if arguments.json:
         print_json({"latest": latest, "versions": listed, "problems": problems})
     else:
-        print_table(["version", "created (UTC)", "rows", "vocabulary", "parent", "tags"], map(_version_row, listed))
+        header = ["version", "date", "created (UTC)", "rows", "vocabulary", "parent", "tags"]
+        print_table(header, map(_version_row, listed))
 
 
 def _version_row(version: dict[str, Any]) -> list[object]:
-    tags = " ".join([LATEST, *version["tags"]] if version["latest"] else version["tags"])
+    tags = " ".join([*[LATEST] * version["latest"], *version["tags"], *["(rolled back)"] * version["rolled_back"]])
     if version["damaged"]:
-        return [version["version"], "(damaged)", "", "", "", tags]
+        return [version["version"], "", "(damaged)", "", "", "", tags]
     created = version["created"][:19].replace("T", " ")
-    return [version["version"], created, version["rows"], version["vocabulary_size"], version["parent"] or "", tags]
+    sizes = version["rows"], version["vocabulary_size"]
+    return [version["version"], version["date"] or "", created, *sizes, version["parent"] or "", tags]
 
 
 def rollback_command(arguments: Namespace) -> None:

@@ -22,10 +22,13 @@ from ...versions.drift import Drift
 from ...versions.gates import Failure
 from ...versions.manifest import SplitCounts
 from ..plan import Plan
-from ..results import EXAMPLES_A_CHUNK, Totals
+from ..results import EXAMPLES_A_CHUNK, Totals, without_quotes
 
 _TOKENS_SHOWN = 50
 _SAMPLES, _SAMPLES_SHOWN = "samples.jsonl", 5
+COLUMNS, UNFIT_LABELS, UNFIT_ROWS = _UNUSABLE = "columns", "unfit_labels", "unfit_rows"
+"""A night fails these where any other run would be refused, and so they cannot be overruled."""
+_SAMPLING = ("min_records", "max_drift")
 
 
 def count_tokens(batch: Batch) -> Array:
@@ -89,33 +92,47 @@ def fail(
     splits: Mapping[str, SplitCounts],
     totals: Totals,
     drift: Drift | None = None,
+    of_new_files: Mapping[Failure, Totals] | None = None,
 ) -> NoReturn:
-    """Write the report on a version that is not to be published, and raise a GateError that says where it is."""
+    """Write the report on a version that is not to be published, and raise a GateError that says where it is.
+
+    Only the report quotes records, since a scheduler's log is kept for long and read by many.
+    """
     from ...report.page import REPORT, render_failure
 
-    examples = {
-        (gate, split): [each for each in totals.examples.get(gate, ()) if each.split == split]
-        for gate, split, _ in failures
-    }
+    examples = {each[:2]: _examples_of(each, totals, (of_new_files or {}).get(each)) for each in failures}
     lines = []
-    for gate, split, message in failures:
-        lines += [f"{split}: {message}", *(f"  {example}" for example in examples[gate, split][:_SAMPLES_SHOWN])]
+    for gate, where, message in failures:
+        lines.append(f"{where}: {without_quotes(message) if gate == UNFIT_LABELS else message}")
+        shown = examples[gate, where][:_SAMPLES_SHOWN] if gate in totals.examples and gate not in _SAMPLING else []
+        lines += (f"  {each.file}, line {each.line}: {without_quotes(each.reason)}" for each in shown)
     folder = plan.versions.scratch("failed", plan.config.name, version)
     page = storage.join(folder, REPORT)
     samples = [{"gate": gate, **asdict(example)} for (gate, _), each in examples.items() for example in each]
     unknown = {split: totals.histogram(split, "unknown") for split in splits}
+    ending = _way_on([failure.gate for failure in failures], plan.config.gates)
+    error = GateError()
     try:
         text = "".join(f"{json.dumps(sample, ensure_ascii=False)}\n" for sample in samples)
         storage.write(storage.join(folder, _SAMPLES), text.encode(errors="backslashreplace"))
         storage.write(page, render_failure(plan.config.name, failures, examples, splits, unknown, drift))
-    except OSError as error:  # the gate's status matters more
-        raise GateError(
-            "\n".join([*lines, f"Nothing was published, and no report could be written: {error}"])
-        ) from None
-    failure = GateError(
-        "\n".join(
-            [*lines, f"Nothing was published. Mend the cause, or raise the gate. See {page} and {_SAMPLES} beside it."]
-        )
-    )
-    failure.report = page
-    raise failure
+        error.report, ending = page, f"{ending} See {page} and {_SAMPLES} beside it."
+    except OSError as cause:  # the gate's status matters more
+        ending += f" No report could be written: {cause}"
+    error.args = ("\n".join([*lines, f"Nothing was published. {ending}"]),)
+    error.gates = tuple(dict.fromkeys(failure.gate for failure in failures))
+    raise error
+
+
+def _way_on(failed: list[str], gates: Gates) -> str:
+    if any(gate in _UNUSABLE for gate in failed):
+        return "Mend the input, or the config if the input has changed for good."
+    is_set = any(map(gates.is_given, failed))
+    return f"Mend the cause, or {'raise the gate' if is_set else 'run again with --accept if the data is right'}."
+
+
+def _examples_of(failure: Failure, totals: Totals, of_new_files: Totals | None) -> list[Example]:
+    """A gate that no record counts towards has a sample of them."""
+    examples = (of_new_files or totals).examples
+    chosen = examples.get(failure.gate, examples.get("min_records", []))
+    return [each for each in chosen if of_new_files or each.split == failure.where]

@@ -52,24 +52,26 @@ def refuse_unknown_fields(source: Source, stats: Stats) -> None:
             raise UserError(f"no record of {place} has the field {name!r}; check its conditions, templates and splits")
 
 
-def refuse_odd_files(config: Config, chunks: list[Chunk], odd: list[OddRange]) -> None:
-    """A whole split may lack its labels. A gate that is switched off lets such files through."""
+def refuse_odd_files(config: Config, gate: str, limit: float | None, chunks: list[Chunk], odd: list[OddRange]) -> None:
+    """`gate` is that on rejected records or on those without a label. A whole split may lack its labels."""
     file_ranges = Counter(
         (chunk.split, file_range.location.place) for chunk in chunks for file_range in chunk.file_ranges
     )
-    files, gates = Counter(split for split, _ in file_ranges), config.gates
-    for gate, is_rejected in (("max_rejected_rate", True), ("max_unlabelled_rate", False)):
-        by_file = defaultdict(list)
-        for file_range in odd if getattr(gates, gate) not in (None, 1) else ():
-            if bool(file_range.reason) == is_rejected:
-                by_file[chunks[file_range.chunk].split, file_range.place].append(file_range)
-        whole = {file: own for file, own in by_file.items() if len(own) == file_ranges[file]}
-        counts = Counter(split for split, _ in whole)
-        for (split, place), own in whole.items():
-            records = sum(file_range.records for file_range in own)
-            if counts[split] < files[split] and (records > 1 or counts[split] > _FEW_FILES * files[split]):
-                lacks = f"lacks its label {', '.join(map(repr, config.chosen_task.label_columns))}"
-                what = f"is rejected. The first: {own[0].reason}" if is_rejected else lacks
-                raise UserError(
-                    f"{place}: every record {what}. Mend the file or leave it out, or set gates.{gate}: null to go on"
-                )
+    files, by_file, is_rejected = (
+        Counter(split for split, _ in file_ranges),
+        defaultdict(list),
+        gate == "max_rejected_rate",
+    )
+    for file_range in odd if limit not in (None, 1) else ():
+        if bool(file_range.reason) == is_rejected:
+            by_file[chunks[file_range.chunk].split, file_range.place].append(file_range)
+    whole = {file: own for file, own in by_file.items() if len(own) == file_ranges[file]}
+    counts = Counter(split for split, _ in whole)
+    for (split, place), own in whole.items():
+        records = sum(file_range.records for file_range in own)
+        if counts[split] < files[split] and (records > 1 or counts[split] > _FEW_FILES * files[split]):
+            lacks = f"lacks its label {', '.join(map(repr, config.chosen_task.label_columns))}"
+            what = f"is rejected. The first: {own[0].reason}" if is_rejected else lacks
+            raise UserError(
+                f"{place}: every record {what}. Mend the file or leave it out, or set gates.{gate}: null to go on"
+            )

@@ -13,6 +13,7 @@ from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...config.model import Config
+from ...config.sections import Gates
 from ...versions.drift import Drift
 from ...versions.manifest import Manifest, SplitCounts
 from ..results import Totals
@@ -23,7 +24,7 @@ _FEWEST_EXPECTED = 10
 _MOST_WARNINGS, _MOST_INTEGER_CLASSES = 10, 100
 _MANY_UNKNOWN = 0.05
 _SHRUNK, _GROWN, _FEWEST_COMPARED = 0.5, 3, 10
-_SHARP_DRIFT, _SHARP_TOKEN_DRIFT, _FEWEST_FOR_TOKENS = 0.25, 0.8, 100
+_SHARP_TOKEN_DRIFT, _FEWEST_FOR_TOKENS = 0.8, 100
 
 
 def text_counts(splits: Mapping[str, SplitCounts]) -> Counter[str]:
@@ -41,15 +42,15 @@ def feature_counts(
         yield config.preprocessor.encoder_of(feature.name), counts, f"{feature.plural}' tokens"
 
 
-def refuse_unfit_results(config: Config, splits: Mapping[str, SplitCounts], totals: Totals) -> None:
+def refuse_unfit_results(config: Config, gates: Gates, splits: Mapping[str, SplitCounts], totals: Totals) -> None:
     if isinstance(config.tokenizer, Pretrained):
         config.tokenizer.check_problems(totals.problems + Counter(records=totals.total("records_kept")))
-    if not config.gates.is_given("max_oov_rate"):
+    if not gates.is_given("max_oov_rate"):
         _refuse_unknown_text(config.preprocessor.encoder, text_counts(splits), "tokens")
         for encoder, counts, what in feature_counts(config, splits):
             _refuse_unknown_text(encoder, counts, what)
     _refuse_empty_shares(config, splits)
-    for split in config.source.split_names if config.gates.min_records else ():
+    for split in config.source.split_names if gates.min_records else ():
         if split == TRAIN or split in config.source.shares or splits[split].records_read:
             continue
         if condition := config.source.conditions.get(split):
@@ -137,7 +138,7 @@ def unguarded_warnings(config: Config, manifest: Manifest, drift: Drift | None) 
     before, now = drift.records
     if (now < _SHRUNK * before and not gates.is_given("min_records")) or now > _GROWN * before:
         yield f"the size of train differs sharply from the latest version's: {now:,} records against {before:,}"
-    if gates.max_drift is None and (drift.label_distance or 0) > _SHARP_DRIFT + drift.label_noise:
+    if gates.max_drift is None and drift.has_sharp_label_drift:
         name, rate_before, rate_now = drift.labels[0]
         yield (
             f"the labels of train drift sharply from the latest version's, by {drift.label_distance:.2f}: {name!r} "

@@ -3,7 +3,7 @@
 A record's place is its chunk's order << 32 | its row in the cached batch.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -55,3 +55,8 @@ def read_marks(workspace: Workspace, way: str, chunk: int) -> tuple[Array, Array
     path = workspace.path("marks", way, str(chunk))
     marks = np.frombuffer(storage.read(path) if storage.exists(path) else b"", "<i8")
     return marks >> 8, marks.astype(np.uint8)
+
+
+def count_marks(workspace: Workspace, way: str, chunks: Collection[int]) -> int:
+    files = {file.path.rpartition("/")[2]: file.size for file in storage.list_files(workspace.path("marks", way))}
+    return sum(files.get(str(chunk), 0) for chunk in chunks) // 8

@@ -1,11 +1,11 @@
 """The second stage: tokenize each chunk, compare the records, build the vocabulary, and measure the lengths."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import apache_beam as beam
+import numpy as np
 import pyarrow.compute as pc
 from apache_beam.metrics import Metrics
 
@@ -15,9 +15,8 @@ from malmoi.transforms.beam.text import CleanText, Tokenize
 from malmoi.transforms.beam.vocabulary import BuildVocabulary, CountTokens
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.columns import BENCHMARK, LABEL, SPLIT, TRAIN
-from malmoi.transforms.errors import UserError
-from malmoi.transforms.sources.files.file_ranges import Chunk, Scan
-from malmoi.transforms.sources.files.scanning import plan_chunks
+from malmoi.transforms.sources.files.file_ranges import Chunk
+from malmoi.transforms.sources.files.scanning import check_scans
 from malmoi.transforms.sources.kept import KeptStats
 from malmoi.transforms.sources.labels.stats import LabelStats, count_labels
 from malmoi.transforms.sources.splits import Cutoffs
@@ -25,14 +24,16 @@ from malmoi.transforms.tasks.preprocessor import TextEncoder
 from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from ...config.model import Config
-from ...versions.gates import failed_gates
-from ...versions.manifest import VOCABULARY, SplitCounts
-from ..checks.gates import fail
-from ..checks.odd_files import list_odd_ranges, refuse_missing_fields, refuse_odd_files, refuse_unknown_fields
+from ...versions.manifest import VOCABULARY
+from ..appending.joining import summary_of_unread
+from ..checks.gates import COLUMNS
+from ..checks.night import judging
+from ..checks.odd_files import list_odd_ranges
+from ..checks.reading import check_input, check_reading
 from ..checks.rows import reading_warnings
 from ..exchange import WorkList, merge_results
 from ..job import Job, labelled
+from ..layout import Layout
 from ..plan import Plan
 from ..results import DEDUPLICATED, MEASURED, TOKENIZED, TokenizedChunks, Totals, check_equal
 from ..workspace import Workspace
@@ -51,10 +52,11 @@ _MOST_COUNT_PARTITIONS = 256  # one worker ranks the best tokens of them all
 class Tokenized:
     """What the stage leaves."""
 
-    chunks: list[Chunk]
+    layout: Layout
     result: TokenizedChunks
+    """With those of any segments that are not read."""
     totals: Totals
-    """Without the duplicates."""
+    """Of the chunks, without the duplicates."""
     lengths: Totals
     """Empty unless `max_length` is to be measured."""
     declared_classes: list[str]
@@ -64,16 +66,17 @@ class Tokenized:
     cutoffs: Cutoffs
 
 
-def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
+def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
     config, workspace = plan.config, job.workspace
-    planned = plan_chunks(scans, config.source, plan.chunk_bytes)
-    chunks = [chunk for chunk in planned if chunk.split != BENCHMARK]
-    benchmarks = planned[len(chunks) :]
+    scans, chunks, benchmarks = layout.scans, layout.chunks, layout.benchmarks
+    if all(each.is_read for each in layout.drafts):  # else an earlier run has shown that the settings fit
+        with judging(layout.night, COLUMNS):
+            check_scans(scans, config.source)
     for title, source in config.source.members.items():
         if source.split == BENCHMARK and all(chunk.source != title for chunk in benchmarks):
             raise empty_benchmark(title)
     if not chunks:
-        _check_reading(plan, plan.version_id(scans), Totals())
+        check_reading(plan, layout, Totals())
     if plan.parent:
         job.warn(plan.parent.warnings(config, plan.versions, plan.version_id(scans)))
     _hand_files_to_workers(plan, workspace)
@@ -81,44 +84,33 @@ def tokenize(job: Job, plan: Plan, scans: list[Scan]) -> Tokenized:
         plan = replace(plan, cutoffs=stratify(job, config.source, chunks))
     items = WorkList.write(workspace.path("work", "tokenize"), Chunk, sorted(chunks, key=lambda chunk: -chunk.size))
 
-    graph = partial(tokenize_graph, job, plan, items, chunks, benchmarks=benchmarks)
-    job.run_pipeline("tokenize", graph, TOKENIZED, len(chunks))
+    job.run_pipeline("tokenize", partial(tokenize_graph, job, plan, items, layout), TOKENIZED, len(chunks))
 
     result = TOKENIZED.total(workspace, len(chunks))
-    job.warn(map(config.clean.masked, reading_warnings(scans)))
+    job.warn(map(config.masked, reading_warnings(scans)))
     totals = DEDUPLICATED.total(workspace, len(chunks)) if config.comparison.is_on else result.totals
-    check_comparing(config.comparison, workspace, result.totals, totals)
-    for source in config.source.members.values():
-        if source.split != BENCHMARK and any(chunk.source == source.title for chunk in chunks):
-            refuse_unknown_fields(source, result.totals)
-    refuse_missing_fields(chunks, result.odd_ranges)
-    refuse_odd_files(config, chunks, result.odd_ranges)
-    _check_reading(plan, plan.version_id(scans), totals)
-    _check_optional_columns_exist(config, result.totals)
+    check_comparing(config.comparison, workspace, result.totals, totals, layout.stored_chunks)
+    by_split = sorted(scans, key=lambda scan: scan.file.split != TRAIN)
+    classes, remaining = [config.masked(name) for scan in by_split for name in scan.classes], totals
+    if unread := summary_of_unread(plan, layout):
+        result, remaining = TokenizedChunks.merge([unread.tokenized, result]), Totals.merge([unread.remaining, totals])
+        classes = unread.classes + classes
+    check_input(plan, layout, result, remaining)
     for encoder in config.preprocessor.vocabulary_encoders:
         _check_vocabulary(encoder, workspace, totals)
     vocabularies = config.preprocessor.vocabularies(workspace.vocabulary)
     lengths = MEASURED.total(workspace, len(chunks)) if config.measures_lengths else Totals()
-    by_split = sorted(scans, key=lambda scan: scan.file.split != TRAIN)
-    classes = list(dict.fromkeys(config.clean.masked(name) for scan in by_split for name in scan.classes))
-    return Tokenized(chunks, result, totals, lengths, classes, vocabularies, plan.cutoffs)
+    return Tokenized(layout, result, totals, lengths, list(dict.fromkeys(classes)), vocabularies, plan.cutoffs)
 
 
-def tokenize_graph(
-    job: Job,
-    plan: Plan,
-    items: WorkItems,
-    chunks: list[Chunk],
-    pipeline: beam.Pipeline,
-    benchmarks: Sequence[Chunk] = (),
-) -> None:
+def tokenize_graph(job: Job, plan: Plan, items: WorkItems, layout: Layout, pipeline: beam.Pipeline) -> None:
     """`items` are the chunks as workers get them. The steps form one line, since Dask runs only a graph's last leaf."""
     config, workspace, tokens = plan.config, job.workspace, ChunkTokens.of(plan, job.workspace)
-    preprocessor, cache = tokens.preprocessor, tokens.cache
+    preprocessor, cache, chunks = tokens.preprocessor, tokens.cache, layout.chunks
     measures, measures_later = config.measures_lengths, lengths_await_vocabulary(preprocessor)
 
     own_steps = {title: each.cleaner for title, each in config.source.members.items()}
-    flow = pipeline | ReadChunks(items, preprocessor.task, tokens.read, (job.force,))
+    flow = pipeline | ReadChunks(items, preprocessor.task, tokens.read, (plan.force,))
     for encoder in preprocessor.encoders[::-1]:  # the text comes last, since a fingerprint needs all texts cleaned
         is_text = encoder is preprocessor.encoder
         wanted = is_text and cache.has_offsets, is_text and cache.has_fingerprints
@@ -132,7 +124,7 @@ def tokenize_graph(
         )
     flow |= Step(_cache_and_report, tokens, config.output.shuffle_seed is not None)
     if tokens.comparison.is_on:
-        flow |= "Deduplicate" >> DropMatches(job, tokens, items, chunks, benchmarks)
+        flow |= "Deduplicate" >> DropMatches(job, tokens, items, layout)
     if measures and not measures_later:
         flow |= Step(measure_lengths, tokens)
 
@@ -143,14 +135,14 @@ def tokenize_graph(
             flow = flow | f"before_{encoder.name}" >> Restart(items) | f"load_{encoder.name}" >> Step(tokens.load)
         parent = workspace.path(encoder.folder + _PARENT) if encoder.vocabulary.extend else None
         special_tokens, spool = config.needs_special_tokens, workspace.path("shortlists")
-        build = BuildVocabulary(
-            encoder.vocabulary, encoder.tokenizer, special_tokens, parent, spool, encoder.cleaner.placeholders
-        )
+        placeholders = encoder.cleaner.for_serving().placeholders
+        build = BuildVocabulary(encoder.vocabulary, encoder.tokenizer, special_tokens, parent, spool, placeholders)
+        counted_before = None if all(each.is_read for each in layout.drafts) else parent
         flow = (
             flow
             | labelled(CountTokens(encoder.vocabulary.fit_on, counting, encoder.fields), encoder)
             | labelled(build, encoder)
-            | f"store_{encoder.name}" >> Step(_store_vocabulary, workspace, encoder.folder, output=Any)
+            | f"store_{encoder.name}" >> Step(_store_vocabulary, workspace, encoder.folder, counted_before, output=Any)
         )
     if measures and measures_later:
         flow = (
@@ -192,39 +184,6 @@ def _check_vocabulary(encoder: TextEncoder, workspace: Workspace, totals: Totals
         check_equal("counted tokens", fitted, workspace.vocabulary(encoder.folder).stats.tokens)
 
 
-def _check_reading(plan: Plan, version: str, totals: Totals) -> None:
-    """Stop before the last stage if no records are left, or the input already fails a gate."""
-    config = plan.config
-    splits = {}
-    for split in config.source.split_names:
-        counts = totals.counts_of(split)
-        read: dict[str, Any] = {name: counts[name] for name in ("records_read", "records_filtered", "records_rejected")}
-        splits[split] = SplitCounts(
-            **read, records_kept=counts["records"], filtered=totals.histogram(split, "filtered")
-        )
-    is_empty = not any(counts.records_kept for counts in splits.values())
-    # Too few records are left for the last stage to report, with its samples, unless there are none.
-    counts_now = is_empty and config.gates.is_given("min_records")
-    if failures := [each for each in failed_gates(config, splits) if counts_now or each.gate != "min_records"]:
-        fail(plan, version, failures, splits, totals)
-    if is_empty:
-        paths = ", ".join(path for patterns in config.source.files.values() for path in patterns[:3])
-        paths = paths or config.source.name
-        steps = sorted({name for split in splits for name in totals.histogram(split, "filtered")})
-        hint = f"loosen what left them out: {', '.join(steps)}" if steps else "check that the files hold text"
-        if rejected := totals.examples.get("max_rejected_rate"):
-            hint = f"the first that was rejected is {rejected[0]}" + f"; or {hint}" * bool(steps)
-        raise UserError(f"no records are left of {paths}; {hint}")
-
-
-def _check_optional_columns_exist(config: Config, totals: Totals) -> None:
-    """Any record may lack such a column. But if the config names one that all lack, the name is wrong."""
-    for task in (each.task for each in config.source.members.values() if each.split != BENCHMARK):
-        for key in task.changed(task.optional_keys):
-            if (name := getattr(task, key)) and not totals.total(f"with {key}"):
-                raise UserError(f"no record has a value for {name!r}; check input.{key}")
-
-
 # The steps below run on workers.
 
 
@@ -246,5 +205,11 @@ def _cache_and_report(batch: Batch, tokens: ChunkTokens, will_shuffle: bool) -> 
     return batch
 
 
-def _store_vocabulary(vocabulary: Vocabulary, workspace: Workspace, folder: str) -> None:
+def _store_vocabulary(
+    vocabulary: Vocabulary, workspace: Workspace, folder: str, counted_before: str | None = None
+) -> None:
+    """`counted_before` is the path of a parent whose counts are of files that this run has not read."""
+    if counted_before:
+        before = Vocabulary.from_parquet(storage.read(counted_before)).counts
+        vocabulary = replace(vocabulary, counts=vocabulary.counts + np.pad(before, (0, len(vocabulary) - len(before))))
     storage.write(workspace.path(folder + VOCABULARY), vocabulary.to_parquet())

@@ -1,7 +1,7 @@
 """What the driver decides from the results, once all chunks are tokenized, so that all their rows agree."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -19,7 +19,7 @@ from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...config.model import Config
 from ...versions.drift import nearest_rank
-from ..parent import Parent
+from ..plan import Plan
 from ..results import TokenizedChunks, Totals
 
 _LONGEST_UNASKED = 1024
@@ -29,18 +29,19 @@ _WAYS_ON = {
 }
 
 
-def label_mapping(config: Config, result: TokenizedChunks, parent: Parent | None, declared: list[str]) -> Labels | None:
+def label_mapping(plan: Plan, result: TokenizedChunks, declared: list[str]) -> Labels | None:
     """The labels' type and classes."""
+    config, inherited = plan.config, plan.inherited_labels
     if not config.chosen_task.label_columns:
         return None
-    inherited = parent.labels if parent else None
     decided = decide_labels(result.train_labels, result.other_labels, config.chosen_task, inherited, declared)
     if config.sequence.label_all_tokens and decided.names and all(map(str.isdecimal, decided.names)):
         raise UserError(
             "the tags are numbers, so sequence.label_all_tokens cannot tell which of them continues an entity; list "
             "their names in input.label_names"
         )
-    if config.vocabulary.reuse and inherited and (new := (decided.names or [])[len(inherited.names or []) :]):
+    is_fixed = config.vocabulary.reuse and plan.parent and plan.parent.labels
+    if is_fixed and inherited and (new := (decided.names or [])[len(inherited.names or []) :]):
         raise UserError(
             f"the label {new[0]!r} is not one of the parent's classes; use vocabulary.extend to add it, "
             "or list the parent's classes in input.label_names to reject its rows"
@@ -100,10 +101,11 @@ def _feature_settings(config: Config, feature: Feature, vocabulary: Vocabulary, 
     return Padding.of(settings, vocabulary).settings
 
 
-def records_before(totals: Totals) -> list[dict[str, int]]:
-    """For each chunk, how many records of each of its splits come before it."""
+def records_before(totals: Totals, restarts: Collection[int]) -> list[dict[str, int]]:
+    """For each chunk, how many records of each of its splits come before it, since the last of the `restarts`."""
     total, before = Counter[str](), []
-    for records in totals.chunk_records:
+    for order, records in enumerate(totals.chunk_records):
+        total = Counter() if order in restarts else total
         before.append({split: total[split] for split in records})
         total.update(records)
     return before

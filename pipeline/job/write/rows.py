@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from apache_beam.metrics import Metrics
 
 from malmoi.transforms import storage
@@ -16,17 +17,20 @@ from malmoi.transforms.core.columns import LABEL, LABELS, OFFSET_MAPPING, RECORD
 from malmoi.transforms.sources.files.file_ranges import Chunk
 from malmoi.transforms.sources.kept import settle_kept
 from malmoi.transforms.sources.labels.cells import encode_labels, misfits
-from malmoi.transforms.tasks.preprocessor import Preprocessor
+from malmoi.transforms.tasks.preprocessor import Preprocessor, TextEncoder
 from malmoi.transforms.tasks.task import Labels, Task
+from malmoi.transforms.tokenizers.encode import encode
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...config.sections import Gates
 from ...versions.identity import digest
-from ...versions.manifest import Sample
+from ...versions.manifest import Sample, segment_name
 from ...versions.samples import short_sample
+from ..appending.history import store_fingerprints
 from ..checks.gates import count_tokens, is_unlabelled, pick_examples
 from ..fit.tokens import ChunkTokens
-from ..results import ARRANGED, SAMPLE_ROWS, ArrangedChunks, Totals
+from ..layout import ByChunk
+from ..results import ARRANGED, FINGERPRINTED, SAMPLE_ROWS, ArrangedChunks, Totals
 from ..workspace import Workspace
 from .mixing import with_sources
 
@@ -48,12 +52,43 @@ class RowFormat:
     """Set if the vocabulary extends a parent's."""
 
 
-def load_records(item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, provenance: bool) -> Batch:
+@dataclass(frozen=True)
+class Destination:
+    """Where the workers' files go, and what they are named for."""
+
+    folder: str
+    new_files: ByChunk[str | None] = field(default_factory=ByChunk)
+    segments: ByChunk[int] = field(default_factory=ByChunk)
+    version: str = ""
+
+    def segment(self, order: int) -> str:
+        return segment_name(self.segments[order], self.version)
+
+    def chunk_name(self, order: int) -> str:
+        if not self.segments:
+            return f"{order:06}"
+        return f"{self.segment(order)}-{order - self.segments.start_of(order):06}"
+
+
+def load_records(
+    item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, provenance: bool, destination: Destination
+) -> Batch:
     """A chunk's tokenized records, with their final labels and kept columns."""
     chunk, before = item
+    if destination.segments and tokens.comparison.is_on and not tokens.comparison.by_keys:
+        stored = store_fingerprints(tokens.load_cached(chunk), destination.folder, destination.chunk_name(chunk.order))
+        FINGERPRINTED.write(tokens.workspace, chunk.order, stored)
     batch = with_sources(_with_final_columns(tokens.load(chunk), before, row_format), chunk, tokens.cache.source)
     batch = batch.with_columns({UNENCODED + text.tokens: batch[text.tokens] for text in batch.main_fields("tokens")})
     return with_provenance(batch) if provenance else batch
+
+
+def encode_as_then(
+    batch: Batch, workspace: Workspace, encoder: TextEncoder, sizes: ByChunk[int], keep_tokens: bool
+) -> Batch:
+    """Encode with only the ids that the vocabulary had when the chunk's segment was first written."""
+    vocabulary = workspace.vocabulary(encoder.folder).first(sizes[batch.order])
+    return batch.on_fields(encoder.fields, encode, vocabulary, keep_tokens)
 
 
 def count_encoded(batch: Batch, workspace: Workspace, gates: Gates, parent_size: int | None) -> Batch:
@@ -67,13 +102,20 @@ def count_encoded(batch: Batch, workspace: Workspace, gates: Gates, parent_size:
     return batch.add_stats(Stats(examples=pick_examples(tokens, workspace.vocabulary(), gates)))
 
 
-def report_rows(rows: Batch, workspace: Workspace, preprocessor: Preprocessor, folder: str) -> Batch:
-    """Write a chunk's result, and its rejects into the version's `folder`. Its first batch of rows has them all."""
+def report_rows(rows: Batch, workspace: Workspace, preprocessor: Preprocessor, destination: Destination) -> Batch:
+    """Write a chunk's result and its rejects. Its first batch of rows has them all."""
     if not rows.part:
+        totals, files = Totals.of(rows), _write_rejects(rows, destination.folder, destination.chunk_name(rows.order))
         samples = dict(_samples(rows, preprocessor.task, workspace.vocabulary()))
-        ARRANGED.write(workspace, rows.order, ArrangedChunks(Totals.of(rows), _write_rejects(rows, folder), samples))
+        group = destination.new_files[rows.order] if destination.new_files else None
+        ARRANGED.write(workspace, rows.order, ArrangedChunks(totals, files, samples, {group: totals} if group else {}))
         Metrics.counter("malmoi", "records_rejected").inc(len(rows.rejects))
     return rows if preprocessor.output.offsets else rows.with_columns({OFFSET_MAPPING.name: None})
+
+
+def split_by_segment(rows: Batch, destination: Destination) -> Batch:
+    """Make each segment's part of a split a split of its own, which is packed and sharded alone."""
+    return rows.with_columns({SPLIT: pc.binary_join_element_wise(rows[SPLIT], destination.segment(rows.order), "-")})
 
 
 def _with_final_columns(batch: Batch, before: dict[str, int], row_format: RowFormat) -> Batch:
@@ -123,13 +165,13 @@ def _samples(rows: Batch, task: Task, vocabulary: Vocabulary) -> Iterator[tuple[
         yield split, [short_sample(rows.rows, row, task, vocabulary) for row in chosen]
 
 
-def _write_rejects(batch: Batch, folder: str) -> list[storage.StoredFile]:
+def _write_rejects(batch: Batch, folder: str, chunk_name: str) -> list[storage.StoredFile]:
     if not (count := len(batch.rejects)):
         return []
     to_json = json.JSONEncoder(ensure_ascii=False).encode
     lines = (f"{to_json(reject)}\n" for reject in list_rejects(batch))
     # Rejects name their files, so a run that builds the same version from other paths must not replace them.
-    name = f"rejects/{batch.order:06}-{digest([location.path for location in batch.locations])[:8]}.jsonl"
+    name = f"rejects/{chunk_name}-{digest([location.path for location in batch.locations])[:8]}.jsonl"
     with storage.create_checksummed(folder, name) as stream:
         while block := "".join(islice(lines, 1000)):
             stream.write(block.encode(errors="backslashreplace"))

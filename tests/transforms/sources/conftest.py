@@ -4,7 +4,7 @@ import pytest
 
 from malmoi.transforms.core import CHUNK_BYTES, list_rejects
 from malmoi.transforms.sources.files.finding import find_files
-from malmoi.transforms.sources.files.scanning import plan_chunks
+from malmoi.transforms.sources.files.scanning import check_scans, plan_chunks
 from malmoi.transforms.sources.records import read_chunk, scan_part
 from malmoi.transforms.sources.settings import InputSettings
 from support import write_files
@@ -37,6 +37,7 @@ def read(tmp_path, monkeypatch):
             **given if {"paths", "splits"} & set(given) else given | {"paths": list(files)}
         ).to_source()
         scans = [scan_part(file, settings, str(tmp_path / ".spool"), chunk_bytes) for file in find_files(settings)]
+        check_scans(scans, settings)
         batches = [read_chunk(chunk, settings) for chunk in plan_chunks(scans, settings, chunk_bytes)]
         reading = Reading(batches, [], [warning for scan in scans for warning in scan.warnings], [])
         for batch in batches:

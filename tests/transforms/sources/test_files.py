@@ -123,7 +123,10 @@ def test_string_views(read):
 @pytest.mark.parametrize("log", ["_delta_log/00.json", "metadata/v1.metadata.json", ".hoodie/hoodie.properties"])
 @pytest.mark.parametrize("pattern", ["t", "t/**/*.parquet", "t/data/day=1/a.parquet"])
 def test_the_files_of_a_table_with_a_log_are_refused(read, log, pattern):
-    with pytest.raises(UserError, match="rows that were deleted"):
+    is_read_as_a_table = pattern == "t" and "hoodie" not in log
+    with pytest.raises(
+        UserError, match="cannot be read as an? .* table" if is_read_as_a_table else "rows that were deleted"
+    ):
         read({"t/data/day=1/a.parquet": as_parquet({"text": ["비"]}), f"t/{log}": "{}"}, paths=pattern)
 
 

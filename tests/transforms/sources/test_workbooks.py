@@ -111,7 +111,7 @@ def test_sheets_that_are_named_so_are_splits(tmp_path, read):
             "validation": ["a.xlsx[Dev set]"],
         }
     assert read(files, sheet="test")["_split"] == ["train"]
-    with pytest.raises(UserError, match="remove that share"):
+    with pytest.raises(UserError, match="cuts test from train too"):
         read(files, splits={"train": "a.xlsx", "test": 0.1})
     with pytest.raises(UserError, match=r"a.xlsx\[test\] has no column 'text'"):
         read({"a.xlsx": workbook(train=[["text"], ["비"]], test=[["body"], ["눈"]])})

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
+from malmoi.transforms.core.strings import byte_alphabet
 from malmoi.transforms.tokenizers.kinds.pretrained.files import resolve
 from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
-from malmoi.transforms.tokenizers.readable import byte_alphabet
 from malmoi.transforms.tokenizers.subwords.runs import fast_splitter, split_runs
 from support import hub
 from texts import FULL_CORPUS, kowiki_batches, random_texts

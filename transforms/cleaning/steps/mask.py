@@ -1,6 +1,6 @@
 """`clean.mask`: personal data becomes a placeholder, in the texts and in all else that is stored of a record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Annotated, Any
 
@@ -12,13 +12,13 @@ from ...core.columns import MESSAGES, SPELLING, TextField
 from ...core.strings import rewrite
 from ...settings import Settings
 from ..alignment import Stretch, retrace
-from ..masked_columns import mask_column, mask_json, may_hold
+from ..masked_columns import Masker, mask_column, mask_json
 from ..personal_data import (
+    MAY_HOLD,
     Kind,
     Span,
     find_spans,
     find_spans_in_tokens,
-    mask_text,
     placeholder,
     scrub,
     with_placeholders,
@@ -44,23 +44,28 @@ class Mask(Masking, CleaningStep):
     changes_ids = respells_tokens = acts_on_tokens = True
 
     def apply(self, batch: Batch, offsets: bool) -> Batch:
-        masked = partial(mask_text, kinds=self.mask)
-        for field in batch.text_fields("text"):
-            batch = _mask_field(batch, field, self.mask, offsets)
-        texts = {field.text for field in batch.fields}
-        names = [name for name in batch.names if name.startswith(SPELLING) or not (name[0] == "_" or name in texts)]
-        batch = batch.with_columns({name: mask_column(batch[name], masked) for name in names})
-        if MESSAGES in batch:
-            batch = batch.with_columns({MESSAGES: mask_json(batch[MESSAGES], masked)})
-        return rewrite_rejects(batch, partial(scrub, kinds=self.mask))
+        masker = Masker(MAY_HOLD, partial(find_spans, kinds=self.mask), partial(find_spans_in_tokens, kinds=self.mask))
+        return mask_batch(batch, masker, partial(scrub, kinds=self.mask), offsets)
 
 
-def _mask_field(batch: Batch, field: TextField, kinds: tuple[Kind, ...], offsets: bool) -> Batch:
+def mask_batch(batch: Batch, masker: Masker, mask_reject: Callable[[str], str], offsets: bool) -> Batch:
+    """Mask a batch's texts, its other columns and its rejects."""
+    for field in batch.text_fields("text"):
+        batch = _mask_field(batch, field, masker, offsets)
+    texts = {field.text for field in batch.fields}
+    names = [name for name in batch.names if name.startswith(SPELLING) or not (name[0] == "_" or name in texts)]
+    batch = batch.with_columns({name: mask_column(batch[name], masker) for name in names})
+    if MESSAGES in batch:
+        batch = batch.with_columns({MESSAGES: mask_json(batch[MESSAGES], masker)})
+    return rewrite_rejects(batch, mask_reject)
+
+
+def _mask_field(batch: Batch, field: TextField, masker: Masker, offsets: bool) -> Batch:
     texts, is_split = batch[field.text], batch.get(field.is_split)
-    found, candidates = {}, np.flatnonzero(may_hold(texts))
+    found, candidates = {}, masker.candidates(texts)
     for row, text in zip(candidates.tolist(), texts.take(candidates).to_pylist(), strict=True):
-        find = find_spans_in_tokens if is_split is not None and is_split[row].as_py() else find_spans
-        if spans := find(text, kinds):
+        find = masker.find_in_tokens if is_split is not None and is_split[row].as_py() else masker.find
+        if spans := find(text):
             found[row] = text, spans
     if not found:
         return batch

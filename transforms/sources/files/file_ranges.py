@@ -96,7 +96,7 @@ class Scanner:
         file_range = FileRange(
             location, parser, layout, file.path, offset or 0, len(data), sha256, count_lines(data) + 1
         )
-        if offset is not None and not self.member:
+        if offset is not None and not self.member and not file.is_transcoded:
             self.scan.file_ranges.append(file_range)
             return
         self._waiting.append((file_range, data))

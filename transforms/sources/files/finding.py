@@ -5,13 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import takewhile
 from typing import cast
 
 from ... import storage
 from ...core.columns import BENCHMARK, TRAIN
-from ...errors import UserError
+from ...errors import NoInputError, UserError
 from ..columns import refuse_ignored_settings
 from ..fields.applying import is_ruled_out
 from ..formats import FORMATS, ICEBERG, PLAIN_TEXT
@@ -65,9 +66,10 @@ def find_files(source: Source, excluded: tuple[str, ...] = ()) -> list[InputFile
         elif not is_ruled_out(file.path, source):
             kind = _ARCHIVE if is_archive(file.path) else _format_of(file.path, source)
             inside = () if "" in globs else tuple(sorted(globs))
-            files.append(InputFile(file.path, name, file.size, file.modified, split, kind, inside))
+            found_as = InputFile(file.path, name, file.size, file.modified, split, kind, inside)
+            files.append(replace(found_as, is_transcoded=True) if file.is_transcoded else found_as)
     if not files or (TRAIN in {split for _, split in found} and all(file.split != TRAIN for file in files)):
-        raise UserError(f"input.where rules out every partition folder of the input: {source.where}")
+        raise NoInputError(f"input.where rules out every partition folder of the input: {source.where}")
     files = apart_from_train(files, source)
     check_weights(source, [file.path for file in files if file.split == TRAIN])
     examples = {source.format or file.format: file.path for file in files[::-1]}
@@ -182,7 +184,7 @@ def _expand(pattern: str, excluded: tuple[str, ...]) -> list[storage.FileInfo]:
     if not files and (is_matched or is_own(pattern)):
         raise UserError(f"{pattern} lies in a dataset's own folder or the cache; change output.path, name or cache")
     if not files:
-        raise UserError(f"no file matches {pattern}; check input.paths and input.splits")
+        raise NoInputError(f"no file matches {pattern}; check input.paths and input.splits")
     return files
 
 

@@ -41,10 +41,13 @@ class InputFile:
     """Whether its bytes tell its content. They do not for a table or a query, which a library reads."""
     snapshot: str = ""
     """For a table with a history: the state of it that is read."""
+    is_transcoded: bool = False
+    """Whether its store unpacks it on the way, and so can only serve it whole."""
 
     @property
     def compression(self) -> str | None:
-        return _COMPRESSIONS.get(posixpath.splitext(self.path.lower())[1])
+        named = _COMPRESSIONS.get(posixpath.splitext(self.path.lower())[1])
+        return None if self.is_transcoded and named == "gzip" else named
 
     def open(self, in_order: bool = True) -> IO[bytes]:
         try:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import cast
 
@@ -101,32 +101,38 @@ def sample_file(file: InputFile, encoding: str) -> Sample:
         return source.formats[file.format].sample(raw, file)
 
 
-def plan_chunks(scans: Iterable[Scan], source: Source, chunk_bytes: int) -> list[Chunk]:
-    """Make a chunk of each range, in the corpus's order; but where a split has many files, small ones share a chunk."""
-    by_source, chunks = defaultdict(list), list[Chunk]()
-    for scan in scans:
-        by_source[scan.file.source].append(scan)
-    for title, member in source.members.items():
-        for split, file_ranges in _chunks_of(by_source[title], member, chunk_bytes):
-            chunks.append(Chunk(len(chunks), split, file_ranges, title))
+def check_scans(scans: Iterable[Scan], source: Source) -> None:
+    """Refuse settings that fit none of a source's files."""
+    for member, own in _by_source(scans, source):
+        _check_settings(own, member)
+        _check_label_columns(own, member)
+
+
+def plan_chunks(
+    scans: Iterable[Scan], source: Source, chunk_bytes: int, group_of: Callable[[Scan], object] = lambda scan: None
+) -> list[Chunk]:
+    """Make a chunk of each range, in the corpus's order; but where a split has many files, small ones share a chunk.
+
+    Files of different groups share none.
+    """
+    chunks = list[Chunk]()
+    for member, own in _by_source(scans, source):
+        files = Counter[str]()
+        for scan in own:
+            files[scan.file.split] += len({file_range.location.path for file_range in scan.file_ranges}) or 1
+        for (split, _), group in groupby(own, lambda scan: (scan.file.split, group_of(scan))):
+            file_ranges = [file_range for scan in group for file_range in scan.file_ranges]
+            packs = _share_chunks(file_ranges, chunk_bytes) if files[split] > _MANY_FILES else zip(file_ranges)
+            for packed in packs:
+                chunks.append(Chunk(len(chunks), split, packed, member.title))
     return chunks
 
 
-def _chunks_of(scans: list[Scan], source: Source, chunk_bytes: int) -> Iterator[tuple[str, tuple[FileRange, ...]]]:
-    ordered = sorted(scans, key=lambda scan: (scan.file.path, scan.file.split))
-    _check_settings(ordered, source)
-    _check_label_columns(ordered, source)
-    files = Counter[str]()
-    for scan in ordered:
-        files[scan.file.split] += len({file_range.location.path for file_range in scan.file_ranges}) or 1
-    for split, group in groupby(ordered, lambda scan: scan.file.split):
-        file_ranges = [file_range for scan in group for file_range in scan.file_ranges]
-        for packed in (
-            _share_chunks(file_ranges, chunk_bytes)
-            if files[split] > _MANY_FILES
-            else ((file_range,) for file_range in file_ranges)
-        ):
-            yield split, packed
+def _by_source(scans: Iterable[Scan], source: Source) -> Iterator[tuple[Source, list[Scan]]]:
+    by_title = defaultdict(list)
+    for scan in sorted(scans, key=lambda scan: (scan.file.path, scan.file.split)):
+        by_title[scan.file.source].append(scan)
+    return ((member, by_title[title]) for title, member in source.members.items())
 
 
 def _share_chunks(file_ranges: list[FileRange], chunk_bytes: int) -> Iterator[tuple[FileRange, ...]]:

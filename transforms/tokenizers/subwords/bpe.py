@@ -11,8 +11,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from ...core import Tokens
 from ...core.arrays import Array, to_numpy, to_row_splits
-from ...core.strings import CharacterTable, code_points, utf8
-from ..readable import byte_alphabet
+from ...core.strings import CharacterTable, byte_alphabet, code_points, utf8
 from ..splitting import split_before
 from ..trie import KeyIndex
 

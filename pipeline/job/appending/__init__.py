@@ -1,0 +1,1 @@
+"""`output.append`: keeping the shards of the latest version, and building only what is new."""

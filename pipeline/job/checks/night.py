@@ -1,0 +1,218 @@
+"""Judging a night: a run with the latest version's settings, on other data. A rate over all data would hide it."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from malmoi.transforms.core.columns import BENCHMARK, TRAIN
+from malmoi.transforms.errors import UserError
+from malmoi.transforms.sources.files.file_ranges import Scan
+
+from ...versions.drift import Drift, label_counts
+from ...versions.gates import Failure, failed_drift, failed_rates, failed_size, is_meant_unlabelled
+from ...versions.manifest import Manifest, SplitCounts, Statistics
+from ..appending.segments import key_of
+from ..plan import Plan
+from ..results import Totals
+from .gates import fail
+
+_NOT_COMPARED = ("gates", "cache", "about")
+_LIKE_A_DATE = re.compile(r"\d{4}([-/]?)\d\d\1\d\d")
+_MANY_FILES, _FILES_NAMED = 100, 3
+_FEWEST_RECORDS = 10
+_SHRUNK = 0.5
+_MANY_NEW_CLASSES = 10
+_TOKENS_COMPARED, _LEAST_COUNT, _FEWEST_TOKENS = 50, 3, 20
+_FAR_COMMONER, _MOST_FOREIGN = 10, 0.75
+
+
+@dataclass(frozen=True)
+class Night:
+    plan: Plan
+    latest: Manifest
+    scans: list[Scan]
+
+    @classmethod
+    def of(cls, plan: Plan, scans: list[Scan]) -> "Night | None":
+        """None if the run is no night, or repeats a version."""
+        if (
+            plan.rebuilds
+            or plan.reproduces
+            or not plan.latest
+            or _settings(plan.latest.requested) != _settings(plan.requested.as_requested())
+        ):
+            return None
+        return cls(plan, plan.latest, [scan for scan in scans if scan.file.split != BENCHMARK])
+
+    @cached_property
+    def groups(self) -> dict[tuple[str, str, str], str]:
+        """The name under which each new file is judged: its own path, unless there are many."""
+        known = {(each.source, each.split, each.sha256) for each in self.latest.inputs}
+        changed = {scan.file for scan in self.scans if (scan.file.source, scan.file.split, scan.sha256) not in known}
+        aligned = {file.group for file in changed}  # the first of these has the records of all
+        new = [
+            file
+            for file in (scan.file for scan in self.scans)
+            if (file.group in aligned and file.path == file.group[0] if file.group else file in changed)
+        ]
+        counts = Counter(file.split for file in new)
+        return {
+            key_of(file): f"the {counts[file.split]:,} new files of {file.split}"
+            if counts[file.split] > _MANY_FILES
+            else file.path + f" ({file.split})" * (file.split != TRAIN)
+            for file in new
+        }
+
+    def named(self, split: str | None = None) -> str:
+        """The new files, for a message."""
+        names = list(dict.fromkeys(name for key, name in self.groups.items() if split in (None, key[1])))
+        more = f" and {len(names) - _FILES_NAMED:,} more" * (len(names) > _FILES_NAMED)
+        return ", ".join(names[:_FILES_NAMED]) + more or TRAIN
+
+    def repeated_deliveries(self) -> Iterator[Failure]:
+        """The files that came under a new name with the bytes of another."""
+        plan, known = self.plan, {each.path for each in self.latest.inputs}
+        files = [scan for scan in self.scans if scan.file.size and not scan.file.group]
+        arrived, twins = [scan for scan in files if scan.file.path not in known], defaultdict(list)
+        for scan in sorted(files, key=lambda scan: scan.file.path not in known):
+            twins[scan.file.source, scan.file.split, scan.sha256].append(scan.file.path)
+        for scan in arrived if len(arrived) <= _MANY_FILES else ():
+            if (first := twins[scan.file.source, scan.file.split, scan.sha256][0]) != scan.file.path:
+                yield Failure("delivered_twice", scan.file.path, f"it has the same bytes as {first}")
+        # With a file a day, the twin is no longer input.
+        train = {scan.sha256: scan.file.path for scan in files if scan.file.split == TRAIN}
+        request = plan.request_id(self.scans)
+        alike = [name for name, entry in plan.log.entries.items() if entry.request == request][-1:]
+        for earlier in filter(None, [*map(plan.versions.manifest, alike), self.latest]) if train and plan.date else ():
+            theirs = {each.sha256: each.path for each in earlier.inputs if each.split == TRAIN}
+            is_stale = all(theirs.get(sha256, path) != path for sha256, path in train.items())
+            if is_stale and earlier.date not in (None, plan.date):
+                sha256, path = next(iter(train.items()))
+                yield Failure("delivered_twice", path, f"it has the same bytes as {theirs[sha256]}, of {earlier.date}")
+                return
+
+    def failures(
+        self, manifest: Manifest, of_groups: Mapping[str, Totals], before: Statistics | None
+    ) -> Iterator[tuple[Failure, Totals]]:
+        """The gates that the new files fail, together or alone; each with their totals."""
+        gates = self.plan.gates
+        for split in dict.fromkeys(key[1] for key in self.groups):
+            names = dict.fromkeys(name for key, name in self.groups.items() if key[1] == split)
+            alone = {name: of_groups.get(name, Totals()) for name in names}
+            together, where = Totals.merge(list(alone.values())), self.named(split)
+            needs_labels = not is_meant_unlabelled(split, manifest.splits[split])
+            found: dict[Failure, Totals] = {}
+            for name, totals in alone.items() if len(alone) > 1 else ():
+                if (counts := _counts(totals)).records_read >= _FEWEST_RECORDS:
+                    own = list(failed_rates(gates, name, counts, needs_labels))
+                    if split == TRAIN and before:
+                        own += self._foreign_tokens(name, totals, together, before)
+                    found |= dict.fromkeys(own, totals)
+            failures = list(failed_rates(gates, where, _counts(together), needs_labels))
+            if split == TRAIN:
+                failures += failed_size(gates, where, _counts(together))
+                failures += self._drift(where, manifest, together, before) if before else ()
+            yield from found.items()
+            yield from ((each, together) for each in failures if all(other.gate != each.gate for other in found))
+        then, now = (each.splits.get(TRAIN, SplitCounts()).records_kept for each in (self.latest, manifest))
+        if not self.plan.accept and not gates.is_given("min_records") and now < _SHRUNK * then >= _FEWEST_RECORDS:
+            message = f"train has only {now:,} records, and {then:,} in {self.latest.version}"
+            yield Failure("size_collapse", self.named(TRAIN), message), Totals.merge(list(of_groups.values()))
+
+    def _drift(self, where: str, manifest: Manifest, new: Totals, before: Statistics) -> Iterator[Failure]:
+        counts = new.counts_of(TRAIN)
+        alone = manifest.model_copy(
+            update={"splits": {TRAIN: SplitCounts(records_kept=counts["records_kept"], tokens=counts["tokens"])}}
+        )
+        drift = Drift.between((self.latest, before), (alone, Statistics(histograms=new.histograms)))
+        yield from failed_drift(self.plan.gates, where, drift)
+        if self.plan.accept or min(drift.records) < _FEWEST_RECORDS:
+            return
+        histograms = [before.histograms.get(TRAIN, {}).get("labels", Counter()), new.histogram(TRAIN, "labels")]
+        then, now = label_counts([self.latest, manifest], histograms)
+        known = {*then, *(self.latest.label_names or ())}
+        unknown = {name: count for name, count in now.items() if name not in known}
+        is_flood = len(unknown) > len(known) or 2 * sum(unknown.values()) > now.total()
+        if then and len(unknown) >= _MANY_NEW_CLASSES and is_flood:
+            message = (
+                f"it brings {len(unknown):,} new classes, to the {len(known):,} of {drift.since}; check its columns"
+            )
+            yield Failure("new_classes", where, message)
+        elif drift.has_sharp_label_drift and not self.plan.gates.is_given("max_drift"):
+            message = f"its labels are at a distance of {drift.label_distance:.2f} from those of {drift.since}"
+            yield Failure("sharp_drift", where, message)
+        yield from self._foreign_tokens(where, new, new, before)
+
+    def _foreign_tokens(self, where: str, own: Totals, all_new: Totals, before: Statistics) -> Iterator[Failure]:
+        """Fail files whose commonest tokens are rare in the latest version, as those of mojibake or error pages are.
+
+        A corpus may mix languages. So a file that is a small part of the night may also be a small part of that.
+        """
+        then, tokens = self.latest.splits.get(TRAIN, SplitCounts()), own.counts_of(TRAIN)["tokens"]
+        if self.plan.accept or self.plan.gates.is_given("max_drift") or then.records_kept < _FEWEST_RECORDS:
+            return
+        factor = max(_FAR_COMMONER, 2 * all_new.counts_of(TRAIN)["tokens"] / (tokens or 1))
+        known = before.histograms.get(TRAIN, {}).get("tokens", Counter())
+        foreign = foreign_fraction(own.histogram(TRAIN, "tokens"), known, factor * tokens / (then.tokens or 1))
+        if foreign > _MOST_FOREIGN:
+            message = f"{foreign:.0%} of its commonest tokens are rare or absent in {self.latest.version}"
+            yield Failure("sharp_drift", where, f"{message}; it may be mojibake, error messages or another column")
+
+
+def check_delivery(plan: Plan, scans: list[Scan]) -> None:
+    """Fail, before any work, if the input is that of a version that was rolled back, or a file came twice."""
+    if plan.accept:
+        return
+    repeated, request = plan.repeated_version(scans), plan.request_id(scans)
+    if repeated and (not plan.date or plan.date in repeated.dates):
+        return
+    night = Night.of(plan, scans)
+    failures = list(night.repeated_deliveries()) if night else []
+    for entry in () if repeated else plan.log.entries.values():
+        if entry.is_rolled_back and entry.request == request:
+            message = f"this input and these settings gave {entry.version}, which was rolled back"
+            failures = [Failure("rolled_back", night.named() if night else plan.config.name, message)]
+    if failures:
+        fail(plan, plan.version_id(scans), failures, {}, Totals())
+
+
+@contextmanager
+def judging(night: Night | None, gate: str) -> Iterator[None]:
+    """Surrounds a check that blames the config or the input. A night's settings have worked, so it fails a gate."""
+    try:
+        yield
+    except UserError as error:
+        if not night or night.plan.accept:
+            raise
+        where, named, message = str(error).partition(": ")
+        if not (named and any(where.startswith(key[2]) for key in night.groups)):
+            where, message = night.named(), str(error)
+        fail(night.plan, night.plan.version_id(night.scans), [Failure(gate, where, message)], {}, Totals())
+
+
+def foreign_fraction(counts: Counter[str], known: Counter[str], scale: float) -> float:
+    """Of the uses of the commonest tokens, the fraction of those that have over `scale` times their `known` count."""
+    commonest = {token: count for token, count in counts.most_common(_TOKENS_COMPARED) if count >= _LEAST_COUNT}
+    foreign = sum(count for token, count in commonest.items() if count > scale * known.get(token, 0.25))
+    return foreign / max(sum(commonest.values()), _FEWEST_TOKENS)
+
+
+def _counts(totals: Totals) -> SplitCounts:
+    """Of all splits that are cut from some files."""
+    counts = sum(totals.counts.values(), Counter[str]())
+    filtered = sum((totals.histogram(split, "filtered") for split in totals.counts), Counter[str]())
+    numbers: dict[str, Any] = {name: count for name, count in counts.items() if name in SplitCounts.model_fields}
+    return SplitCounts(**numbers, filtered=filtered)
+
+
+def _settings(requested: Mapping[str, Any]) -> str:
+    """The settings that make a run a night. A scheduler may have filled a date in itself."""
+    own = {name: each for name, each in requested.items() if name not in _NOT_COMPARED}
+    for section, key in (("output", "path"), ("vocabulary", "forget")):
+        own[section] = {name: each for name, each in own.get(section, {}).items() if name != key}
+    return _LIKE_A_DATE.sub("", json.dumps({name: each for name, each in own.items() if each}, sort_keys=True))
