@@ -32,6 +32,7 @@ class Proxy(ThreadingHTTPServer):
     def reset(self):
         self.requests, self.refused = [], []
         self.refuses = lambda request: False
+        self.transcodes = lambda request: False
 
 
 class _Forward(BaseHTTPRequestHandler):
@@ -48,12 +49,16 @@ class _Forward(BaseHTTPRequestHandler):
             return self.answer(503, {"Content-Length": "0"}, b"")
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.server.target)) as connection:
             headers = {name: value for name, value in self.headers.items() if name.lower() != "expect"}
+            if self.server.transcodes(request):  # as Cloud Storage does with an object that it holds compressed
+                headers.pop("Range", None)
             connection.request(self.command, self.path, body, headers)
             response = connection.getresponse()
             data = response.read()
         request.received = len(data)
         self.server.requests.append(request)
         headers = {name.title(): value for name, value in response.getheaders() if name.lower() != "connection"}
+        if self.server.transcodes(request):
+            headers["Content-Encoding"] = "gzip"
         return self.answer(response.status, {"Content-Length": str(len(data))} | headers, data)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward

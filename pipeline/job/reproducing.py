@@ -9,11 +9,9 @@ from typing import Any
 
 from malmoi.transforms import storage
 from malmoi.transforms.errors import MalmoiError, UserError
-from malmoi.transforms.functions.function import with_stored_code
 
 from ..config.loading import load_config
 from ..config.model import Config
-from ..config.sections import FEATURES
 from ..dataset.dataset import Dataset
 from ..versions.manifest import Manifest, SplitCounts
 from .appending.segments import key_of
@@ -22,7 +20,6 @@ from .plan import Plan, make_plan
 from .stages import Result, run_plan
 
 _ROWS_AT_ONCE = 4096
-_SECTIONS_WITH_CODE = ("clean", "tokenizer", *FEATURES)
 
 
 class OtherRowsError(MalmoiError):
@@ -41,12 +38,9 @@ def reproduce(
     """`to` is the `output.path` of the copy. `overrides` are as `--set`, and can tell where the input is now."""
     original = Dataset.open(dataset)
     day = datetime.date.fromisoformat(original.manifest.date) if original.manifest.date else None
-    config = load_config(_settings_of(original, to), overrides=overrides, date=day)
+    config = load_config(_settings_of(original, to, trust_code), overrides=overrides, date=day)
     if config.root == posixpath.dirname(original.path):
         raise UserError("--to is the dataset's own output.path, where the copy would become the latest; name another")
-    if config.functions:
-        code = original.stored_code(config.functions, trust_code)
-        config = config.updated(**{key: with_stored_code(getattr(config, key), code) for key in _SECTIONS_WITH_CODE})
     runner = runner_for(config, workers)
     result = run_plan(partial(_plan_of, original.manifest, config, runner.is_local), runner, progress)
     if difference := _difference(original, Dataset(result.path)):
@@ -58,17 +52,24 @@ def reproduce(
     return result
 
 
-def _settings_of(original: Dataset, to: str) -> dict[str, Any]:
+def _settings_of(original: Dataset, to: str, trust_code: bool) -> dict[str, Any]:
     """The keys that the user gave, as they were resolved. The version is its own parent, and has its own tokenizer."""
+    manifest = original.manifest
+    code = original.stored_code(manifest.settings.functions, trust_code)
+    functions = {repr(each): each.from_stored(code) for each in manifest.settings.functions}
 
     def resolved(given: Any, stored: Any) -> Any:
-        is_section = isinstance(given, dict) and isinstance(stored, dict) and given.keys() <= stored.keys()
-        return {key: resolved(each, stored[key]) for key, each in given.items()} if is_section else stored
+        if isinstance(given, dict) and isinstance(stored, dict):
+            keys = given if given.keys() <= stored.keys() else stored
+            return {key: resolved(given.get(key), stored[key]) for key in keys}
+        if isinstance(stored, list):
+            return [resolved(None, each) for each in stored]
+        return functions.get(stored, stored) if isinstance(stored, str) else stored
 
-    manifest = original.manifest
     requested = {key: each for key, each in manifest.requested.items() if key not in ("runner", "gates")}
-    settings: dict[str, Any] = resolved(requested, manifest.config)
-    settings |= {"clean": manifest.config["clean"], "cache": False}
+    # All of `clean` counts, since a child does not inherit the filters, and their defaults may have changed since.
+    settings: dict[str, Any] = resolved(requested | {"clean": manifest.config["clean"]}, manifest.config)
+    settings["cache"] = False
     settings["output"] = settings.get("output", {}) | {"path": to}
     for encoder in manifest.preprocessor.vocabulary_encoders:
         own = settings.setdefault(encoder.name, {}) if encoder.folder else settings

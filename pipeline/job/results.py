@@ -23,7 +23,7 @@ from .exchange import ChunkResults, TaskResults
 
 EXAMPLES_A_CHUNK, _EXAMPLES_A_SPLIT = 5, 20
 SAMPLE_ROWS = 5
-TOKENS_LISTED = {"known": 30, "unknown": 30, "tokens": 500}
+TOKENS_LISTED = {"known": 30, "unknown": 30, "tokens": 500, "characters": 500}
 """The histograms of tokens, each with how many of the commonest a version's statistics list."""
 _MOST_TOKENS, _MOST_KINDS = 5_000, 100
 

@@ -327,8 +327,8 @@ class Statistics(_Stored):
     """The figures behind the report.
 
     `histograms[split]` has `lengths` (of records, with special tokens, before cutting), `labels`, and the commonest
-    `known` and `unknown` tokens; train's has the commonest `tokens` of all too. Tokens are summed from each chunk's
-    commonest, so their counts are lower bounds.
+    `known` and `unknown` tokens; train's has the commonest `tokens` of all too, and the `characters` of a sample.
+    Tokens are summed from each chunk's commonest, so their counts are lower bounds.
     """
 
     histograms: dict[str, dict[str, Counter[str]]] = {}

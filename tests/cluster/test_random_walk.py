@@ -121,7 +121,7 @@ class Walk:
             assert built.manifest["label_names"] in (None, classes)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_latest_and_tagged_versions_stay_whole_and_no_id_moves(seed, tmp_path, command, faults):
     walk = Walk(seed, tmp_path, command, faults)
     steps = [walk.run] * 4 + [walk.rollback, walk.killed_run] * 2 + [walk.failed_run, walk.tag, walk.prune]

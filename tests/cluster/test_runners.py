@@ -1,10 +1,12 @@
 """What is checked before any work, and the graphs of runners that cannot run here."""
 
+import itertools
 import json
 import signal
 import threading
 import time
 import traceback
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
@@ -135,6 +137,23 @@ def test_ctrl_c_cancels_a_remote_job():
     assert cancelled.is_set()
 
 
+@pytest.mark.parametrize("failures", [2, 100])
+def test_a_job_that_cannot_be_polled_is_asked_again_and_then_cancelled(failures, monkeypatch):
+    monkeypatch.setattr("malmoi.pipeline.runners.execution._POLLING_PAUSE_SECONDS", 0)
+    asked, cancelled = itertools.count(), threading.Event()
+
+    def wait_until_finish():
+        assert next(asked) >= failures, "Job did not reach to a terminal state"  # as Dataflow's result says it
+        return "DONE"
+
+    execution = Execution(
+        lambda: SimpleNamespace(wait_until_finish=wait_until_finish, cancel=cancelled.set, state="RUNNING")
+    )
+    with pytest.raises(AssertionError) if failures > 2 else nullcontext():
+        execution.wait(lambda: None, 0.01)
+    assert cancelled.is_set() == (failures > 2)
+
+
 def test_dataflow_names_its_job_and_why_it_failed(monkeypatch, command, tmp_path):
     """The service cannot be reached, so a stand-in answers with Beam's own result and exception."""
     from apache_beam.runners.dataflow import dataflow_runner
@@ -148,7 +167,9 @@ def test_dataflow_names_its_job_and_why_it_failed(monkeypatch, command, tmp_path
 
     def run_pipeline(self, pipeline, options):
         pins.extend(Path(options.get_all_options()["requirements_file"]).read_text().split())
+        assert options.get_all_options()["requirements_cache"] is None  # so that Beam stages the packages
         result = dataflow_runner.DataflowPipelineResult(SimpleNamespace(id="2026-01-01_42"), self)
+        monkeypatch.setattr(type(result), "state", "FAILED")
         result.wait_until_finish = wait_until_finish
         return result
 
@@ -166,4 +187,11 @@ def test_dataflow_names_its_job_and_why_it_failed(monkeypatch, command, tmp_path
     assert {
         f"{name}=={version(name)}" for name in ("pyarrow", "pydantic", "numpy", "tokenizers", "gcsfs", "kiwipiepy")
     } <= set(pins)
-    assert not [pin for pin in pins if pin.startswith("apache")]
+    assert not [pin for pin in pins if pin.startswith(("apache", "malmoi", "pytest"))]
+    assert {f"{name}=={version(name)}" for name in ("pydantic-core", "kiwipiepy-model", "markupsafe")} <= set(pins)
+
+
+def test_dataflows_workers_do_not_impersonate():
+    options = {"runner": "DataflowRunner", "project": "p", "region": "r", "temp_location": "gs://bucket/tmp"}
+    runner = choose_runner(options | {"impersonate_service_account": "a@p.example"}, None, [])
+    assert runner.options.keys() - runner.worker_options.keys() == {"impersonate_service_account"}

@@ -7,7 +7,10 @@ import itertools
 import json
 import os
 import random
+import re
+import time
 import traceback
+import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -16,9 +19,11 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from night_support import reviews, texts_of
 
-from cluster_support import OUTPUT, WORDS, corpus
+from cluster_support import OUTPUT, WORDS, corpus, wait_until
 from malmoi.pipeline import Dataset, run
+from malmoi.pipeline.versions import locking
 from malmoi.transforms import storage
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.storage import paths
@@ -44,8 +49,7 @@ def store(request, servers, tmp_path, monkeypatch):
     store, numbers = servers[request.param[:2]], itertools.count()
     store.proxy.reset()
     if "503" in request.param:
-        # The S3 client tries three times, and among several threads all three could be a seventh request.
-        store.proxy.refuses = lambda request: next(numbers) % 7 == 0 and store.proxy.refused.count(request) < 2
+        store.proxy.refuses = lambda request: next(numbers) % 7 == 0
     storage.configure(store.options)
     return store
 
@@ -213,3 +217,86 @@ def test_a_dead_endpoint_is_named_without_its_password(monkeypatch):
 def test_an_unknown_scheme():
     with pytest.raises(UserError, match="no file system for nope://"):
         storage.exists("nope://file")
+
+
+@pytest.mark.parametrize("store", ["s3"], indirect=True)
+def test_s3_is_asked_ten_times(folder, store):
+    store.proxy.refuses = lambda request: len(store.proxy.refused) < 9
+    storage.write(f"{folder}/file", b"x")
+    assert len(store.proxy.refused) == 9 and storage.read(f"{folder}/file") == b"x"
+
+
+@pytest.mark.parametrize("store", ["s3"], indirect=True)
+@pytest.mark.parametrize("pattern", ["in", "in/", "in/**", "*/**/*.txt"])
+def test_an_empty_object_named_like_a_folder_hides_nothing(folder, store, pattern):
+    for name, data in {"in": b"", "in/a.txt": b"rain", "in/deep": b"", "in/deep/b.txt": b"snow"}.items():
+        storage.write(f"{folder}/{name}", data)
+    manifest = run(
+        job(folder, store, input={"paths": f"{storage.escape(folder) if '*' in pattern else folder}/{pattern}"})
+    ).manifest
+    assert [each.path for each in manifest.inputs] == [f"{folder}/in/a.txt", f"{folder}/in/deep/b.txt"]
+
+
+@pytest.mark.parametrize("store", ["gs"], indirect=True)
+@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.parquet"])
+def test_an_object_that_cloud_storage_unpacks_is_fetched_once(store, name):
+    folder, content = uuid.uuid4().hex, input_file(name.removesuffix(".gz"))
+    upload = (
+        f"{store.proxy.url}/upload/storage/v1/b/bucket/o?uploadType=media&contentEncoding=gzip&name={folder}/in/{name}"
+    )
+    urllib.request.urlopen(
+        urllib.request.Request(upload, gzip.compress(content), {"Content-Type": "text/plain"})
+    ).close()
+    store.proxy.transcodes = lambda request: request.path.endswith(f"/in/{name}?alt=media")
+    result = run(job(f"{store.url}/{folder}", store))
+    assert result.manifest.splits["train"].rows == 40_000
+    assert len(list(filter(store.proxy.transcodes, store.proxy.requests))) <= 2
+
+
+@pytest.mark.parametrize("store", ["s3"], indirect=True)
+def test_a_lock_is_held_for_longer_than_its_lease_and_a_dead_holders_expires(folder, store, monkeypatch):
+    monkeypatch.setattr(locking, "_LEASE_SECONDS", 2)
+    storage.write(f"{folder}/lock/of-a-killed-run", b"claim")
+    events = []
+
+    def hold(name, seconds):
+        with locking.lock(f"{folder}/lock"):
+            events.append(f"{name} enters")
+            time.sleep(seconds)
+            events.append(f"{name} leaves")
+
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(hold, "first", 5)
+        wait_until(lambda: events)
+        pool.submit(hold, "second", 0)
+    assert events == ["first enters", "first leaves", "second enters", "second leaves"]
+
+
+@REMOTE
+def test_versions_share_their_shards_in_a_store(folder, store, command, tmp_path):
+    import datasets
+
+    settings = {"vocabulary": {"extend": "latest"}, "sequence": {"max_length": 12}, "clean": {"deduplicate": True}}
+    config = job(folder, store, **settings) | {"output": {"path": f"{folder}/out", "append": True}}
+    texts, root = {day: [text for text, _ in reviews(day)] for day in (1, 2, 3)}, f"{folder}/out/dataset"
+    for day in texts:
+        storage.write(f"{folder}/in/{day}.txt", "\n".join(texts[day] + texts[1][:5]).encode())
+        store.proxy.reset()
+        result = run(config)
+    read = [each.path for each in store.proxy.requests if each.method == "GET"]
+    assert not [path for path in read if re.search(r"in/[12]\.txt|shared/parquet/.", path)]
+    assert texts_of(root) == texts[1] + texts[2] + texts[3] and result.manifest.format_version == 2
+
+    storage.delete(f"{folder}/in/1.txt")
+    latest, rest = run(config), texts[2] + texts[1][:5] + texts[3]
+    command("prune", root, "--yes")
+    assert command("verify", root)["ok"] and texts_of(root) == rest
+    assert len(storage.list_files(f"{root}/shared/parquet")) == len(latest.manifest.shards("train")) == 2
+
+    for file in storage.list_files(root):
+        storage.write(f"{tmp_path}/copy{file.path.removeprefix(root)}", storage.read(file.path))
+    for path in (tmp_path / "copy", tmp_path / "copy" / latest.version):
+        loaded = datasets.load_dataset(str(path), cache_dir=str(tmp_path / "hf"))["train"]
+        assert loaded["input_ids"][:] == Dataset.open(path).table()["input_ids"].to_pylist() and len(loaded) == len(
+            rest
+        )

@@ -57,12 +57,13 @@ def test_a_changed_removed_or_damaged_file_rewrites_only_its_own_shards(tmp_path
     assert shards(forced).keys().isdisjoint(shards(mended)) and command("verify", forced.path)["ok"]
 
 
+ALL_KNOWN = {"vocabulary": {"extend": "latest", "fit_on": ["train", "test"]}}  # else old rows keep an [UNK]
 SETTINGS = {
     "duplicates and leaks": {
         "clean": {"deduplicate": True},
         "input": {"splits": {"test": "in/*.test"}, "format": "tsv"},
     },
-    "near duplicates": {"clean": {"near_duplicates": 0.9}, "input": {"splits": {"test": 0.2}}},
+    "near duplicates": {"clean": {"near_duplicates": 0.9}, "input": {"splits": {"test": 0.2}}, **ALL_KNOWN},
     "rejects and provenance": {
         "gates": {"max_rejected_rate": 1},
         "output": {"provenance": True, "formats": ["parquet", "tfrecord"]},
@@ -142,7 +143,7 @@ def test_a_split_without_rows_and_a_night_without_records(tmp_path, command):
     [
         (["vocabulary.extend=null"], "needs ids that stay"),
         (["sequence.max_length=p95"], "needs a fixed length"),
-        (["input.label=null", "input.target=y"], "target.max_length"),
+        (["input.label=null", "input.target=y", "target.max_length=longest"], "target.max_length"),
         (["output.shuffle_seed=1"], "shuffle as you read"),
         (["output.num_shards=2"], "shards of its own"),
         (["input.splits={test: {share: 0.1, stratify: y}}"], "stratified"),
@@ -154,3 +155,20 @@ def test_what_would_change_old_rows_is_refused(overrides, message, tmp_path):
         Nightly(tmp_path, settings=APPEND).night(
             1, None, *(each.replace("{folder}", str(tmp_path)) for each in overrides)
         )
+
+
+@pytest.mark.engines
+def test_datasets_and_tensorflow_read_a_version_by_its_folder(tmp_path, command):
+    import datasets
+    import tensorflow as tf
+
+    job = Nightly(tmp_path, settings={"output": {"append": True, "formats": ["parquet", "tfrecord"]}})
+    for day in (1, 2, 3):
+        dataset = Dataset.open(job.night(day).path)
+    command("prune", job.root, "--yes")
+    expected = dataset.table()["input_ids"].to_pylist()
+    for path in (job.root, dataset.path):
+        assert datasets.load_dataset(str(path), cache_dir=str(tmp_path / "hf"))["train"]["input_ids"][:] == expected
+    records = tf.data.TFRecordDataset(sorted(tf.io.gfile.glob(f"{dataset.path}/tfrecord/train-*"))).batch(1000)
+    parsed = tf.io.parse_example(next(iter(records)), dataset.feature_spec())
+    assert parsed["input_ids"].numpy().tolist() == expected and len(expected) == 360

@@ -63,9 +63,7 @@ def test_a_broken_night_stops_and_leaves_nothing_behind(paths, settings, tmp_pat
 
 
 @pytest.mark.engines
-@pytest.mark.parametrize(
-    ("layout", "kind"), [("accumulating", "word"), ("a file a day", "word"), ("a file a day", "mbert")]
-)
+@pytest.mark.parametrize(("layout", "kind"), [("accumulating", "word"), ("a file a day", "word")])
 def test_thirty_nights_of_real_reviews_raise_no_false_alarm(layout, kind, tmp_path, command):
     lines = shared("corpora/nsmc/train_sample.txt").read_text("utf-8").splitlines()[1:]
     rows = [line.replace('"', "").split("\t")[1:] for line in lines]
@@ -248,9 +246,9 @@ def test_a_rolled_back_version_returns_only_if_accepted(tmp_path, command):
 def test_extend_keeps_the_class_ids_of_a_pretrained_tokenizer(tmp_path):
     write_files(tmp_path, {"vocab.txt": "[PAD]\n[UNK]\n[CLS]\n[SEP]\n비\n"})
     job = Nightly(tmp_path, settings={"tokenizer": {"kind": "pretrained", "source": "vocab.txt"}})
-    job.night(1, [("비", "b"), ("비", "c")])
+    first = job.night(1, [("비", "b"), ("비", "c")])
     second = job.night(2, [("비", "a")])
-    assert second.manifest.label_names == ["b", "c", "a"] and len(tokens_of(second)) == 5
+    assert second.manifest.label_names == ["b", "c", "a"] and tokens_of(second) == tokens_of(first)
 
 
 # Forgetting

@@ -19,6 +19,7 @@ from ...versions.manifest import Manifest, SplitCounts, Statistics
 from ..appending.segments import key_of
 from ..plan import Plan
 from ..results import Totals
+from .foreign_text import describe_foreign_text
 from .gates import fail
 
 _NOT_COMPARED = ("gates", "cache", "about")
@@ -27,8 +28,6 @@ _MANY_FILES, _FILES_NAMED = 100, 3
 _FEWEST_RECORDS = 10
 _SHRUNK = 0.5
 _MANY_NEW_CLASSES = 10
-_TOKENS_COMPARED, _LEAST_COUNT, _FEWEST_TOKENS = 50, 3, 20
-_FAR_COMMONER, _MOST_FOREIGN = 10, 0.75
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ class Night:
                 if (counts := _counts(totals)).records_read >= _FEWEST_RECORDS:
                     own = list(failed_rates(gates, name, counts, needs_labels))
                     if split == TRAIN and before:
-                        own += self._foreign_tokens(name, totals, together, before)
+                        own += self._foreign_text(name, totals, together, before)
                     found |= dict.fromkeys(own, totals)
             failures = list(failed_rates(gates, where, _counts(together), needs_labels))
             if split == TRAIN:
@@ -146,22 +145,13 @@ class Night:
         elif drift.has_sharp_label_drift and not self.plan.gates.is_given("max_drift"):
             message = f"its labels are at a distance of {drift.label_distance:.2f} from those of {drift.since}"
             yield Failure("sharp_drift", where, message)
-        yield from self._foreign_tokens(where, new, new, before)
+        yield from self._foreign_text(where, new, new, before)
 
-    def _foreign_tokens(self, where: str, own: Totals, all_new: Totals, before: Statistics) -> Iterator[Failure]:
-        """Fail files whose commonest tokens are rare in the latest version, as those of mojibake or error pages are.
-
-        A corpus may mix languages. So a file that is a small part of the night may also be a small part of that.
-        """
-        then, tokens = self.latest.splits.get(TRAIN, SplitCounts()), own.counts_of(TRAIN)["tokens"]
-        if self.plan.accept or self.plan.gates.is_given("max_drift") or then.records_kept < _FEWEST_RECORDS:
-            return
-        factor = max(_FAR_COMMONER, 2 * all_new.counts_of(TRAIN)["tokens"] / (tokens or 1))
-        known = before.histograms.get(TRAIN, {}).get("tokens", Counter())
-        foreign = foreign_fraction(own.histogram(TRAIN, "tokens"), known, factor * tokens / (then.tokens or 1))
-        if foreign > _MOST_FOREIGN:
-            message = f"{foreign:.0%} of its commonest tokens are rare or absent in {self.latest.version}"
-            yield Failure("sharp_drift", where, f"{message}; it may be mojibake, error messages or another column")
+    def _foreign_text(self, where: str, own: Totals, all_new: Totals, before: Statistics) -> Iterator[Failure]:
+        has_enough = self.latest.splits.get(TRAIN, SplitCounts()).records_kept >= _FEWEST_RECORDS
+        is_judged = has_enough and not (self.plan.accept or self.plan.gates.is_given("max_drift"))
+        if is_judged and (message := describe_foreign_text(own, all_new, self.latest, before)):
+            yield Failure("sharp_drift", where, message)
 
 
 def check_delivery(plan: Plan, scans: list[Scan]) -> None:
@@ -193,13 +183,6 @@ def judging(night: Night | None, gate: str) -> Iterator[None]:
         if not (named and any(where.startswith(key[2]) for key in night.groups)):
             where, message = night.named(), str(error)
         fail(night.plan, night.plan.version_id(night.scans), [Failure(gate, where, message)], {}, Totals())
-
-
-def foreign_fraction(counts: Counter[str], known: Counter[str], scale: float) -> float:
-    """Of the uses of the commonest tokens, the fraction of those that have over `scale` times their `known` count."""
-    commonest = {token: count for token, count in counts.most_common(_TOKENS_COMPARED) if count >= _LEAST_COUNT}
-    foreign = sum(count for token, count in commonest.items() if count > scale * known.get(token, 0.25))
-    return foreign / max(sum(commonest.values()), _FEWEST_TOKENS)
 
 
 def _counts(totals: Totals) -> SplitCounts:

@@ -26,6 +26,7 @@ from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...versions.manifest import VOCABULARY
 from ..appending.joining import summary_of_unread
+from ..checks.foreign_text import count_characters
 from ..checks.gates import COLUMNS
 from ..checks.night import judging
 from ..checks.odd_files import list_odd_ranges
@@ -117,6 +118,7 @@ def tokenize_graph(job: Job, plan: Plan, items: WorkItems, layout: Layout, pipel
         flow |= labelled(
             CleanText(encoder.cleaner, *wanted, encoder.fields, compares=False, by_source=own_steps), encoder
         )
+    flow |= Step(count_characters)
     for encoder in preprocessor.encoders[::-1]:
         offsets = encoder is preprocessor.encoder and cache.has_offsets
         flow |= labelled(
