@@ -18,6 +18,7 @@ from malmoi.pipeline import load_config, run
 from malmoi.pipeline.job import describing, exchange, results, scanning
 from malmoi.pipeline.job.fit import stage as tokenizing
 from malmoi.pipeline.job.job import Job, runner_for, start_job
+from malmoi.pipeline.job.layout import lay_out
 from malmoi.pipeline.job.plan import make_plan
 from malmoi.pipeline.job.workspace import Workspace
 from malmoi.pipeline.job.write import stage as writing
@@ -74,14 +75,13 @@ class Simulation:
             patch("malmoi.pipeline.job.fit.comparing.check_equal"),  # copies of results do not add up
             patch("malmoi.pipeline.job.fit.stage.check_equal"),
             patch("malmoi.pipeline.job.write.stage.check_equal"),
-            start_job(plan := make_plan(config, True), runner_for(config, None), False, None) as job,
+            start_job(plan := make_plan(config, True), runner_for(config, None), None) as job,
         ):
-            scans = scanning.scan(job, plan)
-            tokenized = tokenizing.tokenize(job, plan, scans)
-            written = writing.write(job, plan, tokenized, job.workspace.folder)
-            describing.make_manifest(job, plan, scans, written)
+            layout = lay_out(plan, scanning.scan(job, plan, {}), [])
+            written = writing.write(job, plan, tokenizing.tokenize(job, plan, layout), plan.version_id(layout.scans))
+            describing.make_manifest(job, plan, layout, written)
             describing.make_statistics(written, plan.config.tokenizer)
-        self.planned = len(tokenized.chunks)
+        self.planned = len(layout.chunks)
 
     def stand_in(self, job: Job, stage: str, graph: Graph, progress: exchange.TaskResults[Any], items: int) -> None:
         self.graphs[stage] = job.runner.build(graph, job.context).to_runner_api().ByteSize()

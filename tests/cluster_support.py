@@ -125,7 +125,13 @@ class Faults:
     @property
     def environment(self):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # Beam's worker pool runs `python`
-        return os.environ | {"FAULTS": str(self.folder), "PYTHONPATH": str(ROOT / "tests/cluster/faults"), "PATH": path}
+        return os.environ | {
+            "FAULTS": str(self.folder),
+            "PYTHONPATH": os.pathsep.join(
+                filter(None, [str(ROOT / "tests/cluster/faults"), os.environ.get("PYTHONPATH")])
+            ),
+            "PATH": path,
+        }
 
     def reset(self):
         (self.folder / "writes").write_text("")

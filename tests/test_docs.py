@@ -37,6 +37,7 @@ def run_page(page, folder):
         "docs/settings.md",
         "docs/sources.md",
         "docs/versions.md",
+        "docs/appending.md",
         "docs/migrating.md",
         "docs/functions.md",
     ],
@@ -84,14 +85,12 @@ def test_the_notebook_runs_in_a_kernel(pandas, tmp_path, monkeypatch):
 def test_the_three_nights_go_as_told(tmp_path):
     story = (ROOT / "docs/scheduling.md").read_text("utf-8").split("\n## ")[1]
     printed = run_examples(story.replace("```sh\n", "```sh\nexec 2>&1\n"), tmp_path)
-    assert printed.count("the labels of train drift sharply") == printed.count("status 3") == 1
-    assert re.search("tokens that rose: .*'503'", printed) and list(
-        tmp_path.glob("datasets/.malmoi/failed/*/*/report.html")
-    )
+    assert printed.count("status 3") == printed.count("LATEST stays") == 1 and "Unavailable" not in printed
+    assert "2026-03-02.tsv: " in printed and list(tmp_path.glob("datasets/.malmoi/failed/*/*/report.html"))
     first, third = (
         Built(Path(Dataset.open(f"{tmp_path}/datasets/reviews@{name}").path)) for name in ("deployed", "latest")
     )
-    assert set(tmp_path.glob("datasets/reviews/*/")) == {first.path, third.path}
+    assert len(list(tmp_path.glob("datasets/reviews/*/"))) == 3 and third.manifest["date"] == "2026-03-03"
     assert third.vocabulary[: len(first.vocabulary)] == first.vocabulary != third.vocabulary
     assert "503" not in third.vocabulary
 

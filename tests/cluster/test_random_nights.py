@@ -28,7 +28,7 @@ class Walk:
 
     def deliver(self, day):
         seed = next(self.seeds)
-        self.job.deliver(day, [*reviews(seed, 6), ("가가", f"class{seed}")])
+        self.job.deliver(day, [*reviews(seed, 6), ("가가", f"class{seed // 4}")])
         return day
 
     def run(self, day):
@@ -79,7 +79,7 @@ class Walk:
     def rollback(self):
         if older := sorted(self.versions().keys() - self.given_up - {self.job.latest}):
             self.command("rollback", self.job.root, self.draw.choice(older))
-            self.given_up -= {self.job.latest}
+            self.given_up |= self.ids.keys() - self.versions().keys()  # nothing holds the ids of pruned backfills
 
     @property
     def appends(self):
@@ -103,7 +103,10 @@ class Walk:
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("WALKS", 2))))
 def test_latest_never_moves_back_and_an_id_never_names_two_tokens(seed, tmp_path, command, faults):
-    job = Nightly(tmp_path, settings={"output": {"append": True}}) if seed % 2 else Nightly(tmp_path, "in/{date}.tsv")
+    settings = {"gates": {"max_drift": 1}}  # seven records a day drift by chance
+    job = Nightly(
+        tmp_path, *(("in/*.tsv", settings | {"output": {"append": True}}) if seed % 2 else ("in/{date}.tsv", settings))
+    )
     walk = Walk(seed, job, command, faults)
     steps = [walk.night, walk.backfill, walk.retry, walk.rollback, walk.tag] * 5
     steps += [walk.mended_day, walk.killed_night, walk.prune] * 3

@@ -10,7 +10,6 @@ import random
 import re
 import time
 import traceback
-import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -19,6 +18,7 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from gcsfs.core import GCSFileSystem
 from night_support import reviews, texts_of
 
 from cluster_support import OUTPUT, WORDS, corpus, wait_until
@@ -241,12 +241,10 @@ def test_an_empty_object_named_like_a_folder_hides_nothing(folder, store, patter
 @pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.parquet"])
 def test_an_object_that_cloud_storage_unpacks_is_fetched_once(store, name):
     folder, content = uuid.uuid4().hex, input_file(name.removesuffix(".gz"))
-    upload = (
-        f"{store.proxy.url}/upload/storage/v1/b/bucket/o?uploadType=media&contentEncoding=gzip&name={folder}/in/{name}"
+    client = GCSFileSystem(token="anon", skip_instance_cache=True)
+    client.pipe_file(
+        f"bucket/{folder}/in/{name}", gzip.compress(content), fixed_key_metadata={"content_encoding": "gzip"}
     )
-    urllib.request.urlopen(
-        urllib.request.Request(upload, gzip.compress(content), {"Content-Type": "text/plain"})
-    ).close()
     store.proxy.transcodes = lambda request: request.path.endswith(f"/in/{name}?alt=media")
     result = run(job(f"{store.url}/{folder}", store))
     assert result.manifest.splits["train"].rows == 40_000
