@@ -77,8 +77,9 @@ class Simulation:
             patch("malmoi.pipeline.job.write.stage.check_equal"),
             start_job(plan := make_plan(config, True), runner_for(config, None), None) as job,
         ):
-            layout = lay_out(plan, scanning.scan(job, plan, {}), [])
-            written = writing.write(job, plan, tokenizing.tokenize(job, plan, layout), plan.version_id(layout.scans))
+            plan = plan.with_scans(scanning.scan(job, plan, {}))
+            layout = lay_out(plan, [])
+            written = writing.write(job, plan, tokenizing.tokenize(job, plan, layout))
             describing.make_manifest(job, plan, layout, written)
             describing.make_statistics(written, plan.config.tokenizer)
         self.planned = len(layout.chunks)

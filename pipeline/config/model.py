@@ -217,6 +217,14 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
         paths = [path for each in self.source.members.values() for path in each.files.get(TRAIN, ())]
         return bool(paths) and all(has_one_day(self._undated_paths.get(path, "")) for path in paths)
 
+    @property
+    def selects_by_date(self) -> bool:
+        """Whether a condition or a query has a date."""
+        sources = (self.input, *self.input.sources.values())
+        return any(
+            text in self._undated_paths for each in sources for text in (each.where, each.sql and each.sql.query)
+        )
+
     def updated(self, **changes: Any) -> Self:
         config = super().updated(**changes)
         config._undated_paths, config._date = self._undated_paths, self._date

@@ -51,19 +51,19 @@ def make_manifest(job: Job, plan: Plan, layout: Layout, written: Written) -> Man
         },
         "runner": redact(job.runner.given),
     }
-    scans, segments = layout.scans, {scan.file: draft.number for draft in layout.drafts for scan in draft.scans}
+    segments = {scan.file: draft.number for draft in layout.drafts for scan in draft.scans}
     return Manifest(
         format_version=FORMAT_VERSION if segments and storage.is_remote(config.root) else 1,
         name=config.name,
-        version=plan.version_id(scans),
-        request=plan.request_id(scans),
+        version=plan.version_id,
+        request=plan.request_id,
         parent=plan.parent.manifest.version if plan.parent else None,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
         date=plan.date,
         config=config.model_dump(mode="json") | resolved,
         preprocessor=preprocessor.for_serving(),
         libraries=plan.libraries | library_versions(["apache-beam", "numpy"]),
-        inputs=[_describe_input(scan, segments.get(scan.file)) for scan in scans],
+        inputs=[_describe_input(scan, segments.get(scan.file)) for scan in plan.scans],
         **_vocabulary_sizes(plan, written.vocabularies),
         embedding_size=padding.embedding_size,
         pad_value=padding.value,

@@ -52,7 +52,7 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
     chunk, row_format = Chunk(0, TRAIN, ()), RowFormat(config.preprocessor.updated(sequences=sequences))
     graphs: dict[str, Graph] = {
         "scan": partial(scan_graph, job, plan, [(0, files)], SCANNED),
-        "tokenize": partial(tokenize_graph, job, plan, [chunk], Layout([], [chunk])),
+        "tokenize": partial(tokenize_graph, job, plan, [chunk], Layout([chunk])),
         "write": partial(write_graph, job, plan, row_format, [(chunk, {})], 0, Destination(job.workspace.folder)),
     }
     for graph in graphs.values():

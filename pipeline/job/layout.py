@@ -45,7 +45,6 @@ class ByChunk(Generic[T]):
 
 @dataclass(frozen=True)
 class Layout:
-    scans: list[Scan]
     chunks: list[Chunk]
     benchmarks: list[Chunk] = field(default_factory=list)
     night: Night | None = None
@@ -65,8 +64,8 @@ class Layout:
         return ByChunk(tuple(start for start, _ in starts), tuple(number for _, number in starts))
 
 
-def lay_out(plan: Plan, scans: list[Scan], drafts: list[Draft]) -> Layout:
-    night = Night.of(plan, scans)
+def lay_out(plan: Plan, drafts: list[Draft]) -> Layout:
+    scans, night = plan.scans, Night.of(plan)
     groups = night.groups if night else {}
 
     def chunks_of(own: list[Scan]) -> list[Chunk]:
@@ -84,7 +83,7 @@ def lay_out(plan: Plan, scans: list[Scan], drafts: list[Draft]) -> Layout:
     chunks = [chunk for chunk in numbered if chunk.split != BENCHMARK]
     stored = _stored_chunks(plan, [each for each in drafts if not each.is_read], orders, len(chunks))
     new_files = ByChunk.of(_groups_of(chunks, scans, groups) if groups else ())
-    return Layout(scans, chunks, numbered[len(chunks) :], night, new_files, drafts, stored, orders)
+    return Layout(chunks, numbered[len(chunks) :], night, new_files, drafts, stored, orders)
 
 
 def _groups_of(chunks: list[Chunk], scans: list[Scan], groups: Mapping[tuple[str, str, str], str]) -> list[str | None]:

@@ -3,6 +3,7 @@
 import json
 import posixpath
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -25,6 +26,7 @@ from ..config.model import Config
 from ..config.sections import SECTIONS
 from ..dataset.dataset import Dataset
 from ..versions.folder import Versions
+from ..versions.log import Log
 from ..versions.manifest import VOCABULARY, Manifest
 
 _RESERVED_IDS = ("oov", "oov_buckets", "pad_token", "oov_token")
@@ -73,6 +75,14 @@ class Parent:
         if config.vocabulary.extend == LATEST and newest:
             return cls.open(versions.folder(newest))
         return cls.open(versions.root if named == LATEST else named)
+
+    @classmethod
+    def of_damaged(cls, log: Log, version: str) -> "Parent | None":
+        """The parent of a damaged version; if the log cannot tell, the version that was the latest before it."""
+        earlier = [log.entries[version].parent] if version in log.entries else log.versions.history()[-2:-1]
+        with suppress(UserError):
+            return cls.open(log.versions.folder(earlier[0])) if earlier and earlier[0] else None
+        return None
 
     def own_parent(self) -> "Parent | None":
         """This version's parent, as far as a child needs it, made from this version alone: the real one may be gone."""

@@ -28,14 +28,12 @@ from malmoi.transforms.vocabulary.settings import LATEST
 from ..config.model import Config
 from ..config.sections import Gates
 from ..versions.folder import Versions, scratch_folder
-from ..versions.identity import content_id, deciding_libraries
-from ..versions.log import Entry, Log
+from ..versions.identity import deciding_libraries, describe_inputs, digest, hash_settings
+from ..versions.log import Log
 from ..versions.manifest import VOCABULARY, DamagedError, Manifest
 from ..versions.publishing import Heads
 from .appending.rules import check_append
 from .parent import Parent, given_inheritable_keys
-
-_RECENT_VERSIONS = 8
 
 
 @dataclass(frozen=True)
@@ -68,6 +66,9 @@ class Plan:
     """The hashes of the files that the user's functions read. Until those have run, of what they read last time."""
     must_run_functions: bool = False
     """Whether there is no such last time, so that no version can be reused before they have run."""
+    scans: list[Scan] = field(default_factory=list)
+    input_id: str = ""
+    """A hash of the input, once it is scanned."""
     cutoffs: Cutoffs = field(default_factory=dict)
     """Of stratified splits, once the input has been read for them."""
 
@@ -105,15 +106,16 @@ class Plan:
 
     @cached_property
     def settings_id(self) -> str:
-        """A hash of all but the input and the vocabulary that decides the rows."""
-        return self.request_id([])
+        """A hash of all but the input and the parent that decides the rows."""
+        asked = self.requested
+        inheritance = given_inheritable_keys(asked), bool(asked.vocabulary.reuse)
+        return hash_settings(asked, self.tokenizer_files, *inheritance, names_and_hashes(self.files_read))
 
     @cached_property
     def base(self) -> Manifest | None:
         """With `output.append`, the version whose shards the run may keep: the latest, if it was built alike."""
-        if self.reproduces or not (
-            self.config.output.append and self.latest and self.latest.settings_id == self.settings_id
-        ):
+        appends = self.config.output.append and not self.reproduces
+        if not (appends and self.latest and self.latest.settings_id == self.settings_id):
             return None
         parent = self.parent and self.parent.manifest
         has_its_ids = not parent or self.builds_on_latest or parent.file(VOCABULARY) == self.latest.file(VOCABULARY)
@@ -130,72 +132,27 @@ class Plan:
         vocabulary = self.requested.vocabulary
         return self.heads if vocabulary.extend or vocabulary.reuse == LATEST or self.config.output.append else None
 
-    def request_id(self, scans: list[Scan]) -> str:
+    @cached_property
+    def request_id(self) -> str:
         """A hash of the input and the settings that is the same whatever the parent and the date."""
-        asked = self.requested
-        inheritance = given_inheritable_keys(asked), bool(asked.vocabulary.reuse)
-        return content_id(asked, self.tokenizer_files, scans, *inheritance, names_and_hashes(self.files_read))
+        return digest([self.settings_id, self.input_id])[:16]
 
-    def version_id(self, scans: list[Scan]) -> str:
+    @cached_property
+    def version_id(self) -> str:
         if self.rebuilds:
             return self.rebuilds
         parent = self.parent and (self.parent.manifest.version, bool(self.config.vocabulary.reuse))
         base = self.base and (self.base.version, self.force)
         files_read = names_and_hashes(self.files_read)
-        return content_id(self.config, self.tokenizer_files, scans, parent, files_read, self.date, base)
+        return hash_settings(self.config, self.tokenizer_files, self.input_id, parent, files_read, self.date, base)
 
-    def looks_repeated(self) -> bool:
-        """Whether a recent version, or one of this date, was built with these settings from files of these sizes."""
-        if self.config.output.append or not all(file.is_file for file in self.files):
-            return False
-        entries, sizes = list(self.log.entries.values()), [(file.split, file.size) for file in self.files]
-        likely = self._repeatable() if self.date else entries[: -_RECENT_VERSIONS - 1 : -1]
-        for manifest in (self.versions.manifest(entry.version) for entry in likely):
-            if manifest and [(each.split, each.bytes) for each in manifest.inputs] == sizes:
-                as_then = [Scan(file, each.sha256) for file, each in zip(self.files, manifest.inputs, strict=True)]
-                if manifest.request == self.request_id(as_then):
-                    return True
-        return False
-
-    def repeated_version(self, scans: list[Scan]) -> Entry | None:
-        """The version that has this input and these settings already, and is the latest or of this date."""
-        request, parent = self.request_id(scans), self.parent and self.parent.manifest.version
-        for entry in () if self.must_run_functions else self._repeatable():
-            takes_any_parent = self.builds_on_latest or (self.damage and entry.version == self.heads.newest)
-            if entry.request == request and (takes_any_parent or entry.parent == parent):
-                return entry if self.versions.has(entry.version) else None
-        return None
-
-    def _repeatable(self) -> list[Entry]:
-        return [
-            entry
-            for entry in reversed(self.log.entries.values())
-            if entry.version == self.heads.latest
-            or (entry.version == self.heads.newest and not (self.date or entry.date or entry.is_rolled_back))
-            or (self.date in entry.dates and not entry.is_rolled_back)
-        ]
-
-    def for_input(self, scans: list[Scan]) -> "Plan":
-        """The plan once the input is known. A run that repeats an earlier one builds that one's version again."""
-        entry = None if self.config.output.append else self.repeated_version(scans)
-        plan = replace(self, date=entry.date) if entry else self
-        if self.damage:
-            if plan.version_id(scans) == self.heads.newest:
-                return plan
-            raise DamagedError(
-                f"{self.damage}. This run would build on it, and cannot repair it: that takes its own input and "
-                "settings, and its parent, which may have been pruned. Restore the file from a copy; or give up the "
-                f"ids that came after an older version, with: malmoi rollback {self.versions.root}"
-            )
-        if not (entry and self.builds_on_latest):
-            return plan
-        try:
-            own_parent = Parent.open(self.versions.folder(entry.version)).own_parent()
-        except DamagedError:
-            own_parent = _parent_of(self.log, entry.version)
-            if entry.parent and not own_parent:
-                return self
-        return replace(plan.with_parent(own_parent), rebuilds=entry.version)
+    def with_scans(self, scans: list[Scan]) -> "Plan":
+        """The plan once the input is known. One that reproduces a version refuses other input than that had."""
+        for then, now in zip_longest(self.reproduces.inputs, scans) if self.reproduces else ():
+            if not (then and now and then.sha256 == now.sha256):
+                fault = "is gone or has changed" if then else "was not input"
+                raise UserError(f"{then.path if then else now.file.path} {fault}, so the rows cannot be the same")
+        return replace(self, scans=scans, input_id=digest(describe_inputs(self.config, scans)))
 
     def with_parent(self, parent: Parent | None) -> "Plan":
         if parent:
@@ -208,13 +165,6 @@ class Plan:
         if config.output.append:
             check_append(config, self.requested)
         return replace(self, config=config, parent=parent)
-
-    def check_input_as_before(self, scans: list[Scan]) -> None:
-        """Refuse to reproduce a version from other input than it had."""
-        for then, now in zip_longest(self.reproduces.inputs, scans) if self.reproduces else ():
-            if not (then and now and then.sha256 == now.sha256):
-                fault = "is gone or has changed" if then else "was not input"
-                raise UserError(f"{then.path if then else now.file.path} {fault}, so the rows cannot be the same")
 
     def check_input_unchanged(self) -> None:
         """Fail if an input file has another size or time by now. Workers also check the hash of all that they read."""
@@ -247,7 +197,7 @@ def make_plan(config: Config, is_local: bool, force: bool = False, accept: bool 
     except DamagedError as damage:
         if not heads.newest or LATEST not in (config.vocabulary.reuse, config.vocabulary.extend):
             raise
-        return replace(plan.with_parent(_parent_of(log, heads.newest)), damage=damage)
+        return replace(plan.with_parent(Parent.of_damaged(log, heads.newest)), damage=damage)
 
 
 def _refuse_forgotten_names(config: Config, files: list[InputFile]) -> None:
@@ -280,14 +230,6 @@ def _fetch_tokenizer_files(config: Config) -> dict[str, bytes]:
         if isinstance(encoder.tokenizer, Pretrained)
         for name, data in encoder.tokenizer.fetch_files().items()
     }
-
-
-def _parent_of(log: Log, damaged: str) -> Parent | None:
-    """The parent of a damaged version; if the log cannot tell, the version that was the latest before it."""
-    earlier = [log.entries[damaged].parent] if damaged in log.entries else log.versions.history()[-2:-1]
-    with suppress(UserError):
-        return Parent.open(log.versions.folder(earlier[0])) if earlier and earlier[0] else None
-    return None
 
 
 def check_sizes(config: Config, parent: Parent | None) -> None:

@@ -59,13 +59,13 @@ def _check_gates(
 ) -> None:
     """Fail on the gates of the new files, which name them, and on any others of the whole splits."""
     night, totals = layout.night, written.result.totals
-    of_new = dict(night.failures(manifest, written.result.of_new_files, before)) if night else {}
+    of_new = night.failures(manifest, written.result.of_new_files, before) if night else {}
     named = {failure.gate for failure in of_new}
     if failures := [
         *of_new,
         *(each for each in failed_gates(plan.gates, manifest.splits, drift) if each.gate not in named),
     ]:
-        fail(plan, manifest.version, failures, manifest.splits, totals, drift, of_new)
+        fail(plan, failures, manifest.splits, totals, drift, of_new)
 
 
 def _read_latest(job: Job, plan: Plan, version: str) -> tuple[Manifest, Statistics] | None:

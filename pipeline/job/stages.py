@@ -10,7 +10,6 @@ from typing import Any
 
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.processes.pool import close_processes
-from malmoi.transforms.sources.files.file_ranges import Scan
 from malmoi.transforms.vocabulary.settings import LATEST
 
 from ..config.loading import load_config
@@ -20,13 +19,14 @@ from ..runners.runner import Runner
 from ..versions.manifest import Manifest
 from ..versions.publishing import ParentMovedError, building
 from .appending.segments import StaleSegmentsError, draft_segments, unread_scans, usable_segments
-from .checks.night import check_delivery
+from .checks.deliveries import check_delivery
 from .data import as_input
 from .fit.stage import tokenize
 from .job import Job, Progress, notebook_progress, runner_for, start_job
 from .layout import lay_out
 from .plan import Plan, make_plan
 from .publishing import publish, reuse
+from .repeating import as_repeat, looks_repeated, repeated_version
 from .scanning import scan
 from .write.stage import write
 
@@ -99,42 +99,39 @@ def run_plan(make: Callable[[], Plan], runner: Runner, progress: Progress | None
 
 def _run_stages(job: Job, plan: Plan, stale: Mapping[int, bool]) -> Result:
     may_reuse = not (plan.force or plan.must_run_functions)
-    if may_reuse and plan.looks_repeated() and (reused := _reuse(job, plan, scan(job, plan, {}, only_hashes=True))):
+    hashed = scan(job, plan, {}, only_hashes=True) if may_reuse and looks_repeated(plan) else None
+    if hashed and (reused := _reuse(job, plan.with_scans(hashed))):
         return reused
     usable = usable_segments(plan, stale)
     unread = unread_scans(plan, usable, stale)
-    scans = scan(job, plan, unread)
-    plan.check_input_as_before(scans)
-    if may_reuse and (reused := _reuse(job, plan, scans)):
+    plan = plan.with_scans(scan(job, plan, unread))
+    if not may_reuse:
+        check_delivery(plan)
+    elif reused := _reuse(job, plan):
         return reused
 
-    check_delivery(plan, scans)
-    plan = plan.for_input(scans)
-    layout = lay_out(plan, scans, draft_segments(plan, scans, usable, unread) if plan.config.output.append else [])
+    plan = as_repeat(plan)
+    layout = lay_out(plan, draft_segments(plan, usable, unread) if plan.config.output.append else [])
     tokenized = tokenize(job, plan, layout)
     if plan.must_run_functions or tokenized.result.totals.files_read != plan.files_read:
         plan = replace(plan, files_read=tokenized.result.totals.files_read, must_run_functions=False)
-        if not plan.force and (reused := _reuse(job, plan, scans)):
+        if not plan.force and (reused := _reuse(job, plan)):
             return reused
         if not plan.base and (kept := [each.number for each in layout.drafts if each.former]):
             raise StaleSegmentsError(kept, must_rewrite=True)
-    version = plan.version_id(scans)
-    with building(plan.versions, version, job.workspace.folder) as folder:
-        written = write(job, replace(plan, cutoffs=tokenized.cutoffs), tokenized, version)
+    with building(plan.versions, plan.version_id, job.workspace.folder):
+        written = write(job, replace(plan, cutoffs=tokenized.cutoffs), tokenized)
         manifest = publish(job, plan, layout, written)
-    return Result(
-        folder, version, False, manifest, len(layout.chunks), tokenized.result.fresh, _is_latest(plan, version)
-    )
+    return replace(_result(plan, manifest, False), chunks=len(layout.chunks), chunks_tokenized=tokenized.result.fresh)
 
 
-def _reuse(job: Job, plan: Plan, scans: list[Scan]) -> Result | None:
-    check_delivery(plan, scans)
-    repeated, planned = plan.repeated_version(scans), plan.for_input(scans)
-    version = repeated.version if repeated else planned.version_id(scans)
-    if not (manifest := reuse(job, plan, version)):
-        return None
-    return Result(plan.versions.folder(version), version, True, manifest, is_latest=_is_latest(plan, version))
+def _reuse(job: Job, plan: Plan) -> Result | None:
+    check_delivery(plan)
+    repeated = None if plan.damage else repeated_version(plan)
+    manifest = reuse(job, plan, repeated.version if repeated else as_repeat(plan).version_id)
+    return _result(plan, manifest, True) if manifest else None
 
 
-def _is_latest(plan: Plan, version: str) -> bool:
-    return plan.versions.latest_if_known() == version
+def _result(plan: Plan, manifest: Manifest, reused: bool) -> Result:
+    version, versions = manifest.version, plan.versions
+    return Result(versions.folder(version), version, reused, manifest, is_latest=versions.latest_if_known() == version)

@@ -79,8 +79,8 @@ def describe_inputs(config: Config, scans: Iterable[Scan]) -> list[Any]:
     ]
 
 
-def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Scan], *more: Any) -> str:
-    """A hash of all that decides the shards and the card. The runner, the gates, the cache and paths do not."""
+def hash_settings(config: Config, tokenizer_files: dict[str, bytes], *more: Any) -> str:
+    """A hash of all that decides the shards and the card, but for the input. The runner, gates and paths do not."""
     if isinstance(length := config.sequence.max_length, int):
         sequence = config.sequence_for(length).model_dump()
     else:  # a stride that is not given may follow from the measured length
@@ -101,4 +101,4 @@ def content_id(config: Config, tokenizer_files: dict[str, bytes], scans: list[Sc
             for each in config.features.values()
         ],
     ]
-    return digest([describe_tokenizing(config, tokenizer_files), settings, describe_inputs(config, scans), *more])[:16]
+    return digest([describe_tokenizing(config, tokenizer_files), settings, *more])[:16]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster_support import FILES, Faults, serving, wait_until, write_job
+from cluster_support import ENGINE_JOBS, FILES, Faults, serving, wait_until, write_job
 from support import ROOT, Built, malmoi, need
 
 ENGINES = ROOT / "build/engines"
@@ -111,29 +111,28 @@ def run_on(engine, job, folder, faults):
     return built.digests()
 
 
-@pytest.mark.parametrize("engine", SERVERS, indirect=True)
-class TestTheBytesOfALocalRun:
-    """A run takes a minute on a JVM, so two of the three jobs meet a fault too."""
+@pytest.mark.parametrize("engine", ["flink"], indirect=True)
+def test_flink_gives_the_local_bytes_with_a_task_manager_killed(engine, expected, faults, tmp_path):
+    engine.faults.plan(r"\.tokens", nth=FILES // 2, victim=engine.task_managers[0].pid)
+    assert run_on(engine, "mixed-word", tmp_path, faults) == expected("mixed-word")
+    assert engine.task_managers[0].poll() == -signal.SIGKILL and engine.faults.writers(".tokens")
+    jobs = sorted(ask("http://127.0.0.1:8081/jobs/overview")["jobs"], key=lambda job: job["start-time"])
+    assert ask(f"http://127.0.0.1:8081/jobs/{jobs[-2]['jid']}/exceptions")["exceptionHistory"]["entries"]
 
-    def test_questions(self, engine, expected, faults, tmp_path):
-        workers = faults if engine.name == "prism" else engine.faults
-        assert run_on(engine, "mixed-questions", tmp_path, faults) == expected("mixed-questions")
-        assert workers.writers(".tokens")
 
-    def test_morphemes_with_an_error_that_passes(self, engine, expected, faults, tmp_path):
-        engine.faults.plan(r"\.tokens", nth=3, victim="write")
-        assert run_on(engine, "mixed-morph", tmp_path, faults) == expected("mixed-morph")
-        assert engine.faults.has_struck or engine.name == "prism"  # which has no workers of its own
+@pytest.mark.parametrize("engine", ["spark"], indirect=True)
+def test_spark_gives_the_local_bytes_with_an_error_that_passes(engine, expected, faults, tmp_path):
+    engine.faults.plan(r"\.tokens", nth=3, victim="write")
+    assert run_on(engine, "mixed-morph", tmp_path, faults) == expected("mixed-morph")
+    assert engine.faults.has_struck and engine.faults.writers(".tokens")
 
-    def test_words_with_a_task_manager_killed(self, engine, expected, faults, tmp_path):
-        """The last test on Flink's cluster, which is left with one task manager."""
-        if engine.task_managers:
-            engine.faults.plan(r"\.tokens", nth=FILES // 2, victim=engine.task_managers[0].pid)
-        assert run_on(engine, "mixed-word", tmp_path, faults) == expected("mixed-word")
-        if engine.task_managers:
-            assert engine.task_managers[0].poll() == -signal.SIGKILL
-            jobs = sorted(ask("http://127.0.0.1:8081/jobs/overview")["jobs"], key=lambda job: job["start-time"])
-            assert ask(f"http://127.0.0.1:8081/jobs/{jobs[-2]['jid']}/exceptions")["exceptionHistory"]["entries"]
+
+@pytest.mark.parametrize("engine", ["prism"], indirect=True)
+@pytest.mark.parametrize("job", ENGINE_JOBS)
+def test_prism_gives_the_local_bytes(engine, job, expected, faults, tmp_path):
+    """All three take the same portable graph, and a run takes over a minute on a JVM. So only Prism runs every job."""
+    assert run_on(engine, job, tmp_path, faults) == expected(job)
+    assert faults.writers(".tokens")
 
 
 @pytest.mark.parametrize("engine", ["prism"], indirect=True)

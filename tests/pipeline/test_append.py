@@ -148,6 +148,7 @@ def test_a_split_without_rows_and_a_night_without_records(tmp_path, command):
         (["output.num_shards=2"], "shards of its own"),
         (["input.splits={test: {share: 0.1, stratify: y}}"], "stratified"),
         (["input.paths={folder}/in/{date}.tsv"], "names only one day"),
+        (["input.where=text < '{date}'"], "can keep no shard"),
     ],
 )
 def test_what_would_change_old_rows_is_refused(overrides, message, tmp_path):

@@ -31,14 +31,11 @@ class Appended:
 
     plan: Plan
     layout: Layout
-    version: str
     verdicts: dict[int, str]
 
     @classmethod
-    def decide(cls, plan: Plan, layout: Layout, version: str, workspace: Workspace) -> "Appended":
-        appended = cls(
-            plan, layout, version, hash_verdicts(workspace, layout.orders) if plan.config.comparison.is_on else {}
-        )
+    def decide(cls, plan: Plan, layout: Layout, workspace: Workspace) -> "Appended":
+        appended = cls(plan, layout, hash_verdicts(workspace, layout.orders) if plan.config.comparison.is_on else {})
         if stale := [each.number for each in appended.written if not each.is_read]:
             raise StaleSegmentsError(stale)
         return appended
@@ -54,14 +51,14 @@ class Appended:
     @property
     def folder(self) -> str:
         """Where the segments' files go."""
-        folder = self.plan.versions.folder(self.version)
+        folder = self.plan.versions.folder(self.plan.version_id)
         return shared_folder(folder) if storage.is_remote(folder) else folder
 
     def segments(self, vocabulary_sizes: dict[str, int]) -> list[Segment]:
         new = [
             Segment(
                 number=each.number,
-                version=self.version,
+                version=self.plan.version_id,
                 content=each.content,
                 verdicts=self.verdicts.get(each.number, ""),
                 vocabulary_sizes=vocabulary_sizes,
@@ -78,7 +75,7 @@ class Appended:
         summaries = list(filter(None, [_summary_of(self.plan, self.kept)]))
         files = [*self._keep_files(), *FINGERPRINTED.read_all(workspace)]
         for draft in (each for each in self.written if self.layout.orders[each.number]):
-            name = segment_name(draft.number, self.version)
+            name = segment_name(draft.number, self.plan.version_id)
             summaries.append(summary := self._summarize(draft, workspace, by_segment[name]))
             stored = storage.write_checksummed(self.folder, summary_path(name), summary.to_json())
             files += [*summary.arranged.rejects, replace(stored, rows=0)]  # so that a quick check goes by its size

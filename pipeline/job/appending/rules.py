@@ -39,3 +39,8 @@ def check_append(config: Config, requested: Config) -> None:
             "output.append keeps the shards of the files that are still input, and {date} names only one day's; name "
             "all days, as in incoming/*.tsv or incoming/{date-29d..date}.tsv"
         )
+    if config.selects_by_date:
+        raise UserError(
+            "output.append can keep no shard where a condition or query has a {date}, since that changes each night "
+            "what is read of every file; name the days in input.paths, or remove output.append"
+        )

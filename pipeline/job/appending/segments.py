@@ -68,16 +68,14 @@ def unread_scans(plan: Plan, usable: Collection[int], must_read: Collection[int]
     return {scan.file: scan for own in unchanged for scan in own if scan}
 
 
-def draft_segments(
-    plan: Plan, scans: list[Scan], usable: dict[int, Segment], unread: Collection[InputFile]
-) -> list[Draft]:
+def draft_segments(plan: Plan, usable: dict[int, Segment], unread: Collection[InputFile]) -> list[Draft]:
     """A file stays in the segment that it had, and a new one gets a new segment at the end."""
     earlier = plan.reproduces or plan.base
     numbers = {key_of(each): each.segment for each in earlier.inputs} if earlier else {}
     if plan.reproduces:  # whose files may lie elsewhere now
-        numbers = {key_of(scan.file): number for scan, number in zip(scans, numbers.values(), strict=True)}
+        numbers = {key_of(scan.file): number for scan, number in zip(plan.scans, numbers.values(), strict=True)}
     by_number, new = defaultdict[int, list[Scan]](list), list[Scan]()
-    for scan in (each for each in scans if each.file.split != BENCHMARK):
+    for scan in (each for each in plan.scans if each.file.split != BENCHMARK):
         (new if (number := numbers.get(key_of(scan.file))) is None else by_number[number]).append(scan)
     first_free = max((each.number for each in earlier.segments), default=-1) + 1 if earlier else 0
     by_number.update(zip(count(first_free), _group_new_files(new)))

@@ -87,7 +87,6 @@ def _highest(batch: Batch, scores: Array, reason: str, vocabulary: Vocabulary) -
 
 def fail(
     plan: Plan,
-    version: str,
     failures: list[Failure],
     splits: Mapping[str, SplitCounts],
     totals: Totals,
@@ -106,7 +105,7 @@ def fail(
         lines.append(f"{where}: {without_quotes(message) if gate == UNFIT_LABELS else message}")
         shown = examples[gate, where][:_SAMPLES_SHOWN] if gate in totals.examples and gate not in _SAMPLING else []
         lines += (f"  {each.file}, line {each.line}: {without_quotes(each.reason)}" for each in shown)
-    folder = plan.versions.scratch("failed", plan.config.name, version)
+    folder = plan.versions.scratch("failed", plan.config.name, plan.version_id)
     page = storage.join(folder, REPORT)
     samples = [{"gate": gate, **asdict(example)} for (gate, _), each in examples.items() for example in each]
     unknown = {split: totals.histogram(split, "unknown") for split in splits}

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from .gates import fail
 
 _NOT_COMPARED = ("gates", "cache", "about")
 _LIKE_A_DATE = re.compile(r"\d{4}([-/]?)\d\d\1\d\d")
-_MANY_FILES, _FILES_NAMED = 100, 3
+MANY_FILES, _FILES_NAMED = 100, 3
 _FEWEST_RECORDS = 10
 _SHRUNK = 0.5
 _MANY_NEW_CLASSES = 10
@@ -37,7 +37,7 @@ class Night:
     scans: list[Scan]
 
     @classmethod
-    def of(cls, plan: Plan, scans: list[Scan]) -> "Night | None":
+    def of(cls, plan: Plan) -> "Night | None":
         """None if the run is no night, or repeats a version."""
         if (
             plan.rebuilds
@@ -46,7 +46,7 @@ class Night:
             or _settings(plan.latest.requested) != _settings(plan.requested.as_requested())
         ):
             return None
-        return cls(plan, plan.latest, [scan for scan in scans if scan.file.split != BENCHMARK])
+        return cls(plan, plan.latest, [scan for scan in plan.scans if scan.file.split != BENCHMARK])
 
     @cached_property
     def groups(self) -> dict[tuple[str, str, str], str]:
@@ -62,7 +62,7 @@ class Night:
         counts = Counter(file.split for file in new)
         return {
             key_of(file): f"the {counts[file.split]:,} new files of {file.split}"
-            if counts[file.split] > _MANY_FILES
+            if counts[file.split] > MANY_FILES
             else file.path + f" ({file.split})" * (file.split != TRAIN)
             for file in new
         }
@@ -73,55 +73,37 @@ class Night:
         more = f" and {len(names) - _FILES_NAMED:,} more" * (len(names) > _FILES_NAMED)
         return ", ".join(names[:_FILES_NAMED]) + more or TRAIN
 
-    def repeated_deliveries(self) -> Iterator[Failure]:
-        """The files that came under a new name with the bytes of another."""
-        plan, known = self.plan, {each.path for each in self.latest.inputs}
-        files = [scan for scan in self.scans if scan.file.size and not scan.file.group]
-        arrived, twins = [scan for scan in files if scan.file.path not in known], defaultdict(list)
-        for scan in sorted(files, key=lambda scan: scan.file.path not in known):
-            twins[scan.file.source, scan.file.split, scan.sha256].append(scan.file.path)
-        for scan in arrived if len(arrived) <= _MANY_FILES else ():
-            if (first := twins[scan.file.source, scan.file.split, scan.sha256][0]) != scan.file.path:
-                yield Failure("delivered_twice", scan.file.path, f"it has the same bytes as {first}")
-        # With a file a day, the twin is no longer input.
-        train = {scan.sha256: scan.file.path for scan in files if scan.file.split == TRAIN}
-        request = plan.request_id(self.scans)
-        alike = [name for name, entry in plan.log.entries.items() if entry.request == request][-1:]
-        for earlier in filter(None, [*map(plan.versions.manifest, alike), self.latest]) if train and plan.date else ():
-            theirs = {each.sha256: each.path for each in earlier.inputs if each.split == TRAIN}
-            is_stale = all(theirs.get(sha256, path) != path for sha256, path in train.items())
-            if is_stale and earlier.date not in (None, plan.date):
-                sha256, path = next(iter(train.items()))
-                yield Failure("delivered_twice", path, f"it has the same bytes as {theirs[sha256]}, of {earlier.date}")
-                return
-
     def failures(
         self, manifest: Manifest, of_groups: Mapping[str, Totals], before: Statistics | None
-    ) -> Iterator[tuple[Failure, Totals]]:
-        """The gates that the new files fail, together or alone; each with their totals."""
-        gates = self.plan.gates
+    ) -> dict[Failure, Totals]:
+        """The gates that the night fails, each with the totals of the files that fail it."""
+        found: dict[Failure, Totals] = {}
         for split in dict.fromkeys(key[1] for key in self.groups):
-            names = dict.fromkeys(name for key, name in self.groups.items() if key[1] == split)
-            alone = {name: of_groups.get(name, Totals()) for name in names}
-            together, where = Totals.merge(list(alone.values())), self.named(split)
-            needs_labels = not is_meant_unlabelled(split, manifest.splits[split])
-            found: dict[Failure, Totals] = {}
-            for name, totals in alone.items() if len(alone) > 1 else ():
-                if (counts := _counts(totals)).records_read >= _FEWEST_RECORDS:
-                    own = list(failed_rates(gates, name, counts, needs_labels))
-                    if split == TRAIN and before:
-                        own += self._foreign_text(name, totals, together, before)
-                    found |= dict.fromkeys(own, totals)
-            failures = list(failed_rates(gates, where, _counts(together), needs_labels))
-            if split == TRAIN:
-                failures += failed_size(gates, where, _counts(together))
-                failures += self._drift(where, manifest, together, before) if before else ()
-            yield from found.items()
-            yield from ((each, together) for each in failures if all(other.gate != each.gate for other in found))
+            totals = {name: of_groups.get(name, Totals()) for key, name in self.groups.items() if key[1] == split}
+            found |= self._failures_of_split(split, totals, manifest, before if split == TRAIN else None)
         then, now = (each.splits.get(TRAIN, SplitCounts()).records_kept for each in (self.latest, manifest))
-        if not self.plan.accept and not gates.is_given("min_records") and now < _SHRUNK * then >= _FEWEST_RECORDS:
+        is_judged = then >= _FEWEST_RECORDS and not (self.plan.accept or self.plan.gates.is_given("min_records"))
+        if is_judged and now < _SHRUNK * then:
             message = f"train has only {now:,} records, and {then:,} in {self.latest.version}"
-            yield Failure("size_collapse", self.named(TRAIN), message), Totals.merge(list(of_groups.values()))
+            found[Failure("size_collapse", self.named(TRAIN), message)] = Totals.merge(list(of_groups.values()))
+        return found
+
+    def _failures_of_split(
+        self, split: str, alone: Mapping[str, Totals], manifest: Manifest, before: Statistics | None
+    ) -> dict[Failure, Totals]:
+        """Those of each new file; and of the new files together, where no one of them is to blame."""
+        gates, together, where = self.plan.gates, Totals.merge(list(alone.values())), self.named(split)
+        needs_labels = not is_meant_unlabelled(split, manifest.splits[split])
+        found: dict[Failure, Totals] = {}
+        for name, totals in alone.items() if len(alone) > 1 else ():
+            if (counts := _counts(totals)).records_read >= _FEWEST_RECORDS:
+                found |= dict.fromkeys(failed_rates(gates, name, counts, needs_labels), totals)
+                found |= dict.fromkeys(self._foreign_text(name, totals, together, before) if before else (), totals)
+        failures = list(failed_rates(gates, where, _counts(together), needs_labels))
+        failures += failed_size(gates, where, _counts(together)) if split == TRAIN else ()
+        failures += self._drift(where, manifest, together, before) if before else ()
+        blamed = {each.gate for each in found}
+        return found | {each: together for each in failures if each.gate not in blamed}
 
     def _drift(self, where: str, manifest: Manifest, new: Totals, before: Statistics) -> Iterator[Failure]:
         counts = new.counts_of(TRAIN)
@@ -154,23 +136,6 @@ class Night:
             yield Failure("sharp_drift", where, message)
 
 
-def check_delivery(plan: Plan, scans: list[Scan]) -> None:
-    """Fail, before any work, if the input is that of a version that was rolled back, or a file came twice."""
-    if plan.accept:
-        return
-    repeated, request = plan.repeated_version(scans), plan.request_id(scans)
-    if repeated and (not plan.date or plan.date in repeated.dates):
-        return
-    night = Night.of(plan, scans)
-    failures = list(night.repeated_deliveries()) if night else []
-    for entry in () if repeated else plan.log.entries.values():
-        if entry.is_rolled_back and entry.request == request:
-            message = f"this input and these settings gave {entry.version}, which was rolled back"
-            failures = [Failure("rolled_back", night.named() if night else plan.config.name, message)]
-    if failures:
-        fail(plan, plan.version_id(scans), failures, {}, Totals())
-
-
 @contextmanager
 def judging(night: Night | None, gate: str) -> Iterator[None]:
     """Surrounds a check that blames the config or the input. A night's settings have worked, so it fails a gate."""
@@ -182,7 +147,7 @@ def judging(night: Night | None, gate: str) -> Iterator[None]:
         where, named, message = str(error).partition(": ")
         if not (named and any(where.startswith(key[2]) for key in night.groups)):
             where, message = night.named(), str(error)
-        fail(night.plan, night.plan.version_id(night.scans), [Failure(gate, where, message)], {}, Totals())
+        fail(night.plan, [Failure(gate, where, message)], {}, Totals())
 
 
 def _counts(totals: Totals) -> SplitCounts:

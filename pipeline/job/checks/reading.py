@@ -50,7 +50,7 @@ def check_reading(plan: Plan, layout: Layout, totals: Totals) -> None:
     # Too few records are left for the last stage to report, with its samples, unless there are none.
     counts_now = is_empty and (config.gates.is_given("min_records") or (layout.night and totals.total("records_read")))
     if failures := [each for each in failed_gates(plan.gates, splits) if counts_now or each.gate != "min_records"]:
-        fail(plan, plan.version_id(layout.scans), failures, splits, totals)
+        fail(plan, failures, splits, totals)
     if is_empty:
         paths = ", ".join(path for patterns in config.source.files.values() for path in patterns[:3])
         steps = sorted({name for split in splits for name in totals.histogram(split, "filtered")})

@@ -69,7 +69,7 @@ class Tokenized:
 
 def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
     config, workspace = plan.config, job.workspace
-    scans, chunks, benchmarks = layout.scans, layout.chunks, layout.benchmarks
+    scans, chunks, benchmarks = plan.scans, layout.chunks, layout.benchmarks
     if all(each.is_read for each in layout.drafts):  # else an earlier run has shown that the settings fit
         with judging(layout.night, COLUMNS):
             check_scans(scans, config.source)
@@ -79,7 +79,7 @@ def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
     if not chunks:
         check_reading(plan, layout, Totals())
     if plan.parent:
-        job.warn(plan.parent.warnings(config, plan.versions, plan.version_id(scans)))
+        job.warn(plan.parent.warnings(config, plan.versions, plan.version_id))
     _hand_files_to_workers(plan, workspace)
     if config.source.stratify:
         plan = replace(plan, cutoffs=stratify(job, config.source, chunks))

@@ -99,7 +99,7 @@ class Written:
         return SplitCounts.model_validate(values)
 
 
-def write(job: Job, plan: Plan, tokenized: Tokenized, version: str) -> Written:
+def write(job: Job, plan: Plan, tokenized: Tokenized) -> Written:
     """Write the shards and the rejects of a version."""
     config, layout, vocabularies = plan.config, tokenized.layout, tokenized.vocabularies
     with judging(layout.night, UNFIT_LABELS):
@@ -111,9 +111,9 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, version: str) -> Written:
         len(plan.parent.vocabulary) if plan.parent and config.vocabulary.extend and config.counts_tokens else None,
     )
     if layout.drafts:
-        written = _append(job, plan, tokenized, row_format, Appended.decide(plan, layout, version, job.workspace))
+        written = _append(job, plan, tokenized, row_format, Appended.decide(plan, layout, job.workspace))
     else:
-        destination = Destination(plan.versions.folder(version), layout.new_files)
+        destination = Destination(plan.versions.folder(plan.version_id), layout.new_files)
         shards = _write_chunks(job, plan, tokenized, row_format, layout.chunks, destination)
         result = ARRANGED.total(job.workspace, len(layout.chunks))
         _check_totals(config, result.totals, shards, config.source.split_names)
@@ -130,7 +130,7 @@ def write(job: Job, plan: Plan, tokenized: Tokenized, version: str) -> Written:
 def _append(job: Job, plan: Plan, tokenized: Tokenized, row_format: RowFormat, appended: Appended) -> Written:
     """Write the segments that do not stay as they are."""
     config, layout, base = plan.config, tokenized.layout, plan.base
-    destination = Destination(appended.folder, layout.new_files, layout.segments, appended.version)
+    destination = Destination(appended.folder, layout.new_files, layout.segments, plan.version_id)
     orders = [layout.orders[draft.number] for draft in appended.written]
     chunks = [layout.chunks[order] for own in orders for order in own]
     shards = _write_chunks(job, plan, tokenized, row_format, chunks, destination) if chunks else []
