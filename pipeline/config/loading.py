@@ -22,6 +22,7 @@ from .parsing import Layer, parse_override, read_layer, section_of
 from .sections import FEATURES, SECTIONS
 
 _log = logging.getLogger(__name__)
+_MOST_DAYS_AHEAD = 366
 _SHARE = re.compile(r"0?\.\d+|\d+(\.\d+)?[eE]-\d+")
 _SWITCHES = {"None": False, "off": False, "no": False, "on": True, "yes": True}
 _RUNNER_PATHS = dict.fromkeys(
@@ -38,7 +39,9 @@ def load_config(
 
     `date` is the day to build. It fills in `{date}`, which is today in UTC by default.
     """
-    day = date or datetime.datetime.now(datetime.UTC).date()
+    today = datetime.datetime.now(datetime.UTC).date()
+    if ((day := date or today) - today).days > _MOST_DAYS_AHEAD:
+        raise UserError(f"the date {day} is over a year ahead, and no version of an earlier one could follow it")
     layers = [(_plain(each), ".") if isinstance(each, Mapping) else read_layer(os.fspath(each)) for each in sources]
     merged: Layer = {}
     undated: dict[str, Any] = {}

@@ -19,6 +19,7 @@ from malmoi.transforms.tasks.preprocessor import TextEncoder
 from malmoi.transforms.tasks.task import Labels
 from malmoi.transforms.tokenizers.kinds.pretrained.files import read_stored
 from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import is_same_tokenizer
+from malmoi.transforms.vocabulary.names import Names
 from malmoi.transforms.vocabulary.settings import LATEST
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
@@ -110,6 +111,10 @@ class Parent:
             manifest = siblings.manifest(manifest.parent)
         return manifest
 
+    def has_any_of(self, names: Names) -> bool:
+        """Whether a vocabulary that was built from the corpus has one of these names."""
+        return any(names.are_in(each.tokens).any() for each in self.vocabularies.values() if not each.is_pretrained)
+
     def settings_for(self, child: Config, tokenizer_files: dict[str, bytes]) -> Config:
         """The child's config with what it inherits. Refuses one that would give text other ids than the parent does."""
         ours, theirs = self.manifest.preprocessor.vocabulary_encoders, child.preprocessor.vocabulary_encoders
@@ -140,8 +145,7 @@ class Parent:
                 "it has no labels, and the ancestor that could tell its classes is gone, so class ids could move; "
                 "list the classes in input.label_names"
             )
-        are_in = child.names_to_forget.are_in
-        if child.vocabulary.reuse and any(are_in(each.tokens).any() for each in self.vocabularies.values()):
+        if child.vocabulary.reuse and self.has_any_of(child.names_to_forget):
             raise self._refusal("it has a name of vocabulary.forget, which reuse cannot erase; use extend")
         pad_value = self.manifest.pad_value
         if child.vocabulary.extend and child.counts_tokens and pad_value >= len(self.vocabulary):

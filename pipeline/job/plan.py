@@ -162,6 +162,11 @@ class Plan:
         if not (config.sequence.is_given("max_length") or config.has_open_length):
             config = config.with_settings({"sequence": {"max_length": config.chosen_task.default_length}})
         check_sizes(config, parent)
+        if parent and self.log.is_backfill(self.date) and parent.has_any_of(config.names_to_forget):
+            raise UserError(
+                f"the latest version is of a later date than {self.date}, and would keep the names of "
+                "vocabulary.forget; first run with them for the latest's date, and then for this one"
+            )
         if config.output.append:
             check_append(config, self.requested)
         return replace(self, config=config, parent=parent)

@@ -69,7 +69,7 @@ def _settings_of(original: Dataset, to: str, trust_code: bool) -> dict[str, Any]
     requested = {key: each for key, each in manifest.requested.items() if key not in ("runner", "gates")}
     # All of `clean` counts, since a child does not inherit the filters, and their defaults may have changed since.
     settings: dict[str, Any] = resolved(requested | {"clean": manifest.config["clean"]}, manifest.config)
-    settings["cache"] = False
+    settings |= {"task": manifest.preprocessor.task.name, "cache": False}
     settings["output"] = settings.get("output", {}) | {"path": to}
     for encoder in manifest.preprocessor.vocabulary_encoders:
         own = settings.setdefault(encoder.name, {}) if encoder.folder else settings

@@ -23,8 +23,8 @@ from .exchange import ChunkResults, TaskResults
 
 EXAMPLES_A_CHUNK, _EXAMPLES_A_SPLIT = 5, 20
 SAMPLE_ROWS = 5
-TOKENS_LISTED = {"known": 30, "unknown": 30, "tokens": 500, "characters": 500}
-"""The histograms of tokens, each with how many of the commonest a version's statistics list."""
+TOKENS_LISTED = {"known": 30, "unknown": 30, "tokens": 500, "characters": 1500, "sample_hashes": 500}
+"""The histograms that have no bound, each with how many of the commonest a version's statistics list."""
 _MOST_TOKENS, _MOST_KINDS = 5_000, 100
 
 
@@ -175,9 +175,13 @@ def _first_of_each_split(records: list[Any], most: int) -> list[Any]:
     return [record for record in records if next(seen[record.split]) < most]
 
 
-def without_quotes(message: str) -> str:
-    """A message without the values that it quotes."""
-    return re.sub(r"""(?<!\w)(['"])(?:\\.|.)*?(\1|$)""", "…", message)
+def without_quotes(message: str, but: str = "") -> str:
+    """A message without the values that it quotes, but for those that stand as strings in this JSON."""
+
+    def hide(quoted: re.Match[str]) -> str:
+        return quoted[0] if f'"{quoted[0][1:-1]}"' in but else "…"
+
+    return re.sub("(?:…, )+…", "…", re.sub(r"""(?<!\w)(['"])(?:\\.|.)*?(\1|$)""", hide, message))
 
 
 def _kind_of(reason: str) -> str:

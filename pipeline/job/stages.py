@@ -20,6 +20,7 @@ from ..versions.manifest import Manifest
 from ..versions.publishing import ParentMovedError, building
 from .appending.segments import StaleSegmentsError, draft_segments, unread_scans, usable_segments
 from .checks.deliveries import check_delivery
+from .checks.night import blame_input
 from .data import as_input
 from .fit.stage import tokenize
 from .job import Job, Progress, notebook_progress, runner_for, start_job
@@ -91,7 +92,9 @@ def run_plan(make: Callable[[], Plan], runner: Runner, progress: Progress | None
             follows_latest = LATEST in (vocabulary.reuse, vocabulary.extend) or plan.config.output.append
             if not (isinstance(error, ParentMovedError) and follows_latest):
                 error.args = (plan.config.masked(str(error)),)  # it may quote the input
-                error.code = "bad_input" if error.code == UserError.code else error.code
+                if isinstance(error, UserError) and error.code == UserError.code:
+                    blame_input(plan, error)
+                    error.code = "bad_input"
                 raise
             _log.warning("the latest version changed during the run; starting again from the new one")
             plan, stale = make(), {}

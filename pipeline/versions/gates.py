@@ -24,6 +24,7 @@ def failed_gates(gates: Gates, splits: Mapping[str, SplitCounts], drift: Drift |
         for split, counts in splits.items()
         for failure in failed_rates(gates, split, counts, not is_meant_unlabelled(split, counts))
     ]
+    failures += (failure for split, counts in splits.items() for failure in _empty_features(gates, split, counts))
     if TRAIN in splits or gates.is_given("min_records"):  # a dataset may be one for evaluation alone
         failures += failed_size(gates, TRAIN, splits.get(TRAIN, SplitCounts()))
     return failures + (list(failed_drift(gates, TRAIN, drift)) if drift else [])
@@ -39,6 +40,15 @@ def failed_rates(gates: Gates, where: str, counts: SplitCounts, needs_labels: bo
     ):
         if (limit := getattr(gates, gate)) is not None and (rate := part / (whole or 1)) > limit:
             yield Failure(gate, where, f"{part:,} of {whole:,} {what} ({rate:.2%}), past gates.{gate}: {limit}")
+
+
+def _empty_features(gates: Gates, split: str, counts: SplitCounts) -> Iterator[Failure]:
+    """A split for evaluation may come without its targets."""
+    for plural, audit in (counts.model_extra or {}).items() if gates.max_empty_rate is not None else ():
+        empty, records = audit.get("empty", 0), counts.records_kept
+        if empty > (gates.max_empty_rate or 0) * records and (split == TRAIN or empty < records):
+            message = f"{empty:,} of {records:,} {plural} are empty, past gates.max_empty_rate: {gates.max_empty_rate}"
+            yield Failure("max_empty_rate", split, message)
 
 
 def failed_size(gates: Gates, where: str, counts: SplitCounts) -> Iterator[Failure]:

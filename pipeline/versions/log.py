@@ -11,6 +11,7 @@ from .folder import Versions
 from .manifest import DamagedError, Manifest
 
 _LOG = "log.json"
+SHORT_HASH = 16
 
 
 class Entry(BaseModel):
@@ -22,6 +23,11 @@ class Entry(BaseModel):
     dates: list[str] = []
     """The version's own date, and any for which a run has reused it."""
     is_rolled_back: bool = False
+    undone_inputs: list[str] = []
+    """While it is rolled back: the start of the hash of some of the inputs that the rollback took out."""
+
+    def restore(self) -> None:
+        self.is_rolled_back, self.undone_inputs = False, []
 
     @classmethod
     def of(cls, manifest: Manifest, version: str) -> Self:
@@ -59,7 +65,7 @@ class Log:
     def add(self, manifest: Manifest, date: str | None) -> None:
         """Note that a run for this date has built or reused a version."""
         entry = self.entries.setdefault(manifest.version, Entry.of(manifest, manifest.version))
-        entry.is_rolled_back = False
+        entry.restore()
         if date and entry.dates and date not in entry.dates:
             entry.dates.append(date)
         self.write()

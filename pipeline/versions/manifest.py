@@ -327,7 +327,7 @@ class Statistics(_Stored):
     """The figures behind the report.
 
     `histograms[split]` has `lengths` (of records, with special tokens, before cutting), `labels`, and the commonest
-    `known` and `unknown` tokens; train's has the commonest `tokens` of all too, and the `characters` of a sample.
+    `known` and `unknown` tokens; train's has the commonest `tokens` of all too. The rest is of a sample of the texts.
     Tokens are summed from each chunk's commonest, so their counts are lower bounds.
     """
 

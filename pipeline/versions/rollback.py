@@ -4,9 +4,11 @@ from malmoi.transforms.errors import UserError
 
 from .folder import Versions
 from .huggingface import render_pointer
-from .log import Entry, Log
+from .log import SHORT_HASH, Entry, Log
 from .manifest import VOCABULARY, Manifest
 from .verifying import find_problems
+
+_MOST_UNDONE = 1000
 
 
 def roll_back(versions: Versions, name: str | None) -> tuple[str | None, str]:
@@ -23,7 +25,10 @@ def roll_back(versions: Versions, name: str | None) -> tuple[str | None, str]:
             entry = log.entries.setdefault(version, Entry.of(manifest, version))
             for undone in _undone_by(entry, manifest, log):
                 undone.is_rolled_back = True
-            entry.is_rolled_back = False
+            if former in log.entries and (newer := versions.manifest(former)) and log.entries[former].is_rolled_back:
+                added = {each.sha256 for each in newer.inputs if each.bytes} - {each.sha256 for each in manifest.inputs}
+                log.entries[former].undone_inputs = [each[:SHORT_HASH] for each in sorted(added)[:_MOST_UNDONE]]
+            entry.restore()
             log.write()
         versions.set_latest(version, render_pointer(manifest, version), is_rollback=True)
     return former, version

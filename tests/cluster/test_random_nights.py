@@ -33,7 +33,7 @@ class Walk:
 
     def run(self, day):
         before = self.versions()[self.job.latest] if self.ids else {"date": ""}
-        result = self.job.run(day)
+        result = self.job.run(day, accept=self.appends)  # where a rolled-back version's files stay input
         assert result.is_latest == (self.job.latest == result.version) == (result.manifest.date >= before["date"])
         self.built[day] = result.version
         return result
@@ -62,7 +62,7 @@ class Walk:
     def killed_night(self):
         self.today += 1
         self.faults.plan(self.draw.choice(KILLED_AT))
-        arguments = self.job.arguments(self.deliver(self.today))
+        arguments = [*self.job.arguments(self.deliver(self.today)), "--accept"]
         assert malmoi(*arguments, env=self.faults.environment).returncode == -signal.SIGKILL
         if self.draw.random() < 0.5:  # the scheduler's retry
             self.check()

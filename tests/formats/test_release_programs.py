@@ -40,6 +40,12 @@ def test_a_ready_config_gives_the_shards_and_vocabulary_of_the_release(name, tmp
         assert built.digests() == RELEASED["bytes"][name] | changed
 
 
+@pytest.mark.parametrize("name", ["question_answering", "language_modelling"])
+def test_a_ready_config_is_reproduced(name, tmp_path, command):
+    built = Built(Path(run(load_config(ROOT / f"run_configs/{name}.yaml", {"output": {"path": tmp_path}})).path))
+    assert Built(Path(command("reproduce", built.path, "--to", tmp_path / "copy")["path"])).digests() == built.digests()
+
+
 def test_every_ready_config_is_checked():
     assert {path.stem for path in ROOT.glob("run_configs/*.yaml")} >= set(RELEASED["bytes"])
 

@@ -1,5 +1,6 @@
 """A broken night stops with no gate in the config; and dates, retries and rollbacks move neither LATEST nor an id."""
 
+import base64
 import json
 import unicodedata
 from importlib.metadata import version
@@ -12,6 +13,7 @@ from malmoi.pipeline import Dataset, load_config
 from malmoi.transforms.errors import GateError, UserError
 from support import MBERT, hub, malmoi, shared, write_files
 
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LAYOUTS = {"accumulating": "in/*.tsv", "a file a day": "in/{date}.tsv", "a window": "in/{date-1d..date}.tsv"}
 
 
@@ -21,7 +23,7 @@ def broken_nights(rows, yesterday):
         "empty texts": (as_tsv(("", label) for _, label in rows), {"max_empty_rate"}),
         "mojibake": (
             as_tsv((text.encode().decode("cp437"), label) for text, label in rows),
-            {"sharp_drift", "unfit_rows"},
+            {"sharp_drift", "unfit_input"},
         ),
         "question marks": (
             as_tsv((text.encode("ascii", "replace").decode(), label) for text, label in rows),
@@ -29,9 +31,14 @@ def broken_nights(rows, yesterday):
         ),
         "error pages": (as_tsv(("503 Service Unavailable", label) for _, label in rows), {"sharp_drift"}),
         "no labels": (as_tsv((text, "") for text, _ in rows), {"max_unlabelled_rate"}),
-        "no label column": ("text\n" + "".join(f"{text}\n" for text, _ in rows), {"max_unlabelled_rate", "columns"}),
+        "no label column": (
+            "text\n" + "".join(f"{text}\n" for text, _ in rows),
+            {"max_unlabelled_rate", "unfit_input"},
+        ),
         "one label": (as_tsv((text, rows[0][1]) for text, _ in rows), {"sharp_drift"}),
-        "swapped": (as_tsv((label, text) for text, label in rows), {"new_classes", "unfit_labels"}),
+        "swapped": (as_tsv((label, text) for text, label in rows), {"new_classes", "unfit_input"}),
+        "no header": (as_tsv(rows).partition("\n")[2], {"unfit_input"}),
+        "base64": (as_tsv((base64.b64encode(text.encode()).decode(), label) for text, label in rows), {"sharp_drift"}),
         "delivered twice": (as_tsv(yesterday), {"delivered_twice"}),
     }
 
@@ -98,6 +105,74 @@ def test_a_language_or_a_class_to_each_file_is_no_drift(tmp_path):
         english = [(f"the rain in w{day}x{row} stays", "영어") for row in range(15)]
         write_files(tmp_path, {f"in/{day}-en.tsv": as_tsv(english)})
         assert not job.night(day, reviews(day, 600)).reused
+
+
+PARTS = {
+    "pair": {"input": {"text_pair": "more"}},
+    "target": {"input": {"target": "more", "label": None}},
+    "chat": {"task": "chat", "input": {"target": "more", "label": None}, "sequence": {"max_length": 99}},
+}
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_each_part_of_a_record_is_judged(name, tmp_path, command):
+    tokenizer = {"tokenizer": {"kind": "pretrained", "source": hub(SMOL)}} if name == "chat" else {}
+    job = Nightly(tmp_path, settings=PARTS[name] | tokenizer)
+
+    def deliver(day, first=str, second=str):
+        rows = (
+            (f"{first(text)}\t{second(other)}", y)
+            for (text, y), (other, _) in zip(reviews(day), reviews(day + 50), strict=True)
+        )
+        job.deliver(day, as_tsv(rows).replace("text\t", "text\tmore\t", 1))
+
+    deliver(1)
+    job.run(1)
+    for changes, gate in (
+        ({"first": lambda text: ""}, "max_empty_rate"),
+        ({"second": lambda text: ""}, "max_empty_rate"),
+        ({"second": lambda text: "가가 가나 가다"}, "sharp_drift"),
+        ({"second": lambda text: text.encode().decode("cp437")}, "sharp_drift"),
+    ):
+        deliver(2, **changes)
+        failure = command(*job.arguments(2), status=3)
+        assert gate in failure["gates"] and str(job.file(2)) in failure["error"]
+    deliver(2)
+    assert not job.run(2).reused
+
+
+def test_empty_targets_fail_on_a_first_run_too(tmp_path):
+    with pytest.raises(GateError, match="120 of 120 targets are empty"):
+        Nightly(tmp_path, settings={"input": {"label": None, "target": "y"}}).night(
+            1, [(text, "") for text, _ in reviews(1)]
+        )
+
+
+def test_files_that_are_cut_converted_or_of_another_split(tmp_path, command):
+    job = Nightly(tmp_path, settings={"input": {"splits": {"test": "test/*.tsv"}}})
+    write_files(tmp_path, {"test/1.tsv": as_tsv(reviews(91)), "in/0.tsv": "text\ty\n"})
+    job.deliver(1), job.night(2)
+    mojibake = as_tsv((text.encode().decode("cp437"), y) for text, y in reviews(92))
+    for name, content, gate in (
+        ("in/3.tsv", as_tsv(reviews(3))[:-2], "new_classes"),
+        ("in/3.tsv", as_tsv(reviews(2)).replace("\n", "\r\n"), "delivered_twice"),
+        ("test/2.tsv", mojibake, "sharp_drift"),
+        (f"in/{date_of(1)}.tsv", as_tsv(reviews(1)[:20]), "size_collapse"),
+    ):
+        write_files(tmp_path, {name: content})
+        failure = command(*job.arguments(3), status=3)
+        assert failure["gates"] == [gate] and name in failure["error"]
+        (tmp_path / name).unlink()
+    job.deliver(1, as_tsv(reviews(1)).replace("\n", "\r\n"))
+    job.deliver(4, [])
+    assert not job.night(3).reused
+
+
+def test_several_labels_may_not_vanish(tmp_path):
+    job = Nightly(tmp_path, settings={"input": {"label_type": "multi"}})
+    job.night(1)
+    with pytest.raises(GateError, match=r"have 0\.0 labels each"):
+        job.night(2, [(text, "") for text, _ in reviews(2)])
 
 
 def test_a_collapse_and_a_stale_delivery_fail(tmp_path, command):
@@ -239,6 +314,9 @@ def test_a_rolled_back_version_returns_only_if_accepted(tmp_path, command):
     for day in (2, 3):
         assert command(*job.arguments(day), status=3)["gates"] == ["rolled_back"]
         command("prune", job.root, "--yes")
+    job.deliver(3)
+    assert f"{job.file(2)}: it came with {bad.version}" in command(*job.arguments(3), status=3)["error"]
+    job.file(3).unlink()
     assert job.latest == first.version
     assert job.run(2, accept=True).version == bad.version == job.latest
 
@@ -249,6 +327,10 @@ def test_extend_keeps_the_class_ids_of_a_pretrained_tokenizer(tmp_path):
     first = job.night(1, [("비", "b"), ("비", "c")])
     second = job.night(2, [("비", "a")])
     assert second.manifest.label_names == ["b", "c", "a"] and tokens_of(second) == tokens_of(first)
+
+    job.run(2, "vocabulary.extend=null")
+    with pytest.raises(GateError, match="extend: latest"):
+        job.night(3, [("비", "aa")], "vocabulary.extend=null")
 
 
 # Forgetting
@@ -326,6 +408,28 @@ def test_a_name_that_cannot_be_forgotten_is_refused(overrides, message, tmp_path
     job.night(1)
     with pytest.raises(UserError, match=message):
         job.run(1, *overrides)
+
+
+def test_a_backfill_cannot_forget_before_the_latest_has(tmp_path):
+    job, forget = Nightly(tmp_path, "in/{date}.tsv"), "vocabulary.forget=[w1x7]"
+    job.night(1), job.night(2)
+    with pytest.raises(UserError, match="first run with them for the latest"):
+        job.run(1, forget)
+    assert "w1x7" not in tokens_of(job.run(2, forget)) + tokens_of(job.run(1, forget))
+
+
+def test_a_pretrained_tokenizer_forgets_in_texts_and_kept_columns(tmp_path):
+    write_files(tmp_path, {"vocab.txt": "[PAD]\n[UNK]\n[CLS]\n[SEP]\n비\n"})
+    job = Nightly(
+        tmp_path, settings={"tokenizer": {"kind": "pretrained", "source": "vocab.txt"}, "input": {"keep": "text"}}
+    )
+    result = job.night(1, [("비 홍길동", "a"), ("비", "a"), ("비 비", "b")], "vocabulary.forget=[홍길동]")
+    assert Dataset.open(result.path).table()["text"][0].as_py() == "비 [UNK]"
+
+
+def test_a_date_far_ahead_is_refused():
+    with pytest.raises(UserError, match="over a year ahead"):
+        load_config({}, date=date_of(99_999))
 
 
 def test_prune_finishes_what_a_killed_one_began_and_mends_the_pointer(tmp_path, command):

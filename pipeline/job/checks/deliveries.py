@@ -7,6 +7,8 @@ from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.sources.files.file_ranges import Scan
 
 from ...versions.gates import Failure
+from ...versions.log import SHORT_HASH
+from ..appending.segments import key_of
 from ..plan import Plan
 from ..repeating import repeated_version
 from ..results import Totals
@@ -25,14 +27,26 @@ def check_delivery(plan: Plan) -> None:
             fail(plan, [Failure("rolled_back", night.named() if night else plan.config.name, message)], {}, Totals())
     if night:
         files = [scan for scan in night.scans if scan.file.size and not scan.file.group]
-        if failures := [*_twins_in_the_input(night, files), *_twins_of_another_day(night, files)]:
+        if failures := [
+            *_rolled_back_files(night),
+            *_twins_in_the_input(night, files),
+            *_twins_of_another_day(night, files),
+        ]:
             fail(plan, failures, {}, Totals())
+
+
+def _rolled_back_files(night: Night) -> Iterator[Failure]:
+    """Where input accumulates, the next night would bring back what a rollback took out."""
+    undone = {short: entry.version for entry in night.plan.log.entries.values() for short in entry.undone_inputs}
+    for scan in night.scans:
+        if key_of(scan.file) in night.groups and (version := undone.get(scan.sha256[:SHORT_HASH])):
+            yield Failure("rolled_back", scan.file.path, f"it came with {version}, which was rolled back")
 
 
 def _twins_in_the_input(night: Night, files: list[Scan]) -> Iterator[Failure]:
     """Among many files, such as one for each document, some are the same by chance."""
     known, paths = {each.path for each in night.latest.inputs}, defaultdict(list)
-    arrived = [scan for scan in files if scan.file.path not in known]
+    arrived = [scan for scan in files if scan.file.path not in known and scan.file_ranges]
     for scan in sorted(files, key=lambda scan: scan.file.path not in known):
         paths[scan.file.source, scan.file.split, scan.sha256].append(scan.file.path)
     for scan in arrived if len(arrived) <= MANY_FILES else ():

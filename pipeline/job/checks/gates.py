@@ -26,8 +26,8 @@ from ..results import EXAMPLES_A_CHUNK, Totals, without_quotes
 
 _TOKENS_SHOWN = 50
 _SAMPLES, _SAMPLES_SHOWN = "samples.jsonl", 5
-COLUMNS, UNFIT_LABELS, UNFIT_ROWS = _UNUSABLE = "columns", "unfit_labels", "unfit_rows"
-"""A night fails these where any other run would be refused, and so they cannot be overruled."""
+UNFIT_INPUT = "unfit_input"
+"""A night fails this where any other run would be refused, and so it cannot be overruled."""
 _SAMPLING = ("min_records", "max_drift")
 
 
@@ -100,11 +100,11 @@ def fail(
     from ...report.page import REPORT, render_failure
 
     examples = {each[:2]: _examples_of(each, totals, (of_new_files or {}).get(each)) for each in failures}
-    lines = []
+    lines, settings = [], plan.config.model_dump_json()
     for gate, where, message in failures:
-        lines.append(f"{where}: {without_quotes(message) if gate == UNFIT_LABELS else message}")
+        lines.append(f"{where}: {without_quotes(message, settings)}")
         shown = examples[gate, where][:_SAMPLES_SHOWN] if gate in totals.examples and gate not in _SAMPLING else []
-        lines += (f"  {each.file}, line {each.line}: {without_quotes(each.reason)}" for each in shown)
+        lines += (f"  {each.file}, line {each.line}: {without_quotes(each.reason, settings)}" for each in shown)
     folder = plan.versions.scratch("failed", plan.config.name, plan.version_id)
     page = storage.join(folder, REPORT)
     samples = [{"gate": gate, **asdict(example)} for (gate, _), each in examples.items() for example in each]
@@ -124,7 +124,7 @@ def fail(
 
 
 def _way_on(failed: list[str], gates: Gates) -> str:
-    if any(gate in _UNUSABLE for gate in failed):
+    if UNFIT_INPUT in failed:
         return "Mend the input, or the config if the input has changed for good."
     is_set = any(map(gates.is_given, failed))
     return f"Mend the cause, or {'raise the gate' if is_set else 'run again with --accept if the data is right'}."

@@ -7,27 +7,28 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 from malmoi.transforms.core.columns import BENCHMARK, TRAIN
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sources.files.file_ranges import Scan
 
-from ...versions.drift import Drift, label_counts
+from ...versions.drift import Drift
 from ...versions.gates import Failure, failed_drift, failed_rates, failed_size, is_meant_unlabelled
 from ...versions.manifest import Manifest, SplitCounts, Statistics
 from ..appending.segments import key_of
 from ..plan import Plan
 from ..results import Totals
-from .foreign_text import describe_foreign_text
-from .gates import fail
+from .gates import UNFIT_INPUT, fail
+from .labels import odd_labels
+from .texts import SAMPLE_HASHES, emptied_parts, foreign_parts, foreign_tokens
 
 _NOT_COMPARED = ("gates", "cache", "about")
 _LIKE_A_DATE = re.compile(r"\d{4}([-/]?)\d\d\1\d\d")
 MANY_FILES, _FILES_NAMED = 100, 3
-_FEWEST_RECORDS = 10
-_SHRUNK = 0.5
-_MANY_NEW_CLASSES = 10
+_FEWEST_RECORDS, _FEWEST_FOR_TOKENS, _FEWEST_BYTES = 10, 100, 4096
+_SHRUNK, _FAR_COMMONER, _DISJOINT = 0.5, 10, 0.97
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,7 @@ class Night:
     @classmethod
     def of(cls, plan: Plan) -> "Night | None":
         """None if the run is no night, or repeats a version."""
-        if (
-            plan.rebuilds
-            or plan.reproduces
-            or not plan.latest
-            or _settings(plan.latest.requested) != _settings(plan.requested.as_requested())
-        ):
+        if not (plan.latest and is_night(plan)):
             return None
         return cls(plan, plan.latest, [scan for scan in plan.scans if scan.file.split != BENCHMARK])
 
@@ -80,13 +76,9 @@ class Night:
         found: dict[Failure, Totals] = {}
         for split in dict.fromkeys(key[1] for key in self.groups):
             totals = {name: of_groups.get(name, Totals()) for key, name in self.groups.items() if key[1] == split}
-            found |= self._failures_of_split(split, totals, manifest, before if split == TRAIN else None)
-        then, now = (each.splits.get(TRAIN, SplitCounts()).records_kept for each in (self.latest, manifest))
-        is_judged = then >= _FEWEST_RECORDS and not (self.plan.accept or self.plan.gates.is_given("min_records"))
-        if is_judged and now < _SHRUNK * then:
-            message = f"train has only {now:,} records, and {then:,} in {self.latest.version}"
-            found[Failure("size_collapse", self.named(TRAIN), message)] = Totals.merge(list(of_groups.values()))
-        return found
+            found |= self._failures_of_split(split, totals, manifest, before)
+        unasked = [] if self.plan.accept else [*self._shrunk(manifest), *self._renumbered(manifest)]
+        return found | dict.fromkeys(unasked, Totals.merge(list(of_groups.values())))
 
     def _failures_of_split(
         self, split: str, alone: Mapping[str, Totals], manifest: Manifest, before: Statistics | None
@@ -94,59 +86,110 @@ class Night:
         """Those of each new file; and of the new files together, where no one of them is to blame."""
         gates, together, where = self.plan.gates, Totals.merge(list(alone.values())), self.named(split)
         needs_labels = not is_meant_unlabelled(split, manifest.splits[split])
+
+        def judge(name: str, totals: Totals) -> Iterator[Failure]:
+            yield from failed_rates(gates, name, _counts(totals), needs_labels)
+            yield from self._odd_texts(split, name, totals, together, before) if before else ()
+
         found: dict[Failure, Totals] = {}
         for name, totals in alone.items() if len(alone) > 1 else ():
-            if (counts := _counts(totals)).records_read >= _FEWEST_RECORDS:
-                found |= dict.fromkeys(failed_rates(gates, name, counts, needs_labels), totals)
-                found |= dict.fromkeys(self._foreign_text(name, totals, together, before) if before else (), totals)
-        failures = list(failed_rates(gates, where, _counts(together), needs_labels))
+            if totals.total("records_read") >= _FEWEST_RECORDS:
+                found |= dict.fromkeys(judge(name, totals), totals)
+        failures = list(judge(where, together))
         failures += failed_size(gates, where, _counts(together)) if split == TRAIN else ()
-        failures += self._drift(where, manifest, together, before) if before else ()
+        failures += self._drift(where, manifest, together, before) if before and split == TRAIN else ()
         blamed = {each.gate for each in found}
-        return found | {each: together for each in failures if each.gate not in blamed}
+        first_of_each = {each.gate: each for each in reversed(failures) if each.gate not in blamed}
+        return found | dict.fromkeys(reversed(first_of_each.values()), together)
+
+    def _odd_texts(self, split: str, where: str, own: Totals, all_new: Totals, before: Statistics) -> Iterator[Failure]:
+        gates, latest = self.plan.gates, self.latest.splits.get(split, SplitCounts())
+        now, then, tokens = (
+            own.histograms.get(split, {}),
+            before.histograms.get(split, {}),
+            own.counts_of(split)["tokens"],
+        )
+        if gates.max_empty_rate is not None:
+            yield from (
+                Failure("max_empty_rate", where, each) for each in emptied_parts(now, then, gates.max_empty_rate)
+            )
+        if self.plan.accept or latest.records_kept < _FEWEST_RECORDS:
+            return
+        if (hashes := now.get(SAMPLE_HASHES)) and hashes.keys() <= self._repeated(then).keys():
+            yield Failure("delivered_twice", where, "it has the same texts as a file of the latest version")
+        if not gates.is_given("max_drift"):
+            # A corpus may mix languages. So a file that is a small part of the night may be so of the latest too.
+            factor = max(_FAR_COMMONER, 2 * all_new.counts_of(split)["tokens"] / (tokens or 1))
+            odd = chain(
+                foreign_parts(now, then, factor),
+                foreign_tokens(now, then, tokens, factor * tokens / (latest.tokens or 1)) if split == TRAIN else (),
+            )
+            yield from (Failure("sharp_drift", where, each) for each in islice(odd, 1))
+
+    def _repeated(self, then: Mapping[str, Counter[str]]) -> Counter[str]:
+        """The latest's samples, which no new file may have. A file that was mended or converted has them rightly."""
+        now = {(scan.file.path, scan.sha256) for scan in self.scans}
+        only_adds = all((each.path, each.sha256) in now for each in self.latest.inputs if each.split != BENCHMARK)
+        is_another_day = self.plan.config.reads_one_day and self.plan.date != self.latest.date
+        return then.get(SAMPLE_HASHES, Counter()) if only_adds or is_another_day else Counter()
 
     def _drift(self, where: str, manifest: Manifest, new: Totals, before: Statistics) -> Iterator[Failure]:
-        counts = new.counts_of(TRAIN)
-        alone = manifest.model_copy(
-            update={"splits": {TRAIN: SplitCounts(records_kept=counts["records_kept"], tokens=counts["tokens"])}}
-        )
-        drift = Drift.between((self.latest, before), (alone, Statistics(histograms=new.histograms)))
+        counts = SplitCounts(records_kept=new.counts_of(TRAIN)["records_kept"], tokens=new.counts_of(TRAIN)["tokens"])
+        alone = manifest.model_copy(update={"splits": {TRAIN: counts}}), Statistics(histograms=new.histograms)
+        drift = Drift.between((self.latest, before), alone)
         yield from failed_drift(self.plan.gates, where, drift)
         if self.plan.accept or min(drift.records) < _FEWEST_RECORDS:
             return
-        histograms = [before.histograms.get(TRAIN, {}).get("labels", Counter()), new.histogram(TRAIN, "labels")]
-        then, now = label_counts([self.latest, manifest], histograms)
-        known = {*then, *(self.latest.label_names or ())}
-        unknown = {name: count for name, count in now.items() if name not in known}
-        is_flood = len(unknown) > len(known) or 2 * sum(unknown.values()) > now.total()
-        if then and len(unknown) >= _MANY_NEW_CLASSES and is_flood:
-            message = (
-                f"it brings {len(unknown):,} new classes, to the {len(known):,} of {drift.since}; check its columns"
-            )
-            yield Failure("new_classes", where, message)
-        elif drift.has_sharp_label_drift and not self.plan.gates.is_given("max_drift"):
-            message = f"its labels are at a distance of {drift.label_distance:.2f} from those of {drift.since}"
-            yield Failure("sharp_drift", where, message)
-        yield from self._foreign_text(where, new, new, before)
+        yield from odd_labels(self.plan.gates, where, drift, (self.latest, before), alone)
+        shares_no_token = min(drift.records) >= _FEWEST_FOR_TOKENS and (drift.token_distance or 0) > _DISJOINT
+        if shares_no_token and not self.plan.gates.is_given("max_drift"):
+            yield Failure("sharp_drift", where, f"it has hardly one of the commonest tokens of {drift.since}")
 
-    def _foreign_text(self, where: str, own: Totals, all_new: Totals, before: Statistics) -> Iterator[Failure]:
-        has_enough = self.latest.splits.get(TRAIN, SplitCounts()).records_kept >= _FEWEST_RECORDS
-        is_judged = has_enough and not (self.plan.accept or self.plan.gates.is_given("max_drift"))
-        if is_judged and (message := describe_foreign_text(own, all_new, self.latest, before)):
-            yield Failure("sharp_drift", where, message)
+    def _shrunk(self, manifest: Manifest) -> Iterator[Failure]:
+        if self.plan.gates.is_given("min_records"):
+            return
+        then, now = (each.splits.get(TRAIN, SplitCounts()).records_kept for each in (self.latest, manifest))
+        sizes = {key_of(each): each.bytes for each in self.latest.inputs if each.bytes >= _FEWEST_BYTES}
+        if then >= _FEWEST_RECORDS and now < _SHRUNK * then:
+            message = f"train has only {now:,} records, and {then:,} in {self.latest.version}"
+            yield Failure("size_collapse", self.named(TRAIN), message)
+            return
+        for file in (scan.file for scan in self.scans if scan.file.is_file):
+            if file.size < _SHRUNK * (size := sizes.get(key_of(file), 0)):
+                yield Failure("size_collapse", file.path, f"it has only {file.size:,} bytes, and had {size:,}")
+
+    def _renumbered(self, manifest: Manifest) -> Iterator[Failure]:
+        """With a pretrained tokenizer, a model seems to fit every version."""
+        then, now = self.latest.label_names or [], manifest.label_names or []
+        if self.plan.config.tokenizer.is_pretrained and any(a != b for a, b in zip(then, now, strict=False)):
+            message = f"the classes would get other ids than in {self.latest.version}; set vocabulary.extend: latest"
+            yield Failure("new_classes", self.named(), message)
+
+
+def is_night(plan: Plan) -> bool:
+    if not plan.latest or plan.rebuilds or plan.reproduces:
+        return False
+    return _settings(plan.latest.requested) == _settings(plan.requested.as_requested())
+
+
+def blame_input(plan: Plan, error: UserError) -> None:
+    """If a night's error is about one of its files, fail that file as a gate does. These settings have worked."""
+    for path in (file.path for file in plan.files if file.is_file and str(error).startswith(file.path)):
+        if is_night(plan) and not plan.accept:
+            fail(plan, [Failure(UNFIT_INPUT, path, str(error).removeprefix(path).lstrip(":, "))], {}, Totals())
 
 
 @contextmanager
-def judging(night: Night | None, gate: str) -> Iterator[None]:
+def judging(night: Night | None, gate: str = UNFIT_INPUT) -> Iterator[None]:
     """Surrounds a check that blames the config or the input. A night's settings have worked, so it fails a gate."""
     try:
         yield
     except UserError as error:
         if not night or night.plan.accept:
             raise
-        where, named, message = str(error).partition(": ")
-        if not (named and any(where.startswith(key[2]) for key in night.groups)):
-            where, message = night.named(), str(error)
+        named = (key[2] for key in night.groups if str(error).startswith(key[2]))
+        where = next(named, night.named())
+        message = str(error).removeprefix(where).lstrip(":, ")
         fail(night.plan, [Failure(gate, where, message)], {}, Totals())
 
 

@@ -39,8 +39,8 @@ def refuse_missing_fields(chunks: list[Chunk], odd: list[OddRange]) -> None:
         if count == file_ranges[split]:
             first = next(each for each in lacking if chunks[each.chunk].split == split)
             raise UserError(
-                f"no record of {split} has the named field; set input.text, or input.records if the records are an "
-                f"array under a key\n  {first.place}: the first {first.reason}"
+                f"no record of {split} has the named field; set input.text or the key that names it, or input.records "
+                f"if the records are an array under a key\n  {first.place}: the first {first.reason}"
             )
 
 

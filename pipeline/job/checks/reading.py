@@ -1,6 +1,5 @@
 """Stopping before the last stage if what was read does not fit the settings, or already fails a gate."""
 
-from dataclasses import replace
 from typing import Any
 
 from malmoi.transforms.core.columns import BENCHMARK
@@ -12,8 +11,8 @@ from ...versions.gates import failed_gates
 from ...versions.manifest import SplitCounts
 from ..layout import Layout
 from ..plan import Plan
-from ..results import TokenizedChunks, Totals, without_quotes
-from .gates import COLUMNS, fail
+from ..results import TokenizedChunks, Totals
+from .gates import fail
 from .night import judging
 from .odd_files import refuse_missing_fields, refuse_odd_files, refuse_unknown_fields
 
@@ -21,19 +20,18 @@ from .odd_files import refuse_missing_fields, refuse_odd_files, refuse_unknown_f
 def check_input(plan: Plan, layout: Layout, result: TokenizedChunks, remaining: Totals) -> None:
     """`remaining` are the totals without the duplicates."""
     config, chunks, odd = plan.config, layout.chunks, result.odd_ranges
-    with judging(layout.night, COLUMNS):
+    with judging(layout.night):
         for source in config.source.members.values():
             if source.split != BENCHMARK and any(chunk.source == source.title for chunk in chunks):
                 refuse_unknown_fields(source, result.totals)
         refuse_missing_fields(chunks, odd)
     if layout.night:  # a person has accepted any odd file of the latest version
         odd = [each for each in odd if layout.new_files and layout.new_files[each.chunk]]
-        odd = [replace(each, reason=each.reason and without_quotes(each.reason)) for each in odd]
     for gate in ("max_rejected_rate", "max_unlabelled_rate"):
         with judging(layout.night, gate):
             refuse_odd_files(config, gate, getattr(plan.gates, gate), chunks, odd)
     check_reading(plan, layout, remaining)
-    with judging(layout.night, COLUMNS):
+    with judging(layout.night):
         _check_optional_columns_exist(config, result.totals)
 
 

@@ -26,12 +26,11 @@ from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...versions.manifest import VOCABULARY
 from ..appending.joining import summary_of_unread
-from ..checks.foreign_text import count_characters
-from ..checks.gates import COLUMNS
 from ..checks.night import judging
 from ..checks.odd_files import list_odd_ranges
 from ..checks.reading import check_input, check_reading
 from ..checks.rows import reading_warnings
+from ..checks.texts import sample_texts
 from ..exchange import WorkList, merge_results
 from ..job import Job, labelled
 from ..layout import Layout
@@ -71,7 +70,7 @@ def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
     config, workspace = plan.config, job.workspace
     scans, chunks, benchmarks = plan.scans, layout.chunks, layout.benchmarks
     if all(each.is_read for each in layout.drafts):  # else an earlier run has shown that the settings fit
-        with judging(layout.night, COLUMNS):
+        with judging(layout.night):
             check_scans(scans, config.source)
     for title, source in config.source.members.items():
         if source.split == BENCHMARK and all(chunk.source != title for chunk in benchmarks):
@@ -118,7 +117,7 @@ def tokenize_graph(job: Job, plan: Plan, items: WorkItems, layout: Layout, pipel
         flow |= labelled(
             CleanText(encoder.cleaner, *wanted, encoder.fields, compares=False, by_source=own_steps), encoder
         )
-    flow |= Step(count_characters)
+    flow |= Step(sample_texts)
     for encoder in preprocessor.encoders[::-1]:
         offsets = encoder is preprocessor.encoder and cache.has_offsets
         flow |= labelled(

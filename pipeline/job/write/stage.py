@@ -31,7 +31,6 @@ from ...versions.manifest import Segment, SplitCounts
 from ..appending.joining import Appended
 from ..appending.segments import StaleSegmentsError
 from ..appending.summaries import Summary
-from ..checks.gates import UNFIT_LABELS, UNFIT_ROWS
 from ..checks.night import judging
 from ..checks.rows import refuse_unfit_results, result_warnings, split_warnings
 from ..exchange import WorkList, merge_results
@@ -102,7 +101,7 @@ class Written:
 def write(job: Job, plan: Plan, tokenized: Tokenized) -> Written:
     """Write the shards and the rejects of a version."""
     config, layout, vocabularies = plan.config, tokenized.layout, tokenized.vocabularies
-    with judging(layout.night, UNFIT_LABELS):
+    with judging(layout.night):
         labels = decisions.label_mapping(plan, tokenized.result, tokenized.declared_classes)
     row_format = RowFormat(
         decisions.with_lengths(config, vocabularies, tokenized.lengths),
@@ -120,7 +119,7 @@ def write(job: Job, plan: Plan, tokenized: Tokenized) -> Written:
         files = [*(file for shard in shards for file in shard.files), *result.rejects]
         taken = [pair for shard in shards for pair in shard.taken_numbers]
         written = Written(config, row_format, vocabularies, result, files, shards[0].columns, taken)
-    with judging(layout.night, UNFIT_ROWS):
+    with judging(layout.night):
         refuse_unfit_results(config, plan.gates, written.splits, written.result.totals)
     job.warn(result_warnings(written.splits, written.result.totals, vocabularies[TEXT.name], config))
     job.warn(split_warnings(config.source, written.splits, written.result.totals, labels))

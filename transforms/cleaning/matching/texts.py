@@ -24,6 +24,7 @@ class _Frame(NamedTuple):
     """For each message, its calls as text; None for a system prompt."""
     details: str
     """The turns' roles and reasoning."""
+    roles: list[str]
 
 
 def text_columns(batch: Batch) -> list[pa.StringArray]:
@@ -73,6 +74,16 @@ class ChatParts(NamedTuple):
         return cls(pa.array(prompts, pa.string()), pa.array(turns, pa.string()), varies)
 
 
+def turns_by_role(frames: pa.StringArray, contents: pa.StringArray) -> dict[str, list[str]]:
+    """The users' and the assistants' turns of some chats, each with its calls."""
+    turns: dict[str, list[str]] = {"user turn": [], "assistant turn": []}
+    for frame, text in zip(frames.to_pylist(), contents.to_pylist(), strict=True):
+        read = _read_frame(frame)
+        for content, calls, role in zip(text.split(TOKEN_SEPARATOR), read.calls, read.roles, strict=False):
+            turns.get(f"{role} turn", []).append(content + (calls or ""))
+    return turns
+
+
 def chat_details(frames: pa.StringArray) -> pa.StringArray:
     """All else in which two chats with the same turns can differ, and so be no duplicates."""
     return pa.array((_read_frame(frame).details for frame in frames.to_pylist()), pa.string())
@@ -90,7 +101,7 @@ def _read_frame(frame: str) -> _Frame:
         for each in messages
         if each["role"] not in _PROMPT_ROLES
     ]
-    return _Frame(calls, json.dumps(details, sort_keys=True))
+    return _Frame(calls, json.dumps(details, sort_keys=True), [each["role"] for each in messages])
 
 
 def _spell_call(call: dict[str, Any]) -> str:

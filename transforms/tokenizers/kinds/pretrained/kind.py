@@ -49,7 +49,7 @@ class Pretrained(Tokenizer):
 
     ignored = {
         "clean": ("stopwords", "min_token_length"),
-        "vocabulary": tuple(key for key in VocabularySettings.model_fields if key not in ("reuse", "extend")),
+        "vocabulary": tuple(key for key in VocabularySettings.model_fields if key not in ("reuse", "extend", "forget")),
     }
     defaults = {"clean": {"normalize": "hangul"}}
     is_subword = is_pretrained = True
