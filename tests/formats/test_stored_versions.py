@@ -91,3 +91,14 @@ def test_a_pretrained_version_of_0_2_serves_as_it_did_and_can_be_reused(tmp_path
     child = build(tmp_path, {"in.txt": lines("english.txt")[0]}, tokenizer=tokenizer, vocabulary={"reuse": "latest"})
     assert child.table().to_pydict() == {name: stored[name][:1] for name in ("input_ids", "attention_mask")}
     assert command("diff", parent.path, child.path)["compatible"]
+
+
+def test_format_2_opens_verifies_encodes_and_is_extended(tmp_path):
+    root = shutil.copytree(STORED.with_name("v2") / "appended", tmp_path / "datasets/dataset")
+    dataset = Dataset.open(root)
+    assert (dataset.manifest.format_version, execute(["verify", str(root)])) == (2, 0)
+    assert (
+        dataset.encoder().encode_batch(["맑은 하늘 아래", "비 오는 하늘", "눈 오는 밤"]) == dataset.table().to_pydict()
+    )
+    child = build(tmp_path, {"in.txt": "밤 바다"}, vocabulary={"extend": "latest"}, output={"append": True})
+    assert child.vocabulary == [*dataset.vocabulary.tokens.to_pylist(), "바다"]

@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -57,8 +58,9 @@ def test_rejects_and_failed_gates(tmp_path):
         build(tmp_path, files, sequence=sequence, gates={"max_rejected_rate": None}, **config).rejects[0]["raw"]
         == f"{TEXT}\t섬"
     )
-    with pytest.raises(GateError, match=TEXT):
+    with pytest.raises(GateError) as caught:
         build(tmp_path, files, sequence={"max_length": 8}, gates={"max_truncated_rate": 0}, **config)
+    assert TEXT in Path(caught.value.report).with_name("samples.jsonl").read_text("utf-8")
 
 
 def chats(folder, **sequence):
