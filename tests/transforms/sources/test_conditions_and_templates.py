@@ -164,7 +164,7 @@ def test_a_record_that_where_leaves_out_is_not_rejected_for_what_it_lacks(tmp_pa
 
 
 def test_a_value_of_the_wrong_type_is_rejected_and_not_filtered(tmp_path):
-    with pytest.raises(GateError, match="line 3: .* score is …") as caught:
+    with pytest.raises(GateError, match=r"line 3: .* score is …") as caught:
         texts(tmp_path, {"in.csv": "text,score\n비,4\n눈,high\n"}, where="score > 3")
     assert "score is 'high'" in Path(caught.value.report).with_name("samples.jsonl").read_text("utf-8")
 
