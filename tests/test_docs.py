@@ -13,6 +13,7 @@ from nbclient import NotebookClient
 
 from malmoi.pipeline import Dataset
 from malmoi.pipeline.config.model import Config
+from malmoi.pipeline.config.sections import FEATURES
 from malmoi.transforms.settings import Settings
 from support import ROOT, Built, need, run_examples, shared
 
@@ -107,6 +108,7 @@ def test_the_settings_page_has_every_key_with_its_default():
 
     top = {key: value for key, value in defaults(Config).items() if key not in SECTIONS}
     expected = {"Top level": top} | {name: defaults(model) for name, model in SECTIONS.items()}
+    documented |= dict.fromkeys(FEATURES, documented["target"])
     assert documented.keys() == expected.keys()
     for section, keys in expected.items():
         assert documented[section] == keys, f"the rows of {section} in docs/settings.md"

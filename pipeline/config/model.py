@@ -20,13 +20,15 @@ from malmoi.transforms.settings import Sections, Settings, one_of
 from malmoi.transforms.sources.formats import FORMATS
 from malmoi.transforms.sources.settings import InputSettings
 from malmoi.transforms.sources.source import SOURCES, Source
+from malmoi.transforms.tasks.feature import Audit
 from malmoi.transforms.tasks.preprocessor import Preprocessor, TextEncoder
-from malmoi.transforms.tasks.task import TASKS, Task, implied_task
-from malmoi.transforms.tokenizers.tokenizer import TOKENIZERS, Tokenizer
+from malmoi.transforms.tasks.task import TASKS, Task
+from malmoi.transforms.tokenizers.tokenizer import Tokenizer
 from malmoi.transforms.vocabulary.names import Names
 from malmoi.transforms.vocabulary.settings import VocabularySettings
 
 from .dates import has_one_day
+from .implied import fill_implied, filters_by_tokens
 from .rules import check_config
 from .sections import FEATURES, SECTIONS, About, FeatureSettings, Gates, Output
 
@@ -116,6 +118,17 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
         return self.adds_special_tokens or self.chosen_task.needs_special_tokens or self.sequence.overflow == "pack"
 
     @property
+    def tokenizes(self) -> bool:
+        """False for a curation job: one that writes no ids, and has no filter that needs tokens."""
+        return self.output.writes_ids or filters_by_tokens(
+            [self.clean, *(each.clean for each in self.features.values())]
+        )
+
+    @property
+    def audits(self) -> list[Audit]:
+        return self.chosen_task.audits if self.tokenizes else []
+
+    @property
     def counts_tokens(self) -> bool:
         """Whether the run builds a vocabulary, rather than taking one as it is."""
         return self.preprocessor.encoder.counts_tokens
@@ -162,7 +175,7 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
             fields=(TextField(feature),),
             cleaner=self._cleaner(self.clean_of(feature)),
             tokenizer=own.tokenizer or self.tokenizer,
-            vocabulary=(own.vocabulary or self.vocabulary).model_copy(update=lineage),
+            vocabulary=(own.vocabulary or self.vocabulary.without(["expand"])).model_copy(update=lineage),
             folder=f"{feature}/" if own.has_own_vocabulary else "",
         )
 
@@ -204,7 +217,7 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
 
         given, task = self.model_dump(mode="json", exclude_unset=True, exclude={"runner"}), self.chosen_task
         length = {"max_length": task.default_length} if self.sequence.overflow == "window" else {}
-        for implied in (self.tokenizer.defaults, task.required, {"sequence": length}):
+        for implied in (self.tokenizer.defaults, task.required, task.defaults, {"sequence": length}):
             for section, values in implied.items():
                 given[section] = {
                     key: each for key, each in given[section].items() if (key, each) not in values.items()
@@ -283,54 +296,13 @@ class Config(create_model("FeatureSections", __base__=Settings, **_FEATURE_SECTI
             if not isinstance(value, dict | BaseModel):
                 raise ValueError(f"{section} is a section: it holds keys, one to a line and indented")
             data[section] = value.model_dump(exclude_unset=True) if isinstance(value, BaseModel) else dict(value)
-        if kind := TOKENIZERS.get(str(data["tokenizer"].get("kind"))):
-            for section, defaults in kind.defaults.items():
-                data[section] = {**defaults, **data[section]}
-        _fill_from_task(data)
-        for feature in FEATURES:
-            _share_parent(data, feature)
-        sequence = data["sequence"]
-        if sequence.get("max_length", 0) is None and sequence.setdefault("padding", "none") in ("pre", "post"):
-            sequence["max_length"] = "longest"  # as pad_sequences does with no maxlen
+        fill_implied(data)
         return data
 
     @model_validator(mode="after")
     def _check_across_sections(self) -> Self:
         check_config(self)
         return self
-
-
-def _fill_from_task(data: dict[str, Any]) -> None:
-    """Set what the task implies in a config's raw sections, and refuse what contradicts it."""
-    name = str(data["task"]) if str(data.get("task")) in TASKS else implied_task(data["input"])
-    task = TASKS[name]
-    for section, values in task.required.items():
-        for key, value in values.items():
-            if data[section].get(key) not in (None, value):
-                raise ValueError(f"the task {name} implies {section}.{key}: {str(value).lower()}; remove that key")
-            data[section][key] = value
-    if (implied := implied_task(data["input"])) not in (name, *task.also_reads):
-        keys = " or ".join(f"input.{key}" for key in task.implied_by)
-        raise ValueError(
-            f"task is {name}, but the input's keys are those of {implied}; remove task"
-            + f", or set {keys}" * bool(keys)
-        )
-    may_inherit_length = data["vocabulary"].get("reuse") or data["vocabulary"].get("extend")
-    if task.required.get("sequence", {}).get("overflow") == "window" and not may_inherit_length:
-        data["sequence"].setdefault("max_length", task.default_length)
-
-
-def _share_parent(data: dict[str, Any], feature: str) -> None:
-    """A feature's vocabulary follows the text's parent. It may say so again, but not name another."""
-    if isinstance(own := data[feature].get("vocabulary"), dict):
-        for key in ("reuse", "extend"):
-            if own.get(key) not in (None, data["vocabulary"].get(key)):
-                raise ValueError(f"{feature}.vocabulary.{key}: both vocabularies have one parent; set vocabulary.{key}")
-        if own.get("forget"):
-            raise ValueError(f"{feature}.vocabulary.forget: a name goes from both vocabularies; set vocabulary.forget")
-        if own.get("max_new_tokens") is not None:
-            raise ValueError(f"{feature}.vocabulary.max_new_tokens is not supported; limit it with max_size")
-        data[feature]["vocabulary"] = {key: value for key, value in own.items() if key not in ("reuse", "extend")}
 
 
 def explain(error: ValidationError) -> str:

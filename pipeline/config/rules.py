@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING
 
 from malmoi.transforms.cleaning.cleaner import CLEANING_STEPS
 from malmoi.transforms.cleaning.settings import CleanSettings
-from malmoi.transforms.core.columns import LABELS, SOURCE_FILE, SOURCE_LINE, SPECIAL_TOKENS_MASK, TOKENS, TextField
+from malmoi.transforms.core.columns import (
+    LABEL,
+    LABELS,
+    SOURCE_FILE,
+    SOURCE_LINE,
+    SPECIAL_TOKENS_MASK,
+    TOKENS,
+    TextField,
+)
 from malmoi.transforms.settings import Settings
-from malmoi.transforms.tasks.chat.task import NEEDS_PRETRAINED
+from malmoi.transforms.sinks.sink import SINKS
+from malmoi.transforms.tasks.chat.conversational import NEEDS_PRETRAINED
 from malmoi.transforms.tasks.preprocessor import TextEncoder
 from malmoi.transforms.tasks.task import TASKS
 from malmoi.transforms.tokenizers.tokenizer import Tokenizer
@@ -22,7 +31,7 @@ if TYPE_CHECKING:
 def check_config(config: "Config") -> None:
     """Raise ValueError for a setting that would have no effect, or that contradicts another."""
     task = config.chosen_task
-    if task.is_chat and not config.tokenizer.is_pretrained:
+    if task.is_chat and config.tokenizes and not config.tokenizer.is_pretrained:
         raise ValueError(NEEDS_PRETRAINED)
     if config.sequence.overflow not in task.overflows or (task.features and config.sequence.overflow == "pack"):
         raise ValueError(f"sequence.overflow: {config.sequence.overflow} does not apply to the task {task.name}")
@@ -37,10 +46,7 @@ def check_config(config: "Config") -> None:
         _check_feature(feature, own, config.clean_of(feature), own.tokenizer or config.tokenizer)
     if task.is_causal and config.sequence.overflow == "pack" and config.sequence.padding == "pre":
         raise ValueError(f"packed rows of the task {task.name} are padded at their end; set sequence.padding: post")
-    for name in config.output.formats_with_text if config.sequence.overflow != "truncate" else ():
-        raise ValueError(
-            f"{name} has a row for each record, so sequence.overflow: {config.sequence.overflow} does not apply"
-        )
+    _check_formats(config)
     if (config.clean.min_chars or 0) > (config.clean.max_chars or inf):
         raise ValueError("clean.min_chars is above max_chars, so no record would be left")
     pad_value = config.sequence.pad_value or 0
@@ -48,6 +54,24 @@ def check_config(config: "Config") -> None:
         raise ValueError("with vocabulary.extend a new token could take sequence.pad_value; use 0 or less")
     for name in set(config.source.keep).intersection(_own_columns(config)):
         raise ValueError(f"input.keep: the output has its own column {name}; rename the input's, or do not keep it")
+
+
+def _check_formats(config: "Config") -> None:
+    sequence = config.sequence
+    for name in config.output.formats:
+        sink, way_on = SINKS[name], "write it in a run of its own, which finds the tokens in the cache"
+        try:
+            sink.check_task(config.chosen_task)
+        except ValueError as error:
+            raise ValueError(f"output.formats cannot have {name}: {error}") from None
+        if sink.takes_records and sequence.overflow != "truncate":
+            raise ValueError(
+                f"{name} has a row for each record, unlike sequence.overflow: {sequence.overflow}; {way_on}"
+            )
+        if sink.takes_documents and sequence.max_length is not None:
+            raise ValueError(
+                f"{name} holds whole documents, and the other formats have a sequence.max_length; {way_on}"
+            )
 
 
 def _sections_named(config: "Config", section: str) -> Iterator[tuple[str, Settings]]:
@@ -71,7 +95,15 @@ def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], st
     for section, keys in config.tokenizer.ignored.items():
         yield section, keys, f"with tokenizer.kind: {config.tokenizer.kind}"
     for ignored in (task.ignored, *(other.own_keys for name, other in TASKS.items() if name != task.name)):
-        yield from ((section, keys, f"to the task {task.name}") for section, keys in ignored.items())
+        for section, keys in ignored.items():
+            yield (
+                section,
+                [key for key in keys if key not in task.own_keys.get(section, ())],
+                f"to the task {task.name}",
+            )
+    if not config.tokenizes:
+        yield "clean", ["stopwords", "min_token_length"], "where no ids are written, since it leaves the text as it is"
+        yield "gates", ["max_oov_rate", "max_truncated_rate"], "where no ids are written"
     for feature in FEATURES:
         if not any(TextField(feature) in each.task.text_fields for each in config.source.members.values()):
             yield "input", [feature], f"to the task {task.name}"
@@ -91,7 +123,7 @@ def _ignored_settings(config: "Config") -> Iterator[tuple[str, Iterable[str], st
     if config.sequence.overflow == "pack":
         why = "with sequence.overflow: pack, where a row holds several records"
         yield "input", ["text_pair", "label", "keep", "folds"], why
-        yield "output", ["provenance"], why
+        yield "output", ["provenance", "text"], why
     elif not task.is_causal:
         yield "sequence", ["separator"], "without sequence.overflow: pack, or the task causal_lm"
 
@@ -101,6 +133,8 @@ def _check_vocabulary(config: "Config", encoder: TextEncoder) -> None:
     if unknown and encoder.counts_tokens and config.source.files:  # without files, `run` may yet be given data
         splits = ", ".join(config.source.split_names)
         raise ValueError(f"vocabulary.fit_on names the split {unknown[0]}, but the splits are: {splits}")
+    if encoder.vocabulary.expand and (encoder.folder or not config.tokenizer.is_pretrained):
+        raise ValueError("vocabulary.expand adds tokens to the text's pretrained tokenizer, and to no other; remove it")
     if encoder.vocabulary.oov == "last" and config.needs_special_tokens:
         other = "" if config.chosen_task.needs_special_tokens else ", or set sequence.add_special_tokens: false"
         raise ValueError(f"with special tokens [UNK] is id 1, so vocabulary.oov cannot be last; use first{other}")
@@ -122,4 +156,6 @@ def _own_columns(config: "Config") -> list[str]:
         TOKENS: config.output.tokens,
         SPECIAL_TOKENS_MASK: config.output.special_tokens_mask,
     }
-    return [column.name for column in config.chosen_task.shard_columns if is_written.get(column, True)]
+    task, output = config.chosen_task, config.output
+    names = [column.name for column in task.shard_columns if is_written.get(column, True)]
+    return names + task.text_names * output.writes_texts + [LABEL] * bool(output.writes_records and task.label)

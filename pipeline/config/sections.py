@@ -14,7 +14,7 @@ from malmoi.transforms.tasks.task import TASKS
 from malmoi.transforms.tokenizers.tokenizer import Tokenizer
 from malmoi.transforms.vocabulary.settings import VocabularySettings
 
-FEATURES = tuple(dict.fromkeys(feature.name for task in TASKS.values() for feature in task.features))
+FEATURES = tuple(dict.fromkeys(feature.name for task in TASKS.values() for feature in task.all_features))
 """The names of all tasks' features. Each is a key of `input`, and a section of the config."""
 Rate = Annotated[float, Field(ge=0, le=1)]
 
@@ -58,6 +58,14 @@ class FeatureSettings(Settings):
 class Output(OutputSettings):
     append: bool = False
     """Whether to keep the latest version's shards, and write shards only for new input."""
+    text: bool = False
+    """Whether the shards have the cleaned texts too."""
+    filtered: bool = False
+    """Whether to write the records that were left out."""
+
+    @property
+    def writes_texts(self) -> bool:
+        return self.text or self.writes_records
 
 
 class Gates(Settings):

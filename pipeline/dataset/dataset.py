@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import pyarrow as pa
 
 from malmoi.transforms import storage
-from malmoi.transforms.core.arrays import Array, to_numpy
-from malmoi.transforms.core.columns import INPUT_IDS, TARGET
+from malmoi.transforms.core.arrays import Array, innermost, to_numpy
+from malmoi.transforms.core.columns import ATTENTION_MASK, DOCUMENT_IDS, TARGET
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.padding import pad_to_longest
 from malmoi.transforms.settings import CODE_FOLDER
@@ -77,6 +77,8 @@ class Dataset:
 
         `trust_code` allows it to run the user's functions that are stored in the version.
         """
+        if not self.manifest.vocabulary_size:
+            raise UserError(f"{self.path} holds cleaned text and no ids, so it has no encoder")
         preprocessor = self.manifest.preprocessor
         if any(file.path.startswith(f"{CODE_FOLDER}/") for file in self.manifest.files):
             from malmoi.transforms.functions.function import functions_of, with_stored_code
@@ -138,8 +140,9 @@ class Dataset:
                 "expected a rank below world_size, the format arrow or numpy, and with epoch a shuffle_seed"
             )
         wanted = self._shards(split, columns).schema.names
-        pads = pad and not pa.types.is_fixed_size_list(self.manifest.arrow.field(INPUT_IDS.name).type)
-        shards = self._shards(split, list(dict.fromkeys([*wanted, *[INPUT_IDS.name] * pads])))
+        first = self.manifest.preprocessor.task.id_columns[0].name
+        pads = pad and self._is_ragged(first)
+        shards = self._shards(split, list(dict.fromkeys([*wanted, *[first] * pads])))
         seed = None if shuffle_seed is None else (int(shuffle_seed), int(epoch))
         for batch in load_batches(shards, batch_size, rank, world_size, seed, skip):
             batch = (self._pad_to_longest(batch) if pads else batch).select(wanted)
@@ -158,6 +161,12 @@ class Dataset:
             raise UserError(f"{self.path} has no column {min(unknown)}; it has {', '.join(schema.names)}")
         rows = [shard.rows or 0 for shard in self.manifest.shards(split)]
         return Shards(self.files(split), rows, pa.schema(map(schema.field, columns or schema.names)))
+
+    def _is_ragged(self, ids: str) -> bool:
+        """Whether the rows still need padding. Refuses those in which no column would tell where that is."""
+        if not any(name.endswith((ATTENTION_MASK.name, DOCUMENT_IDS.name)) for name in self.manifest.columns):
+            raise UserError("these rows have no attention mask to show their padding; leave it to the trainer")
+        return not pa.types.is_fixed_size_list(innermost(pa.nulls(0, self.manifest.arrow.field(ids).type)).type)
 
     def _pad_to_longest(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         columns = [each for each in self.manifest.row_columns if each.name not in self.manifest.config["input"]["keep"]]

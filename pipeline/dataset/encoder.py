@@ -22,13 +22,14 @@ from malmoi.transforms.core.columns import (
     TEXT,
     TOKEN_SEPARATOR,
     Column,
+    TextField,
 )
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.sequences.arranging import add_special_tokens_mask
 from malmoi.transforms.sequences.packing import pack_whole, to_rows, to_stream
 from malmoi.transforms.sequences.padding import Padding, add_one_hot, one_hot, pad
 from malmoi.transforms.tasks.cells import hold_sentences
-from malmoi.transforms.tasks.preprocessor import Preprocessor
+from malmoi.transforms.tasks.preprocessor import Preprocessor, TextEncoder
 from malmoi.transforms.tokenizers.encode import encode
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
@@ -60,7 +61,7 @@ class Encoder:
         )
         self._task, self._sequence, self._output = preprocessor.task, preprocessor.sequence, preprocessor.output
         self._cleaner, self._tokenizer = preprocessor.encoder.cleaner, preprocessor.encoder.tokenizer
-        self._fields, self._vocabulary = self._task.main_fields, vocabularies[TEXT.name]
+        self._fields, self._vocabulary = self._task.served_fields, vocabularies[TEXT.name]
         self._padding, self._needs_offsets = Padding.of(self._sequence, self._vocabulary), preprocessor.needs_offsets
         self._shortcut = (
             Shortcut(preprocessor, self._vocabulary, self._finish) if Shortcut.applies(preprocessor) else None
@@ -68,13 +69,19 @@ class Encoder:
 
     def tokenize(self, text: Text) -> list[str]:
         """All of the text's tokens, known or not, with no special tokens."""
-        batch = self._tokenize([[text]], offsets=False)
+        if len(self._fields) == 1:
+            batch = self._tokenize([[text]], offsets=False)
+        else:
+            batch = self._tokenize_alone([text], self._preprocessor.encoder, TEXT)
         if self._vocabulary.special_tokens.trained_by:
             batch = encode(batch, self._vocabulary, keep_tokens=True)
         return list(batch["tokens"].flatten().to_pylist())
 
     def encode(self, text: Text, pair: Text | None = None) -> dict[str, Any]:
-        """Encode one text as one row. Where a text can make several (windows, packing, sentences), values list them."""
+        """Encode one text as one row. Where a text can make several (windows, packing, sentences), values list them.
+
+        For multiple choice `pair` is the list of choices, and for preference an answer to the prompt `text`.
+        """
         if self._shortcut and isinstance(text, str) and pair is None:
             with suppress(UnicodeEncodeError):  # the usual way explains it
                 if row := self._shortcut.encode(text):
@@ -97,6 +104,19 @@ class Encoder:
             raise UserError("texts and pairs must have the same length")
 
         return self._finish(encode(self._tokenize(given, self._needs_offsets), self._vocabulary, self._output.tokens))
+
+    def encode_feature(self, name: str, texts: Iterable[Text]) -> dict[str, list[Any]]:
+        """Encode texts as a feature such as `positive` has them, with its own cleaning and length."""
+        features = {each.name: each for each in self._task.features}
+        if name not in features or isinstance(texts, str):
+            raise UserError(
+                f"expected a list of texts, and one of the features: {', '.join(features) or 'it has none'}"
+            )
+        feature, sequence, vocabulary = features[name], self._preprocessor.sequences[name], self._vocabularies[name]
+        tokens = self._tokenize_alone(list(texts), self._preprocessor.encoder_of(name), feature.field)
+        rows = feature.arrange(encode(tokens, vocabulary), sequence, vocabulary).rows
+        padded = pad(rows, self._preprocessor.padding(self._vocabularies), feature.columns)
+        return dict(for_users(padded, feature.columns).to_pydict())
 
     def encode_prompt(self, messages: Text, tools: Sequence[Any] | None = None) -> dict[str, list[int]]:
         """A conversation, or one message of the user's, with the start of the answer. It is not cut or padded."""
@@ -182,36 +202,49 @@ class Encoder:
         records = self._clean_texts(given, offsets)
         return _without_rejects(self._task.tokenize(records, self._tokenizer, self._cleaner, offsets, False))
 
+    def _tokenize_alone(self, texts: list[Text], encoder: TextEncoder, field: TextField) -> Batch:
+        """Tokenize texts that are no whole records."""
+        columns = self._read_texts(field, texts, are_messages=False)
+        self._join_lists(columns, [field])
+        batch = Batch(pa.record_batch(columns), (field,))
+        return _without_rejects(encoder.tokenizer.tokenize(encoder.cleaner.serve(batch), encoder.cleaner, False, False))
+
     def _clean_texts(self, given: list[list[Text]], offsets: bool, **further: str) -> Batch:
         """Read and clean records, given the texts of each of their first fields, and a lone record's further cells."""
         optional = self._task.optional_keys
         columns = {optional[key]: pa.array([cell]) for key, cell in further.items() if key in optional}
         for field, texts in zip(self._fields, given, strict=False):
-            is_structured = self._task.is_chat
-            try:
-                spell = json.dumps if is_structured else TOKEN_SEPARATOR.join
-                columns[field.text] = pa.array(
-                    [text if isinstance(text, str) else spell(text) for text in texts], pa.string()
-                )
-            except (TypeError, UnicodeEncodeError) as error:
-                raise UserError(f"a text must be a string of valid Unicode, or a list of such ({error})") from None
-            columns[field.is_split] = pa.array(
-                [not (is_structured or isinstance(text, str)) for text in texts], pa.bool_()
-            )
-            if self._task.join is None and not self._task.labels_words and hold_sentences(columns, field):
-                raise UserError(
-                    "a list is the tokens of one text, and this one holds sentences; join them, or give them to "
-                    "encode_batch as texts of their own"
-                )
+            columns |= self._read_texts(field, texts, self._task.reads_messages)
         for reason in self._task.read_batch(columns).values():
             raise UserError(f"the record {reason}".replace("record its", "record's"))
         columns.pop(LABEL, None)
-        for field in self._fields[: len(given)] if self._task.join is not None else ():
-            joined = pc.replace_substring(columns[field.text], TOKEN_SEPARATOR, self._task.join)
-            columns[field.text] = pc.if_else(columns.pop(field.is_split), joined, columns[field.text])
+        self._join_lists(columns, self._fields)
         self._task.prepare(columns)
         batch = Batch(pa.record_batch(columns), tuple(self._fields))
         return self._cleaner.serve(batch, offsets)
+
+    def _read_texts(self, field: TextField, texts: list[Text], are_messages: bool) -> dict[str, pa.Array]:
+        """The columns that a format would have read."""
+        spell = json.dumps if are_messages else TOKEN_SEPARATOR.join
+        try:
+            spelt = pa.array([text if isinstance(text, str) else spell(text) for text in texts], pa.string())
+        except (TypeError, UnicodeEncodeError) as error:
+            raise UserError(f"a text must be a string of valid Unicode, or a list of such ({error})") from None
+        is_split = pa.array([not (are_messages or isinstance(text, str)) for text in texts], pa.bool_())
+        columns = {field.text: spelt, field.is_split: is_split}
+        may_list_texts = self._task.join is not None or self._task.labels_words or field in self._task.item_fields
+        if not may_list_texts and hold_sentences(columns, field):
+            raise UserError(
+                "a list is the tokens of one text, and this one holds sentences; join them, or give them to "
+                "encode_batch as texts of their own"
+            )
+        return columns
+
+    def _join_lists(self, columns: dict[str, pa.Array], fields: Iterable[TextField]) -> None:
+        """With `input.join`, a list is the parts of one text."""
+        for field in (each for each in fields if each.is_split in columns and self._task.join is not None):
+            joined = pc.replace_substring(columns[field.text], TOKEN_SEPARATOR, self._task.join)
+            columns[field.text] = pc.if_else(columns.pop(field.is_split), joined, columns[field.text])
 
 
 def _without_rejects(batch: Batch) -> Batch:

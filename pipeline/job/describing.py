@@ -110,12 +110,12 @@ def small_files(
     config = plan.config
     exported = {
         encoder.folder + name: data
-        for encoder in config.preprocessor.vocabulary_encoders
+        for encoder in (config.preprocessor.vocabulary_encoders if config.tokenizes else ())
         for name, data in encoder.tokenizer.export(vocabularies[encoder.name], encoder.cleaner.for_serving()).items()
     }
     return {
         **fitted_to_rows(
-            plan.tokenizer_files | exported, manifest.columns, _end_token(config, vocabularies[TEXT.name])
+            plan.final_tokenizer_files | exported, manifest.columns, _end_token(config, vocabularies[TEXT.name])
         ),
         **{path: data for function in config.functions for path, data in function.files.items()},
         STATISTICS: statistics.model_dump_json().encode(),
@@ -161,7 +161,7 @@ def _vocabulary_sizes(plan: Plan, vocabularies: dict[str, Vocabulary]) -> dict[s
 
 def _end_token(config: Config, vocabulary: Vocabulary) -> str | None:
     """The special token with which a causal model learns to stop, unless its tokenizer is a pretrained one."""
-    if not config.chosen_task.is_causal or config.tokenizer.is_pretrained:
+    if not (config.chosen_task.is_causal and config.tokenizes) or config.tokenizer.is_pretrained:
         return None
     index = separator_id(config.sequence, vocabulary)
     return vocabulary.spell([index])[0] if index in vocabulary.special_tokens.reserved else None

@@ -20,6 +20,7 @@ from ..versions.folder import Versions
 from ..versions.log import Log
 from ..versions.publishing import Heads
 from .checks.odd_files import refuse_unknown_fields
+from .fit.expanding import expand_graph
 from .fit.stage import tokenize_graph
 from .job import Job, runner_for
 from .layout import Layout
@@ -52,6 +53,7 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
     chunk, row_format = Chunk(0, TRAIN, ()), RowFormat(config.preprocessor.updated(sequences=sequences))
     graphs: dict[str, Graph] = {
         "scan": partial(scan_graph, job, plan, [(0, files)], SCANNED),
+        **({"expand": partial(expand_graph, job, plan, [chunk], 0)} if config.vocabulary.expand else {}),
         "tokenize": partial(tokenize_graph, job, plan, [chunk], Layout([chunk])),
         "write": partial(write_graph, job, plan, row_format, [(chunk, {})], 0, Destination(job.workspace.folder)),
     }

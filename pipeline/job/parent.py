@@ -19,6 +19,7 @@ from malmoi.transforms.tasks.preprocessor import TextEncoder
 from malmoi.transforms.tasks.task import Labels
 from malmoi.transforms.tokenizers.kinds.pretrained.files import read_stored
 from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import is_same_tokenizer
+from malmoi.transforms.vocabulary.forgetting import holds_name
 from malmoi.transforms.vocabulary.names import Names
 from malmoi.transforms.vocabulary.settings import LATEST
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
@@ -145,6 +146,7 @@ class Parent:
                 "it has no labels, and the ancestor that could tell its classes is gone, so class ids could move; "
                 "list the classes in input.label_names"
             )
+        self._check_same_expansion(child)
         if child.vocabulary.reuse and self.has_any_of(child.names_to_forget):
             raise self._refusal("it has a name of vocabulary.forget, which reuse cannot erase; use extend")
         pad_value = self.manifest.pad_value
@@ -224,8 +226,21 @@ class Parent:
             fetched = {
                 name.removeprefix(ours.folder): data for name, data in files.items() if name.startswith(ours.folder)
             }
-            if not is_same_tokenizer(read_stored(storage.join(self.folder, ours.folder)), fetched):
+            stored, new = read_stored(storage.join(self.folder, ours.folder)), self.vocabularies[ours.name].new_tokens
+            if not (is_same_tokenizer(stored, fetched) or (new and is_same_tokenizer(stored, fetched, new))):
                 raise self._refusal("it was made with another tokenizer than tokenizer.source")
+
+    def _check_same_expansion(self, child: Config) -> None:
+        """A child takes its parent's new tokens as they are."""
+        asked, new = child.vocabulary.expand, self.vocabulary.new_tokens
+        if asked and not new and child.vocabulary.reuse:
+            raise self._refusal("reuse adds no token, and it was not expanded; use extend")
+        if asked and new and (then := self.manifest.settings.vocabulary.expand or new) != asked:
+            raise self._refusal(f"its vocabulary.expand is {then:,}; to add more, name it as tokenizer.source instead")
+        if new and holds_name(self.vocabulary.tokens[-new:], child.names_to_forget.names, are_pieces=True).any():
+            raise self._refusal(
+                "one of the tokens that it added has a name of vocabulary.forget; expand anew without it"
+            )
 
     def _check_same_features(self, child: Config) -> None:
         """A feature's own sections are not inherited, and must be given alike."""

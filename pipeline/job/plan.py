@@ -20,6 +20,9 @@ from malmoi.transforms.sources.files.input_file import InputFile
 from malmoi.transforms.sources.formats import FORMATS
 from malmoi.transforms.sources.splits import Cutoffs
 from malmoi.transforms.tasks.task import Labels
+from malmoi.transforms.tokenizers.huggingface import TOKENIZER_JSON
+from malmoi.transforms.tokenizers.kinds.pretrained.expanding import Expansion, check_expandable
+from malmoi.transforms.tokenizers.kinds.pretrained.files import read_stored
 from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.vocabulary.forgetting import erased_spelling
 from malmoi.transforms.vocabulary.rules import VocabularyRules
@@ -69,6 +72,8 @@ class Plan:
     scans: list[Scan] = field(default_factory=list)
     input_id: str = ""
     """A hash of the input, once it is scanned."""
+    expansion: Expansion | None = None
+    """The tokens that the run has learnt for a pretrained tokenizer, once it has."""
     cutoffs: Cutoffs = field(default_factory=dict)
     """Of stratified splits, once the input has been read for them."""
 
@@ -89,6 +94,19 @@ class Plan:
         encoders = self.config.preprocessor.encoders
         of_steps = [step.chunk_bytes for step in self.config.cleaning_steps]
         return min([encoder.tokenizer.chunk_bytes for encoder in encoders] + of_steps)
+
+    @property
+    def inherits_expansion(self) -> bool:
+        return bool(self.parent and self.parent.vocabulary.new_tokens)
+
+    @cached_property
+    def final_tokenizer_files(self) -> dict[str, bytes]:
+        """`tokenizer_files` with any new tokens: those that the run has learnt, or its parent's."""
+        if self.parent and self.inherits_expansion:
+            return self.tokenizer_files | {TOKENIZER_JSON: read_stored(self.parent.folder)[TOKENIZER_JSON]}
+        return self.tokenizer_files | (
+            {TOKENIZER_JSON: self.expansion.tokenizer_json.encode()} if self.expansion else {}
+        )
 
     @property
     def gates(self) -> Gates:
@@ -191,6 +209,8 @@ def make_plan(config: Config, is_local: bool, force: bool = False, accept: bool 
     config, heads, latest = _with_splits_of(files, config), Heads.of(log), versions.manifest(log.latest)
     _refuse_forgotten_names(config, files)
     plan = Plan(config, config, files, _fetch_tokenizer_files(config), None, log, heads, latest, config.date)
+    if config.vocabulary.expand:
+        check_expandable(plan.tokenizer_files)
     plan, last = replace(plan, force=force, accept=accept), latest if config.functions and is_local else None
     folders = working_folders(config.functions)
     if last and (last.settings.functions, last.working_folders) == (config.functions, folders):

@@ -38,6 +38,7 @@ def publish(job: Job, plan: Plan, layout: Layout, written: Written) -> Manifest:
     plan.check_input_unchanged()
     manifest = make_manifest(job, plan, layout, written)
     statistics = make_statistics(written, job.workspace.located(manifest.preprocessor).encoder.tokenizer)
+    statistics.tokens_per_character = plan.expansion.tokens_per_character if plan.expansion else {}
     latest = _read_latest(job, plan, manifest.version)
     drift = latest and Drift.between(latest, (manifest, statistics)).readable(written.vocabularies[TEXT.name])
     _check_gates(plan, layout, written, manifest, latest and latest[1], drift)

@@ -133,6 +133,7 @@ class TokenizedChunks:
 class ArrangedChunks:
     totals: Totals
     rejects: list[StoredFile]
+    """The files of the rejected records, and of the filtered ones."""
     samples: dict[str, list[Sample]]
     of_new_files: dict[str, Totals] = field(default_factory=dict)
     """On a night, the part of `totals` that each group of new files has."""

@@ -122,8 +122,9 @@ def _run_stages(job: Job, plan: Plan, stale: Mapping[int, bool]) -> Result:
             return reused
         if not plan.base and (kept := [each.number for each in layout.drafts if each.former]):
             raise StaleSegmentsError(kept, must_rewrite=True)
+    plan = replace(plan, cutoffs=tokenized.cutoffs, expansion=tokenized.expansion)
     with building(plan.versions, plan.version_id, job.workspace.folder):
-        written = write(job, replace(plan, cutoffs=tokenized.cutoffs), tokenized)
+        written = write(job, plan, tokenized)
         manifest = publish(job, plan, layout, written)
     return replace(_result(plan, manifest, False), chunks=len(layout.chunks), chunks_tokenized=tokenized.result.fresh)
 

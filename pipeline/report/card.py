@@ -30,7 +30,8 @@ def _prose(manifest: Manifest) -> str:
         [
             f"# {_escaped(manifest.name)}",
             *map(_escaped, filter(None, [about.description])),
-            f"{summary(manifest)} An embedding needs {manifest.embedding_size:,} rows.",
+            summary(manifest)
+            + f" An embedding needs {manifest.embedding_size:,} rows." * bool(manifest.vocabulary_size),
             f"This is version `{manifest.version}`. [report.html](report.html) shows the data, and "
             "[manifest.json](manifest.json) has the settings and each file's checksum.",
             *(f"{name}: {_escaped(value)}" for name, value in credits.items() if value),
@@ -52,6 +53,8 @@ def _escaped(text: str) -> str:
 
 
 def summary(manifest: Manifest) -> str:
+    if not manifest.settings.output.writes_ids:
+        return "Text cleaned by malmoi."
     return (
         f"Token ids made by malmoi with a {manifest.settings.tokenizer.kind} tokenizer. "
         f"The vocabulary has {manifest.vocabulary_size:,} ids"
@@ -65,4 +68,6 @@ def meaning(manifest: Manifest, name: str) -> str:
         return "Copied from the input"
     if source.folds and name == FOLD:
         return f"Which of train's {source.folds} folds the record is in, from 0"
+    if name in source.task.text_names and manifest.settings.output.writes_texts:
+        return "The cleaned text"
     return next((each.meaning for each in manifest.preprocessor.task.shard_columns if each.name == name), "")

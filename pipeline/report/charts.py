@@ -81,6 +81,20 @@ def rank_chart(coverage: Coverage) -> Markup:
     )
 
 
+def expansion_chart(tokens_per_character: Mapping[int, float]) -> Markup:
+    steps = _ticks(10 * max(tokens_per_character.values()), 5)
+    return _draw(
+        pygal.XY,
+        [sorted(tokens_per_character.items())],
+        {},
+        width=_WIDE,
+        x_title="new tokens",
+        y_title="tokens per character",
+        x_labels=_ticks(max(tokens_per_character), 8),
+        y_labels=[{"value": each["value"] / 10, "label": f"{each['value'] / 10:g}"} for each in steps],
+    )
+
+
 def _ranks(coverage: Coverage) -> Array:
     return np.unique(np.geomspace(1, coverage.distinct.sum(), _POINTS).round().astype(int))
 

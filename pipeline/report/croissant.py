@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from malmoi.transforms.sinks.sink import SINKS
 
-from ..versions.huggingface import is_list, loadable_splits
+from ..versions.huggingface import is_list, loadable_format, loadable_splits
 from ..versions.manifest import Manifest
 from .card import meaning, summary
 
@@ -60,7 +60,7 @@ def _dataset(manifest: Manifest) -> dict[str, Any]:
         {
             "@type": "cr:FileSet",
             "@id": f"{split}-shards",
-            "encodingFormat": SINKS["parquet"].media_type,
+            "encodingFormat": SINKS[loadable_format(manifest)].media_type,
             "includes": files,
         }
         for split, files in splits.items()

@@ -16,6 +16,7 @@ from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ..printable import printable
 from ..versions.drift import Drift
+from ..versions.huggingface import is_list
 from ..versions.manifest import IN_TRAIN, Manifest, SplitCounts, Statistics
 from ..versions.samples import ShownRow, Word, show_row
 from . import charts
@@ -133,8 +134,11 @@ def _without_folders(manifest: Manifest) -> list[str]:
 def _padding(manifest: Manifest, statistics: Statistics) -> float:
     """The fraction of the written positions that hold no token."""
     positions = sum(each.rows for each in manifest.splits.values()) * (manifest.max_length or 0)
-    is_padded = positions and manifest.settings.sequence.padding != "none"
-    return 1 - sum(statistics.row_tokens.values()) / positions if is_padded else 0
+    if not positions or manifest.settings.sequence.padding == "none":
+        return 0
+    kind = manifest.arrow.field(manifest.preprocessor.task.id_columns[0].name).type
+    positions *= kind.list_size if is_list(kind.value_type) else 1  # a sequence for each choice
+    return 1 - sum(statistics.row_tokens.values()) / positions
 
 
 def _labels(manifest: Manifest, statistics: Statistics) -> Iterator[tuple[str, Any]]:
@@ -156,7 +160,7 @@ def _labels(manifest: Manifest, statistics: Statistics) -> Iterator[tuple[str, A
         yield split, classes
 
 
-def _sample(row: ShownRow, vocabulary: Vocabulary) -> tuple[str, list[tuple[Word, str]], list[list[Word]]]:
+def _sample(row: ShownRow, vocabulary: Vocabulary) -> tuple[str, list[tuple[Word, str]], dict[str, list[Word]]]:
     """A row's label, each word with its style, and the words of each feature."""
     special_tokens, has_trained = vocabulary.special_tokens, any(word.trained is not None for word in row.words)
 
@@ -171,4 +175,4 @@ def _sample(row: ShownRow, vocabulary: Vocabulary) -> tuple[str, list[tuple[Word
         return "special" if word.ids[0] in special_tokens.reserved else f"tint{place % 4}"
 
     label = "" if row.label is None else f"{row.label:g}" if isinstance(row.label, float) else str(row.label)
-    return label, [(word, style(place, word)) for place, word in enumerate(row.words)], list(row.features.values())
+    return label, [(word, style(place, word)) for place, word in enumerate(row.words)], row.features

@@ -14,19 +14,26 @@ _DTYPES = {name: name for name in (*_INTEGERS, "bool", "string")} | {"float": "f
 
 
 def render_pointer(manifest: Manifest, version: str) -> bytes:
-    # A version without Parquet shards gets a pattern that matches nothing, so that loading it fails.
+    # A version without such shards gets a pattern that matches nothing, so that loading it fails.
     nothing = {"configs": [{"config_name": "default", "data_files": f"{version}/parquet/no-rows"}]}
     return yaml.safe_dump(nothing | card_header(manifest, f"{version}/"), sort_keys=False).encode()
 
 
+def loadable_format(manifest: Manifest) -> str:
+    """The format whose shards `datasets` is to read."""
+    return "parquet" if manifest.settings.output.writes_ids else "jsonl"
+
+
 def loadable_splits(manifest: Manifest, folder: str = "") -> dict[str, str | list[str]]:
-    """Each split's Parquet shards, as a pattern or a list, behind `folder`. `datasets` fails on an empty split."""
-    splits = [split for split, counts in manifest.splits.items() if counts.rows and manifest.shards(split)]
+    """Each split's shards, as a pattern or a list, behind `folder`. `datasets` fails on an empty split."""
+    kind = loadable_format(manifest)
+    shards = {split: manifest.shards(split, kind) for split, counts in manifest.splits.items() if counts.rows}
     if not manifest.has_shared_files:
-        return {split: f"{folder}parquet/{split}-*.parquet" for split in splits}
+        return {split: f"{folder}{kind}/{split}-*.{kind}" for split in shards if shards[split]}
     return {
-        split: [posixpath.normpath(folder + manifest.relative_path(file.path)) for file in manifest.shards(split)]
-        for split in splits
+        split: [posixpath.normpath(folder + manifest.relative_path(file.path)) for file in files]
+        for split, files in shards.items()
+        if files
     }
 
 
@@ -48,7 +55,7 @@ def card_header(manifest: Manifest, folder: str = "") -> dict[str, Any]:
 
 def _features(manifest: Manifest) -> list[dict[str, Any]] | None:
     """The columns' types, which are stated only to name the classes. Without them `datasets` reads the schema."""
-    if not manifest.label_names or is_list(manifest.arrow.field("labels").type):
+    if not manifest.label_names or "labels" not in manifest.columns or is_list(manifest.arrow.field("labels").type):
         return None
     classes = {"dtype": {"class_label": {"names": {str(id_): name for id_, name in enumerate(manifest.label_names)}}}}
     try:

@@ -15,7 +15,7 @@ from malmoi.transforms.sources.weights import weight_of, weights_inside
 
 from ..config.model import Config
 
-RESULTS_REVISION = 11
+RESULTS_REVISION = 12
 """Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
 
 
@@ -43,7 +43,7 @@ def describe_tokenizing(config: Config, tokenizer_files: dict[str, bytes]) -> di
     return {
         "revision": RESULTS_REVISION,
         "libraries": deciding_libraries(config),
-        "task": config.chosen_task.name,
+        "task": (config.chosen_task.name, config.tokenizes),
         "columns": (
             config.source.keep,
             config.source.folds,

@@ -31,6 +31,8 @@ SHARED = "shared"
 """In an object store, which has no links, the folder beside the versions that holds the segments' files."""
 _SEGMENT = re.compile(r"\d{6}-[0-9a-f]{16}")
 MANIFEST, VOCABULARY, STATISTICS = "manifest.json", "vocabulary.parquet", "statistics.json"
+REJECTS, FILTERED = "rejects", "filtered"
+"""The folders of the records that are in no shard."""
 IN_TRAIN = "records_in_train"
 
 
@@ -241,11 +243,13 @@ class Manifest(_Stored):
         """A few lines on the version, for a notebook or a prompt."""
         length = f"length {self.max_length:,}" if self.max_length else "any length"
         kind = self.preprocessor.encoder.tokenizer.kind
-        lines = [f"{self.name}@{self.version}: {kind}, {self.vocabulary_size:,} ids, {length}"]
+        ids = f"{kind}, {self.vocabulary_size:,} ids, {length}" if self.vocabulary_size else "cleaned text"
+        lines = [f"{self.name}@{self.version}: {ids}"]
         for split, each in self.splits.items():
             lost = {"filtered": each.records_filtered, "rejected": each.records_rejected}
             notes = "".join(f", {count:,} records {how}" for how, count in lost.items() if count)
-            lines.append(f"{split}: {each.rows:,} rows, {each.tokens:,} tokens ({each.oov_rate:.1%} unknown){notes}")
+            tokens = f", {each.tokens:,} tokens ({each.oov_rate:.1%} unknown)" * bool(self.vocabulary_size)
+            lines.append(f"{split}: {each.rows:,} rows{tokens}{notes}")
         lines.append(f"columns: {', '.join(self.columns)}")
         if names := self.label_names:
             lines.append(f"classes: {', '.join(names[:10])}{', ...' * (len(names) > 10)}")
@@ -312,6 +316,8 @@ class Sample(_Stored):
     """Where there are many: its classes, a label for each token, or the target's ids."""
     folded: dict[int, int] = {}
     """How many tokens of a long prompt are left out, by the place at which they stood."""
+    endings: dict[str, list[int]] = Field(default={}, exclude_if=lambda endings: not endings)
+    """Of several sequences alike, `input_ids` are the start that they share, and these the rest of each."""
 
 
 class RecordSample(_Stored):
@@ -334,6 +340,8 @@ class Statistics(_Stored):
     histograms: dict[str, dict[str, Counter[str]]] = {}
     tokens_listed: int = 500
     """How many of the commonest `tokens` are listed at most."""
+    tokens_per_character: dict[int, float] = {}
+    """Of train, by the number of tokens that `vocabulary.expand` has learnt."""
     row_tokens: dict[str, int] = {}
     reject_reasons: Counter[str] = Counter()
     samples: dict[str, list[Sample]] = {}

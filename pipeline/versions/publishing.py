@@ -16,7 +16,7 @@ from malmoi.transforms.errors import MalmoiError
 from .folder import Versions
 from .huggingface import render_pointer
 from .log import Log
-from .manifest import MANIFEST, Manifest
+from .manifest import FILTERED, MANIFEST, REJECTS, Manifest
 from .verifying import find_problems
 
 ABANDONED_SECONDS = 24 * 3600
@@ -122,12 +122,13 @@ def _mark(work_folder: str, versions: Versions, version: str) -> str:
 
 
 def _remove_unpublished(versions: Versions, version: str) -> None:
-    """Delete a version's folder if it has no manifest; else only partial files, and rejects that it does not list."""
+    """Delete a version's folder if it has no manifest; else only partial files, and records that it does not list."""
     folder = versions.folder(version)
     if not versions.has(version):
         storage.delete_folder(folder)
     elif manifest := versions.manifest(version):
+        of_records = [storage.join(folder, name) for name in (REJECTS, FILTERED)]
         listed = {storage.join(folder, file.path) for file in manifest.files}
         for path in {file.path for file in storage.list_files(folder)} - listed:
-            if path.endswith(storage.PARTIAL_SUFFIX) or posixpath.dirname(path) == storage.join(folder, "rejects"):
+            if path.endswith(storage.PARTIAL_SUFFIX) or posixpath.dirname(path) in of_records:
                 storage.delete(path)

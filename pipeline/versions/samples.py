@@ -1,7 +1,7 @@
 """Sample rows: taking them from a batch, shortening them, and showing them as `inspect` and the report do."""
 
 from collections.abc import Iterator, Mapping
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -34,10 +34,19 @@ class ShownRow(NamedTuple):
     features: dict[str, list[Word]]
 
 
+def sequences_of(rows: pa.RecordBatch, row: int, names: list[str]) -> dict[str, pa.Array]:
+    """A row's values in these columns, by what to call each sequence. A list of lists has one for each choice."""
+    first, *_ = cells = [rows[name][row].values for name in names]
+    if pa.types.is_nested(first.type):
+        return {f"choice {index}": each.values for index, each in enumerate(first)}
+    return {name.removesuffix("_ids"): cell for name, cell in zip(names, cells, strict=True)}
+
+
 def to_sample(rows: pa.RecordBatch, row: int, task: Task, most: int | None = None) -> Sample:
-    """One row's ids and labels, or the first `most` of them."""
-    sequences = [INPUT_IDS.name, *(feature.ids.name for feature in task.features)]
-    values = {name: rows[name][row].values[:most].to_pylist() for name in sequences}
+    """One row's ids and labels, or the first `most` of them. Of several sequences alike, it has the first."""
+    first, *_ = sequences_of(rows, row, [each.name for each in task.id_columns]).values()
+    values = {each.ids.name: rows[each.ids.name][row].values[:most].to_pylist() for each in task.features}
+    values[INPUT_IDS.name] = first[:most].to_pylist()
     labels = Batch(rows).get(LABELS.name)
     if labels is None or not pa.types.is_nested(labels.type):
         values["label"] = None if labels is None else labels[row].as_py()
@@ -51,6 +60,8 @@ def to_sample(rows: pa.RecordBatch, row: int, task: Task, most: int | None = Non
 def short_sample(rows: pa.RecordBatch, row: int, task: Task, vocabulary: Vocabulary) -> Sample:
     """The start of a row. A chat's long prompts lose their middle, so that what is learned shows."""
     whole = to_sample(rows, row, task, None if task.is_chat else _SAMPLE_WORDS * _MOST_TOKENS_A_WORD)
+    if len(sequences := sequences_of(rows, row, [each.name for each in task.id_columns])) > 1:
+        return _with_endings(whole, {name: ids.to_pylist() for name, ids in sequences.items()}, vocabulary)
     runs, labels = readable_runs(vocabulary.spell(whole.input_ids), vocabulary), whole.labels or []
     if task.is_chat:
         stretches = [(each, list(own)) for each, own in groupby(runs, lambda run: labels[run.stop - 1] >= 0)]
@@ -69,6 +80,17 @@ def short_sample(rows: pa.RecordBatch, row: int, task: Task, vocabulary: Vocabul
     return whole
 
 
+def _with_endings(sample: Sample, sequences: dict[str, list[int]], vocabulary: Vocabulary) -> Sample:
+    """The end of what the sequences share, and the start of the rest of each."""
+    first, *_ = lists = list(sequences.values())
+    shared = sum(1 for _ in takewhile(lambda ids: len(set(ids)) == 1, zip(*lists, strict=False)))
+    starts = [run.start for run in readable_runs(vocabulary.spell(first), vocabulary) if run.start <= shared] or [0]
+    start, stop = starts[-_PROMPT_START - _PROMPT_END :][0], starts[-1]
+    sample.input_ids, sample.folded = first[start:stop], {0: start} if start else {}
+    sample.endings = {name: ids[stop : stop + _SAMPLE_WORDS] for name, ids in sequences.items()}
+    return sample
+
+
 def show_row(row: Sample, manifest: Manifest, vocabularies: Mapping[str, Vocabulary]) -> ShownRow:
     """A row's words, given the vocabulary of `text` and of each feature."""
     task, names, labels = manifest.preprocessor.task, manifest.label_names or [], row.labels or []
@@ -76,7 +98,7 @@ def show_row(row: Sample, manifest: Manifest, vocabularies: Mapping[str, Vocabul
     if task.has_several_labels:
         label = ", ".join(names[index] for index in labels)
     words = _words(row.input_ids, mark_trained(task, labels, names), row.folded, vocabularies[TEXT.name])
-    features = {}
+    features = {name: list(_words(ids, None, {}, vocabularies[TEXT.name])) for name, ids in row.endings.items()}
     for feature in task.features:
         ids = getattr(row, feature.ids.name)
         trained: list[str | None] = [""] * len(ids) if feature.ids.name == LABELS.name else []

@@ -7,7 +7,6 @@ from functools import cached_property
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..cleaning.cleaner import Cleaner
 from ..cleaning.matching.fingerprints import (
@@ -20,9 +19,9 @@ from ..cleaning.normalizing import Normalization
 from ..cleaning.settings import CleanSettings
 from ..cleaning.step import CleaningStep
 from ..cleaning.steps.duplicates import DEDUPLICATE, with_fingerprinting
-from ..core import Batch, filter_out, with_columns
+from ..core import Batch, filter_out, keep_texts, with_columns
 from ..core.arrays import run_starts, to_numpy
-from ..core.columns import CLEANED_FINGERPRINT, FINGERPRINT, TOKEN_SEPARATOR, TextField
+from ..core.columns import CLEANED_FINGERPRINT, FINGERPRINT, TEXT, TextField
 from ..errors import UserError
 from ..tasks.task import Task
 from ..tokenizers.tokenizer import Tokenizer
@@ -61,7 +60,7 @@ class CleanText(BatchTransform):
             raise UserError(f"clean.{name} is the job's work, and not CleanText's; use `malmoi run`")
         common = with_fingerprinting(self.cleaner) if self.fingerprints else self.cleaner
         cleaners = {"": common} | {title: common.with_own(own) for title, own in self.by_source.items()}
-        cleaned = batches | Step(_clean, self.texts, cleaners, self.offsets, self.fingerprints)
+        cleaned = batches | Step(_clean, self.texts, task_of(batches), cleaners, self.offsets, self.fingerprints)
         return cleaned | _DropDuplicates(Grouping()) if comparing else cleaned
 
 
@@ -91,14 +90,20 @@ class _DropDuplicates(beam.PTransform):
 
 
 def _clean(
-    batch: Batch, texts: tuple[TextField, ...], cleaners: Mapping[str, Cleaner], offsets: bool, fingerprints: bool
+    batch: Batch,
+    texts: tuple[TextField, ...],
+    task: Task,
+    cleaners: Mapping[str, Cleaner],
+    offsets: bool,
+    fingerprints: bool,
 ) -> Batch:
     if batch.is_cached:
         return batch
     if not batch.text_fields("text"):
         raise UserError("CleanText finds no column `text` to clean; put it before Tokenize")
     batch = batch.on_fields(texts, cleaners.get(batch.source, cleaners[""]).clean, offsets)
-    return batch.on_fields(texts, add_cleaned_fingerprints) if fingerprints else batch
+    batch = batch.on_fields(texts, add_cleaned_fingerprints) if fingerprints else batch
+    return task.review(batch) if not texts or TEXT in texts else batch
 
 
 def _with_fingerprints(batch: Batch) -> Batch:
@@ -136,7 +141,7 @@ class Tokenize(BatchTransform):
 
     Batches with `text` -> batches with `tokens`, a list of dictionary-encoded strings, and if asked `offsets`. Stop
     words and short tokens are left out as any `CleanText` before it asks, and as `clean` asks. `texts` limits it to
-    some of a record's texts, and `keep_text` keeps those for a sink that writes them.
+    some of a record's texts, and `keep_text` keeps those for the output.
     """
 
     settings: Tokenizer = field(default_factory=Tokenizer)
@@ -157,7 +162,7 @@ class Tokenize(BatchTransform):
         earlier = from_upstream(batches, "their stop words or other settings for tokens", self._steps_for_tokens)
         cleaner = Cleaner(steps=(*earlier, *self.clean.with_files_loaded().cleaner.steps))
         task = task_of(batches)
-        self.gives_special_tokens |= task.is_chat
+        self.gives_special_tokens |= task.reads_messages
         return batches | Step(_tokenize, self.texts, task, self.settings, cleaner, self.offsets, self.keep_text)
 
     def _steps_for_tokens(self, route: Route) -> list[CleaningStep]:
@@ -181,6 +186,6 @@ def _tokenize(
 ) -> Batch:
     if batch.is_cached:
         return batch
-    for text in batch.text_fields("text") if keep_text else ():
-        batch = batch.with_columns({text.cleaned: pc.replace_substring(batch[text.text], TOKEN_SEPARATOR, " ")})
-    return batch.on_fields(texts, task.tokenize, tokenizer, cleaner, offsets, True)
+    return (keep_texts(batch) if keep_text else batch).on_fields(
+        texts, task.tokenize, tokenizer, cleaner, offsets, True
+    )

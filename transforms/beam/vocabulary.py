@@ -70,6 +70,8 @@ class BuildVocabulary(beam.PTransform):
 
     def expand(self, counts: beam.PCollection) -> beam.PCollection:
         settings = self.settings
+        if settings.expand:
+            raise UserError("BuildVocabulary cannot expand a tokenizer, as that changes the tokens; use `malmoi run`")
         counted = {last.splits for route in routes_to(counts) if (last := route.last(CountTokens))}
         if settings.is_given("fit_on") and any(set(splits) != set(settings.fit_on) for splits in counted):
             raise UserError("BuildVocabulary gets the counts of other splits than fit_on; give those to CountTokens")

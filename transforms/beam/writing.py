@@ -88,7 +88,7 @@ class WriteShards(beam.PTransform):
         if self.packed_length:
             spooled = batches | Step(spool_streams, spool, columns, output=Any)
         else:
-            spooled = batches | Step(spool_rows, spool, output=Any)
+            spooled = batches | Step(spool_rows, spool, columns, output=Any)
         padding = pad.arguments(rows) if pad else ()
         sizing = _sized_pad(rows, pad).arguments(rows) if settings.one_hot else padding
         shards = (

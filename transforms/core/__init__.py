@@ -1,13 +1,16 @@
 """What all transforms share: the batch, its columns and its stats, and array work."""
 
-from .batch import REJECTS, Batch, Location
+from .batch import NONE_FILTERED, REJECTS, Batch, Location
 from .records import (
     EXCERPTS,
     Reject,
     add_excerpts,
+    add_filtered,
     add_rejects,
     filter_out,
+    keep_texts,
     lines_in_files,
+    list_filtered,
     list_rejects,
     reject_rows,
     rejects_table,

@@ -1,6 +1,6 @@
 """Helpers for ragged arrays: NumPy views of Arrow lists, and index arithmetic in place of loops.
 
-A ragged array is held as flat `values` and `bounds`, where row r is `values[bounds[r]:bounds[r + 1]]`.
+A ragged array is held as flat `values` and `row_splits`: row r is `values[row_splits[r]:row_splits[r + 1]]`.
 """
 
 import math
@@ -77,6 +77,18 @@ def nest(row_splits: Array, values: Array | pa.Array) -> pa.ListArray:
     return pa.ListArray.from_arrays(pa.array(row_splits, pa.int32()), values)
 
 
+def list_by_row(columns: list[pa.Array]) -> pa.ListArray:
+    """Each row's values in these columns, as a list."""
+    count = len(columns[0])
+    by_row = np.arange(len(columns) * count).reshape(len(columns), -1).T.ravel()
+    return nest(np.arange(count + 1) * len(columns), pa.concat_arrays(columns).take(by_row))
+
+
+def innermost(lists: pa.Array) -> pa.Array:
+    """Of lists of lists, the inner ones. Plain lists stay as they are."""
+    return unnest(lists)[1] if pa.types.is_nested(lists.type.value_type) else lists
+
+
 def spans_to_arrow(spans: Array) -> pa.FixedSizeListArray:
     return pa.FixedSizeListArray.from_arrays(pa.array(spans.astype(np.int32, copy=False).ravel()), type=SPAN)
 
@@ -109,6 +121,8 @@ def take_rows(row_splits: Array, values: Array, rows: Array) -> tuple[Array, Arr
 def row_bytes(column: pa.Array) -> Array:
     """Roughly how much memory each row of a column takes."""
     kind = column.type
+    if isinstance(column, pa.ExtensionArray):
+        return row_bytes(column.storage)
     if pa.types.is_struct(kind):
         return np.asarray(sum(map(row_bytes, column.flatten()), np.zeros(len(column), np.int64)))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):

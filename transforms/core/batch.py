@@ -16,8 +16,12 @@ from .rows import deserialize, serialize, with_columns
 from .stats import Stats
 
 REJECTS = pa.schema({"file": pa.int32(), "line": pa.int64(), "reason": pa.string(), "raw": pa.string()})
+FILTERED = pa.schema(
+    {"file": pa.int32(), "line": pa.int64(), "split": pa.string(), "step": pa.string(), "texts": pa.list_(pa.string())}
+)
 # Made of nulls, since making an array of Python's values would import pandas.
 NO_REJECTS = pa.record_batch([pa.nulls(0, each.type) for each in REJECTS], schema=REJECTS)
+NONE_FILTERED = pa.record_batch([pa.nulls(0, each.type) for each in FILTERED], schema=FILTERED)
 
 
 class Location(NamedTuple):
@@ -66,6 +70,8 @@ class Batch:
     stats: Stats = field(default_factory=Stats)
     rejects: pa.RecordBatch = field(default_factory=lambda: NO_REJECTS)
     """The records that could not be used, in the order of their files and lines."""
+    filtered: pa.RecordBatch | None = None
+    """The records that were left out, if they are to be written."""
     selected_fields: tuple[TextField, ...] | None = None
     """Set by `on_fields`, for as long as a step is to work on only some of the texts."""
 
@@ -93,6 +99,11 @@ class Batch:
     def main_fields(self, column: str) -> list[TextField]:
         """Those of them that go into `input_ids`: the text and any pair."""
         return [each for each in self.text_fields(column) if each.is_main]
+
+    def texts(self) -> list[pa.StringArray]:
+        """A column for each of the records' texts. Once they are tokenized, only for those that were kept."""
+        found = ([name for name in (each.text, each.cleaned) if name in self] for each in self.fields)
+        return [self[names[0]] for names in found if names]
 
     def by_split(self) -> Iterator[tuple[str, Array]]:
         """Each split of the batch, with the mask of its rows."""
@@ -125,7 +136,7 @@ class Batch:
 
     def as_part(self, part: int) -> "Batch":
         """The rows as a further part of this batch, without the stats and the rejects, which must count once."""
-        return replace(self, part=part, stats=Stats(), rejects=NO_REJECTS)
+        return replace(self, part=part, stats=Stats(), rejects=NO_REJECTS, filtered=None)
 
     # Counting
 
@@ -154,14 +165,17 @@ class Batch:
         place = self.fields, self.order, self.part, self.locations
         others = *place, self.has_special_tokens, self.cache_file, self.is_cached, self.source, self.stats
         rejects = bytes(serialize(self.rejects, "zstd")) if len(self.rejects) else b""
-        return serialize(self.rows, attached={"others": _others().dump_json(others), "rejects": rejects})
+        filtered = b"" if self.filtered is None else bytes(serialize(self.filtered))
+        attached = {"others": _others().dump_json(others), "rejects": rejects, "filtered": filtered}
+        return serialize(self.rows, attached=attached)
 
     @classmethod
     def deserialize(cls, data: pa.Buffer | bytes) -> "Batch":
         stream = pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False))
         rows, attached = stream.read_next_batch_with_custom_metadata()
         rejects = deserialize(attached[b"rejects"]) if attached[b"rejects"] else NO_REJECTS
-        return cls(rows, *_others().validate_json(attached[b"others"]), rejects)
+        filtered = deserialize(attached[b"filtered"]) if attached[b"filtered"] else None
+        return cls(rows, *_others().validate_json(attached[b"others"]), rejects, filtered)
 
 
 _Others = tuple[tuple[TextField, ...], int, int, tuple[Location, ...], bool, str, bool, str, Stats]

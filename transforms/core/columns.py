@@ -43,7 +43,7 @@ LABEL = "label"
 KEPT = "keep:"
 """The prefix of the columns of `input.keep`, which keeps their names apart from ours until they are written."""
 CLEANED = "_cleaned:"
-"""The prefix of the cleaned texts, where they outlast tokenizing because a sink needs them."""
+"""The prefix of the cleaned texts, and of the label as it is spelt, where the output needs them."""
 SPELLING = "_spelling:"
 """The prefix of a kept JSON column's values as text, in case all batches together have no common type for it."""
 
@@ -100,6 +100,11 @@ class TextField:
         return name if self.name == "text" else f"{self.name}_{name}"
 
     @property
+    def key(self) -> str:
+        """The key of `input` that names its column, and its name where texts are written."""
+        return "text_pair" if self == PAIR else self.name
+
+    @property
     def is_main(self) -> bool:
         """Whether it goes into `input_ids`. Any other text makes a feature of its own."""
         return self in (TEXT, PAIR)
@@ -111,8 +116,8 @@ class TextField:
 
     @property
     def cleaned(self) -> str:
-        """The cleaned text, for a sink that needs it. Given tokens have spaces between them."""
-        return CLEANED + self.text
+        """The cleaned text, where it outlasts tokenizing."""
+        return CLEANED + self.key
 
     @property
     def is_split(self) -> str:
@@ -133,6 +138,11 @@ class TextField:
     def tokens(self) -> str:
         """The tokens, as a list of dictionary-encoded strings."""
         return self.column("tokens")
+
+    @property
+    def item_lengths(self) -> str:
+        """If it holds several texts, joined by `TOKEN_SEPARATOR`: how many of its tokens each has. Null until then."""
+        return "_" + self.column("item_lengths")
 
     @property
     def counted(self) -> str:
@@ -171,6 +181,8 @@ class Column:
     """Whether a feature's column is padded at its end whatever the settings say, as a decoder's must be."""
     is_position: bool = False
     """Whether the value is a position in the row, which padding in front moves."""
+    holds_text: bool = False
+    """Whether it has the ids of `text`, which count as the row's tokens."""
 
     @property
     def is_per_token(self) -> bool:
@@ -189,7 +201,7 @@ class Column:
 
 
 # For these two, the vocabulary supplies the special tokens and the padding.
-INPUT_IDS = Column("input_ids", "The tokens' ids", pad_value=0, source="input_ids")
+INPUT_IDS = Column("input_ids", "The tokens' ids", pad_value=0, source="input_ids", holds_text=True)
 TOKENS = Column("tokens", "The tokens before the vocabulary is applied", pad_value="[PAD]", source="tokens")
 
 ATTENTION_MASK = Column("attention_mask", "1 for a token, 0 for padding")

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .arrays import Array, to_numpy
-from .batch import REJECTS, Batch
-from .columns import FILE, LINE, SOURCE_FILE, SOURCE_LINE, TOKEN_SEPARATOR
+from .arrays import Array, list_by_row, nest, to_numpy, unnest
+from .batch import FILTERED, REJECTS, Batch
+from .columns import CLEANED, FILE, LINE, MESSAGES, SOURCE_FILE, SOURCE_LINE, SPLIT, TOKEN_SEPARATOR
 from .rows import with_columns
 from .stats import Excerpt, Stats
 
@@ -27,7 +27,27 @@ def filter_out(batch: Batch, unwanted: Array, step: str, with_excerpts: bool = T
         if count := int(np.count_nonzero(unwanted & rows)):
             stats.add(split, "records_filtered", count)
             stats.add_to_histogram(split, "filtered", [(step, count)])
+    if batch.filtered is not None:
+        left_out = batch.select(unwanted)
+        batch = add_filtered(batch, left_out[FILE], left_out[LINE], left_out[SPLIT], step, left_out.texts())
     return add_excerpts(batch, step, unwanted & with_excerpts).add_stats(stats).select(~unwanted)
+
+
+def add_filtered(
+    batch: Batch, files: pa.Array, lines: pa.Array, splits: pa.Array, step: str, texts: list[pa.StringArray]
+) -> Batch:
+    """Note records that a step has left out, given a column for each of their texts."""
+    columns = [files, lines, splits, pa.repeat(step, len(lines)), list_by_row(texts)]
+    own = pa.record_batch(columns, FILTERED.names).cast(FILTERED)
+    return replace(batch, filtered=pa.concat_batches([batch.filtered, own]))
+
+
+def list_filtered(batch: Batch) -> Iterator[dict[str, Any]]:
+    """Each filtered record as users get it, in the order of the files. Its texts stand under their keys."""
+    assert batch.filtered is not None
+    for record in _located(batch, batch.filtered.sort_by([("file", "ascending"), ("line", "ascending")])):
+        texts = ((text or "").replace(TOKEN_SEPARATOR, "\n") for text in record.pop("texts"))
+        yield record | {field.key: text for field, text in zip(batch.fields, texts, strict=False)}
 
 
 def add_excerpts(batch: Batch, name: str, chosen: Array) -> Batch:
@@ -76,7 +96,11 @@ def reject_rows(batch: Batch, reasons: Mapping[int, str], raws: Iterable[str]) -
 
 
 def rewrite_rejects(batch: Batch, change: Callable[[str], str]) -> Batch:
-    """The batch with each reject's reason and raw text changed."""
+    """The batch with each reject's reason and raw text changed, and the texts of the records filtered so far."""
+    if batch.filtered:
+        row_splits, values = unnest(batch.filtered["texts"])
+        changed = pa.array((change(each or "") for each in values.to_pylist()), pa.string())
+        batch = replace(batch, filtered=with_columns(batch.filtered, {"texts": nest(row_splits, changed)}))
     if not len(rejects := batch.rejects):
         return batch
     texts = {
@@ -87,10 +111,20 @@ def rewrite_rejects(batch: Batch, change: Callable[[str], str]) -> Batch:
 
 def list_rejects(batch: Batch) -> Iterator[dict[str, Any]]:
     """Each reject as users get it, with the path of its `file` and its `line` in that file."""
-    for start in range(0, len(batch.rejects), _ROWS_AT_ONCE):
-        for reject in batch.rejects[start : start + _ROWS_AT_ONCE].to_pylist():
-            reject["file"], reject["line"] = batch.locate(reject["file"], reject["line"])
-            yield reject
+    return _located(batch, batch.rejects)
+
+
+def _located(batch: Batch, records: pa.RecordBatch) -> Iterator[dict[str, Any]]:
+    for start in range(0, len(records), _ROWS_AT_ONCE):
+        for record in records[start : start + _ROWS_AT_ONCE].to_pylist():
+            record["file"], record["line"] = batch.locate(record["file"], record["line"])
+            yield record
+
+
+def keep_texts(batch: Batch) -> Batch:
+    """Give the texts, and any conversation's frame, second names under which they outlast tokenizing."""
+    names = {field.cleaned: field.text for field in batch.fields} | {CLEANED + MESSAGES: MESSAGES}
+    return batch.with_columns({name: batch[own] for name, own in names.items() if own in batch})
 
 
 def with_provenance(batch: Batch) -> Batch:

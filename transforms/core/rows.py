@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
-from .arrays import Array
-from .columns import KEPT, Column
+from .arrays import Array, innermost, unnest
+from .columns import CLEANED, KEPT, SOURCE_FILE, SOURCE_LINE, Column
 
 CHUNK_BYTES = 4 << 20
 """How much text a batch holds, unless the tokenizer asks for less."""
@@ -25,6 +25,19 @@ def for_users(batch: pa.RecordBatch, columns: Iterable[Column]) -> pa.RecordBatc
     names = [column.name for column in columns if column.name in batch.schema.names]
     names += [name for name in batch.schema.names if name not in names and not name.startswith("_")]
     return pa.record_batch({name.removeprefix(KEPT): batch[name] for name in names})
+
+
+def without_ids(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The rows without their ids: the cleaned texts and the label, the kept columns, and any provenance."""
+    cleaned, kept = ([name for name in batch.schema.names if name.startswith(each)] for each in (CLEANED, KEPT))
+    places = [each.name for each in (SOURCE_FILE, SOURCE_LINE) if each.name in batch.schema.names]
+    return pa.record_batch({name.partition(":")[2] or name: batch[name] for name in (*cleaned, *kept, *places)})
+
+
+def ids_of(batch: pa.RecordBatch, columns: Iterable[Column]) -> list[pa.Array]:
+    """The flat values of each column that has the ids of `text`."""
+    found = (batch[each.name] for each in columns if each.holds_text and each.name in batch.schema.names)
+    return [unnest(innermost(each))[1] if pa.types.is_nested(each.type) else each for each in found]
 
 
 def rebatch(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:

@@ -13,7 +13,7 @@ from .strings import dictionary_encode
 
 @dataclass(frozen=True)
 class Tokens:
-    """Rows of tokens: row r is `dictionary[indices[bounds[r]:bounds[r + 1]]]`.
+    """Rows of tokens: row r is `dictionary[indices[row_splits[r]:row_splits[r + 1]]]`.
 
     `spans`, if asked for, holds each token's (start, end) in the characters of its row.
     """

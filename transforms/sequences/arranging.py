@@ -100,6 +100,13 @@ def truncate(ids: pa.ListArray, settings: SequenceSettings, template: Template) 
     return rows.gather(pa.concat_arrays([pa.array(template.ids, values.type), values])), fitted.truncated
 
 
+def count_rows(batch: Batch, rows: Array, tokens: Array, is_cut: Array, lengths: Array) -> Batch:
+    """Account for each record's rows, given their number and tokens, and its length with special tokens, uncut."""
+    copies = to_numpy(batch[COPIES]) if COPIES in batch else 1  # the rows are repeated later
+    batch = batch.count("records_kept", rows > 0).count("rows", rows * copies).count("row_tokens", tokens * copies)
+    return batch.count("truncated_rows", is_cut * rows * copies).count_values("lengths", lengths)
+
+
 @dataclass
 class Arrangement:
     """The rows that a batch of encoded records becomes: one a record, or one a window.
@@ -162,13 +169,10 @@ class Arrangement:
         feature_is_cut = to_numpy(batch[FEATURE_IS_CUT]) if FEATURE_IS_CUT in batch else np.zeros(1, bool)
         if self.settings.overflow == "truncate" and ((fitted.kept < fitted.usable).any() or feature_is_cut.any()):
             self.settings.check_may_cut()
-        self.count("records_rejected", fitted.unfit)
-        self.count("records_kept", ~fitted.unfit)
-        copies = to_numpy(batch[COPIES]) if COPIES in batch else 1  # the rows are repeated later
-        self.count("rows", fitted.row_counts * copies)
-        self.count("row_tokens", tokens * copies)
-        self.count("truncated_rows", (fitted.truncated | feature_is_cut) * fitted.row_counts * copies)
-        self.batch = self.batch.count_values("lengths", fitted.whole.sum(axis=0) + self.template.size)
+        is_cut, lengths = fitted.truncated | feature_is_cut, fitted.whole.sum(axis=0) + self.template.size
+        self.batch = count_rows(batch, fitted.row_counts, tokens, is_cut, lengths).count(
+            "records_rejected", fitted.unfit
+        )
 
     def _pool(self, column: Column) -> pa.Array:
         """The column's values for the special tokens, followed by those of each text."""

@@ -7,8 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import with_columns
-from ..core.arrays import Array, nest, ranges, spans_to_arrow, spans_to_numpy, to_numpy, to_row_splits, unnest
-from ..core.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, ONE_HOT, PAIR, SEQ_LENGTHS, TOKENS, Column
+from ..core.arrays import (
+    Array,
+    innermost,
+    nest,
+    ranges,
+    spans_to_arrow,
+    spans_to_numpy,
+    to_numpy,
+    to_row_splits,
+    unnest,
+)
+from ..core.columns import ATTENTION_MASK, DOCUMENT_IDS, INPUT_IDS, ONE_HOT, PAIR, SEQ_LENGTHS, TEXT, TOKENS, Column
 from ..errors import UserError
 from ..vocabulary.vocabulary import Vocabulary
 from .packing import keep_documents_apart
@@ -47,6 +57,9 @@ class Padding:
         token = vocabulary.tokens[pad_id].as_py() if pad_id < size else "[PAD]"
         return cls(settings.with_sides_of(vocabulary), value, token, max(size, value + 1))
 
+    def of_feature(self, name: str | None) -> "Padding | None":
+        return self if name == TEXT.name else self.features.get(name or "")
+
     @property
     def width(self) -> int | None:
         return None if self.settings.padding == "none" else self.settings.limit
@@ -54,6 +67,25 @@ class Padding:
 
 def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> pa.RecordBatch:
     """Pad those of `columns` that have a value for each token. Rows that are too long are cut, as Keras cuts them."""
+    names = batch.schema.names
+    features = {
+        column.name: _pad_feature(batch[column.name], column, own)
+        for column in columns
+        if column.name in names and (own := padding.of_feature(column.feature))
+    }
+    batch = with_columns(batch, features)
+    if INPUT_IDS.name not in names:
+        return batch
+    if not pa.types.is_nested((kind := batch[INPUT_IDS.name].type).value_type):
+        return _pad_text(batch, padding, columns)
+    sequences = {each.name: batch[each.name].flatten() for each in columns if each.is_per_token and each.name in names}
+    padded = _pad_text(pa.record_batch(sequences), padding, columns)
+    return with_columns(
+        batch, {name: pa.FixedSizeListArray.from_arrays(padded[name], kind.list_size) for name in padded.schema.names}
+    )
+
+
+def _pad_text(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> pa.RecordBatch:
     settings, width = padding.settings, padding.width
     if PAIR.input_ids in batch.schema.names and ATTENTION_MASK.name not in batch.schema.names:
         raise UserError("the two texts of a pair are still apart; put Arrange between Encode and Pad")
@@ -85,8 +117,6 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> p
             values = unnest(batch[column.name])[1]
             pad_value = replace(column, pad_value=of_vocabulary.get(column, column.pad_value)).pad_values(1)
             padded[column.name] = rows(_spread(values if kept is None else values.take(kept), mask.ravel(), pad_value))
-        elif column.feature and column.feature in padding.features:
-            padded[column.name] = _pad_feature(batch[column.name], column, padding.features[column.feature])
         elif column.is_position:
             padded[column.name] = pa.array(to_numpy(batch[column.name]) + shift)
     batch = with_columns(batch, padded)
@@ -95,12 +125,12 @@ def pad(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> p
 
 def pad_to_longest(batch: pa.RecordBatch, padding: Padding, columns: Sequence[Column]) -> pa.RecordBatch:
     """Pad finished, ragged rows at their end, to the longest of the batch."""
-    features = {
-        each.feature: _at_longest(batch[each.name], padding.features[each.feature])
+    longest = {
+        each.feature or TEXT.name: _at_longest(batch[each.name], padding.of_feature(each.feature) or padding)
         for each in columns
-        if each.feature and each.name in batch.schema.names
+        if (each.feature or each.holds_text) and each.name in batch.schema.names
     }
-    padded = pad(batch, replace(_at_longest(batch[INPUT_IDS.name], padding), features=features), columns)
+    padded = pad(batch, replace(longest.pop(TEXT.name), features=longest), columns)
     return add_one_hot(padded, padding.embedding_size) if ONE_HOT.name in batch.schema.names else padded
 
 
@@ -131,7 +161,7 @@ def one_hot(ids: Array, size: int) -> Array:
 
 
 def _at_longest(rows: pa.Array, padding: Padding) -> Padding:
-    longest = int(np.diff(unnest(rows)[0]).max(initial=1))
+    longest = int(np.diff(unnest(innermost(rows))[0]).max(initial=1))
     return replace(padding, settings=padding.settings.model_copy(update={"max_length": longest, "padding": "post"}))
 
 

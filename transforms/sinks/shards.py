@@ -11,10 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import storage
-from ..core import for_users, rebatch, schema_to_hex, with_columns
-from ..core.arrays import unnest
+from ..core import for_users, rebatch, schema_to_hex
 from ..core.columns import CLEANED, Column
-from ..core.rows import USUAL_NUMBERS
+from ..core.rows import USUAL_NUMBERS, ids_of, without_ids
 from ..errors import UserError
 from ..sequences.packing import to_rows
 from ..sequences.padding import Padding, add_one_hot, check_one_hot_size, pad
@@ -34,8 +33,8 @@ class ShardPlan:
     of: int
     slices: list[Slice]
     rows_a_group: int
-    one_hot_size: int
-    """The size of the one-hot vectors, or 0 for none."""
+    embedding_size: int
+    """A number above every id, and the size of any one-hot vectors."""
     packed_length: int = 0
     """If set, the slices are of a stream of tokens, which is to be cut into rows of this length."""
 
@@ -67,7 +66,7 @@ def plan_shards(
     """Divide each split into shards with equal numbers of rows. Those of `splits` get shards even with no rows.
 
     Nothing here depends on how the rows were batched. With `packed_length`, the files hold a stream of tokens, and
-    their `rows` count those. `embedding_size` is that of one-hot vectors, or 0 if the vocabulary is not known.
+    their `rows` count those. `embedding_size` is 0 if the vocabulary is not known.
     """
     spooled_a_row = packed_length or 1
 
@@ -75,9 +74,12 @@ def plan_shards(
         return -(-sum(file.rows for file in files) // spooled_a_row)
 
     def count_positions(files: list[Spooled]) -> int:
-        return count_rows(files) * padding.width if padding and padding.width else sum(file.tokens for file in files)
+        """Records without ids count by their bytes."""
+        padded = count_rows(files) * (padding.width or 0) if padding else 0
+        return max(padded, sum(file.tokens for file in files)) or sum(file.kept_bytes for file in files) // 4
 
-    one_hot_size = (embedding_size or _size_by_ids(spooled, padding)) if settings.one_hot else 0
+    embedding_size = embedding_size or _size_by_ids(spooled, padding)
+    one_hot_size = embedding_size if settings.one_hot else 0
     filled = by_split(spooled)
     check_one_hot_size(sum(map(count_positions, filled.values())), one_hot_size)
     no_rows = [next(iter(filled.values()))[0]._replace(rows=0, tokens=0)]
@@ -89,7 +91,7 @@ def plan_shards(
         rows_a_group = max(1, min(_VALUES_A_GROUP * rows // (values or 1), by_kept, _MOST_ROWS_A_GROUP))
         edges = [-(-rows * edge // count) * spooled_a_row for edge in range(count)] + [sum(file.rows for file in files)]
         for index, slices in enumerate(slice_files(files, [min(edge, edges[-1]) for edge in edges])):
-            yield ShardPlan(split, index, count, slices, rows_a_group, one_hot_size, packed_length)
+            yield ShardPlan(split, index, count, slices, rows_a_group, embedding_size, packed_length)
 
 
 def _size_by_ids(spooled: list[Spooled], padding: Padding | None) -> int:
@@ -114,11 +116,22 @@ def write_shard(
 
     def finish(rows: pa.RecordBatch) -> pa.RecordBatch:
         rows = pad(rows, padding, columns) if padding else rows
-        return for_users(add_one_hot(rows, plan.one_hot_size) if plan.one_hot_size else rows, columns)
+        return for_users(add_one_hot(rows, plan.embedding_size) if settings.one_hot else rows, columns)
 
-    schema, texts = finish(as_rows(first[:0])).schema, [name for name in first.schema.names if name.startswith(CLEANED)]
-    if settings.formats_with_text and not texts:
-        raise UserError(f"{settings.formats_with_text[0]} needs the cleaned text, which only `malmoi run` keeps")
+    def for_sinks(rows: pa.RecordBatch) -> dict[str, pa.RecordBatch]:
+        finished = finish(rows) if settings.writes_ids else None
+        return {name: without_ids(rows) if sink.takes_records else finished for name, sink in sinks.items()}
+
+    sinks = {name: SINKS[name](embedding_size=plan.embedding_size) for name in settings.formats}
+    for name, sink in sinks.items():
+        if sink.takes_records and not any(each.startswith(CLEANED) for each in first.schema.names):
+            raise UserError(f"{name} needs the cleaned text, which only `malmoi run` keeps")
+        if sink.takes_documents and (
+            plan.packed_length or pa.types.is_fixed_size_list(finish(first[:0])["input_ids"].type)
+        ):
+            raise UserError(f"{name} holds whole documents, so its rows must be neither packed nor padded")
+    schemas = {name: each.schema for name, each in for_sinks(as_rows(first[:0])).items()}
+    main = min(sinks, key=lambda name: sinks[name].takes_records)  # whose columns the manifest lists
     rows, tokens, taken = 0, 0, set[tuple[str, int]]()
     streams: dict[str, list[storage.ChecksumWriter]] = {name: [] for name in settings.formats}
     with ExitStack() as stack:
@@ -128,17 +141,16 @@ def write_shard(
             streams[sink].append(stack.enter_context(storage.create_checksummed(folder, name)))
             return cast(IO[bytes], streams[sink][-1])
 
-        writers = {name: stack.enter_context(SINKS[name]().open(partial(create, name), schema)) for name in streams}
+        writers = {name: stack.enter_context(sinks[name].open(partial(create, name), schemas[name])) for name in sinks}
         for group in map(as_rows, rebatch(chain([first], slices), plan.rows_a_group * (plan.packed_length or 1))):
-            rows, tokens = rows + len(group), tokens + len(unnest(group["input_ids"])[1])
-            finished = finish(group)
-            taken.update(_usual_numbers_in(finished))
-            with_texts = with_columns(finished, {name: group[name] for name in texts}) if texts else finished
+            rows, tokens = rows + len(group), tokens + sum(map(len, ids_of(group, columns)))
+            batches = for_sinks(group)
+            taken.update(_usual_numbers_in(batches[main]))
             for name, write in writers.items():
-                write(with_texts if SINKS[name].needs_text else finished)
+                write(batches[name])
     # A shard's rows are counted once in each format, with its first file.
     files = [stream.describe(0 if index else rows) for own in streams.values() for index, stream in enumerate(own)]
-    return Shard(plan.split, plan.index, plan.of, rows, tokens, files, schema_to_hex(schema), sorted(taken))
+    return Shard(plan.split, plan.index, plan.of, rows, tokens, files, schema_to_hex(schemas[main]), sorted(taken))
 
 
 def _usual_numbers_in(rows: pa.RecordBatch) -> Iterator[tuple[str, int]]:

@@ -8,12 +8,15 @@ import pyarrow as pa
 from pydantic import Field, field_validator
 
 from ..sequences.settings import OptionalColumns
-from ..settings import Integer, IsPath, Part, Registry, one_of
+from ..settings import Integer, IsDerived, IsPath, Part, Registry, one_of
+from ..tasks.task import Task
 
 SINKS = Registry["Sink"](
     __package__,
     parquet="parquet:Parquet",
     tfrecord="tfrecord:TFRecord",
+    jsonl="jsonl:JsonLines",
+    megatron="megatron:Megatron",
 )
 
 Create = Callable[[str], IO[bytes]]
@@ -25,9 +28,18 @@ MAX_SHARDS = 99_999
 class Sink(Part):
     """A member of `SINKS`. It writes each shard as one or more files, in the version's folder of its name."""
 
+    embedding_size: Annotated[int, IsDerived()] = 0
+    """A number above every id."""
+
     media_type: ClassVar[str] = "application/octet-stream"
-    needs_text: ClassVar[bool] = False
-    """Whether its rows are to have each cleaned text too, as the column `TextField.cleaned`, beside the schema's."""
+    takes_records: ClassVar[bool] = False
+    """Whether it gets no ids, but each record's cleaned texts, its label as it is spelt, and its kept columns."""
+    takes_documents: ClassVar[bool] = False
+    """Whether its rows must be whole documents, neither cut nor padded."""
+
+    @classmethod
+    def check_task(cls, task: Task) -> None:
+        """Raise ValueError if its files would lack what this task's rows need."""
 
     def open(self, create: Create, schema: pa.Schema) -> AbstractContextManager[Write]:
         """Start a shard whose rows have this schema. What it gives is called with each batch of them, in order."""
@@ -44,8 +56,12 @@ class OutputSettings(OptionalColumns):
     provenance: bool = False
 
     @property
-    def formats_with_text(self) -> list[str]:
-        return [name for name in self.formats if SINKS[name].needs_text]
+    def writes_records(self) -> bool:
+        return any(SINKS[name].takes_records for name in self.formats)
+
+    @property
+    def writes_ids(self) -> bool:
+        return not all(SINKS[name].takes_records for name in self.formats)
 
     @field_validator("formats", mode="before")
     @classmethod

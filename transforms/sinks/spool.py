@@ -13,6 +13,7 @@ from .. import storage
 from ..core import Batch, deserialize, serialize
 from ..core.arrays import nest, row_bytes, to_numpy, to_row_splits, unnest
 from ..core.columns import CLEANED, DOCUMENT_IDS, INPUT_IDS, KEPT, SPLIT, TOKEN_TYPE_IDS, TOKENS, TRAIN, Column
+from ..core.rows import ids_of
 from ..sequences.packing import to_stream
 
 _NARROW = "_narrow."
@@ -42,7 +43,7 @@ class Slice(NamedTuple):
     stop: int
 
 
-def spool_rows(batch: Batch, folder: str) -> Iterator[Spooled]:
+def spool_rows(batch: Batch, folder: str, columns: Sequence[Column] = (INPUT_IDS,)) -> Iterator[Spooled]:
     """Write a file for each split of the batch. An empty batch leaves one too, which tells the columns."""
     for split, mask in list(batch.by_split()) or [(TRAIN, np.empty(0, bool))]:
         rows = batch.with_columns({SPLIT: None}).select(mask).rows
@@ -52,11 +53,11 @@ def spool_rows(batch: Batch, folder: str) -> Iterator[Spooled]:
         narrow = _narrowed(rows)
         with storage.create(path) as stream, pa.ipc.new_stream(stream, narrow.schema) as writer:
             writer.write_batch(narrow)
-        ids = unnest(rows["input_ids"])[1] if pa.types.is_nested(rows["input_ids"].type) else rows["input_ids"]
-        embedding_size = int(to_numpy(ids.drop_null()).max(initial=0)) + 1
+        ids = ids_of(rows, columns)
+        embedding_size = max((int(to_numpy(each.drop_null()).max(initial=0)) for each in ids), default=0) + 1
         unbounded = [name for name in rows.schema.names if name.startswith((KEPT, CLEANED)) or name == TOKENS.name]
         kept_bytes = sum(int(row_bytes(rows[name]).sum()) for name in unbounded)
-        yield Spooled(split, batch.order, batch.part, path, len(rows), len(ids), embedding_size, kept_bytes)
+        yield Spooled(split, batch.order, batch.part, path, len(rows), sum(map(len, ids)), embedding_size, kept_bytes)
 
 
 def spool_streams(documents: Batch, folder: str, columns: Sequence[Column]) -> Iterator[Spooled]:

@@ -13,24 +13,14 @@ import pyarrow.compute as pc
 from ..core.columns import FIELD, KEPT, LABEL, SPLIT_KEY, TARGET, TEXT, TOKEN_SEPARATOR, TRAIN, TextField
 from ..errors import UserError
 from ..storage import composed
-from ..tasks.cells import hold_sentences
+from ..tasks.cells import PLACES, hold_sentences, parts_of
 from .fields.parsing import condition_of, is_template, template_of
 from .formats import FORMATS
 from .names import loose
 from .source import Source
 
-_PLACES = ("$file", "$folder")
 PARTITION_FOLDER = re.compile(r"(?<=/)([^/=]+)=([^/]*)(?=/)")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-
-
-def parts_of(field: TextField, columns: str | tuple[str, ...]) -> dict[TextField, str]:
-    """The fields that a text is read as, each with its column. The first that the file itself holds is `field`."""
-    names = [columns] if isinstance(columns, str) else columns
-    own = next((index for index, name in enumerate(names) if name not in _PLACES), 0)
-    return {
-        field if index == own else TextField(field.column(f"part{index}")): name for index, name in enumerate(names)
-    }
 
 
 def text_parts(source: Source) -> dict[TextField, str]:
@@ -51,7 +41,7 @@ def optional_cells(source: Source) -> dict[str, str]:
 
 def list_flags(source: Source) -> dict[str, str]:
     """For each text that may be given as a list of tokens, the column that tells whether it was."""
-    lists_messages = source.task.is_chat and TARGET not in source.task.text_fields  # which the task gets as JSON
+    lists_messages = source.task.reads_messages and TARGET not in source.task.text_fields  # the task gets them as JSON
     return {} if lists_messages else {part.text: part.is_split for part in text_parts(source)}
 
 
@@ -69,7 +59,7 @@ def named_columns(source: Source) -> dict[str, str]:
 def wanted_columns(source: Source) -> dict[str, str]:
     """Those of the named columns that a format has to read."""
     named = named_columns(source).items()
-    return {ours: theirs for ours, theirs in named if theirs not in _PLACES and not is_template(theirs)}
+    return {ours: theirs for ours, theirs in named if theirs not in PLACES and not is_template(theirs)}
 
 
 def only_compared(source: Source) -> list[str]:
@@ -91,9 +81,9 @@ def place_columns(source: Source, path: str) -> dict[str, str | None]:
     """The named columns that a file's path gives, with their values: `$file`, `$folder`, and partition folders."""
     named = named_columns(source)
     values = folder_values(named.values(), path)
-    if not set(_PLACES).isdisjoint(named.values()):
+    if not set(PLACES).isdisjoint(named.values()):
         folder, name = posixpath.split(_readable(path))
-        values |= zip(_PLACES, (name, posixpath.basename(folder)), strict=True)
+        values |= zip(PLACES, (name, posixpath.basename(folder)), strict=True)
     return {ours: values[theirs] for ours, theirs in named.items() if theirs in values}
 
 
@@ -175,7 +165,11 @@ def refuse_ignored_settings(source: Source, examples: Mapping[str, str]) -> None
                     f"{path} is read as {name}, and so has only the field text, and no {wanted[others[0]]!r}"
                 )
             further = [field.name for field in source.task.text_fields if not field.is_main]
-            keys_named = [*source.task.changed(["text_pair", *further]), *source.changed(["keep", "split_by"]), "text"]
+            keys_named = [
+                *source.task.changed(["text_pair", "choices", *further]),
+                *source.changed(["keep", "split_by"]),
+                "text",
+            ]
             raise UserError(f"input.{keys_named[0]} needs columns, but {path} is read as {name}; set input.format")
         if text_cells(source)[0] not in wanted_columns(source) and FORMATS[name].has_columns:
             raise UserError(f"input.text names no column of {path}; give one beside $file or $folder")

@@ -5,16 +5,16 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import storage
-from ..core import Batch, Stats, add_rejects, with_columns
+from ..core import NONE_FILTERED, Batch, Stats, add_filtered, add_rejects, with_columns
 from ..core.arrays import Array, to_numpy, to_row_splits
 from ..core.columns import (
     BENCHMARK,
@@ -56,19 +56,29 @@ class _Loaded(NamedTuple):
     data: bytes
 
 
-def read_chunk(chunk: Chunk, source: Source, cutoffs: Cutoffs | None = None) -> Batch:
+class _Part(NamedTuple):
+    """Ranges that were parsed together. What was rejected or filtered has its own file and line again."""
+
+    parsed: Parsed
+    rejects: pa.RecordBatch
+    filtered: list[tuple[Any, ...]]
+    """For each step: its name, and its records' files, lines and raw texts."""
+
+
+def read_chunk(chunk: Chunk, source: Source, cutoffs: Cutoffs | None = None, keeps_filtered: bool = False) -> Batch:
     """Parse a chunk. The batch has the texts, any label and kept columns, and `_split`, `_file` and `_line`.
 
-    Without `cutoffs`, a stratified fraction is cut as any other.
+    Without `cutoffs`, a stratified fraction is cut as any other. With `keeps_filtered` the batch collects the records
+    that are left out of it, now and later.
     """
     own = source.members[chunk.source]
     columns, parts = _read_columns(chunk, own)
     stats = Stats()
     for key, name in own.task.optional_keys.items():
-        cells = (parsed.columns[name] for parsed, _ in parts if name in parsed.columns)
+        cells = (part.parsed.columns[name] for part in parts if name in part.parsed.columns)
         stats.add(chunk.split, f"with {key}", sum(len(each) - each.null_count for each in cells))
     for name in own.fields:
-        stats.add(chunk.split, field_count(own, name), sum(parsed.fields_found[name] for parsed, _ in parts))
+        stats.add(chunk.split, field_count(own, name), sum(part.parsed.fields_found[name] for part in parts))
     columns[SPLIT] = assign_splits(chunk.split, columns, own, cutoffs or {})
     columns = {name: each for name, each in columns.items() if not name.startswith((FIELD, SPLIT_KEY, DRAW, STRATUM))}
     if chunk.split != BENCHMARK:
@@ -76,8 +86,13 @@ def read_chunk(chunk: Chunk, source: Source, cutoffs: Cutoffs | None = None) -> 
 
     locations = tuple(file_range.location for file_range in chunk.file_ranges)
     batch = Batch(pa.record_batch(columns), tuple(own.task.text_fields), chunk.order, locations=locations, stats=stats)
-    batch = add_rejects(batch, pa.concat_batches([rejects for _, rejects in parts]))
-    batch = _count_records(batch, chunk.split, sum((parsed.filtered for parsed, _ in parts), Counter[str]()))
+    batch = add_rejects(batch, pa.concat_batches([part.rejects for part in parts]))
+    batch, filtered = replace(batch, filtered=NONE_FILTERED if keeps_filtered else None), Counter[str]()
+    for step, files, lines, raws in (each for part in parts for each in part.filtered):
+        filtered[step] += len(lines)
+        if keeps_filtered:
+            batch = add_filtered(batch, files, lines, pa.repeat(chunk.split, len(lines)), step, [raws])
+    batch = _count_records(batch, chunk.split, filtered)
     return add_copies(batch, own) if source.is_weighted else batch
 
 
@@ -94,8 +109,8 @@ def field_count(source: Source, field: str) -> str:
     return f"field {source.title}/{field}"
 
 
-def _read_columns(chunk: Chunk, source: Source) -> tuple[dict[str, pa.Array], list[tuple[Parsed, pa.RecordBatch]]]:
-    """A chunk's records; and its parts as they were parsed, each with its rejects."""
+def _read_columns(chunk: Chunk, source: Source) -> tuple[dict[str, pa.Array], list[_Part]]:
+    """A chunk's records, and its parts as they were parsed."""
 
     def group(each: _Loaded) -> object:
         file_range = each.file_range
@@ -111,7 +126,7 @@ def _read_columns(chunk: Chunk, source: Source) -> tuple[dict[str, pa.Array], li
     ]
     runs = [list(run) for _, run in groupby(loaded, group)]
     parts = [_parse_together(run, for_file(source, chunk.split, run[0].file_range.location.path)) for run in runs]
-    columns = _join([parsed for parsed, _ in parts], source)
+    columns = _join([part.parsed for part in parts], source)
     join_texts(columns, source)
     is_cut = chunk.split == TRAIN and bool(source.shares or source.folds)
     source.task.prepare(columns, needs_split_key=is_cut and not source.split_by)
@@ -175,7 +190,7 @@ def read_start(file: InputFile, source: Source, wants_more: Callable[[Batch], bo
         source.scan(Sampler(Scan(file), spool, _SAMPLE_RANGE_BYTES))
 
 
-def _parse_together(run: list[_Loaded], source: Source) -> tuple[Parsed, pa.RecordBatch]:
+def _parse_together(run: list[_Loaded], source: Source) -> _Part:
     """Parse neighbouring ranges as one, and give each record and reject back its own file and line."""
     first_file, file_range, _ = run[0]
     texts = [data if data.endswith(b"\n") else data + b"\n" for _, _, data in run[:-1]]
@@ -199,7 +214,9 @@ def _parse_together(run: list[_Loaded], source: Source) -> tuple[Parsed, pa.Reco
         check_labels(parsed, source.task)
     parsed.columns[FILE], parsed.columns[LINE] = map(pa.array, locate(to_numpy(parsed.columns[LINE])))
     rejects = parsed.rejects()
-    return parsed, with_columns(rejects, dict(zip(("file", "line"), locate(to_numpy(rejects["line"])), strict=True)))
+    rejects = with_columns(rejects, dict(zip(("file", "line"), locate(to_numpy(rejects["line"])), strict=True)))
+    filtered = [(step, *map(pa.array, locate(to_numpy(lines))), raws) for step, lines, raws in parsed.filtered]
+    return _Part(parsed, rejects, filtered)
 
 
 def _add_places(columns: dict[str, pa.Array], places: list[dict[str, str | None]], files: Array) -> None:

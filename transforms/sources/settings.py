@@ -143,7 +143,7 @@ def _check_alike(sources: Mapping[str, Source]) -> None:
     """Refuse sources whose rows would differ in their columns. Labels and kept columns may be missing."""
     tasks = {title: each.task for title, each in sources.items()}
     traits: dict[str, dict[str, object]] = {
-        "texts": {title: task.is_chat or tuple(task.text_fields) for title, task in tasks.items()},
+        "texts": {title: task.reads_messages or tuple(task.text_fields) for title, task in tasks.items()},
         "kind of labels": {
             title: task.label if isinstance(task.label, tuple) else task.has_several_labels
             for title, task in tasks.items()

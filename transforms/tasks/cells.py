@@ -12,8 +12,18 @@ import pyarrow.compute as pc
 
 from ..core.columns import TOKEN_SEPARATOR, TextField
 
+PLACES = ("$file", "$folder")
 _LONGEST_LITERAL = 1 << 20
 _SINGLE_TYPES = {str, int, float, bool}
+
+
+def parts_of(field: TextField, columns: str | tuple[str, ...]) -> dict[TextField, str]:
+    """The fields that a text is read as, each with its column. The first that the file itself holds is `field`."""
+    names = [columns] if isinstance(columns, str) else columns
+    own = next((index for index, name in enumerate(names) if name not in PLACES), 0)
+    return {
+        field if index == own else TextField(field.column(f"part{index}")): name for index, name in enumerate(names)
+    }
 
 
 def parse_list(cell: str) -> list[Any] | None:

@@ -43,6 +43,7 @@ class Feature:
     name: str
     plural: str
     """Its name in messages, and the key of its counts in the manifest's splits."""
+    is_required: bool = True
 
     @property
     def field(self) -> TextField:
@@ -74,8 +75,7 @@ class Feature:
     ) -> tuple[list[pa.Array], Array]:
         """The values of `columns`, unpadded, and for each record whether it lost tokens."""
         ids, is_cut = truncate(batch[self.field.input_ids], settings, template_of(settings, vocabulary, 1))
-        row_splits = unnest(ids)[0]
-        return [ids, nest(row_splits, np.ones(row_splits[-1], np.int32))], is_cut
+        return [ids, mask_of(ids)], is_cut
 
     def arrange(self, batch: Batch, settings: SequenceSettings, vocabulary: Vocabulary) -> Batch:
         """Replace its encoded text by its columns. It is truncated, and repeated in each of a record's windows."""
@@ -92,3 +92,9 @@ class Feature:
         columns = {column.name: each for column, each in zip(self.columns, values, strict=False)}
         used = dict.fromkeys([field.input_ids, field.tokens, field.offsets])
         return batch.with_columns(used | columns | {FEATURE_IS_CUT: is_cut})
+
+
+def mask_of(ids: pa.ListArray) -> pa.ListArray:
+    """The attention mask of rows that are not yet padded."""
+    row_splits = unnest(ids)[0]
+    return nest(row_splits, np.ones(row_splits[-1], np.int32))

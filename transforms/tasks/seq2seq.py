@@ -57,7 +57,7 @@ class Seq2Seq(Task):
     own_keys = {"tokenizer": ("tgt_lang",)}
     overflows = ("truncate",)
     needs_special_tokens = True
-    features = (Target(TARGET.name, "targets"),)
+    all_features = (Target(TARGET.name, "targets"),)
 
     def check_tokenizers(self, tokenizers: Mapping[TextField, Tokenizer]) -> None:
         for tokenizer, key in ((tokenizers[TEXT], "src_lang"), (tokenizers[TARGET], "tgt_lang")):

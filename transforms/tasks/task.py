@@ -1,15 +1,19 @@
 """What a task is, and the registry of tasks."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..cleaning.cleaner import Cleaner
 from ..core import Batch
-from ..core.columns import PAIR, SPLIT_KEY, TEXT, Column, TextField, shard_columns
+from ..core.arrays import Array, unnest
+from ..core.columns import INPUT_IDS, PAIR, SPLIT_KEY, TEXT, TOKEN_SEPARATOR, Column, TextField, shard_columns
 from ..sequences.arranging import Arrangement
 from ..sequences.settings import SequenceSettings
 from ..sequences.special_tokens import template_of
@@ -22,6 +26,9 @@ from .feature import Audit, Feature
 TASKS = Registry["Task"](
     __package__,
     question_answering="question_answering:QuestionAnswering",
+    preference="preference.task:Preference",
+    retrieval="retrieval:Retrieval",
+    multiple_choice="multiple_choice:MultipleChoice",
     chat="chat.task:Chat",
     token_labels="token_labels.task:TokenLabels",
     seq2seq="seq2seq:Seq2Seq",
@@ -76,10 +83,12 @@ class Task(Part):
     """The tasks whose keys it reads too, if a config names it."""
     required: ClassVar[Sections] = {}
     """The settings that it implies. A config may not give them other values."""
+    defaults: ClassVar[Sections] = {}
+    """Its own defaults for keys of other sections."""
     ignored: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The keys that cannot apply to it, by section. A config may not set them."""
     own_keys: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """The keys of other sections that apply to no other task."""
+    """The keys of other sections that apply only to the tasks which list them."""
     overflows: ClassVar[tuple[str, ...]] = ("truncate", "window", "pack")
     default_length: ClassVar[int] = SequenceSettings.model_fields["max_length"].default
     default_overlap: ClassVar[Fraction] = Fraction(0)
@@ -93,6 +102,10 @@ class Task(Part):
 
     labels_words: ClassVar[bool] = False
     """Whether its label column has a value for each word."""
+    reads_messages: ClassVar[bool] = False
+    """Whether its texts may be lists of messages, which it then gets as JSON."""
+    item_fields: ClassVar[tuple[TextField, ...]] = ()
+    """The text fields in which a list is several texts, and not the tokens of one."""
     optional_keys: ClassVar[Mapping[str, str]] = {}
     """Its keys that name a column which a record may lack, each with that column's name in a batch."""
     optional_parts: ClassVar[tuple[str, ...]] = ()
@@ -102,8 +115,8 @@ class Task(Part):
 
     # What its rows are like
 
-    features: ClassVar[tuple[Feature, ...]] = ()
-    """The sequences that its rows have beside `input_ids`. Each has a key of its name."""
+    all_features: ClassVar[tuple[Feature, ...]] = ()
+    """The sequences that its rows can have beside `input_ids`. Each has a key of its name."""
     columns: ClassVar[tuple[Column, ...]] = ()
     """Its own columns of the shards, beside those of its features."""
     audit: ClassVar[Audit | None] = None
@@ -115,6 +128,11 @@ class Task(Part):
     """Whether its model predicts each next token of the row. Trainers then take any padding to be at the end."""
     is_chat: ClassVar[bool] = False
     """Whether a record is a conversation, which packing leaves whole and the encoder can make a prompt of."""
+
+    @property
+    def features(self) -> list[Feature]:
+        """Those whose key names a column."""
+        return [each for each in self.all_features if getattr(self, each.name)]
 
     @property
     def text_fields(self) -> dict[TextField, str | tuple[str, ...]]:
@@ -138,6 +156,16 @@ class Task(Part):
         return [field for field in self.text_fields if field.is_main]
 
     @property
+    def served_fields(self) -> list[TextField]:
+        """Those that the encoder takes, as its text and its pair."""
+        return self.main_fields
+
+    @property
+    def text_names(self) -> list[str]:
+        """The columns that `cleaned_texts` may give."""
+        return [field.key for field in self.text_fields]
+
+    @property
     def is_pair(self) -> bool:
         return PAIR in self.text_fields
 
@@ -153,6 +181,11 @@ class Task(Part):
     def shard_columns(self) -> tuple[Column, ...]:
         """All columns that its shards can have, in order."""
         return shard_columns(self.own_columns)
+
+    @property
+    def id_columns(self) -> list[Column]:
+        """The columns of the shards that have the ids of `text`."""
+        return [each for each in self.columns if each.holds_text] or [INPUT_IDS]
 
     @property
     def audits(self) -> list[Audit]:
@@ -176,10 +209,30 @@ class Task(Part):
         if needs_split_key:
             columns[SPLIT_KEY] = columns[TEXT.text]
 
+    def review(self, batch: Batch) -> Batch:
+        """Look at the cleaned records: reject some, or count what `settled` needs to know."""
+        return batch
+
     def tokenize(
         self, batch: Batch, tokenizer: Tokenizer, cleaner: Cleaner, offsets: bool, for_counting: bool
     ) -> Batch:
         return tokenizer.tokenize(batch, cleaner, offsets, for_counting)
+
+    def measure(self, batch: Batch, column: str) -> Array:
+        """Each record's length without special tokens, by its `tokens` or `input_ids`."""
+        return np.asarray(sum(np.diff(unnest(batch[each.column(column)])[0]) for each in batch.main_fields(column)))
+
+    def settled(self, counts: Counter[str]) -> Self:
+        """The task with what only all records together can tell, given their counts. A version stores this one."""
+        return self
+
+    def finish_records(self, batch: Batch) -> Batch:
+        """Apply what was settled to the records that are left."""
+        return batch
+
+    def cleaned_texts(self, batch: Batch) -> dict[str, pa.Array]:
+        """The records' texts as they are written, by their names. Given tokens have spaces between them."""
+        return {each.key: pc.replace_substring(batch[each.cleaned], TOKEN_SEPARATOR, " ") for each in self.text_fields}
 
     def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary) -> int:
         """How many a whole record's row has beside the tokens of its texts."""
@@ -192,8 +245,8 @@ class Task(Part):
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
-        for feature in self.features:
-            if not getattr(self, feature.name):
+        for feature in self.all_features:
+            if feature.is_required and not getattr(self, feature.name):
                 raise ValueError(f"the task {self.name} needs input.{feature.name}; name its column")
         if not self.label_columns and (keys := self.changed(["label_type", "label_names"])):
             raise ValueError(f"{keys[0]} needs label, the column that holds the labels")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core import Batch, Stats, Tokens
-from ..core.arrays import Array, nest, spans_to_numpy, to_numpy, unnest
+from ..core.arrays import Array, nest, spans_to_numpy, to_numpy, to_row_splits, unnest
 from ..core.columns import TRAIN, TextField
 from ..vocabulary.vocabulary import Vocabulary, look_up
 from .tokenizer import TOKENIZERS, Tokenizer
@@ -28,13 +28,18 @@ def encode(batch: Batch, vocabulary: Vocabulary, keep_tokens: bool = False) -> B
         tokens = Tokens.of_column(batch[field.tokens])
         if (offsets := batch.get(field.offsets)) is not None:
             tokens = replace(tokens, spans=spans_to_numpy(unnest(offsets)[1]))
+        records: Array | slice = slice(None)
+        if has_items := field.item_lengths in batch:  # each item is a row for now, as its length may change
+            records, lengths = unnest(batch[field.item_lengths])
+            tokens = replace(tokens, row_splits=to_row_splits(to_numpy(lengths)))
         tokens = _to_pieces(tokens, vocabulary)
         ids, is_known = look_up(tokens.dictionary, vocabulary, batch.has_special_tokens)
-        _count(stats, batch, field, tokens, is_known)
+        _count(stats, batch, field, replace(tokens, row_splits=tokens.row_splits[records]), is_known)
         if vocabulary.special_tokens.drops_unknown:
             tokens = tokens.keep(is_known)
         columns = {
-            field.input_ids: nest(tokens.row_splits, ids.take(tokens.indices)),
+            field.item_lengths: nest(np.asarray(records), tokens.lengths) if has_items else None,
+            field.input_ids: nest(tokens.row_splits[records], ids.take(tokens.indices)),
             field.tokens: tokens.column() if keep_tokens else None,
             field.offsets: tokens.offsets_column(),
             field.counted: None,

@@ -30,6 +30,7 @@ class VocabularySettings(Settings):
     reuse: DatasetName = None
     extend: DatasetName = None
     max_new_tokens: Annotated[Integer, Field(ge=0)] | None = None
+    expand: Annotated[Integer, Field(ge=1, le=1_000_000)] | None = None
     forget: Annotated[tuple[str, ...] | str, IsPath(), Field(repr=False)] = ()
     """Names, or a file of them."""
 

@@ -123,6 +123,8 @@ class Vocabulary:
     stats: VocabularyStats = field(default_factory=VocabularyStats)
     details: Array | None = None
     """A number for each id: for BPE the length of the first of the two pieces that it merges, for Unigram its score."""
+    old_ids: pa.ListArray | None = None
+    """If a pretrained vocabulary was expanded: how its tokenizer spelt each new token, and null for its own."""
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -130,6 +132,11 @@ class Vocabulary:
     @property
     def is_pretrained(self) -> bool:
         return self.special_tokens.pretrained is not None
+
+    @property
+    def new_tokens(self) -> int:
+        """How many tokens were added to a pretrained tokenizer's own."""
+        return 0 if self.old_ids is None else len(self) - self.old_ids.null_count
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -149,6 +156,7 @@ class Vocabulary:
         """Serialize as Parquet: the columns id, token and count, with the special tokens and stats as metadata."""
         columns = {"id": pa.array(range(len(self)), pa.int32()), "token": self.tokens, "count": self.counts}
         columns |= {} if self.details is None else {"detail": self.details}
+        columns |= {} if self.old_ids is None else {"old_ids": self.old_ids}
         metadata = {_SPECIAL_TOKENS: self.special_tokens.model_dump_json(), _STATS: self.stats.model_dump_json()}
         sink = pa.BufferOutputStream()
         pq.write_table(pa.table(columns, metadata=metadata), sink, compression="zstd", use_dictionary=False)
@@ -163,6 +171,7 @@ class Vocabulary:
             SpecialTokens.model_validate_json(table.schema.metadata[_SPECIAL_TOKENS]),
             VocabularyStats.model_validate_json(table.schema.metadata[_STATS]),
             to_numpy(table["detail"].combine_chunks()) if "detail" in table.column_names else None,
+            table["old_ids"].combine_chunks() if "old_ids" in table.column_names else None,
         )
 
 

@@ -37,12 +37,12 @@ def inspect_command(arguments: Namespace) -> None:
     say(f"columns: {', '.join(manifest.columns)}")
     for warning in manifest.warnings:
         say(f"warning: {warning}")
-    for split, stored in samples.items():
+    for split, stored in samples.items() if manifest.vocabulary_size else ():
         say()
         shown = [show_row(row, manifest, dataset.vocabularies) for row in stored]
         marked = [list(_with_trained(row)) for row in shown]
         has_trained = any(is_trained for row in marked for _, is_trained in row)
-        if has_trained or manifest.preprocessor.task.features:
+        if has_trained or any(row.features for row in shown):
             say(f"first rows of {split}" + "; the model is trained on the text inside ⟦ ⟧" * has_trained)
             for row in marked:
                 say_marked(row)
@@ -79,6 +79,7 @@ def _as_json(row: Sample, dataset: Dataset) -> dict[str, Any]:
             for feature in manifest.preprocessor.task.features
         },
         "folded": row.folded or None,
+        "endings": {name: dataset.vocabulary.spell(ids) for name, ids in row.endings.items()} or None,
     }
     return {
         "input_ids": row.input_ids,
@@ -92,9 +93,10 @@ def _as_json(row: Sample, dataset: Dataset) -> dict[str, Any]:
 def _with_trained(row: ShownRow) -> Iterator[tuple[str, bool]]:
     """A row's stretches of tokens, each with whether the model is trained on it."""
     if row.features:
-        yield _join([word.text for word in row.words]), False
-        for own in row.features.values():
-            yield "→", False
+        label = "" if row.label is None else f"{row.label}: "
+        yield label + _join([word.text for word in row.words]), False
+        for name, own in row.features.items():
+            yield f"→ {name}:" if len(row.features) > 1 else "→", False
             yield _join([word.text for word in own]), any(word.trained is not None for word in own)
         return
     for (is_trained, is_note), words in groupby(row.words, lambda word: (word.trained is not None, not word.ids)):

@@ -1,5 +1,6 @@
 """The summary of a version, as `run` and `inspect` show it."""
 
+from collections.abc import Iterator
 from typing import TextIO
 
 from ...versions.manifest import Manifest, SplitCounts
@@ -15,16 +16,10 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
         ]
         for split, each in manifest.splits.items()
     ]
-    print_table(header, rows, stream)
-    length = f"{manifest.max_length:,}" if manifest.max_length else "unlimited"
-    say(f"vocabulary {manifest.vocabulary_size:,} ({manifest.settings.tokenizer.kind}), length {length}", stream)
-    for name, own in manifest.settings.features.items():
-        length = f"{own.max_length:,}" if own.max_length else "unlimited"
-        say(f"{name}: vocabulary {manifest.vocabulary_size_of(name):,}, length {length}", stream)
-    if manifest.settings.vocabulary.extend and manifest.parent_vocabulary_size:
-        new = manifest.vocabulary_size - manifest.parent_vocabulary_size
-        fraction = SplitCounts.total(manifest.splits.values()).unknown_to_parent_rate
-        say(f"{new:,} new ids; the parent {manifest.parent} did not know {fraction:.2%} of the tokens", stream)
+    shown = None if manifest.vocabulary_size else header.index("tokens")
+    print_table(header[:shown], [row[:shown] for row in rows], stream)
+    for line in _vocabularies(manifest) if manifest.vocabulary_size else ():
+        say(line, stream)
     if manifest.label_names:
         say(f"classes: {', '.join(manifest.label_names[:20])}{', ...' * (len(manifest.label_names) > 20)}", stream)
     for split, each in manifest.splits.items():
@@ -39,8 +34,22 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
         if each.source_records:
             counts = ", ".join(f"{count:,} {name}" for name, count in each.source_records.items())
             say(f"records of {split}: {counts}", stream)
-        for audit in manifest.preprocessor.task.audits:
+        for audit in manifest.settings.audits:
             counts = ", ".join(f"{getattr(each, audit.name)[name]:,} {words}" for name, words in audit.counts.items())
             say(f"{audit.name} of {split}: {counts}", stream)
     if any(each.records_rejected for each in manifest.splits.values()):
         say("rejected records are in rejects/, each with its file, line and reason", stream)
+    if manifest.settings.output.filtered and any(each.records_filtered for each in manifest.splits.values()):
+        say("filtered records are in filtered/, each with its file, line and step", stream)
+
+
+def _vocabularies(manifest: Manifest) -> Iterator[str]:
+    length = f"{manifest.max_length:,}" if manifest.max_length else "unlimited"
+    yield f"vocabulary {manifest.vocabulary_size:,} ({manifest.settings.tokenizer.kind}), length {length}"
+    for name, own in manifest.settings.features.items():
+        length = f"{own.max_length:,}" if own.max_length else "unlimited"
+        yield f"{name}: vocabulary {manifest.vocabulary_size_of(name):,}, length {length}"
+    if manifest.settings.vocabulary.extend and manifest.parent_vocabulary_size:
+        new = manifest.vocabulary_size - manifest.parent_vocabulary_size
+        fraction = SplitCounts.total(manifest.splits.values()).unknown_to_parent_rate
+        yield f"{new:,} new ids; the parent {manifest.parent} did not know {fraction:.2%} of the tokens"

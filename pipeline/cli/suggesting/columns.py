@@ -12,6 +12,7 @@ from malmoi.transforms.tasks.cells import parse_list
 from malmoi.transforms.tasks.task import TASKS, implied_task
 
 from .questions import find_doubt, is_rejected_answer, with_context
+from .tasks import find_task
 
 Columns = dict[str, list[Any]]
 
@@ -52,15 +53,15 @@ class Choice:
 
 
 def choose_columns(sample: Sample) -> Choice:
+    if settings := find_task(sample):
+        return Choice(settings, [name for name in settings.values() if isinstance(name, str)])
     choice, columns = _choose_columns(sample), sample.columns or {}
     choice.settings = with_context(sample, choice.settings)
     if any(map(choice.settings.get, ("text", "messages"))) and (doubt := find_doubt(sample, choice.settings)):
         usable = [name for name, values in columns.items() if judge(values) in (Content.TEXT, Content.OBJECTS)]
         return Choice({"text": None}, [name for name in usable if not is_rejected_answer(name)] or usable, doubt=doubt)
-    for (
-        name,
-        task,
-    ) in TASKS.items():  # a system prompt or a history beside a text and its target would otherwise be lost
+    # A system prompt or a history beside a text and its target would otherwise be lost.
+    for name, task in TASKS.items():
         is_filled = any(
             each not in (None, "", [], "[]")
             for key in task.optional_keys

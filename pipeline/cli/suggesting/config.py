@@ -19,10 +19,10 @@ from malmoi.transforms.tasks.task import TASKS, Task, implied_task
 
 from .columns import Choice, choose_columns, with_few_values
 from .files import dataset_name, lie_in_class_folders, list_by_pattern, paths_by_split, paths_of, settings_across_files
-from .layouts import Layout, choose_layout, columns_in, find_layouts
+from .layouts import TEXT_KEYS, Layout, choose_layout, columns_in, find_layouts
 from .preview import most_words
 
-_COLUMN_KEYS = ("text", "text_pair", "target", "messages", "label", "label_type", "token_labels", "spans", "keep")
+_COLUMN_KEYS = (*TEXT_KEYS, "label", "label_type", "token_labels", "spans", "keep")
 
 _TOKENIZER = """\
   kind: word  # or morph (Korean morphemes), syllable, jaso, wordpiece, bpe, unigram, or pretrained with a `source`
@@ -40,7 +40,7 @@ sequence:
 {sequence}
 output:
   path: datasets
-  formats: [parquet]  # tfrecord is the other
+  formats: [parquet]  # or tfrecord, jsonl, megatron
 """
 
 
@@ -142,7 +142,7 @@ def _suggestion(
 ) -> Suggestion:
     """The whole config, given its `input` section, the lines of that, and the task's name unless that implies it."""
     task = TASKS[name or implied_task(section)]
-    tokenizer = _CHAT_TOKENIZER if task.is_chat else _TOKENIZER
+    tokenizer = _CHAT_TOKENIZER if task.reads_messages else _TOKENIZER
     config = [
         "# Save this in the folder where it was made, then: malmoi run FILE",
         f"name: {_scalar(dataset_name(files))}",
@@ -158,7 +158,7 @@ def _sequence_lines(section: dict[str, Any], task: type[Task]) -> str:
     """Settings that cut nothing. Whole documents are taken to be long, whatever the first ones are."""
     if "overflow" in task.required.get("sequence", {}):
         return f"  max_length: {task.default_length}  # of each window"
-    is_measurable = section.get("text", "") is not None and not task.is_chat
+    is_measurable = section.get("text", "") is not None and not task.reads_messages
     longest, has_more = most_words(section) if is_measurable else (0, False)
     keys = {key for each in (section, *section.get("sources", {}).values()) for key in each}
     is_long = "document_separator" in keys or longest > _LONG_RECORD_WORDS
@@ -175,7 +175,7 @@ def _notes(settings: dict[str, Any], task: type[Task], sample: Sample, choice: C
     if settings.get("text", "") is None:
         doubt = choice.doubt or "several columns hold text"
         notes.append(f"input.text is left open, as {doubt}; choose from {_scalar(choice.candidates)}")
-    if task.is_chat:
+    if task.reads_messages:
         notes.append("tokenizer.source is left open; name the model that is to be tuned")
     if not sample.has_names:
         notes.append("the first row looks like data; if it is a header, put its names in input.columns")

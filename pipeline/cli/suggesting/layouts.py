@@ -17,6 +17,18 @@ from malmoi.transforms.sources.settings import InputSettings
 
 from .columns import Choice, choose_columns, find_messages
 
+TEXT_KEYS = (
+    "text",
+    "text_pair",
+    "target",
+    "messages",
+    "prompt",
+    "chosen",
+    "rejected",
+    "positive",
+    "negative",
+    "choices",
+)
 _MOST_SAMPLED = 50
 
 
@@ -34,7 +46,7 @@ class Layout:
 
     def fits(self, sample: Sample) -> bool:
         """Whether a file with this sample has the texts, and no label of another name."""
-        names = set(map(loose, columns_in(self.settings, ("text", "text_pair", "target", "messages"))))
+        names = set(map(loose, columns_in(self.settings, TEXT_KEYS)))
         labels = set(map(loose, columns_in(self.settings, ("label",))))
         place = self.sample.columns is None, self.settings.get("records")
         for each in (sample, *sample.alternatives):
@@ -84,13 +96,15 @@ def choose_layout(file: InputFile, sample: Sample) -> tuple[Sample, Choice]:
             return replace(each, alternatives=[]), Choice({"format": layout})
     for each in sorted([sample, *sample.alternatives], key=lambda each: len(each.settings.get("records", ""))):
         choice = choose_columns(each)
-        if choice.settings.keys() & {"messages", "spans"} or find_messages(each):  # their objects are no records
+        if choice.settings.keys() & {"messages", "spans", "chosen", "choices"} or find_messages(
+            each
+        ):  # their objects are no records
             return replace(each, alternatives=[]), choice
     choice = choose_columns(sample)
     for each in sample.alternatives if choice.doubt else ():  # such as an instruction above a list of its instances
         if "target" in (inner := choose_columns(each)).settings:
             return replace(each, alternatives=[]), inner
-    if not choice.candidates and not choice.settings["text"]:
+    if not choice.candidates and not choice.settings.get("text"):
         held = "; ".join(f"{name!r} holds {judge(values)}" for name, values in list(sample.columns.items())[:20])
         raise UserError(
             f"{file.path} has no column of text in its first records ({held or 'it has no columns'}); "

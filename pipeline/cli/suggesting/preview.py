@@ -19,7 +19,11 @@ def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
     """Lines that show the first records of train, and any reject that comes with them."""
     source = InputSettings(**section).to_source(task)
     batches = first_batches(source, [file for file in source.list_parts() if file.split == TRAIN], _RECORDS)
-    names = [*(field.text for field in source.task.text_fields), LABEL, *(KEPT + name for name in source.keep)]
+    names = [
+        *(field.text for field in source.task.text_fields),
+        *[LABEL] * (not source.task.item_fields),
+        *(KEPT + name for name in source.keep),
+    ]
     records = [record for batch in batches for record in batch.rows[:_RECORDS].to_pylist()][:_RECORDS]
     yield "The first records, as they will be read:" if records else "No record is read from the start of the input."
     for number, record in enumerate(records, 1):

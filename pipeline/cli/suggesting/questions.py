@@ -8,9 +8,9 @@ from malmoi.transforms.sources.contents import Content, judge
 from malmoi.transforms.sources.format import Sample
 from malmoi.transforms.sources.names import loose
 
-_INSTRUCTION = "instructions?|systemprompt|지시문?|명령어?"
-_QUESTION = f"{_INSTRUCTION}|q|questions?(text|stem)?|query|prompt|problem|input|질문|문제|질의"
-_CONTEXT = "contexts?|ctx|passages?|paragraphs?|article|story|documents?|evidence|schema|지문|본문|문맥|맥락|제시문"
+INSTRUCTION = "instructions?|systemprompt|지시문?|명령어?"
+QUESTION = f"{INSTRUCTION}|q|questions?(text|stem)?|query|prompt|problem|input|질문|문제|질의"
+CONTEXT = "contexts?|ctx|passages?|paragraphs?|article|story|documents?|evidence|schema|지문|본문|문맥|맥락|제시문"
 _CHOICES = r"(answer)?(choices?|options?|endings?|alternatives?|candidates?|distractors?|보기|선택지)(\d|[a-e])?|[b-e]"
 _ANSWER = "a|answers?|outputs?|responses?|completions?|summary|solution|target|답|답변|정답|응답|요약문?"
 _REJECTED = r".*(rejected|dispreferred|incorrect|오답).*|(wrong|bad|worse|negative)(answers?|responses?|outputs?)"
@@ -25,11 +25,11 @@ def is_rejected_answer(name: str) -> bool:
 def with_context(sample: Sample, settings: dict[str, Any]) -> dict[str, Any]:
     """The settings, with any instruction and context joined to a question that has its answer."""
     texts = _listed(settings.get("text"))
-    if not (texts and _named(texts, _QUESTION) and settings.keys() & {"target", "text_pair"}):
+    if not (texts and _named(texts, QUESTION) and settings.keys() & {"target", "text_pair"}):
         return settings
     unused = [name for name in _unused(sample, settings) if _holds_prose((sample.columns or {}).get(name))]
-    instructions, contexts = _named(unused, _INSTRUCTION), _named(unused, _CONTEXT)
-    parts = [*instructions, *(texts + contexts if _named(texts, _INSTRUCTION) else contexts + texts)]
+    instructions, contexts = _named(unused, INSTRUCTION), _named(unused, CONTEXT)
+    parts = [*instructions, *(texts + contexts if _named(texts, INSTRUCTION) else contexts + texts)]
     return settings | {"text": parts if len(parts) > 1 else parts[0]}
 
 
@@ -43,13 +43,13 @@ def find_doubt(sample: Sample, settings: dict[str, Any]) -> str | None:
     for name in _named(unused, _VERDICT) if learns_answers else ():
         if {str(value).strip().lower() for value in columns.get(name, []) if value not in (None, "")} <= _BOOLEANS:
             return f"{name!r} marks answers as right or wrong, and the wrong ones must be removed first"
-    is_of_a_question = learns_answers or _named(texts, f"{_QUESTION}|{_ANSWER}")
-    needed = _named(unused, f"{_QUESTION}|{_CONTEXT}|{_CHOICES}" if is_of_a_question else _QUESTION)
+    is_of_a_question = learns_answers or _named(texts, f"{QUESTION}|{_ANSWER}")
+    needed = _named(unused, f"{QUESTION}|{CONTEXT}|{_CHOICES}" if is_of_a_question else QUESTION)
     if "messages" in settings:  # its first question is often repeated beside it
         answers = [name for name in _named(unused, _ANSWER) if judge(columns.get(name, [])) == Content.OBJECTS]
         if answers:
             return f"{texts[0]!r} is only one half of a conversation; see {answers[0]!r}"
-        needed = _named(needed, f"{_CONTEXT}|{_CHOICES}")
+        needed = _named(needed, f"{CONTEXT}|{_CHOICES}")
     if needed := [name for name in needed if name not in columns or judge(columns[name]) != Content.IDS]:
         return f"a question needs {needed[0]!r} too"
     if len(texts) == 1 and not settings.keys() & {"messages", "label", "token_labels", "spans"}:

@@ -14,7 +14,10 @@ _UNFIT_OUTPUT = {
 
 def check_append(config: Config, requested: Config) -> None:
     """`config` has what the run inherits, and `requested` does not."""
-    builds_vocabulary = any(each.counts_tokens for each in requested.preprocessor.encoders)
+    expands = requested.vocabulary.expand and not requested.vocabulary.reuse
+    builds_vocabulary = expands or (
+        requested.tokenizes and any(each.counts_tokens for each in requested.preprocessor.encoders)
+    )
     if requested.vocabulary.extend != LATEST and (requested.vocabulary.extend or builds_vocabulary):
         raise UserError(
             "output.append needs ids that stay, as old shards keep theirs; set vocabulary.extend: latest or "

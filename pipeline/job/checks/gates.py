@@ -14,6 +14,7 @@ from malmoi.transforms.core.arrays import Array, to_numpy, to_row_splits, unnest
 from malmoi.transforms.core.columns import FILE, LABELS, LINE
 from malmoi.transforms.core.stats import Example
 from malmoi.transforms.errors import GateError
+from malmoi.transforms.sources.parsed import is_blank
 from malmoi.transforms.tokenizers.readable import as_text
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
@@ -36,6 +37,13 @@ def count_tokens(batch: Batch) -> Array:
     return np.asarray(sum(np.diff(unnest(batch[field.tokens])[0]) for field in batch.main_fields("tokens")))
 
 
+def is_empty(batch: Batch) -> Array:
+    """Whether each record has no token; or no text, where nothing is tokenized."""
+    if batch.main_fields("tokens"):
+        return np.asarray(count_tokens(batch) == 0)
+    return np.asarray(np.all([is_blank(batch[field.text]) for field in batch.main_fields("text")], axis=0))
+
+
 def is_unlabelled(labels: pa.Array) -> Array:
     if pa.types.is_fixed_size_list(labels.type):
         return np.asarray(np.isnan(to_numpy(labels.flatten())[:: labels.type.list_size]))
@@ -47,7 +55,7 @@ def pick_examples(batch: Batch, vocabulary: Vocabulary, gates: Gates) -> dict[st
     scores: dict[str, tuple[str, Callable[[], Array]]] = {
         "max_oov_rate": ("has {:,} unknown tokens", lambda: _count_unknown(batch, vocabulary)),
         "max_truncated_rate": ("has {:,} tokens", lambda: count_tokens(batch)),
-        "max_empty_rate": ("has no token", lambda: count_tokens(batch) == 0),
+        "max_empty_rate": ("has no token", lambda: is_empty(batch)),
         "max_unlabelled_rate": ("has no label", lambda: is_unlabelled(batch[LABELS.name])),
         "min_records": ("is a sample of the records", lambda: np.ones(len(batch))),
         "max_drift": ("is a sample of the new records", lambda: np.ones(len(batch))),
@@ -80,7 +88,8 @@ def _highest(batch: Batch, scores: Array, reason: str, vocabulary: Vocabulary) -
                 batch[field.tokens][row].values[:_TOKENS_SHOWN].to_pylist() for field in batch.main_fields("tokens")
             )
             path, line = batch.locate(batch[FILE][row].as_py(), batch[LINE][row].as_py())
-            shown = "\t".join(as_text(each, vocabulary) for each in texts)
+            plain = [batch[field.text][row].as_py()[:300] for field in batch.main_fields("text")]
+            shown = "\t".join(plain or (as_text(each, vocabulary) for each in texts))
             examples.append(Example(split, path, line, reason.format(scores[row]), shown[:300]))
     return examples
 

@@ -37,7 +37,7 @@ def feature_counts(
     config: Config, splits: Mapping[str, SplitCounts]
 ) -> Iterator[tuple[TextEncoder, Counter[str], str]]:
     """Each feature's encoder, its `tokens` and `oov_tokens`, and what to call those in a message."""
-    for feature in config.chosen_task.features:
+    for feature in config.chosen_task.features if config.tokenizes else ():
         counts = sum((Counter(getattr(each, feature.plural)) for each in splits.values()), Counter[str]())
         yield config.preprocessor.encoder_of(feature.name), counts, f"{feature.plural}' tokens"
 

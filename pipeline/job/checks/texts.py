@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from malmoi.transforms.cleaning.matching.texts import turns_by_role
 from malmoi.transforms.core import Batch, Stats
-from malmoi.transforms.core.columns import MESSAGES, PAIR, TEXT
+from malmoi.transforms.core.columns import MESSAGES, TEXT, TextField
 
 CHARACTERS, SAMPLED, SAMPLE_HASHES = "characters", "sampled", "sample_hashes"
 Histograms = Mapping[str, Counter[str]]
@@ -98,7 +98,7 @@ def _by_part(histogram: Counter[str]) -> defaultdict[str, Counter[str]]:
 
 
 def _named(part: str) -> str:
-    return "text_pair" if part == PAIR.name else part
+    return TextField(part).key
 
 
 def _count_foreign(counts: Counter[str], known: Counter[str], scale: float) -> tuple[int, int]:

@@ -31,10 +31,9 @@ def measure_lengths(batch: Batch, tokens: ChunkTokens) -> Batch:
         column = "input_ids"
         for encoder in tokens.preprocessor.vocabulary_encoders:
             measured = measured.on_fields(encoder.fields, encode, tokens.workspace.vocabulary(encoder.folder))
-    sizes = {field: np.diff(unnest(measured[field.column(column)])[0]) for field in measured.text_fields(column)}
-    for field in [field for field in sizes if not field.is_main]:
-        counted = counted.count_values(field.column("lengths"), sizes.pop(field))
-    counted = counted.count_values("lengths", np.sum(list(sizes.values()), axis=0))
+    for field in (each for each in measured.text_fields(column) if not each.is_main):
+        counted = counted.count_values(field.column("lengths"), np.diff(unnest(measured[field.column(column)])[0]))
+    counted = counted.count_values("lengths", tokens.preprocessor.task.measure(measured, column))
     MEASURED.write(tokens.workspace, batch.order, Totals(histograms=counted.stats.histograms))
     return batch
 
@@ -42,6 +41,8 @@ def measure_lengths(batch: Batch, tokens: ChunkTokens) -> Batch:
 def estimate_row_bytes(batch: Batch, preprocessor: Preprocessor) -> int:
     """About how large the chunk's rows will be. Windows can make them far larger than its text."""
     sequence, output = preprocessor.sequence, preprocessor.output
+    if not batch.text_fields("tokens"):
+        return int(batch.rows.nbytes)
     sizes = np.stack([np.diff(unnest(batch[field.tokens])[0]) for field in batch.text_fields("tokens")])
     tokens, rows = sizes.sum(axis=0), np.ones(len(batch), np.int64)
     if sequence.overflow == "window" and isinstance(length := sequence.max_length, int):

@@ -6,6 +6,7 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from apache_beam.metrics import Metrics
 
@@ -21,8 +22,9 @@ from malmoi.transforms.sources.kept import KeptStats
 from malmoi.transforms.sources.labels.stats import LabelStats, count_labels
 from malmoi.transforms.sources.splits import Cutoffs
 from malmoi.transforms.tasks.preprocessor import TextEncoder
+from malmoi.transforms.tokenizers.kinds.pretrained.expanding import Expansion
 from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
-from malmoi.transforms.vocabulary.vocabulary import Vocabulary
+from malmoi.transforms.vocabulary.vocabulary import SpecialTokens, Vocabulary
 
 from ...versions.manifest import VOCABULARY
 from ..appending.joining import summary_of_unread
@@ -39,6 +41,7 @@ from ..results import DEDUPLICATED, MEASURED, TOKENIZED, TokenizedChunks, Totals
 from ..workspace import Workspace
 from ..write.decisions import sequence_settings
 from .comparing import DropMatches, check_comparing
+from .expanding import learn_expansion
 from .key_matching import empty_benchmark
 from .lengths import estimate_row_bytes, lengths_await_vocabulary, measure_lengths
 from .stratifying import stratify
@@ -64,6 +67,7 @@ class Tokenized:
     vocabularies: dict[str, Vocabulary]
     """That of `text`, and of each feature."""
     cutoffs: Cutoffs
+    expansion: Expansion | None
 
 
 def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
@@ -79,9 +83,11 @@ def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
         check_reading(plan, layout, Totals())
     if plan.parent:
         job.warn(plan.parent.warnings(config, plan.versions, plan.version_id))
-    _hand_files_to_workers(plan, workspace)
     if config.source.stratify:
         plan = replace(plan, cutoffs=stratify(job, config.source, chunks))
+    if config.vocabulary.expand and not plan.inherits_expansion:
+        plan = replace(plan, expansion=learn_expansion(job, plan, chunks))
+    _hand_files_to_workers(plan, workspace)
     items = WorkList.write(workspace.path("work", "tokenize"), Chunk, sorted(chunks, key=lambda chunk: -chunk.size))
 
     job.run_pipeline("tokenize", partial(tokenize_graph, job, plan, items, layout), TOKENIZED, len(chunks))
@@ -100,7 +106,8 @@ def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
         _check_vocabulary(encoder, workspace, totals)
     vocabularies = config.preprocessor.vocabularies(workspace.vocabulary)
     lengths = MEASURED.total(workspace, len(chunks)) if config.measures_lengths else Totals()
-    return Tokenized(layout, result, totals, lengths, list(dict.fromkeys(classes)), vocabularies, plan.cutoffs)
+    classes = list(dict.fromkeys(classes))
+    return Tokenized(layout, result, totals, lengths, classes, vocabularies, plan.cutoffs, plan.expansion)
 
 
 def tokenize_graph(job: Job, plan: Plan, items: WorkItems, layout: Layout, pipeline: beam.Pipeline) -> None:
@@ -118,7 +125,7 @@ def tokenize_graph(job: Job, plan: Plan, items: WorkItems, layout: Layout, pipel
             CleanText(encoder.cleaner, *wanted, encoder.fields, compares=False, by_source=own_steps), encoder
         )
     flow |= Step(sample_texts)
-    for encoder in preprocessor.encoders[::-1]:
+    for encoder in preprocessor.encoders[::-1] if config.tokenizes else ():
         offsets = encoder is preprocessor.encoder and cache.has_offsets
         flow |= labelled(
             Tokenize(encoder.tokenizer, offsets=offsets, texts=encoder.fields, keep_text=cache.has_texts), encoder
@@ -131,7 +138,8 @@ def tokenize_graph(job: Job, plan: Plan, items: WorkItems, layout: Layout, pipel
 
     counting = job.grouping(sum(chunk.size for chunk in chunks) // 2)  # a chunk gives each of its tokens only once
     counting = replace(counting, partitions=min(counting.partitions, _MOST_COUNT_PARTITIONS))
-    for index, encoder in enumerate(each for each in preprocessor.vocabulary_encoders if each.counts_tokens):
+    counted = [each for each in preprocessor.vocabulary_encoders if each.counts_tokens and config.tokenizes]
+    for index, encoder in enumerate(counted):
         if index:
             flow = flow | f"before_{encoder.name}" >> Restart(items) | f"load_{encoder.name}" >> Step(tokens.load)
         parent = workspace.path(encoder.folder + _PARENT) if encoder.vocabulary.extend else None
@@ -159,21 +167,32 @@ def tokenize_graph(job: Job, plan: Plan, items: WorkItems, layout: Layout, pipel
 def _hand_files_to_workers(plan: Plan, workspace: Workspace) -> None:
     """Put the tokenizers' files, and any vocabulary that exists already, into the work folder."""
     config, preprocessor = plan.config, workspace.located(plan.config.preprocessor)
-    for name, data in plan.tokenizer_files.items():
+    if not config.tokenizes:
+        _store_vocabulary(Vocabulary(pa.array([], pa.string()), np.empty(0, np.int64), SpecialTokens()), workspace, "")
+        return
+    for name, data in plan.final_tokenizer_files.items():
         storage.write(workspace.path("tokenizer", name), data)
     for encoder in preprocessor.vocabulary_encoders:
         name = encoder.folder + VOCABULARY
         if plan.parent and encoder.counts_tokens:
             storage.write(workspace.path(encoder.folder + _PARENT), plan.parent.vocabularies[encoder.name].to_parquet())
         elif isinstance(encoder.tokenizer, Pretrained):
-            _store_vocabulary(encoder.tokenizer.own_vocabulary(), workspace, encoder.folder)
+            own = encoder.tokenizer.own_vocabulary()
+            _store_vocabulary(own if encoder.folder else _with_old_ids(own, plan), workspace, encoder.folder)
         elif plan.parent:
             storage.write(workspace.path(name), storage.read(storage.join(plan.parent.folder, name)))
     preprocessor.task.check_tokenizers(
         {field: each.tokenizer for each in preprocessor.encoders for field in each.fields}
     )
     if not config.counts_tokens and not config.sequence.percentile:
-        sequence_settings(config, workspace.vocabulary(), Totals())  # refuses a wrong setting before the work
+        sequence_settings(config, config.chosen_task, workspace.vocabulary(), Totals())  # refuses a wrong one early
+
+
+def _with_old_ids(vocabulary: Vocabulary, plan: Plan) -> Vocabulary:
+    if not plan.expansion:
+        return replace(vocabulary, old_ids=plan.parent.vocabulary.old_ids if plan.parent else None)
+    own = [None] * (len(vocabulary) - len(plan.expansion.old_ids))
+    return replace(vocabulary, old_ids=pa.array([*own, *plan.expansion.old_ids], pa.list_(pa.int32())))
 
 
 def _check_vocabulary(encoder: TextEncoder, workspace: Workspace, totals: Totals) -> None:

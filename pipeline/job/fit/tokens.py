@@ -65,6 +65,7 @@ class TokenCache:
     has_offsets: bool
     has_fingerprints: bool
     has_texts: bool
+    has_filtered: bool
     source: Source
     cutoffs: Cutoffs
 
@@ -75,12 +76,15 @@ class TokenCache:
         can_have_offsets = all(step.keeps_offsets for step in config.cleaning_steps)
         has_offsets = config.preprocessor.needs_offsets or (can_have_offsets and config.tokenizer.caches_offsets)
         has_fingerprints = config.comparison.by_fingerprints or plan.chunk_bytes < CHUNK_BYTES
-        has_texts = bool(config.output.formats_with_text)
-        described = describe_tokenizing(config, plan.tokenizer_files)
-        settings_hash = digest(
-            [described, has_offsets, has_fingerprints, has_texts, plan.cutoffs, *working_folders(config.functions)]
+        contents = (
+            has_offsets,
+            has_fingerprints,
+            config.output.writes_texts or config.output.filtered,
+            config.output.filtered,
         )
-        return cls(folder, settings_hash, has_offsets, has_fingerprints, has_texts, config.source, plan.cutoffs)
+        described = describe_tokenizing(config, plan.final_tokenizer_files)
+        settings_hash = digest([described, *contents, plan.cutoffs, *working_folders(config.functions)])
+        return cls(folder, settings_hash, *contents, config.source, plan.cutoffs)
 
     def store(self, batch: Batch) -> None:
         """Store a chunk's batch, without its place and its files' names, which may differ in a later run."""
@@ -104,6 +108,7 @@ class TokenCache:
             batch,
             is_cached=True,
             order=chunk.order,
+            source=chunk.source,
             locations=tuple(file_range.location for file_range in chunk.file_ranges),
         )
 
@@ -142,10 +147,12 @@ class ChunkTokens:
         """A chunk's tokens if the cache has them, and else its records."""
         if not force and (cached := self.cache.load(chunk)) is not None:
             return cached
-        return replace(self._read_records(chunk), cache_file=self.cache.path(chunk), source=chunk.source)
+        return replace(self.read_records(chunk), cache_file=self.cache.path(chunk))
 
-    def _read_records(self, chunk: Chunk) -> Batch:
-        return read_chunk(chunk, self.cache.source, self.cache.cutoffs)
+    def read_records(self, chunk: Chunk) -> Batch:
+        return replace(
+            read_chunk(chunk, self.cache.source, self.cache.cutoffs, self.cache.has_filtered), source=chunk.source
+        )
 
     def rewrites_of(self, source: str) -> Cleaner:
         """Those of a source's own steps that change its texts."""
@@ -153,7 +160,7 @@ class ChunkTokens:
 
     def read_unfiltered_evaluation(self, chunk: Chunk, own: Cleaner) -> Batch:
         """A chunk's records of other splits than train, with the common rewrites and `own`, and no filter."""
-        batch, encoders = self._read_records(chunk), self.preprocessor.encoders
+        batch, encoders = self.read_records(chunk), self.preprocessor.encoders
         batch = batch.select(to_numpy(pc.not_equal(batch[SPLIT], TRAIN)))
         is_benchmark = chunk.split == BENCHMARK  # whose texts need not be the dataset's
         for encoder in encoders[:1] if is_benchmark else encoders:

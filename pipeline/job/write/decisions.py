@@ -58,17 +58,22 @@ def kept_types(result: TokenizedChunks) -> dict[str, pa.DataType]:
     return types
 
 
-def with_lengths(config: Config, vocabularies: Mapping[str, Vocabulary], measured: Totals) -> Preprocessor:
-    """The config's preprocessor, with each `max_length` as a number or None."""
-    sequences = {TEXT.name: sequence_settings(config, vocabularies[TEXT.name], measured)}
+def settled_preprocessor(
+    config: Config, vocabularies: Mapping[str, Vocabulary], totals: Totals, measured: Totals
+) -> Preprocessor:
+    """The config's preprocessor with its task settled, and each `max_length` as a number or None."""
+    task = config.chosen_task.settled(sum(totals.counts.values(), Counter[str]()))
+    if not config.tokenizes:
+        return config.preprocessor.updated(task=task)
+    sequences = {TEXT.name: sequence_settings(config, task, vocabularies[TEXT.name], measured)}
     for feature in config.chosen_task.features:
         sequences[feature.name] = _feature_settings(config, feature, vocabularies[feature.name], measured)
-    return config.preprocessor.updated(sequences=sequences)
+    return config.preprocessor.updated(task=task, sequences=sequences)
 
 
-def sequence_settings(config: Config, vocabulary: Vocabulary, measured: Totals) -> SequenceSettings:
+def sequence_settings(config: Config, task: Task, vocabulary: Vocabulary, measured: Totals) -> SequenceSettings:
     """The `sequence` section with `max_length` as a number or None, checked against the vocabulary."""
-    texts, task = len(config.chosen_task.main_fields), config.chosen_task
+    texts = len(task.main_fields)
     specials = task.count_special_tokens(config.sequence_for(MAX_LENGTH), vocabulary)
     if percentile := config.sequence.percentile:
         shortest = texts + config.sequence.stride

@@ -40,7 +40,8 @@ def with_sources(batch: Batch, chunk: Chunk, source: Source) -> Batch:
 def count_sources(encoded: Batch) -> Batch:
     """Count each source's records, and its tokens with their copies."""
     stats, places = Stats(), to_numpy(encoded[SOURCE])
-    tokens = text_sizes(encoded).sum(axis=0) * (to_numpy(encoded[COPIES]) if COPIES in encoded else 1)
+    sizes = text_sizes(encoded).sum(axis=0) if encoded.main_fields("input_ids") else np.zeros(len(encoded))
+    tokens = sizes * (to_numpy(encoded[COPIES]) if COPIES in encoded else 1)
     for split, rows in encoded.by_split():
         stats.add_to_histogram(split, SOURCES, enumerate(np.bincount(places[rows], tokens[rows]).astype(int).tolist()))
     return encoded.add_stats(stats).count_values(SOURCE_RECORDS, places).with_columns({SOURCE: None})

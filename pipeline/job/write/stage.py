@@ -43,9 +43,11 @@ from ..workspace import Workspace
 from . import decisions
 from .mixing import SOURCE_RECORDS, SOURCES, count_sources, name_sources, repeat_rows, source_names
 from .rows import (
+    FILTERED_LISTED,
     Destination,
     NumberedChunk,
     RowFormat,
+    as_rows,
     count_encoded,
     encode_as_then,
     load_records,
@@ -93,7 +95,7 @@ class Written:
             values[name] = name_sources(self.config.source, split, self.result.totals.histogram(split, name))
         if self.row_format.parent_vocabulary_size:
             values["tokens_unknown_to_parent"] = counts["new_tokens"] + counts["oov_tokens"]
-        for audit in self.config.chosen_task.audits:
+        for audit in self.config.audits:
             values[audit.name] = {name: counts[audit.key(name)] for name in audit.counts}
         return SplitCounts.model_validate(values)
 
@@ -104,7 +106,7 @@ def write(job: Job, plan: Plan, tokenized: Tokenized) -> Written:
     with judging(layout.night):
         labels = decisions.label_mapping(plan, tokenized.result, tokenized.declared_classes)
     row_format = RowFormat(
-        decisions.with_lengths(config, vocabularies, tokenized.lengths),
+        decisions.settled_preprocessor(config, vocabularies, tokenized.result.totals, tokenized.lengths),
         labels,
         decisions.kept_types(tokenized.result),
         len(plan.parent.vocabulary) if plan.parent and config.vocabulary.extend and config.counts_tokens else None,
@@ -170,6 +172,8 @@ def _check_totals(config: Config, totals: Totals, all_shards: list[Shard], alway
         if config.sequence.overflow != "pack":
             check_equal(f"rows of {split}", expected["rows"], sum(shard.rows for shard in shards))
         accounted = expected["records_kept"] + expected["records_filtered"] + expected["records_rejected"]
+        if config.output.filtered:
+            check_equal(f"filtered records of {split}", expected["records_filtered"], expected[FILTERED_LISTED])
         check_equal(f"records of {split}", expected["records_read"], accounted)
 
 
@@ -190,9 +194,9 @@ def write_graph(
     features = {each.name: (preprocessor.sequences[each.name], vocabularies[each.name]) for each in task.features}
 
     flow = pipeline | ReadChunks(
-        items, task, load_records, (ChunkTokens.of(plan, workspace), row_format, output.provenance, destination)
+        items, task, load_records, (ChunkTokens.of(plan, workspace), row_format, output, destination)
     )
-    for encoder in preprocessor.vocabulary_encoders:
+    for encoder in preprocessor.vocabulary_encoders if config.tokenizes else ():
         if plan.reproduces and (segments := destination.segments):
             then = {each.number: each.vocabulary_sizes[encoder.name] for each in plan.reproduces.segments}
             sizes = replace(segments, values=tuple(then[number] for number in segments.values))
@@ -202,7 +206,7 @@ def write_graph(
     flow |= Step(count_encoded, workspace, config.gates, row_format.parent_vocabulary_size)
     if source_names(config.source):
         flow |= Step(count_sources)
-    flow |= Arrange(sequence, vocabulary, output.special_tokens_mask, features)
+    flow |= Arrange(sequence, vocabulary, output.special_tokens_mask, features) if config.tokenizes else Step(as_rows)
     flow |= Step(report_rows, workspace, preprocessor, destination)
     if destination.segments:
         flow |= Step(split_by_segment, destination)
@@ -215,7 +219,8 @@ def write_graph(
     if output.shuffle_seed is not None:
         flow |= Shuffle(output.shuffle_seed, job.grouping(size), is_numbered=True)
     files = OutputSettings(path=destination.folder, formats=output.formats, num_shards=output.num_shards)
-    pad, splits = Pad(sequence, vocabulary, output.one_hot), () if output.append else tuple(config.source.split_names)
+    pad = Pad(sequence, vocabulary, output.one_hot) if output.writes_ids else None
+    splits = () if output.append else tuple(config.source.split_names)
     shards = flow | WriteShards(files, pad, workspace.path("rows"), splits, packed_length)
     finished = shards | Step(_note_written, workspace, output=Any)
     if not output.append:  # else the driver merges each segment's results

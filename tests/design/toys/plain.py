@@ -2,19 +2,18 @@
 
 from contextlib import contextmanager
 
-from malmoi.transforms.core.columns import TEXT
 from malmoi.transforms.sinks.sink import Sink
 
 
 class Plain(Sink):
-    needs_text = True
+    takes_records = True
 
     @contextmanager
     def open(self, create, schema):
-        files = {TEXT.cleaned: create("txt"), "labels": create("labels")}
+        files = {"text": create("txt"), "label": create("labels")}
 
-        def write(rows):
+        def write(records):
             for column, file in files.items():
-                file.write("".join(f"{value}\n" for value in rows[column].to_pylist()).encode())
+                file.write("".join(f"{value}\n" for value in records[column].to_pylist()).encode())
 
         yield write

@@ -9,4 +9,4 @@ class Triplets(Task):
     antonym: str | None = None
 
     implied_by = ("synonym", "antonym")
-    features = (Feature("synonym", "synonyms"), Feature("antonym", "antonyms"))
+    all_features = (Feature("synonym", "synonyms"), Feature("antonym", "antonyms"))

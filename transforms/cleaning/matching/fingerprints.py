@@ -42,15 +42,16 @@ def add_fingerprints(batch: Batch) -> Batch:
 def add_cleaned_fingerprints(batch: Batch) -> Batch:
     """Add the hashes by which splits are compared: of the texts after all cleaning, whatever their case and spacing."""
     if MESSAGES not in batch:
-        return batch.with_columns({CLEANED_FINGERPRINT: _hash(list(map(_loosely, text_columns(batch))))})
+        return batch.with_columns({CLEANED_FINGERPRINT: _hash(list(map(loosely, text_columns(batch))))})
     chats = ChatParts.of(batch[MESSAGES], batch[TEXT.text])
-    prompts = _halves(_hash([_loosely(chats.prompts)]))[:, 0] << np.uint64(1) | chats.prompt_varies
+    prompts = _halves(_hash([loosely(chats.prompts)]))[:, 0] << np.uint64(1) | chats.prompt_varies
     return batch.with_columns(
-        {CLEANED_FINGERPRINT: _hash([_loosely(chats.turns)]), PROMPT_FINGERPRINT: pa.array(prompts)}
+        {CLEANED_FINGERPRINT: _hash([loosely(chats.turns)]), PROMPT_FINGERPRINT: pa.array(prompts)}
     )
 
 
-def _loosely(texts: pa.StringArray) -> pa.StringArray:
+def loosely(texts: pa.StringArray) -> pa.StringArray:
+    """The texts in lowercase, with single spaces."""
     return pc.binary_join(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pc.utf8_lower(texts))), " ")
 
 

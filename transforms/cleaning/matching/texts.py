@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core import Batch
-from ...core.arrays import Array, nest
+from ...core.arrays import Array, list_by_row
 from ...core.columns import COMPARED, MESSAGES, TARGET, TOKEN_SEPARATOR
 
 _PROMPT_ROLES = ("system", "developer")
@@ -41,9 +41,7 @@ def with_compared_texts(batch: Batch) -> Batch:
     columns = text_columns(batch)
     if MESSAGES in batch:
         return batch.with_columns({COMPARED: pc.split_pattern(columns[0], TOKEN_SEPARATOR)})
-    by_record = np.arange(len(columns) * len(batch)).reshape(len(columns), -1).T.ravel()
-    row_splits = np.arange(len(batch) + 1) * len(columns)
-    return batch.with_columns({COMPARED: nest(row_splits, pa.concat_arrays(columns).take(by_record))})
+    return batch.with_columns({COMPARED: list_by_row(columns)})
 
 
 def chat_turns(frames: pa.StringArray, contents: pa.StringArray) -> pa.StringArray:

@@ -55,7 +55,8 @@ def _call(function: Function, batch: Batch, field: TextField, offsets: bool) -> 
     for row in given_tokens:
         spaced[row] = texts[row].replace(TOKEN_SEPARATOR, " ")
 
-    results, failures = (_call_by_message if MESSAGES in batch else Function.call)(function, spaced)
+    has_items = MESSAGES in batch or field.item_lengths in batch
+    results, failures = (_call_by_message if has_items else Function.call)(function, spaced)
     for row in failures:
         results[row] = None
     if offsets and any(result not in (None, text) for result, text in zip(results, spaced, strict=True)):
@@ -72,7 +73,7 @@ def _call(function: Function, batch: Batch, field: TextField, offsets: bool) -> 
 
 
 def _call_by_message(function: Function, conversations: list[str]) -> tuple[list[Any], dict[int, str]]:
-    """As `Function.call`. What befalls one message befalls its conversation."""
+    """As `Function.call`. What befalls one message or choice befalls its record."""
     messages = [each.split(TOKEN_SEPARATOR) for each in conversations]
     rows = [row for row, each in enumerate(messages) for _ in each]
     results, failures = function.call(list(chain.from_iterable(messages)))

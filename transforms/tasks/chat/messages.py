@@ -5,6 +5,7 @@ which is called the *frame*.
 """
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from ...core.columns import MESSAGES, TARGET, TEXT, TOKEN_SEPARATOR
 from ..cells import parse_list
 
 Message = dict[str, Any]
+Listing = tuple[list[Any] | None, dict[str, Any]]
+"""A record's messages as they were given, and what its task notes in its frame."""
 
 SYSTEM, DEVELOPER, USER, ASSISTANT, TOOL = "system", "developer", "user", "assistant", "tool"
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
@@ -28,7 +31,7 @@ OLDER_CELLS = {"_functions": "functions"}
 EARLIER = "_earlier_contents"
 """The contents of the messages that those columns add, each with a separator behind it."""
 
-_FURTHER = (*CELLS.values(), *OLDER_CELLS)
+FURTHER = (*CELLS.values(), *OLDER_CELLS)
 _OFF = {"0", "0.0", "false"}
 _CALL = "function_call"
 _ROLES = {
@@ -86,18 +89,20 @@ def function_of(call: Any) -> Any:
     return call.get("function") or call
 
 
-def read_conversations(columns: dict[str, pa.Array], system_prompt: str | None) -> dict[int, str]:
+def read_conversations(
+    columns: dict[str, pa.Array], system_prompt: str | None, list_messages: Callable[[int], Listing]
+) -> dict[int, str]:
     """Add each record's frame and earlier contents. Returns the rows to reject, each with the reason.
 
-    With a target, a record's own messages are its text and that target. Otherwise the text's cell lists them.
+    `list_messages` gives a row's own messages, or raises ValueError. Their contents become its text, unless it has a
+    target.
     """
     count, has_target = len(columns[TEXT.text]), TARGET.text in columns
-    own = [None] * count if has_target else columns[TEXT.text].fill_null("").to_pylist()
-    further = (columns[name].to_pylist() if name in columns else [None] * count for name in _FURTHER)
+    further = (columns[name].to_pylist() if name in columns else [None] * count for name in FURTHER)
     texts, earlier, frames, reasons = [], [], [], {}
-    for row, cells in enumerate(zip(own, *further, strict=True)):
+    for row, cells in enumerate(zip(*further, strict=True)):
         try:
-            text, before, frame = _read_record(*cells, system_prompt=system_prompt)
+            text, before, frame = _read_record(*list_messages(row), *cells, system_prompt=system_prompt)
             (text + before + frame).encode()  # JSON text in a cell can spell what is no Unicode
         except ValueError as error:
             is_surrogate = isinstance(error, UnicodeEncodeError)
@@ -120,12 +125,13 @@ def join_contents(columns: dict[str, pa.Array]) -> None:
         spaced = (pc.replace_substring(each.fill_null(""), TOKEN_SEPARATOR, " ") for each in both)
         text = pc.binary_join_element_wise(*spaced, TOKEN_SEPARATOR)
     columns[TEXT.text] = pc.binary_join_element_wise(columns.pop(EARLIER), text, "")
-    for name in (*_FURTHER, TEXT.is_split, TARGET.is_split):
+    for name in (*FURTHER, TEXT.is_split, TARGET.is_split):
         columns.pop(name, None)
 
 
 def _read_record(
-    cell: str | None,
+    listed: list[Any] | None,
+    notes: dict[str, Any],
     system: str | None,
     tools: str | None,
     history: str | None,
@@ -135,14 +141,13 @@ def _read_record(
     system_prompt: str | None,
 ) -> tuple[str, str, str]:
     """A record's own contents, its earlier ones, and its frame."""
-    listed = [{"role": role, "content": ""} for role in (USER, ASSISTANT)] if cell is None else parse_list(cell)
     if not listed:
         raise ValueError("its messages are not a list of {role, content}, or of {from, value}")
-    first = _parsed(listed[0])
+    first = parse_json(listed[0])
     # `datasets` writes JSON in which each object has the keys of all, as nulls. Then even a question has `tool_calls`.
     has_filled_keys = type(first) is dict and first.get("tool_calls", ()) is None
     own, earlier = (
-        _read_messages(_without_nulls(listed) if has_filled_keys else listed, "message"),
+        read_messages(_without_nulls(listed) if has_filled_keys else listed, "message"),
         _read_history(history),
     )
     if own[0]["role"] == SYSTEM:
@@ -159,7 +164,7 @@ def _read_record(
     contents = [each.pop("content") if each["content"] is not None else "" for each in messages]
     if TOKEN_SEPARATOR in "".join(contents):
         raise ValueError("one of its messages holds the control character U+001F")
-    frame: dict[str, Any] = {"messages": messages}
+    frame: dict[str, Any] = {"messages": messages, **notes}
     if system_prompt and messages[0]["role"] not in (SYSTEM, DEVELOPER):
         frame["system_prompt"] = system_prompt
     if offered := _read_tools(tools, wraps="role" not in first) or _read_tools(functions, wraps=True):
@@ -170,11 +175,11 @@ def _read_record(
     return TOKEN_SEPARATOR.join(contents[len(earlier) :]), before, _to_json(frame)
 
 
-def _read_messages(listed: list[Any], what: str) -> list[Message]:
+def read_messages(listed: list[Any], what: str) -> list[Message]:
     messages = []
     for number, message in enumerate(listed, 1):
         try:
-            messages.append(_read_message(_parsed(message)))
+            messages.append(_read_message(parse_json(message)))
         except ValueError as error:
             raise ValueError(f"its {what} {number} {error}") from None
     return messages
@@ -212,7 +217,7 @@ def _read_call(call: Any) -> Any:
     if type(function) is not dict or type(function.get("name")) is not str:
         raise ValueError("has a tool call that is no object with a name")
     if function is not call or "arguments" in function:
-        function["arguments"] = _parsed(function.get("arguments") or {})
+        function["arguments"] = parse_json(function.get("arguments") or {})
     if type(function.get("arguments", {})) is not dict:
         raise ValueError(f"calls {function['name']!r} with arguments that are no JSON object")
     return call
@@ -230,7 +235,7 @@ def _read_history(cell: str | None) -> list[Message]:
     for each in listed:
         is_pair = isinstance(each, list | tuple)
         messages += [{"role": USER, "content": each[0]}, {"role": ASSISTANT, "content": each[1]}] if is_pair else [each]
-    return _read_messages(messages, "history's message")
+    return read_messages(messages, "history's message")
 
 
 def _read_tools(cell: str | None, wraps: bool) -> list[Any]:
@@ -244,7 +249,7 @@ def _read_tools(cell: str | None, wraps: bool) -> list[Any]:
 
 
 def _read_variables(cell: str | None) -> dict[str, Any]:
-    variables = _parsed(cell) if cell and cell.strip() else {}
+    variables = parse_json(cell) if cell and cell.strip() else {}
     if type(variables) is not dict:
         raise ValueError("its chat_template_kwargs are no JSON object")
     return {name: value for name, value in variables.items() if value is not None}
@@ -258,11 +263,11 @@ def _without_nulls(value: Any) -> Any:
 
 def _as_list(value: Any) -> list[Any]:
     """The items of a list, or one value alone; either may be JSON text."""
-    parsed = _parsed(value)
-    return list(map(_parsed, parsed)) if type(parsed) is list else [parsed] if parsed else []
+    parsed = parse_json(value)
+    return list(map(parse_json, parsed)) if type(parsed) is list else [parsed] if parsed else []
 
 
-def _parsed(value: Any) -> Any:
+def parse_json(value: Any) -> Any:
     """What JSON text spells; any other value as it is."""
     if type(value) is str:
         with suppress(ValueError, RecursionError):

@@ -1,12 +1,8 @@
 """`task: chat`: conversations, rendered by their model's template."""
 
-import datetime
-import json
-import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
-from typing import Annotated, Self, cast
+from typing import Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -31,17 +27,16 @@ from ...core.columns import (
 from ...errors import UserError
 from ...sequences.arranging import Arrangement
 from ...sequences.settings import SequenceSettings
-from ...settings import IsVerbatim
-from ...tokenizers.kinds.pretrained.files import CHAT_TEMPLATE, TOOLS_TEMPLATE
 from ...tokenizers.kinds.pretrained.kind import Pretrained
-from ...tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
 from ...tokenizers.readable import as_text
 from ...tokenizers.tokenizer import Tokenizer
 from ...vocabulary.vocabulary import Vocabulary
+from ..cells import parse_list
 from ..feature import Audit
-from ..task import TargetColumn, Task
-from .messages import CELLS, EARLIER, OLDER_CELLS, Conversation, join_contents, read_conversations
-from .rendering import Pieces, Renderer
+from ..task import TargetColumn
+from .conversational import FURTHER_NAMES, Conversational, cleaned_conversations, renderers_of
+from .messages import ASSISTANT, USER, Conversation, join_contents, read_conversations
+from .rendering import Pieces
 from .tokenizing import tokenize_pieces
 
 _IS_LEARNED = "_is_learned"
@@ -52,22 +47,14 @@ _AUDIT = Audit(
     "The model is trained on all that it must generate in a turn: reasoning, tool calls, the answer and its end.",
     {"whole": "answers whole", "cut": "cut short", "cut_off": "cut off", "learned_tokens": "tokens to learn"},
 )
-NEEDS_PRETRAINED = "a chat needs its model's tokenizer; set tokenizer.kind: pretrained, and tokenizer.source"
-_loading = threading.Lock()
 
 
-class Chat(Task):
+class Chat(Conversational):
     messages: str | None = Field(default=None, description="a list of {role, content}, or of {from, value}")
-    system: str | None = "system"
-    tools: str | None = "tools"
-    history: str | None = "history"
-    chat_template_kwargs: str | None = "chat_template_kwargs"
-    system_prompt: Annotated[str | None, IsVerbatim()] = None
     target: TargetColumn = None
 
     implied_by = ("messages",)
     also_reads = ("seq2seq",)
-    libraries = ("transformers",)
     required = {"sequence": {"add_special_tokens": False}}
     ignored = {
         "input": ("text_pair", "label", "token_labels", "spans", "join"),
@@ -76,16 +63,9 @@ class Chat(Task):
         "sequence": ("separator",),
         "output": ("offsets", "special_tokens_mask"),
     }
-    own_keys = {
-        "input": (*CELLS, "system_prompt"),
-        "tokenizer": ("chat_template", "template_variables", "template_date"),
-    }
     overflows = ("truncate", "pack")
     is_causal = is_chat = True
-    default_length = 1024
-    optional_keys = CELLS
     optional_parts = ("input",)
-    record_columns = {MESSAGES: pa.string(), EARLIER: pa.string()}
     columns = (_LABELS, POSITION_IDS, SEQ_LENGTHS)
     audit = _AUDIT
 
@@ -100,14 +80,19 @@ class Chat(Task):
         return {TEXT: self.messages} if self.messages else {TEXT: self.text, TARGET: self.target or ""}
 
     @property
-    def optional_cells(self) -> dict[str, str]:
-        return super().optional_cells | (OLDER_CELLS if self.tools else {})
+    def text_names(self) -> list[str]:
+        return ["messages", *FURTHER_NAMES]
 
     def check_tokenizers(self, tokenizers: Mapping[TextField, Tokenizer]) -> None:
-        _renderers(tokenizers[TEXT])
+        renderers_of(tokenizers[TEXT])
 
     def read_batch(self, columns: dict[str, pa.Array]) -> dict[int, str]:
-        return read_conversations(columns, self.system_prompt)
+        """With a target, a record's own messages are its text and that. Otherwise the text's cell lists them."""
+        if TARGET.text in columns:
+            turns = [{"role": role, "content": ""} for role in (USER, ASSISTANT)]
+            return read_conversations(columns, self.system_prompt, lambda row: (turns, {}))
+        cells = columns[TEXT.text].fill_null("").to_pylist()
+        return read_conversations(columns, self.system_prompt, lambda row: (parse_list(cells[row]), {}))
 
     def prepare(self, columns: dict[str, pa.Array], needs_split_key: bool = False) -> None:
         question = columns[TEXT.text]
@@ -123,6 +108,11 @@ class Chat(Task):
     def tokenize_prompt(self, batch: Batch, tokenizer: Tokenizer) -> Batch:
         """Each conversation's tokens, with the start of an answer."""
         return _tokenize(batch, tokenizer, is_prompt=True)
+
+    def cleaned_texts(self, batch: Batch) -> dict[str, pa.Array]:
+        conversations = cleaned_conversations(batch)
+        messages = self._message_column([each.messages for each in conversations])
+        return {"messages": messages, **self._further_columns(conversations)}
 
     def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary) -> int:
         return 0  # the template has written them all
@@ -151,7 +141,7 @@ class Chat(Task):
 
 
 def _tokenize(batch: Batch, tokenizer: Tokenizer, is_prompt: bool) -> Batch:
-    renderers, texts, reasons = _renderers(tokenizer), batch[TEXT.text].to_pylist(), {}
+    renderers, texts, reasons = renderers_of(tokenizer), batch[TEXT.text].to_pylist(), {}
 
     def render_all() -> Iterator[Pieces]:
         for row, (frame, text) in enumerate(zip(batch[MESSAGES].to_pylist(), texts, strict=True)):
@@ -167,23 +157,6 @@ def _tokenize(batch: Batch, tokenizer: Tokenizer, is_prompt: bool) -> Batch:
     kept = reject_rows(batch, reasons, raws)
     columns = {TEXT.tokens: tokens.column(), _IS_LEARNED: nest(tokens.row_splits, is_learned)}
     return replace(kept.with_columns(columns | dict.fromkeys([TEXT.text, MESSAGES])), has_special_tokens=True)
-
-
-def _renderers(settings: Tokenizer) -> list[Renderer]:
-    """One for the tokenizer's template, and then one for any template that it has for tools."""
-    if not isinstance(settings, Pretrained):
-        raise UserError(NEEDS_PRETRAINED)
-    tokenizer = settings.load()
-    if CHAT_TEMPLATE not in tokenizer.files:
-        raise UserError(f"{settings.source} has no chat template; name a Jinja file in tokenizer.chat_template")
-    with _loading:
-        return _load_renderers(tokenizer, json.dumps(settings.template_variables), settings.template_date)
-
-
-@lru_cache(maxsize=2)
-def _load_renderers(tokenizer: LoadedTokenizer, variables: str, date: datetime.date) -> list[Renderer]:
-    sources = (tokenizer.files[name].decode() for name in (CHAT_TEMPLATE, TOOLS_TEMPLATE) if name in tokenizer.files)
-    return [Renderer(source, tokenizer, json.loads(variables), date) for source in sources]
 
 
 def _masks(batch: Batch, settings: SequenceSettings) -> tuple[Array, Array]:

@@ -49,7 +49,9 @@ class Pretrained(Tokenizer):
 
     ignored = {
         "clean": ("stopwords", "min_token_length"),
-        "vocabulary": tuple(key for key in VocabularySettings.model_fields if key not in ("reuse", "extend", "forget")),
+        "vocabulary": tuple(
+            key for key in VocabularySettings.model_fields if key not in ("reuse", "extend", "expand", "forget")
+        ),
     }
     defaults = {"clean": {"normalize": "hangul"}}
     is_subword = is_pretrained = True

@@ -182,18 +182,22 @@ class LoadedTokenizer:
             normalizer.handle_chinese_chars = self.config.get("tokenize_chinese_chars", normalizer.handle_chinese_chars)
 
 
-def is_same_tokenizer(a: dict[str, bytes], b: dict[str, bytes]) -> bool:
-    """Whether two sets of stored files have the same ids and cut text alike. Their bytes vary with transformers."""
+def is_same_tokenizer(a: dict[str, bytes], b: dict[str, bytes], but_for: int = 0) -> bool:
+    """Whether two sets of stored files have the same ids and cut text alike. Their bytes vary with transformers.
+
+    `but_for` is a number of Korean tokens that the first has behind all others.
+    """
     if a[TOKENIZER_JSON] == b[TOKENIZER_JSON]:
         return True
 
-    def behaviour(files: dict[str, bytes]) -> tuple[dict[str, int], list[int]]:
+    def behaviour(files: dict[str, bytes], new: int) -> tuple[dict[str, int], list[int]]:
         library = LoadedTokenizer(files).library
-        ids = library.get_vocab()
-        ids.pop("[PAD]", None)  # which is added to a tokenizer that has no token to pad with
-        return ids, library.encode(_PROBE).ids
+        end = max(library.get_vocab().values()) + 1 - new
+        # [PAD] is added to a tokenizer that has no token to pad with.
+        ids = {token: index for token, index in library.get_vocab().items() if token != "[PAD]" and index < end}
+        return ids, library.encode(re.sub("[ㄱ-ㅣ가-힣]", "", _PROBE) if but_for else _PROBE).ids
 
-    return behaviour(a) == behaviour(b)
+    return behaviour(a, but_for) == behaviour(b, 0)
 
 
 def pretrained_vocabulary(tokenizer: LoadedTokenizer) -> Vocabulary:

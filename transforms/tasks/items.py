@@ -1,0 +1,68 @@
+"""Text fields that hold several texts, such as a question's choices: reading, tokenizing and taking them apart."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from ..cleaning.cleaner import Cleaner
+from ..core import Batch, Stats, reject_rows
+from ..core.arrays import nest, to_numpy, to_row_splits, unnest
+from ..core.columns import LINE, TOKEN_SEPARATOR, TextField
+from ..tokenizers.tokenizer import Tokenizer
+from .cells import parse_list, parts_of
+
+NOT_FOR_ITEMS = {"output": ("tokens", "offsets", "special_tokens_mask", "one_hot")}
+"""The columns that follow one sequence of a row, and so do not apply where it has several alike."""
+
+
+def take_items(columns: dict[str, pa.Array], field: TextField, names: str | tuple[str, ...]) -> list[list[str]]:
+    """Remove a field from the columns that a format has read, and give each record's items.
+
+    These are the cells of several columns, or the list in one cell. A cell without a list is one item.
+    """
+    parts = [part for part in parts_of(field, names) if part.text in columns]  # the encoder has one list
+    cells = [columns.pop(part.text).fill_null("").to_pylist() for part in parts]
+    for part in parts:
+        columns.pop(part.is_split, None)
+    if len(cells) == 1:
+        return list(map(_items_of, cells[0]))
+    return [[cell.replace(TOKEN_SEPARATOR, " ") for cell in record] for record in zip(*cells, strict=True)]
+
+
+def put_items(columns: dict[str, pa.Array], field: TextField, items: list[list[str]]) -> None:
+    columns[field.text] = pa.array(map(TOKEN_SEPARATOR.join, items), pa.string())
+
+
+def _items_of(cell: str) -> list[str]:
+    listed = parse_list(cell)
+    if listed is None or any(isinstance(each, list | dict) for each in listed):
+        return [cell]
+    spelt = ("" if each is None else str(each).replace(TOKEN_SEPARATOR, " ") for each in listed)
+    return [each.encode(errors="replace").decode() for each in spelt]  # JSON can spell half of a surrogate pair
+
+
+def tokenize_items(
+    batch: Batch, field: TextField, items: pa.ListArray, tokenizer: Tokenizer, cleaner: Cleaner, for_counting: bool
+) -> Batch:
+    """Tokenize each item alone. A record gets the tokens of them all as the field's, and how many each has."""
+    records, texts = unnest(items)
+    flat = Batch(pa.record_batch({field.text: texts, LINE: np.arange(len(texts))}), (field,))
+    flat = tokenizer.tokenize(flat, cleaner.for_serving(), False, for_counting)
+    if len(flat.rejects):
+        rows = (np.searchsorted(records, to_numpy(flat.rejects["line"]), "right") - 1).tolist()
+        reasons, raws = (dict(zip(rows, flat.rejects[name].to_pylist(), strict=True)) for name in ("reason", "raw"))
+        rest = items.filter(~np.isin(np.arange(len(batch)), rows))
+        return tokenize_items(reject_rows(batch, reasons, raws.values()), field, rest, tokenizer, cleaner, for_counting)
+    columns = {field.text: None, field.item_lengths: nest(records, np.diff(unnest(flat[field.tokens])[0]))}
+    for name in filter(flat.__contains__, (field.tokens, field.counted)):
+        row_splits, tokens = unnest(flat[name])
+        columns[name] = nest(row_splits[records], tokens)
+    batch = batch.with_columns(columns).add_stats(Stats(problems=flat.stats.problems))
+    return replace(batch, has_special_tokens=batch.has_special_tokens or flat.has_special_tokens)
+
+
+def ids_by_item(batch: Batch, field: TextField) -> pa.ListArray:
+    """The ids of all records' items, with a row for each item."""
+    lengths = to_numpy(unnest(batch[field.item_lengths])[1])
+    return nest(to_row_splits(lengths), unnest(batch[field.input_ids])[1])

@@ -1,0 +1,1 @@
+"""`task: preference`: a prompt with a better and a worse answer."""
