@@ -13,7 +13,6 @@ from malmoi.transforms import storage
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.vocabulary.settings import LATEST
 
-from .locking import lock
 from .manifest import MANIFEST, DamagedError, Manifest
 
 VERSION_ID = re.compile(r"[0-9a-f]{16}")
@@ -41,6 +40,8 @@ class Versions:
         return scratch_folder(posixpath.dirname(self.root), *names)
 
     def lock(self) -> AbstractContextManager[Any]:
+        from .locking import lock  # which no reader needs
+
         return lock(self.scratch("locks", self.name))
 
     def folder(self, version: str) -> str:

@@ -144,8 +144,8 @@ def test_a_toy_sink_writes_cleaned_text_in_two_files_a_shard(with_toys, tmp_path
     assert texts == [f"{round(label**0.5)} times {round(label**0.5)}" for label in ids.column("labels")]
     assert with_toys("verify", folder, cwd=tmp_path)["ok"]
     assert not (folder / "parquet").exists()
-    windows = [*run, "output.formats=plain", "sequence.overflow=window"]
-    assert "window does not apply" in with_toys(*windows, cwd=tmp_path, fails=True)
+    windows = [*run, "output.formats=[plain, parquet]", "sequence.overflow=window"]
+    assert "a row for each record" in with_toys(*windows, cwd=tmp_path, fails=True)
 
 
 def test_a_feature_without_its_column_is_refused(with_toys, tmp_path):

@@ -347,12 +347,12 @@ def test_the_text_is_all_that_is_needed_and_no_more(tmp_path, name, content, exp
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
-        (records(prompt=ASKED, chosen=TEXTS, rejected=[text * 3 for text in TEXTS]), "rejected answers"),
-        (records(rejected=CHATS, chosen=CHATS[::-1]), "rejected answers"),
+        (records(prompt=ASKED, answer=TEXTS, rejected=[text * 3 for text in TEXTS]), "rejected answers"),
+        (records(rejected=CHATS, messages=CHATS[::-1]), "rejected answers"),
         (records(messages=CHATS, label=[True, False] * 2), "right or wrong"),
         (records(prompt=ASKED, completion=ANSWERS, is_correct=[1, 0] * 2), "right or wrong"),
-        (records(question=ASKED, choices=[TEXTS] * 4, answer=[0, 1, 2, 3]), "needs 'choices'"),
-        (records(question=ASKED, A=TEXTS, B=ANSWERS, answer=list("ABAB")), "several columns"),
+        (records(question=ASKED, choices=[TEXTS] * 4, reply=[0, 1, 2, 3]), "needs 'choices'"),
+        (records(question=ASKED, A=TEXTS, B=ANSWERS, reply=list("ABAB")), "several columns"),
         (records(question=ASKED, passage=[text * 4 for text in TEXTS], label=[0, 1] * 2), "needs 'question'"),
         (records(messages=CHATS, context=TEXTS), "needs 'context'"),
         (records(turns=[[{"said": text}] for text in TEXTS], summary=ANSWERS), "one half"),

@@ -187,7 +187,7 @@ class MultipleChoice(Task):
 
     def settled(self, counts: Counter[str]) -> Self:
         sizes = [size for size in range(MAX_CHOICES + 1) if counts[f"choices {size}"]]
-        sources = [name.partition(" ")[2] for name in sorted(counts) if name.startswith(_BY_TEXT)]
+        sources = sorted({name.partition(" ")[2] for name in counts if name.startswith((_BY_TEXT, _BY_PLACE))})
         by_text = tuple(each for each in sources if counts[f"{_BY_TEXT} {each}"] > counts[f"{_BY_PLACE} {each}"])
         for source in set(sources).difference(by_text):
             if counts[f"numbers {source}"] >= _FEWEST_TO_TELL and not counts[f"zeros {source}"]:

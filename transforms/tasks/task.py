@@ -175,7 +175,8 @@ class Task(Part):
 
     @property
     def own_columns(self) -> list[Column]:
-        return [*(column for feature in self.features for column in feature.columns), *self.columns]
+        columns = [*(column for feature in self.features for column in feature.columns), *self.columns]
+        return sorted(columns, key=lambda column: column.feature != TEXT.name)
 
     @property
     def shard_columns(self) -> tuple[Column, ...]:

@@ -150,9 +150,8 @@ def test_a_target_that_the_tokenizer_does_not_know_draws_a_warning(tmp_path):
 
 def test_a_vocabulary_that_counted_no_token_is_not_taken_for_a_pretrained_one(tmp_path):
     files = {"in.jsonl": '{"text": "가", "answer": ""}\n'}
-    built = build(
-        tmp_path, files, input={"target": "answer"}, target={"max_length": 2, "vocabulary": {"oov_buckets": 3}}
-    )
+    target = {"max_length": 2, "vocabulary": {"oov_buckets": 3}}
+    built = build(tmp_path, files, input={"target": "answer"}, target=target, gates={"max_empty_rate": None})
     assert (built.column("labels"), built.column("decoder_input_ids")) == ([[3, -100]], [[2, 0]])
 
 

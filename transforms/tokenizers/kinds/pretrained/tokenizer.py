@@ -23,7 +23,6 @@ from ...huggingface import CONFIG_JSON, TOKENIZER_JSON
 from ...subwords.library import encode_texts
 from ...subwords.runs import fast_splitter, offset_trimmers
 from ...trie import Trie
-from ..wordpiece.pieces import BertRules, PieceMatcher
 
 _FEW_BYTES = 2_000
 """Up to this, the library is quicker than array work."""
@@ -170,6 +169,8 @@ class LoadedTokenizer:
         ):
             return None
         strip_accents = normalizer.lowercase if normalizer.strip_accents is None else normalizer.strip_accents
+        from ..wordpiece.pieces import BertRules, PieceMatcher  # which no other model needs
+
         rules = BertRules(normalizer.clean_text, normalizer.handle_chinese_chars, strip_accents, normalizer.lowercase)
         trie = Trie(self.pieces, model.continuing_subword_prefix, model.max_input_chars_per_word)
         return partial(PieceMatcher(self.pieces, library.token_to_id(model.unk_token), trie).split_texts, rules=rules)
