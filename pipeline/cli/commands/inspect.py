@@ -94,8 +94,8 @@ def _with_trained(row: ShownRow) -> Iterator[tuple[str, bool]]:
     """A row's stretches of tokens, each with whether the model is trained on it."""
     if row.features:
         label = "" if row.label is None else f"{row.label}: "
-        words = [word.text for word in row.words if word.ids]
-        yield label + "... " * (len(words) < len(row.words)) + _join(words), False
+        texts = [word.text for word in row.words if word.ids]
+        yield label + "... " * (len(texts) < len(row.words)) + _join(texts), False
         for name, own in row.features.items():
             yield f"→ {name}:" if len(row.features) > 1 else "→", False
             yield _join([word.text for word in own]), any(word.trained is not None for word in own)
