@@ -89,7 +89,8 @@ def test_a_record_of_30_mb(tmp_path, tokenizer):
 
 def test_a_long_record_that_cannot_be_cut_is_refused(tmp_path):
     settings = ["tokenizer.kind=pretrained", f"tokenizer.source={hub('openai-community/gpt2')}"]
-    assert "allows no cut" in capped_run(tmp_path, {"a.txt": "가" * 10**7}, *settings, status=2)["error"]
+    text = "가" * 10**7 + "<|endoftext|>"  # which leaves it to the tokenizers library
+    assert "allows no cut" in capped_run(tmp_path, {"a.txt": text}, *settings, status=2)["error"]
 
 
 @pytest.mark.parametrize(

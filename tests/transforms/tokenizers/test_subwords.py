@@ -1,25 +1,28 @@
-"""The array work for byte-level BPE and Unigram gives the ids and offsets of the tokenizers library."""
+"""gigatoken for byte-level BPE, and the array work for Unigram, give the ids and offsets of the tokenizers library."""
 
 import json
 import random
 import unicodedata
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from malmoi.transforms.core.strings import byte_alphabet
 from malmoi.transforms.tokenizers.kinds.pretrained.files import resolve
 from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
+from malmoi.transforms.tokenizers.subwords import bpe
 from malmoi.transforms.tokenizers.subwords.runs import fast_splitter, split_runs
 from support import hub
 from texts import FULL_CORPUS, kowiki_batches, random_texts
 
+LLAMA = "HuggingFaceTB/SmolLM3-3B"
 MODELS = [
     "openai-community/gpt2",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
+    LLAMA,
     "google/flan-t5-small",
     "FacebookAI/roberta-base",
     pytest.param("FacebookAI/xlm-roberta-base", marks=pytest.mark.engines),
@@ -35,6 +38,11 @@ BITS = [
     "<unk>",
     "</s>",
     "<|endoftext|>",
+    "<think>",
+    "</code>",
+    "<|im_end|>",
+    "'ſ",
+    "123456",
     "aaaa",
     "ㅋ" * 40,
 ]
@@ -49,9 +57,13 @@ def loaded(library):
     return LoadedTokenizer({"tokenizer.json": library.to_str().encode(), "tokenizer_config.json": b"{}"})
 
 
+def splitter_of(tokenizer):
+    return fast_splitter(tokenizer.library, tokenizer.pieces, tokenizer.files["tokenizer.json"])
+
+
 def assert_as_library(tokenizer, texts):
     splitter, expected = (
-        fast_splitter(tokenizer.library, tokenizer.pieces),
+        splitter_of(tokenizer),
         tokenizer.library.encode_batch(texts, add_special_tokens=False),
     )
     normalizer = tokenizer.library.normalizer
@@ -102,7 +114,7 @@ def test_korean_wikipedia(tokenizer):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_random_merges_within_and_across_characters(seed):
-    """Few merges leave many places that none can cross, and a missing byte leaves its runs to the library."""
+    """The merges are in another order than their ids, and a missing byte leaves its texts to the library."""
     draw, characters = random.Random(seed), "가각나é a1'"
     pieces = sorted({byte_alphabet()[byte] for byte in characters.encode()})[seed % 2 :]
     texts, merges = ["".join(draw.choices(characters, k=draw.randrange(20))) for _ in range(300)], []
@@ -150,15 +162,57 @@ def test_trimmed_offsets_of_word_pieces():
     [
         (lambda each: each["pre_tokenizer"].update(add_prefix_space=True), True),
         (lambda each: each["model"]["merges"].reverse(), True),
-        (lambda each: each["model"].update(ignore_merges=True), False),
+        (lambda each: each["model"].update(ignore_merges=True), True),
         (lambda each: each.update(normalizer={"type": "Lowercase"}), False),
-        (lambda each: each["added_tokens"][0].update(special=False), False),
+        (lambda each: each["added_tokens"][0].update(special=False), True),
+        (lambda each: each["added_tokens"][0].update(special=False, normalized=False), True),
+        (lambda each: each["added_tokens"][0].update(special=False, normalized=False, lstrip=True), True),
+        (lambda each: each.update(normalizer={"type": "NFC"}), True),
+        (lambda each: each["pre_tokenizer"].update(use_regex=False), False),
     ],
 )
 def test_other_settings_are_equal_or_left_to_the_library(change, is_taken):
     files = resolve(hub(MODELS[0]), None, {})
     change(description := json.loads(files["tokenizer.json"]))
     tokenizer = LoadedTokenizer(files | {"tokenizer.json": json.dumps(description).encode()})
-    assert bool(fast_splitter(tokenizer.library, tokenizer.pieces)) == is_taken
+    assert bool(splitter_of(tokenizer)) == is_taken
     if is_taken:
         assert_as_library(tokenizer, awkward_texts(3, 1000))
+
+
+def with_pattern(pattern):
+    """A tokenizer in which any two bytes merge, so that its ids show where the pre-tokenizer cuts."""
+    merges = list(product(byte_alphabet(), repeat=2))
+    random.Random(0).shuffle(merges)
+    pieces = [*byte_alphabet(), *map("".join, merges)]
+    library = Tokenizer(models.BPE({piece: index for index, piece in enumerate(pieces)}, merges))
+    first = {"GPT-2": [], "digits": [pre_tokenizers.Digits(True)]}.get(pattern)
+    last = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=first is not None)
+    first = [pre_tokenizers.Split(Regex(pattern), "isolated")] if first is None else first
+    library.pre_tokenizer = pre_tokenizers.Sequence([*first, last]) if first else last
+    return loaded(library)
+
+
+@pytest.mark.parametrize("name", ["GPT-2", "digits", *bpe.PATTERNS])
+def test_each_models_pattern_cuts_every_character_as_the_library_does(name):
+    codes = [code for code in range(0x21000) if not 0xD800 <= code < 0xE000]
+    codes = codes if FULL_CORPUS else [*codes[:0x300], *random.Random(name).sample(codes[:0x20000], 3000)]
+    texts = [f"a{each} 1{each}A{each}b !{each}'{each}" for each in map(chr, codes)]
+    tokenizer, texts = (
+        with_pattern(bpe.PATTERNS.get(name, name)),
+        [*texts, *awkward_texts(5, 3000), *random_texts(6, 1000)],
+    )
+    found = splitter_of(tokenizer).split(pa.array(texts), offsets=False).column().to_pylist()
+    expected = tokenizer.library.encode_batch(texts)
+    assert [
+        ascii(text) for text, ours, theirs in zip(texts, found, expected, strict=True) if ours != theirs.tokens
+    ] == []
+
+
+def test_an_unknown_pattern_is_left_to_the_library():
+    assert splitter_of(with_pattern(r"\w+|\W")) is None
+
+
+def test_the_ids_stay_when_gigatoken_is_loaded_anew(monkeypatch):
+    monkeypatch.setattr(bpe, "_BYTES_A_CACHE", 10)
+    assert_as_library(with_pattern("GPT-2"), awkward_texts(7, 100))

@@ -127,6 +127,7 @@ class Spaced(Trained):
 
 @lru_cache(maxsize=4)
 def _splitter(kind: type[Spaced], vocabulary: Vocabulary) -> RunSplitter:
-    splitter = fast_splitter(Tokenizer.from_buffer(to_json(kind.describe_model(vocabulary))), vocabulary.tokens)
+    source = to_json(kind.describe_model(vocabulary))
+    splitter = fast_splitter(Tokenizer.from_buffer(source), vocabulary.tokens, source)
     assert splitter
     return splitter

@@ -1,189 +1,145 @@
-"""Byte-level BPE with GPT-2's pre-tokenizer, for all runs at once."""
+"""Byte-level BPE through gigatoken, for the tokenizers and texts on which it equals the tokenizers library."""
 
 import json
-from itertools import product
+import re
+import threading
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models
 
+from ...cleaning.normalizing import unusual_rows
 from ...core import Tokens
 from ...core.arrays import Array, to_numpy, to_row_splits
-from ...core.strings import CharacterTable, byte_alphabet, code_points, utf8
-from ..splitting import split_before
-from ..trie import KeyIndex
+from ...core.strings import byte_alphabet, utf8
 
-_LETTER, _NUMBER, _OTHER, _SPACE, _DIGIT = 0, 1, 2, 3, 4
-"""The last is a flag, for what the pre-tokenizer `Digits` sets apart."""
-_CONTRACTIONS = ("s", "t", "m", "d", "re", "ve", "ll")
-_LONGEST_WORD = 96
-"""In bytes. A place in the word must fit a symbol's seven bits for it."""
+_ENDINGS, _SPACES, _LEAD = "(?i:'s|'t|'re|'ve|'m|'ll|'d)", r"\s*[\r\n]+|\s+(?!\S)|\s+", r"[^\r\n\p{L}\p{N}]?"
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_CASED = f"{_LEAD}{_UPPER}*{_LOWER}+", f"{_LEAD}{_UPPER}+{_LOWER}*"
+PATTERNS = {
+    "Llama 3": rf"{_ENDINGS}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}",
+    "Qwen 2": rf"{_ENDINGS}|{_LEAD}\p{{L}}+|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}",
+    "Qwen 3.5": rf"{_ENDINGS}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{_SPACES}",
+    "o200k": rf"{_CASED[0]}{_ENDINGS}?|{_CASED[1]}{_ENDINGS}?|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}",
+    "Nemotron": rf"{_CASED[0]}|{_CASED[1]}|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}",
+}
+"""The pre-tokenizers beside GPT-2's that gigatoken has built in, and that the tests compare on every character."""
 
-# A symbol is one integer. From the highest bits down: the rank of its merge with the next, its place, and its id.
-# So a word's least symbol is its best merge, and of equal ones the leftmost.
-_RANK_SHIFT, _PLACE_SHIFT = 39, 32
-_PLACE_MASK, _ID_MASK = (1 << (_RANK_SHIFT - _PLACE_SHIFT)) - 1, (1 << _PLACE_SHIFT) - 1
-_NO_RANK = (1 << (63 - _RANK_SHIFT)) - 1
-_NO_MERGE = _NO_RANK << _RANK_SHIFT
+_NEWER_LETTERS = (
+    r"[\x{295}\x{88f}\x{c5c}\x{cdc}\x{1acf}-\x{1aff}\x{a7ce}-\x{a7f1}\x{10000}-\x{1efff}\x{1fb00}-\x{10ffff}]"
+)
+"""Where gigatoken's Unicode, which is newer, may differ from the library's. Emoji lie between the last two ranges."""
+_OTHER_NUMBERS = r"[^\PN0-9]"
+_DIGITS = {"type": "Digits", "individual_digits": True}
+_BYTES_A_CACHE = 128 << 20
+"""gigatoken keeps each distinct word that it has seen, so it is loaded anew after so much text."""
 
 
 class ByteLevelBpe:
+    needs_runs = False
+
     @staticmethod
     def takes(library: Tokenizer, normalizers: list[dict[str, Any]], steps: list[dict[str, Any]]) -> bool:
         model, (*first, last) = library.model, steps or [{}]
-        if not isinstance(model, models.BPE) or normalizers or last.get("type") != "ByteLevel" or not last["use_regex"]:
+        if not isinstance(model, models.BPE) or normalizers not in ([], [{"type": "NFC"}]):
             return False
-        is_plain = not (
-            model.continuing_subword_prefix or model.end_of_word_suffix or model.ignore_merges or model.dropout
-        )
-        return is_plain and (
-            not first or (first == [{"type": "Digits", "individual_digits": True}] and not last["add_prefix_space"])
-        )
+        if model.continuing_subword_prefix or model.end_of_word_suffix or model.dropout or model.byte_fallback:
+            return False
+        if last.get("type") != "ByteLevel" or (first and last["add_prefix_space"]):
+            return False
+        if last["use_regex"]:
+            return first in ([], [_DIGITS])
+        split = {"type": "Split", "behavior": "Isolated", "invert": False}
+        return any(first == [split | {"pattern": {"Regex": pattern}}] for pattern in PATTERNS.values())
 
-    def __init__(self, library: Tokenizer, pieces: pa.StringArray, steps: list[dict[str, Any]]) -> None:
-        self._cuts_digits, self._adds_space = len(steps) > 1, steps[-1]["add_prefix_space"]
-        self._merges = _Merges(library.model, pieces)
-        self._pieces, self._sizes = pieces, to_numpy(pc.utf8_length(pieces))
+    def __init__(self, library: Tokenizer, pieces: pa.StringArray, steps: list[dict[str, Any]], source: bytes) -> None:
+        """`source` is the library's tokenizer.json."""
+        self._cuts_digits, self._adds_space = steps[0] == _DIGITS, steps[-1]["add_prefix_space"]
+        self._pieces, self._sizes, self._normalizes = pieces, to_numpy(pc.utf8_length(pieces)), bool(library.normalizer)
+        missing = [each for each in byte_alphabet() if library.model.token_to_id(each) is None]
+        self._lacks_byte = np.isin(list(byte_alphabet()), missing) if missing else None
+        is_changed = bool(missing or self._cuts_digits or self._adds_space)
+        self._source = _plain(source, steps, missing, len(pieces)) if is_changed else source
+        added = [
+            re.sub(r"[^\w]", lambda found: rf"\x{{{ord(found[0]):x}}}", each.content)
+            for each in library.get_added_tokens_decoder().values()
+            if is_changed or not _is_found_alike(each)
+        ]
+        self._left_to_library = "|".join([_NEWER_LETTERS, *[_OTHER_NUMBERS] * self._cuts_digits, *added])
+        self._lock, self._native, self._bytes_seen = threading.Lock(), None, 0
 
-    def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
-        """Takes the runs whose parts are short, and hold only bytes that the model knows."""
-        parts = self._cut(runs, offsets)
-        row_splits, data = utf8(parts.dictionary)
-        is_unfit = np.diff(row_splits) > _LONGEST_WORD
-        if self._merges.lacks_byte.any():
-            is_unfit[np.searchsorted(row_splits, np.flatnonzero(self._merges.lacks_byte.take(data)), "right") - 1] = (
-                True
-            )
-        is_taken = parts.keep(~is_unfit).lengths == parts.lengths
+    def split(self, texts: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
+        is_taken = self._is_fit(texts)
         if self._adds_space:
-            is_taken &= to_numpy(pc.starts_with(runs, " "))
-        if not is_taken.all():
-            parts = parts.take(np.flatnonzero(is_taken))
+            is_spaced = pc.or_(pc.starts_with(texts, " "), pc.equal(texts, ""))
+            is_taken &= to_numpy(is_spaced) | (not offsets)
+            texts = pc.if_else(is_spaced, texts, pc.binary_join_element_wise("", texts, " "))
+        row_splits, data = utf8(texts if is_taken.all() else texts.filter(is_taken))
+        edges = row_splits
+        if self._cuts_digits:
+            is_digit, is_edge = data - 48 < 10, np.zeros(len(data) + 1, bool)
+            is_edge[1:] = is_digit
+            is_edge[:-1] |= is_digit
+            is_edge[row_splits] = True
+            edges = np.flatnonzero(is_edge)
+        token_splits, ids = self._encode(edges, data)
+        token_splits = token_splits[np.searchsorted(edges, row_splits)] if self._cuts_digits else token_splits
+        spans = self._spans(row_splits, data, token_splits, ids) if offsets else None
+        return is_taken, Tokens.of_ids(token_splits, ids, self._pieces, spans)
 
-        id_at = self._merges.apply(data, row_splits[:-1][~is_unfit], np.diff(row_splits)[~is_unfit])
-        places = np.flatnonzero(id_at >= 0)
-        ids, token_row_splits = id_at.take(places), np.searchsorted(places, row_splits)
-        spans = self._spans(row_splits, data, token_row_splits, ids) if offsets else None
-        return is_taken, parts.refine(Tokens.of_ids(token_row_splits, ids, self._pieces, spans))
+    def _is_fit(self, texts: pa.StringArray) -> Array:
+        is_fit = ~to_numpy(pc.match_substring_regex(texts, self._left_to_library))
+        if self._normalizes:
+            is_fit[unusual_rows(texts, latin_1_too=False)] = False
+        if self._lacks_byte is not None:
+            row_splits, data = utf8(texts)
+            is_fit[np.searchsorted(row_splits, np.flatnonzero(self._lacks_byte.take(data)), "right") - 1] = False
+        return np.asarray(is_fit)
 
-    def _cut(self, runs: pa.StringArray, offsets: bool) -> Tokens:
-        """Cut runs into words, and those again between characters that no merge can join.
+    def _encode(self, row_splits: Array, data: Array) -> tuple[Array, Array]:
+        """The row splits and ids of these texts. They cross over as arrays, with no object for each."""
+        import awkward as ak
 
-        The two sides of such a place are merged independently. In a script that the model hardly knows, that leaves
-        few distinct parts of very many distinct words.
-        """
-        data = utf8(runs)[1]
-        characters = np.flatnonzero(data & 0xC0 != 0x80)
-        is_cut = _starts_word(*code_points(runs), self._cuts_digits)
-        is_cut |= ~self._merges.may_join(data.take(characters - 1), data.take(characters))
-        return split_before(runs, characters[is_cut], offsets)
+        if not len(data):
+            return np.zeros_like(row_splits), np.empty(0, np.int32)
+        with self._lock:
+            if self._native is None or self._bytes_seen > _BYTES_A_CACHE:
+                self._native = None  # so that the two are never held at once
+                self._native, self._bytes_seen = _load(self._source), 0
+            native, self._bytes_seen = self._native, self._bytes_seen + len(data)
+        characters = ak.contents.NumpyArray(data, parameters={"__array__": "char"})
+        texts = ak.contents.ListOffsetArray(
+            ak.index.Index64(row_splits), characters, parameters={"__array__": "string"}
+        )
+        encoded = native.encode_batch(ak.Array(texts), parallel=False).layout
+        return encoded.offsets.data, encoded.content.data.view(np.int32)
 
-    def _spans(self, row_splits: Array, data: Array, token_row_splits: Array, ids: Array) -> Array:
-        """For each token, the characters of its part that it holds a byte of."""
-        lengths, edges = np.diff(token_row_splits), to_row_splits(self._sizes[ids])
-        firsts = edges[:-1] + np.repeat(row_splits[:-1] - edges[token_row_splits[:-1]], lengths)
+    def _spans(self, row_splits: Array, data: Array, token_splits: Array, ids: Array) -> Array:
+        """For each token, the characters of its text that it holds a byte of."""
+        edges = to_row_splits(self._sizes[ids])
         before = to_row_splits(data & 0xC0 != 0x80)  # how many characters start before each byte
-        spans = np.stack([before[firsts + 1] - 1, before[firsts + self._sizes[ids]]], axis=1)
-        return np.asarray(spans - np.repeat(before[row_splits[:-1]], lengths)[:, None], np.int32)
+        spans = np.stack([before[edges[:-1] + 1] - 1, before[edges[1:]]], axis=1)
+        return np.asarray(spans - np.repeat(before[row_splits[:-1]], np.diff(token_splits))[:, None], np.int32)
 
 
-def _classify(character: str) -> int:
-    """By the library's own Unicode tables: by what its pre-tokenizers join the character to."""
-    split = pre_tokenizers.ByteLevel(add_prefix_space=False).pre_tokenize_str
-    kinds = (kind for kind, before in enumerate("a1!") if len(split(before + character)) == 1)
-    return next(kinds, _SPACE) | _DIGIT * (len(pre_tokenizers.Digits(True).pre_tokenize_str("a" + character)) == 2)
+def _load(source: bytes) -> Any:
+    import gigatoken
+
+    return gigatoken.Tokenizer.from_json(source)
 
 
-_CLASSES = CharacterTable(_classify)
+def _is_found_alike(added: Any) -> bool:
+    """Whether gigatoken may find this added token, such as `<think>`. Text that spells a special one stays text."""
+    has_rules = added.special or added.normalized or added.lstrip or added.rstrip or added.single_word
+    return not has_rules and bool(added.content.isascii())
 
 
-def _starts_word(row_splits: Array, codes: Array, cuts_digits: bool) -> Array:
-    """Whether each character starts a match of GPT-2's regular expression. With `cuts_digits`, each digit is a word."""
-    classes = _CLASSES.look_up(codes)
-    is_cut = np.zeros(len(codes) + 3, bool)  # where the expression sees a text start or end
-    is_cut[row_splits] = True
-    if cuts_digits:
-        digits = np.flatnonzero(classes & _DIGIT)
-        is_cut[digits] = is_cut[digits + 1] = True
-    classes = classes & ~_DIGIT
-    starts = is_cut.copy()
-    starts[1 : len(codes)] |= classes[1:] != classes[:-1]
-    # White space leaves its last character to what follows, which takes it if it is a plain space.
-    lasts = np.flatnonzero((classes[:-1] == _SPACE) & (classes[1:] != _SPACE) & ~is_cut[1 : len(codes)])
-    starts[lasts] = True
-    starts[lasts + 1] = codes[lasts] != 32
-    quotes = np.flatnonzero(starts[: len(codes)] & (codes == ord("'")))
-    for ending in _CONTRACTIONS if len(quotes) else ():
-        found = quotes
-        for step, letter in enumerate(ending, 1):
-            found = found[~is_cut[found + step] & (codes.take(found + step, mode="clip") == ord(letter))]
-        starts[found + 1], starts[found + len(ending) + 1] = False, True
-    return starts[: len(codes)]
-
-
-class _Merges:
-    """Applies the merges to many words at once."""
-
-    def __init__(self, model: models.BPE, pieces: pa.StringArray) -> None:
-        """`pieces` are the tokens by id. They include the added ones, which the model itself never gives."""
-        pairs = json.loads(model.__getstate__())["merges"]
-        left, right = (pa.array([pair[side] for pair in pairs], pa.string()) for side in (0, 1))
-        spelt = left, right, pc.binary_join_element_wise(left, right, "")
-        ids = to_numpy(pc.index_in(pa.concat_arrays(spelt), pieces).fill_null(-1)).astype(np.int64)
-        left_ids, right_ids, self._merged = np.split(ids, 3)
-        self._ranks = KeyIndex(left_ids << 32 | right_ids)
-        of_byte = list(map(model.token_to_id, byte_alphabet()))
-        self.lacks_byte = np.array([each is None for each in of_byte])
-        self._of_byte = np.array([each or 0 for each in of_byte], np.int64)
-        self._of_two_bytes = self._symbols(np.repeat(self._of_byte, 256), np.tile(self._of_byte, 256))
-        seams = pc.binary_join_element_wise(pc.utf8_slice_codeunits(left, -1), pc.utf8_slice_codeunits(right, 0, 1), "")
-        self._is_seam = to_numpy(pc.is_in(pa.array(map("".join, product(byte_alphabet(), repeat=2))), seams))
-
-    def may_join(self, before: Array, after: Array) -> Array:
-        """Whether any merge joins a piece that ends in the byte `before` to one that starts with the byte `after`."""
-        return np.asarray(self._is_seam.take(_two_bytes(before, after)))
-
-    def apply(self, data: Array, starts: Array, sizes: Array) -> Array:
-        """Each word's ids, at its first places among the bytes; -1 at all other places.
-
-        Words with equally many symbols are the columns of a matrix. Each makes its best merge, and so joins the next
-        shorter ones.
-        """
-        id_at = np.full(len(data), -1, np.int32)
-        order, edges = np.argsort(sizes.astype(np.uint8), kind="stable"), to_row_splits(np.bincount(sizes))
-        words, symbols = starts[:0], np.empty(0, np.int64)
-        for size in range(len(edges) - 2, 0, -1):
-            fresh, places = starts[order[edges[size] : edges[size + 1]]], np.arange(size)[:, None]
-            words = np.concatenate([words, fresh])
-            symbols = np.hstack([symbols.reshape(size, -1), self._unmerged(data.take(fresh + places))])
-
-            best = (symbols | places << _PLACE_SHIFT).min(axis=0)
-            done, going_on = np.flatnonzero(best >= _NO_MERGE), np.flatnonzero(best < _NO_MERGE)
-            id_at[words[done] + places] = symbols.take(done, axis=1) & _ID_MASK
-            words, symbols = words[going_on], self._merge(symbols.take(going_on, axis=1), best[going_on])
-        return id_at
-
-    def _unmerged(self, spelt: Array) -> Array:
-        """The symbols for a matrix of bytes."""
-        lasts = self._of_byte.take(spelt[-1]) | _NO_MERGE
-        return np.vstack([self._of_two_bytes.take(_two_bytes(spelt[:-1], spelt[1:])), lasts])
-
-    def _merge(self, symbols: Array, best: Array) -> Array:
-        """Merge each word's best symbol with the next. Gives the matrix, one row shorter, as a flat array."""
-        places, last, words = (best >> _PLACE_SHIFT) & _PLACE_MASK, len(symbols) - 2, len(best)
-        flat = np.where(np.arange(last + 1)[:, None] < places, symbols[:-1], symbols[1:]).ravel()
-        merged = places * words + np.arange(words)
-        flat[merged] = self._merged.take(best >> _RANK_SHIFT) | _NO_MERGE
-        changed = np.concatenate([merged[places > 0] - words, merged[places < last]])
-        flat[changed] = self._symbols(flat.take(changed) & _ID_MASK, flat.take(changed + words) & _ID_MASK)
-        return flat
-
-    def _symbols(self, ids: Array, following: Array) -> Array:
-        ranks = self._ranks.find(ids << 32 | following) & _NO_RANK  # which is what -1 becomes
-        return np.asarray(ranks << _RANK_SHIFT | ids)
-
-
-def _two_bytes(first: Array, second: Array) -> Array:
-    return np.asarray(first.astype(np.uint16) << 8 | second)
+def _plain(source: bytes, steps: list[dict[str, Any]], missing: list[str], size: int) -> bytes:
+    """A tokenizer.json without what `split` does itself, and with ids for the bytes that the model lacks."""
+    model = json.loads(source)["model"]
+    model["vocab"] |= {each: index for index, each in enumerate(missing, size)}
+    last = steps[-1] | {"add_prefix_space": False}
+    pre_tokenizer = last if last["use_regex"] else {"type": "Sequence", "pretokenizers": steps}
+    return json.dumps({"model": model, "pre_tokenizer": pre_tokenizer}).encode()

@@ -1,6 +1,6 @@
-"""Cutting texts into runs, where no token can cross, so that each distinct run is tokenized once.
+"""Tokenizing by a quicker model than the library's, and cutting texts into runs where no token can cross.
 
-A model's array code takes only the tokenizers and runs for which it is known to equal the library. That gets the rest.
+A model takes only the tokenizers and texts for which it is known to equal the library. That gets the rest.
 """
 
 import json
@@ -25,6 +25,9 @@ _STARTS_LETTER = np.isin(np.arange(256), [*range(0xC3, 0xCC), *range(0xCE, 0xD2)
 
 
 class _Model(Protocol):
+    needs_runs: bool
+    """Whether it is to get each distinct run once, rather than whole texts."""
+
     def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
         """Whether it took each run, and the tokens of those that it took."""
 
@@ -40,6 +43,8 @@ class RunSplitter:
     """Whether it then leaves one in a text's first token, so that a run alone would get another span."""
 
     def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
+        if not self.model.needs_runs:
+            return self.split_runs(texts, offsets)
         if offsets and self.spares_first_space:
             return encode_texts(self.library, self.pieces, texts, offsets)
         runs = split_runs(texts, offsets)
@@ -48,8 +53,9 @@ class RunSplitter:
     def split_runs(self, runs: pa.StringArray, offsets: bool) -> Tokens:
         if offsets and self.trims_offsets:
             return encode_texts(self.library, self.pieces, runs, offsets)
-        is_short, is_taken = np.diff(utf8(runs)[0]) <= _LONGEST_RUN_BYTES, np.zeros(len(runs), bool)
-        is_taken[is_short], tokens = self.model.split(runs.filter(is_short), offsets)
+        is_short = np.diff(utf8(runs)[0]) <= (_LONGEST_RUN_BYTES if self.model.needs_runs else np.inf)
+        is_taken = np.zeros(len(runs), bool)
+        is_taken[is_short], tokens = self.model.split(runs if is_short.all() else runs.filter(is_short), offsets)
         if is_taken.all():
             return tokens
         others = encode_texts(self.library, self.pieces, runs.filter(~is_taken), offsets)
@@ -71,20 +77,25 @@ def split_runs(texts: pa.StringArray, offsets: bool) -> Tokens:
     return split_before(texts, spaces[is_cut], offsets)
 
 
-def fast_splitter(library: Tokenizer, pieces: pa.StringArray) -> RunSplitter | None:
-    """A splitter that equals the library on text that spells no special token; None if there is none."""
-    if not all(token.special for token in library.get_added_tokens_decoder().values()):
-        return None
+def fast_splitter(library: Tokenizer, pieces: pa.StringArray, source: bytes) -> RunSplitter | None:
+    """A splitter that equals the library on text that spells no special token; None if there is none.
+
+    `source` is the library's tokenizer.json.
+    """
     normalizers, pre_tokenizers = (
         _steps(library.normalizer, "normalizers"),
         _steps(library.pre_tokenizer, "pretokenizers"),
     )
     trimmers = offset_trimmers(library)
     trims, spares_first_space = bool(trimmers), any(step["add_prefix_space"] for step in trimmers)
-    for model in (ByteLevelBpe, Unigram):
-        if model.takes(library, normalizers, pre_tokenizers):
-            return RunSplitter(library, pieces, model(library, pieces, pre_tokenizers), trims, spares_first_space)
-    return None
+    model: _Model
+    if ByteLevelBpe.takes(library, normalizers, pre_tokenizers):
+        model = ByteLevelBpe(library, pieces, pre_tokenizers, source)
+    elif Unigram.takes(library, normalizers, pre_tokenizers):
+        model = Unigram(library, pieces, pre_tokenizers)
+    else:
+        return None
+    return RunSplitter(library, pieces, model, trims, spares_first_space)
 
 
 def offset_trimmers(library: Tokenizer) -> list[dict[str, Any]]:

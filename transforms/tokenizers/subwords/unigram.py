@@ -27,10 +27,13 @@ METASPACE = {"type": "Metaspace", "replacement": WORD_MARK, "prepend_scheme": "a
 
 
 class Unigram:
+    needs_runs = True
+
     @staticmethod
     def takes(library: Tokenizer, normalizers: list[dict[str, Any]], steps: list[dict[str, Any]]) -> bool:
         return (
             isinstance(library.model, models.Unigram)
+            and all(token.special for token in library.get_added_tokens_decoder().values())
             and all(each["type"] == "Precompiled" or each in _LOCAL_NORMALIZERS for each in normalizers)
             and steps in ([METASPACE], [{"type": "WhitespaceSplit"}, METASPACE])
         )

@@ -156,7 +156,7 @@ class LoadedTokenizer:
 
     @cached_property
     def _split_quickly(self) -> Callable[[pa.StringArray, bool], Tokens] | None:
-        if splitter := fast_splitter(self.library, self.pieces):
+        if splitter := fast_splitter(self.library, self.pieces, self.files[TOKENIZER_JSON]):
             return splitter.split
         library, model, normalizer = self.library, self.library.model, self.library.normalizer
         added = library.get_added_tokens_decoder().values()
