@@ -232,7 +232,8 @@ class Encoder:
             raise UserError(f"a text must be a string of valid Unicode, or a list of such ({error})") from None
         is_split = pa.array([not (are_messages or isinstance(text, str)) for text in texts], pa.bool_())
         columns = {field.text: spelt, field.is_split: is_split}
-        may_list_texts = self._task.join is not None or self._task.labels_words or field in self._task.item_fields
+        has_choices = field.is_main and field in self._task.item_fields
+        may_list_texts = self._task.join is not None or self._task.labels_words or has_choices
         if not may_list_texts and hold_sentences(columns, field):
             raise UserError(
                 "a list is the tokens of one text, and this one holds sentences; join them, or give them to "

@@ -249,6 +249,11 @@ def _with_splits_of(files: list[InputFile], config: Config) -> Config:
 
 def _fetch_tokenizer_files(config: Config) -> dict[str, bytes]:
     """By their paths in a version."""
+    for tokenizer in (each.tokenizer for each in config.preprocessor.encoders):
+        if isinstance(tokenizer, Pretrained) and storage.exists(storage.join(tokenizer.source or "", "LATEST")):
+            raise UserError(
+                f"tokenizer.source: {tokenizer.source} is a dataset; name the folder of one of its versions"
+            )
     return {
         encoder.folder + name: data
         for encoder in config.preprocessor.vocabulary_encoders

@@ -31,7 +31,7 @@ def build_ready(name, folder, *overrides):
 def test_the_encoder_imports_at_most_80_of_our_modules(name, tmp_path):
     config, built = build_ready(name, tmp_path)
     texts = ["맑은 하늘 아래를 걸었다. " * 100] * len(config.chosen_task.served_fields)
-    texts = ["어느 쪽?", '["왼쪽", "오른쪽"]'] if config.chosen_task.item_fields else texts
+    texts = ["어느 쪽?", '["왼쪽", "오른쪽"]'] if name == "multiple_choice" else texts
     command = [sys.executable, "-c", SERVE, built.path, config.chosen_task.name, *texts]
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "malmoi.pipeline.dataset.encoder" in modules and len(modules) <= 80

@@ -103,7 +103,7 @@ def test_too_little_text_warns_and_what_cannot_be_expanded_is_refused(tmp_path):
             tokenizer={"kind": "pretrained", "source": source},
             vocabulary={"expand": 5},
         )
-    with pytest.raises(UserError, match="another kind of Unigram"):
+    with pytest.raises(UserError, match="source is Unigram"):
         expanded(tmp_path, tiny_tokenizer(tmp_path, "unigram"))
     with pytest.raises(UserError, match="pretrained tokenizer"):
         build(tmp_path, {"a.txt": "비"}, vocabulary={"expand": 5})

@@ -41,8 +41,15 @@ def optional_cells(source: Source) -> dict[str, str]:
 
 def list_flags(source: Source) -> dict[str, str]:
     """For each text that may be given as a list of tokens, the column that tells whether it was."""
-    lists_messages = source.task.reads_messages and TARGET not in source.task.text_fields  # the task gets them as JSON
-    return {} if lists_messages else {part.text: part.is_split for part in text_parts(source)}
+    lists_messages = source.task.reads_messages and TARGET not in source.task.text_fields  # as JSON, like items
+    fields = {} if lists_messages else source.task.text_fields
+    parts = (
+        part
+        for field, names in fields.items()
+        if field not in source.task.item_fields
+        for part in parts_of(field, names)
+    )
+    return {part.text: part.is_split for part in parts}
 
 
 def named_columns(source: Source) -> dict[str, str]:

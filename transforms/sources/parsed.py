@@ -23,8 +23,8 @@ class Parsed:
     """A range's records as columns under the batch's names, and its rejects. Lines count from 0 in the range."""
 
     columns: dict[str, pa.Array] = field(default_factory=dict)
-    filtered: list[tuple[str, pa.Array, pa.StringArray]] = field(default_factory=list)
-    """For each step that has left records out: its name, and their lines and raw texts."""
+    filtered: list[tuple[str, dict[str, pa.Array], Array]] = field(default_factory=list)
+    """For each step that has left records out: its name, the columns as it found them, and the mask of those."""
     fields_found: Counter[str] = field(default_factory=Counter)
     """How many of the records, filtered or not, have each field that a condition or template reads."""
     _rejects: list[pa.RecordBatch] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Parsed:
     def filter_out(self, unwanted: Array, name: str) -> None:
         """Leave records out, and count them under this name."""
         if unwanted.any():
-            self.filtered.append((name, self.columns[LINE].filter(unwanted), self.columns[RAW].filter(unwanted)))
+            self.filtered.append((name, dict(self.columns), unwanted))
             self.drop(unwanted)
 
     def drop(self, unwanted: Array) -> None:

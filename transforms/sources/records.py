@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -57,12 +57,12 @@ class _Loaded(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """Ranges that were parsed together. What was rejected or filtered has its own file and line again."""
+    """Ranges that were parsed together. Each reject has its own file and line again."""
 
     parsed: Parsed
     rejects: pa.RecordBatch
-    filtered: list[tuple[Any, ...]]
-    """For each step: its name, and its records' files, lines and raw texts."""
+    locate: Callable[[Array], tuple[Array, Array]]
+    """Gives the files and the lines in them, for lines of the ranges together."""
 
 
 def read_chunk(chunk: Chunk, source: Source, cutoffs: Cutoffs | None = None, keeps_filtered: bool = False) -> Batch:
@@ -88,10 +88,13 @@ def read_chunk(chunk: Chunk, source: Source, cutoffs: Cutoffs | None = None, kee
     batch = Batch(pa.record_batch(columns), tuple(own.task.text_fields), chunk.order, locations=locations, stats=stats)
     batch = add_rejects(batch, pa.concat_batches([part.rejects for part in parts]))
     batch, filtered = replace(batch, filtered=NONE_FILTERED if keeps_filtered else None), Counter[str]()
-    for step, files, lines, raws in (each for part in parts for each in part.filtered):
-        filtered[step] += len(lines)
+    for part, (step, found, is_left_out) in [(own, each) for own in parts for each in own.parsed.filtered]:
+        filtered[step] += int(is_left_out.sum())
         if keeps_filtered:
-            batch = add_filtered(batch, files, lines, pa.repeat(chunk.split, len(lines)), step, [raws])
+            names = [field.text for field in batch.fields]
+            texts = [found[name].filter(is_left_out) for name in (names if found.keys() >= set(names) else [RAW])]
+            files, lines = part.locate(to_numpy(found[LINE])[is_left_out])
+            batch = add_filtered(batch, files, lines, pa.repeat(chunk.split, len(lines)), step, texts)
     batch = _count_records(batch, chunk.split, filtered)
     return add_copies(batch, own) if source.is_weighted else batch
 
@@ -215,8 +218,7 @@ def _parse_together(run: list[_Loaded], source: Source) -> _Part:
     parsed.columns[FILE], parsed.columns[LINE] = map(pa.array, locate(to_numpy(parsed.columns[LINE])))
     rejects = parsed.rejects()
     rejects = with_columns(rejects, dict(zip(("file", "line"), locate(to_numpy(rejects["line"])), strict=True)))
-    filtered = [(step, *map(pa.array, locate(to_numpy(lines))), raws) for step, lines, raws in parsed.filtered]
-    return _Part(parsed, rejects, filtered)
+    return _Part(parsed, rejects, locate)
 
 
 def _add_places(columns: dict[str, pa.Array], places: list[dict[str, str | None]], files: Array) -> None:

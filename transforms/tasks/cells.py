@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from ..core.columns import TOKEN_SEPARATOR, TextField
 
 PLACES = ("$file", "$folder")
 _LONGEST_LITERAL = 1 << 20
+_VALUE_END = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\]})\w.]++)(\s++(?=['"\[{(\w.-]))?""")
 _SINGLE_TYPES = {str, int, float, bool}
 
 
@@ -27,7 +29,7 @@ def parts_of(field: TextField, columns: str | tuple[str, ...]) -> dict[TextField
 
 
 def parse_list(cell: str) -> list[Any] | None:
-    """The list that a cell spells with separators, in JSON, or as pandas writes it; None if it spells none."""
+    """The list that a cell spells with separators, in JSON, or as Python or NumPy prints it; None if it spells none."""
     if TOKEN_SEPARATOR in cell:
         return cell.split(TOKEN_SEPARATOR)
     cell = cell.strip()
@@ -39,14 +41,14 @@ def parse_list(cell: str) -> list[Any] | None:
         suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
         warnings.catch_warnings(action="ignore"),
     ):
-        # NumPy prints no commas, and Python would take its items for one string.
-        value = (
-            ast.literal_eval(cell if "," in cell else cell.replace("' '", "', '"))
-            if len(cell) < _LONGEST_LITERAL
-            else None
-        )
-        return value if isinstance(value, list) else None
+        value = ast.literal_eval(_VALUE_END.sub(_with_comma, cell)) if len(cell) < _LONGEST_LITERAL else None
+        return value if isinstance(value, list) and ... not in value else None
     return None
+
+
+def _with_comma(found: re.Match[str]) -> str:
+    """NumPy prints no commas, and Python would take its items for one string."""
+    return found[1] + "," * bool(found[2])
 
 
 def to_class_names(items: Sequence[Any], names: Sequence[str] | None, known: set[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Text fields that hold several texts, such as a question's choices: reading, tokenizing and taking them apart."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,17 +17,20 @@ NOT_FOR_ITEMS = {"output": ("tokens", "offsets", "special_tokens_mask", "one_hot
 """The columns that follow one sequence of a row, and so do not apply where it has several alike."""
 
 
-def take_items(columns: dict[str, pa.Array], field: TextField, names: str | tuple[str, ...]) -> list[list[str]]:
+def take_items(
+    columns: dict[str, pa.Array], field: TextField, names: str | tuple[str, ...], must_be_list: bool = False
+) -> list[list[str]]:
     """Remove a field from the columns that a format has read, and give each record's items.
 
-    These are the cells of several columns, or the list in one cell. A cell without a list is one item.
+    These are the cells of several columns, or the list in one cell. A cell without a list is one item; and so is
+    one such as `[1, 2]`, which lists no texts, unless it `must_be_list`.
     """
     parts = [part for part in parts_of(field, names) if part.text in columns]  # the encoder has one list
     cells = [columns.pop(part.text).fill_null("").to_pylist() for part in parts]
     for part in parts:
         columns.pop(part.is_split, None)
     if len(cells) == 1:
-        return list(map(_items_of, cells[0]))
+        return [_items_of(cell, must_be_list) for cell in cells[0]]
     return [[cell.replace(TOKEN_SEPARATOR, " ") for cell in record] for record in zip(*cells, strict=True)]
 
 
@@ -34,12 +38,21 @@ def put_items(columns: dict[str, pa.Array], field: TextField, items: list[list[s
     columns[field.text] = pa.array(map(TOKEN_SEPARATOR.join, items), pa.string())
 
 
-def _items_of(cell: str) -> list[str]:
-    listed = parse_list(cell)
-    if listed is None or any(isinstance(each, list | dict) for each in listed):
+def _items_of(cell: str, must_be_list: bool) -> list[str]:
+    listed = parse_list(f"[{cell}]" if cell.startswith("{") else cell)
+    texts = [_text_of(each) if isinstance(each, dict) else each for each in listed or ()]
+    kinds = (str | int | float | None) if must_be_list else (str | None)
+    if listed is None or not all(isinstance(each, kinds) for each in texts):
         return [cell]
-    spelt = ("" if each is None else str(each).replace(TOKEN_SEPARATOR, " ") for each in listed)
+    spelt = ("" if each is None else str(each).replace(TOKEN_SEPARATOR, " ") for each in texts)
     return [each.encode(errors="replace").decode() for each in spelt]  # JSON can spell half of a surrogate pair
+
+
+def _text_of(item: dict[str, Any]) -> Any:
+    """An object's `text`, behind any `title`. One without a text stays as it is."""
+    if not isinstance(text := item.get("text"), str):
+        return item
+    return f"{item['title']}\n{text}" if item.get("title") else text
 
 
 def tokenize_items(

@@ -49,7 +49,8 @@ as `2` or `B` do, the label is doubtful, and is read as most of its source's are
 _NUMBER = "_answer_number"
 _PLACE = re.compile(r"\(?(?:(?P<number>-?[0-9]{1,9})(?:\.0+)?번?|(?P<letter>[a-zA-Z])|(?P<circled>[①-⑳]))[.)]?")
 _NO_LABEL = {"", "-1", "-1.0", "nan"}
-_FEWEST_TO_TELL = 50
+_FEWEST_TO_TELL = 12
+"""So many labels by place, with numbers among them and no 0, may count from 1."""
 _PLACES = ("first", "second", "third", "fourth", "later")
 _CHOICE_MASK = Column("choice_mask", "1 for a choice, 0 for the empty ones that fill up a record with fewer")
 _AUDIT = Audit(
@@ -106,7 +107,7 @@ class MultipleChoice(Task):
 
     def read_batch(self, columns: dict[str, pa.Array]) -> dict[int, str]:
         """The label becomes a stand-in, until `finish_records` knows how to read it."""
-        items = take_items(columns, PAIR, self.choices or "")
+        items = take_items(columns, PAIR, self.choices or "", must_be_list=True)
         labels = columns[LABEL].fill_null("").to_pylist() if LABEL in columns else [""] * len(items)
         rows, reasons = [], {}
         for row, (choices, label) in enumerate(zip(items, labels, strict=True)):
@@ -190,7 +191,8 @@ class MultipleChoice(Task):
         sources = sorted({name.partition(" ")[2] for name in counts if name.startswith((_BY_TEXT, _BY_PLACE))})
         by_text = tuple(each for each in sources if counts[f"{_BY_TEXT} {each}"] > counts[f"{_BY_PLACE} {each}"])
         for source in set(sources).difference(by_text):
-            if counts[f"numbers {source}"] >= _FEWEST_TO_TELL and not counts[f"zeros {source}"]:
+            lacks_zero = counts[f"numbers {source}"] and not counts[f"zeros {source}"]
+            if lacks_zero and counts[f"{_BY_PLACE} {source}"] >= _FEWEST_TO_TELL:
                 whose = f" of {source}" if source else ""
                 raise UserError(f"no label{whose} is 0, so they may count from 1; set input.label_start to 1, or to 0")
         return self.updated(width=max(sizes, default=0), is_ragged=len(sizes) > 1, labelled_by_text=by_text)

@@ -1,5 +1,6 @@
 """`task: retrieval`: a query, a text that answers it, and perhaps one that does not."""
 
+import re
 from collections.abc import Iterator
 from math import prod
 from typing import Annotated
@@ -21,6 +22,7 @@ from .task import Task
 
 MAX_ROWS_A_QUERY = 4096
 _POSITIVE, _NEGATIVE = TextField("positive"), TextField("negative")
+_UNREAD_LIST = re.compile(r"""\[\{['"]\w+['"]: |\[['"].*\s\.\.\.\s+['"].*\]$""", re.DOTALL)
 _IS_SAME = "_is_same"
 _QUERY_IDS = Column("query_input_ids", "The query's ids", feature=TEXT.name, holds_text=True)
 _QUERY_MASK = Column("query_attention_mask", ATTENTION_MASK.meaning, pad_value=0, feature=TEXT.name)
@@ -40,6 +42,7 @@ class Retrieval(Task):
     ignored = {"input": ("text_pair", "target", "messages", "token_labels", "spans"), **NOT_FOR_ITEMS}
     overflows = ("truncate",)
     all_features = (Feature(_POSITIVE.name, "positives"), Feature(_NEGATIVE.name, "negatives", is_required=False))
+    item_fields = (_POSITIVE, _NEGATIVE)
     columns = (_QUERY_IDS, _QUERY_MASK)
     audit = _AUDIT
 
@@ -57,6 +60,8 @@ class Retrieval(Task):
         for row, own in enumerate(zip(*lists.values(), strict=True)):
             if not all(own):
                 reasons[row] = f"has no {list(lists)[own.index([])].name}"
+            elif any(len(items) == 1 and _UNREAD_LIST.match(items[0]) for items in own):
+                reasons[row] = "has a list that is not of texts, or of objects with a `text`"
             elif (rows := prod(map(len, own))) > MAX_ROWS_A_QUERY:
                 reasons[row] = f"would make {rows:,} rows, and the limit is {MAX_ROWS_A_QUERY:,}; list fewer texts"
         return reasons

@@ -96,7 +96,7 @@ def choose_layout(file: InputFile, sample: Sample) -> tuple[Sample, Choice]:
             return replace(each, alternatives=[]), Choice({"format": layout})
     for each in sorted([sample, *sample.alternatives], key=lambda each: len(each.settings.get("records", ""))):
         choice = choose_columns(each)
-        if choice.settings.keys() & {"messages", "spans", "chosen", "choices"} or find_messages(
+        if choice.settings.keys() & {"messages", "spans", "chosen", "choices", "positive"} or find_messages(
             each
         ):  # their objects are no records
             return replace(each, alternatives=[]), choice

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from malmoi.transforms.core import list_rejects
-from malmoi.transforms.core.columns import KEPT, LABEL, TOKEN_SEPARATOR, TRAIN
+from malmoi.transforms.core.columns import KEPT, LABEL, PAIR, TOKEN_SEPARATOR, TRAIN
 from malmoi.transforms.sources.records import MOST_FIRST_BATCHES, first_batches
 from malmoi.transforms.sources.settings import InputSettings
 from malmoi.transforms.tokenizers.splitting import split_words
@@ -21,7 +21,7 @@ def preview(section: dict[str, Any], task: str | None = None) -> Iterator[str]:
     batches = first_batches(source, [file for file in source.list_parts() if file.split == TRAIN], _RECORDS)
     names = [
         *(field.text for field in source.task.text_fields),
-        *[LABEL] * (not source.task.item_fields),
+        *[LABEL] * (PAIR not in source.task.item_fields),
         *(KEPT + name for name in source.keep),
     ]
     records = [record for batch in batches for record in batch.rows[:_RECORDS].to_pylist()][:_RECORDS]

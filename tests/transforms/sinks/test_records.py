@@ -129,7 +129,7 @@ def test_filtered_has_each_record_that_is_counted_and_no_personal_data(formats, 
         for each in listed:
             record = records[int(each["file"][-7]) + 2 * (each["line"] - 1)]
             text = record["text"].replace(words[4], "[PHONE]")
-            assert record["n"] == 0 if each["step"] == "where" else each["text"] == text
+            assert each["text"] == text and (record["n"] == 0) == (each["step"] == "where")
     assert not any(b"1234-5678" in file.read_bytes() for file in tmp_path.glob("datasets/.malmoi/cache/*"))
 
 

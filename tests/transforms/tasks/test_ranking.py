@@ -6,6 +6,7 @@ import json
 import random
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -14,6 +15,7 @@ import yaml
 from malmoi.pipeline import Dataset
 from malmoi.pipeline.cli.suggesting.config import suggest
 from malmoi.transforms.errors import GateError, UserError
+from malmoi.transforms.tasks.cells import parse_list
 from support import MBERT, ROOT, build, hub, write_files
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -255,7 +257,33 @@ def test_choices_are_the_same_from_any_file_and_through_any_tokenizer(tokenizer,
     assert next(dataset.batches(format="numpy", pad=True))["attention_mask"].ndim == 3
 
 
+def test_a_few_numbers_among_letters_may_count_from_one(tmp_path):
+    records = [{"q": f"q{index}", "c": list("가나다라"), "a": each} for index, each in enumerate("ABCD" * 5 + "12")]
+    with pytest.raises(UserError, match="label_start"):
+        build(tmp_path, lines(records), input=EXAM_KEYS)
+
+
 # All three
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lists_are_read_as_numpy_prints_them(seed):
+    draw, bits = random.Random(seed), ["it's", '"so"', "a, b", "\n", "\\", "' '", "가나 " * 9, "] [", "1 2", "..."]
+    items = ["".join(draw.choices(bits, k=draw.randrange(5))) for _ in range(9)]
+    for values in (items, [user(each) for each in items], [3, -1, 20]):
+        assert parse_list(str(np.array(values, object))) == parse_list(str(values)) == values
+    assert parse_list(str(np.array(["a"] * 2000, object))) is None  # which NumPy cuts short
+
+
+def test_a_list_may_hold_objects_and_a_text_may_look_like_a_list(tmp_path):
+    records = [
+        {"q": "q", "p": "[1, 2]", "n": [{"title": "t", "text": "a"}, {"text": "b"}]},
+        {"q": "q", "p": "p", "n": [{"id": 1}]},
+    ]
+    built = build(tmp_path, lines(records), input=TRIPLET_KEYS, output={"text": True}, gates=LENIENT)
+    assert (built.column("positive"), built.column("negative")) == (["[1, 2]"] * 2, ["t\na", "b"])
+    assert "not of texts" in reasons(built)[2]
+
 
 RECORDS = {
     "preference": (PAIR_KEYS, lambda q, a, b: {"prompt": q, "chosen": a, "rejected": b}),
@@ -310,8 +338,25 @@ def test_splits_duplicates_masks_functions_and_inspect_work_for_each(task, tmp_p
         ),
         (
             {"question": "Why so?", "choices": {"text": ["so it is", "no"], "label": ["A", "B"]}, "answerKey": "B"},
-            {"text": "question", "choices": "choices.text", "label": "answerKey"},
+            {"text": "question", "choices": "choices.text", "label": "answerKey", "label_start": 1},
         ),
+        (
+            {"question": {"stem": "Why so?", "choices": [{"text": "so it is"}, {"text": "no"}]}, "answerKey": "B"},
+            {"text": "question.stem", "choices": "question.choices", "label": "answerKey"},
+        ),
+        (
+            {"문제": "날씨는?", "①": "맑다", "②": "궂다", "정답": "②"},
+            {"text": "문제", "choices": ["①", "②"], "label": "정답"},
+        ),
+        (
+            {"query": "Why so?", "pos": ["It is so."], "neg": [{"text": "No way."}], "prompt": "Represent this:"},
+            {"text": "query", "positive": "pos", "negative": "neg"},
+        ),
+        (
+            {"input": "Why so?", "chosen": "It is so.", "rejected": "No.", "original_rejected": "No."},
+            PAIR_KEYS | {"prompt": "input", "as_chat": True},
+        ),
+        ({"prompt": "The sky is", "chosen": " blue.", "rejected": " green."}, PAIR_KEYS),
         (
             {"지문": "비가 온다.", "문제": "날씨는?", "선택지": ["맑다", "궂다"], "정답": 2},
             {"text": ["지문", "문제"], "choices": "선택지", "label": "정답", "label_start": 1},

@@ -1,17 +1,20 @@
 """Reading a pair as one list of messages, its prompt and then each answer, so that it is cleaned as a chat is."""
 
 import json
+import re
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 from os.path import commonprefix
 from typing import Any, TypeVar
 
+from ...core.columns import TOKEN_SEPARATOR
 from ..cells import parse_list
 from ..chat.messages import ASSISTANT, TOOL, USER, Listing, Message, parse_json, read_messages
 
 T = TypeVar("T")
 PROMPTS_DIFFER = "its prompts differ: chosen and rejected must be the same up to their last answer"
 _NO_PROMPT = "has no prompt that chosen and rejected share; if that has a column of its own, name it in input.prompt"
+_MESSAGE_START = re.compile(r"""\s*\[\s*\{\s*['"](role|content|from|value)['"]:""")
 _NAMES = ("chosen", "rejected")
 
 
@@ -47,8 +50,10 @@ def prompt_and_answers(values: list[T], frame: str) -> list[list[T]]:
 
 def _messages_in(cell: str) -> list[Any]:
     """The messages that a cell lists, or the one that it holds; none if it is a text."""
-    value = parse_json(cell) if cell.startswith("{") else parse_list(cell) if cell.lstrip()[:1] == "[" else None
-    listed = list(map(parse_json, value if isinstance(value, list) else [value]))
+    value = parse_list(f"[{cell}]" if cell.startswith("{") else cell) if TOKEN_SEPARATOR not in cell else None
+    if value is None and _MESSAGE_START.match(cell):
+        raise ValueError("its messages are not a list of {role, content}, or of {from, value}")
+    listed = list(map(parse_json, value or ()))
     return listed if all(isinstance(each, dict) and each.keys() & {"role", "from"} for each in listed) else []
 
 

@@ -42,7 +42,7 @@ def check_expandable(files: dict[str, bytes]) -> None:
     if not (model["type"] == "WordPiece" or (model["type"] == "BPE" and is_plain and has_bytes)):
         raise UserError(
             "vocabulary.expand needs WordPiece, or a BPE that is byte-level or falls back on bytes; "
-            f"tokenizer.source is another kind of {model['type']}"
+            f"tokenizer.source is {'a BPE that is neither' if model['type'] == 'BPE' else model['type']}"
         )
 
 
