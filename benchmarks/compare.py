@@ -27,7 +27,7 @@ def main() -> int:
         inputs = Inputs(options.corpus, options.squad, options.questions, Path(scratch))
         if options.large:
             inputs.corpus = sorted(inputs.copies(8))
-        jobs = Jobs(inputs, options.python, options.tokenizers_1)
+        jobs = Jobs(inputs, options.python, options.tokenizers_1, options.datatrove)
         results = Results(describe(options, inputs))
         try:
             for job in options.jobs:
@@ -60,6 +60,7 @@ def parse_options() -> argparse.Namespace:
     add("--questions", type=positive, default=50_000, help="how many questions to repeat it to (default %(default)s)")
     add("--python", type=interpreter, default=sys.executable, help="the interpreter that runs malmoi")
     add("--tokenizers-1", type=interpreter, metavar="PYTHON", help="one with tokenizers 1.0, gigatoken and pyarrow")
+    add("--datatrove", type=interpreter, metavar="PYTHON", help="one with datatrove and tokenizers")
     add("--memory-cap", type=float, default=8, metavar="GB", help="kill a run past this (default %(default)s)")
     add("--json", type=Path, metavar="FILE", help="every single figure, written after each run")
     options = parser.parse_args()

@@ -15,7 +15,8 @@ MBERT, T5, SMOL = (
     "google/flan-t5-small",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
 )
-GPT2, XLMR = "openai-community/gpt2", "FacebookAI/xlm-roberta-base"
+GPT2, XLMR, LLAMA = "openai-community/gpt2", "FacebookAI/xlm-roberta-base", "HuggingFaceTB/SmolLM3-3B"
+_PACKED = {"sequence.max_length": PACKED_LENGTH, "sequence.overflow": "pack"}
 OUTPUT = "{output}"
 """In a command, stands for the run's own empty folder."""
 
@@ -38,6 +39,7 @@ class Jobs:
     inputs: Inputs
     python: str
     tokenizers_1: str | None
+    datatrove: str | None
 
     def word(self) -> list[Contender]:
         return [
@@ -64,13 +66,28 @@ class Jobs:
         ]
 
     def gpt2(self) -> list[Contender]:
-        packed = {"sequence.max_length": PACKED_LENGTH, "sequence.overflow": "pack"}
         return [
-            self._malmoi("malmoi", self._pretrained(GPT2) | packed),
+            self._malmoi("malmoi", self._pretrained(GPT2) | _PACKED),
             *self._bare_loop("gigatoken", "packed_gigatoken", GPT2),
             self._writing_alone(),
-            self._malmoi("malmoi-smollm2", self._pretrained(SMOL) | packed),
-            self._malmoi("malmoi-bpe", {"tokenizer.kind": "bpe"} | packed | {"sequence.add_special_tokens": False}),
+            self._malmoi("malmoi-smollm2", self._pretrained(SMOL) | _PACKED),
+            self._malmoi("malmoi-bpe", {"tokenizer.kind": "bpe"} | _PACKED | {"sequence.add_special_tokens": False}),
+        ]
+
+    def llama(self) -> list[Contender]:
+        return [
+            self._malmoi("malmoi", self._pretrained(LLAMA) | _PACKED),
+            *self._bare_loop("gigatoken", "packed_gigatoken", LLAMA),
+            self._writing_alone(),
+        ]
+
+    def megatron(self) -> list[Contender]:
+        peer = self._peer(
+            "datatrove", "megatron_datatrove", ["--tokenizer", self.inputs.tokenizer(LLAMA)], is_slow=True
+        )
+        return [
+            self._malmoi("malmoi", self._pretrained(LLAMA) | {"output.formats": ["megatron"]}),
+            *_in_interpreter(peer, self.datatrove),
         ]
 
     def jaso(self) -> list[Contender]:
@@ -181,7 +198,7 @@ class Jobs:
     def _bare_loop(self, name: str, script: str, model: str) -> list[Contender]:
         """A peer that runs in the interpreter with the newer libraries, if there is one."""
         peer = self._peer(name, script, ["--tokenizer", self.inputs.tokenizer(model)], check="ids")
-        return [replace(peer, command=[self.tokenizers_1, *peer.command[1:]])] if self.tokenizers_1 else []
+        return _in_interpreter(peer, self.tokenizers_1)
 
     def _task(self, name: str, model: str, settings: dict[str, Any]) -> list[Contender]:
         files = self.inputs.task_records(name)
@@ -206,6 +223,10 @@ class Jobs:
     ) -> Contender:
         command = [sys.executable, "-m", f"peers.{script}", OUTPUT, *(files or self.inputs.corpus), *(flags or ())]
         return Contender(name, command, is_peer=True, **traits)
+
+
+def _in_interpreter(peer: Contender, python: str | None) -> list[Contender]:
+    return [replace(peer, command=[python, *peer.command[1:]])] if python else []
 
 
 JOBS: dict[str, Callable[[Jobs], list[Contender]]] = {

@@ -7,10 +7,13 @@ import re
 import shutil
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -19,6 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 MBERT = "google-bert/bert-base-multilingual-cased"
 POINTERS = ["LATEST", "history.json", "log.json", ".huggingface.yaml"]
+MEMORY_CAP = 10**9
 RAGGED = {"max_length": None, "padding": "none"}
 
 
@@ -112,6 +116,25 @@ def malmoi(*arguments, **options):
     """Run the command in a process of its own."""
     command = [sys.executable, "-m", "malmoi.pipeline", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def capped_run(folder, files, *settings, status=0):
+    """Gives the command's JSON. Fails as soon as its processes together pass the cap."""
+    write_files(folder, files)
+    command = [sys.executable, "-m", "malmoi.pipeline", "run", "--json", "--workers", "2", "--set"]
+    command += [f"input.paths={list(files)}"] * bool(files)
+    with subprocess.Popen([*command, *settings], cwd=folder, stdout=subprocess.PIPE) as run:
+        process, peak = psutil.Process(run.pid), 0
+        while run.poll() is None and peak <= MEMORY_CAP:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            time.sleep(0.01)
+        run.kill()
+        print(f"peak {peak / 1e9:.2f} GB")
+        assert peak <= MEMORY_CAP
+        result = json.loads(run.stdout.read())
+    assert run.returncode == status, result
+    return result
 
 
 def run_examples(markdown, folder):

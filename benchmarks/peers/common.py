@@ -1,6 +1,7 @@
 """The jobs' sizes, and the reading, padding and writing that the scripts share."""
 
 import argparse
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -38,6 +39,12 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("files", nargs="+")
     parser.add_argument("--tokenizer", help="a tokenizer.json")
     return parser.parse_args()
+
+
+def end_token(tokenizer: str) -> str:
+    """The end-of-text token of a tokenizer.json. GPT-2's config names none."""
+    config = json.loads(Path(tokenizer).with_name("tokenizer_config.json").read_bytes())
+    return str(config.get("eos_token", "<|endoftext|>"))
 
 
 def lines(files: Iterable[str]) -> Iterator[str]:

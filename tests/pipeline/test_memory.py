@@ -2,21 +2,15 @@
 
 import json
 import random
-import subprocess
-import sys
-import time
 import zipfile
-from contextlib import suppress
 
-import psutil
 import pytest
 
 from malmoi.pipeline import Dataset
-from support import MBERT, hub, write_files
+from support import MBERT, capped_run, hub
 
 pytestmark = pytest.mark.engines
 
-CAP = 10**9
 WINDOWS = ["sequence.overflow=window"]
 
 
@@ -24,26 +18,6 @@ def words(count, seed=0):
     draw = random.Random(seed)
     distinct = ["".join(draw.choices("가나다라마바사아자차하늘별", k=3)) for _ in range(2000)]
     return " ".join(draw.choices(distinct, k=count))
-
-
-def capped_run(folder, files, *settings, status=0):
-    """Gives the command's JSON. Fails as soon as its processes together pass the cap."""
-    write_files(folder, files)
-    command = [sys.executable, "-m", "malmoi.pipeline", "run", "--json", "--workers", "2", "--set"]
-    with subprocess.Popen(
-        [*command, f"input.paths={list(files)}", *settings], cwd=folder, stdout=subprocess.PIPE
-    ) as run:
-        process, peak = psutil.Process(run.pid), 0
-        while run.poll() is None and peak <= CAP:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-            time.sleep(0.01)
-        run.kill()
-        print(f"peak {peak / 1e9:.2f} GB")
-        assert peak <= CAP
-        result = json.loads(run.stdout.read())
-    assert run.returncode == status, result
-    return result
 
 
 def test_a_long_pair_in_windows(tmp_path):

@@ -1,12 +1,10 @@
 """Delta, Iceberg, saved datasets and SQL, against the real libraries and a real server."""
 
-import json
 import os
 import shutil
 import socket
 import sqlite3
 import subprocess
-import sys
 import tempfile
 from contextlib import closing, contextmanager
 from glob import glob
@@ -17,7 +15,7 @@ import pytest
 
 from malmoi.pipeline import load_config
 from malmoi.transforms.errors import MalmoiError, UserError
-from support import RAGGED, build, malmoi, need
+from support import RAGGED, build, capped_run, malmoi, need
 
 PASSWORD = "s3cret-word"
 
@@ -221,9 +219,5 @@ def test_a_dry_run_reads_only_the_top_of_a_query(server, tmp_path):
 @pytest.mark.engines
 def test_a_query_of_a_gigabyte_takes_less_than_a_gigabyte(server, tmp_path):
     query = "SELECT n || ' ' || repeat(repeat('가', 330) || ' ', 10) AS text FROM generate_series(1, 105000) AS n"
-    command = [sys.executable, "-m", "malmoi.pipeline", "run", "--json", "--workers=2", "--set"]
-    with subprocess.Popen(
-        [*command, f"input.sql.url={server}", f"input.sql.query={query}"], cwd=tmp_path, stdout=subprocess.PIPE
-    ) as job:
-        result, usage = json.load(job.stdout), os.wait4(job.pid, 0)[2]
-    assert result["records_kept"] == 105_000 and usage.ru_maxrss < 1e6
+    result = capped_run(tmp_path, {}, f"input.sql.url={server}", f"input.sql.query={query}")
+    assert result["records_kept"] == 105_000

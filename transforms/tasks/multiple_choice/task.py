@@ -1,7 +1,5 @@
-"""`task: multiple_choice`: a text, its choices, and which of them is right."""
+"""The task: each choice is the second text of a pair, and a row holds the pairs of one record."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
@@ -11,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
-from ..cleaning.cleaner import Cleaner
-from ..core import Batch, reject_rows
-from ..core.arrays import Array, nest, rows_of, to_numpy, to_row_splits, unnest
-from ..core.columns import (
+from ...cleaning.cleaner import Cleaner
+from ...core import Batch, reject_rows
+from ...core.arrays import Array, nest, rows_of, to_numpy, to_row_splits, unnest
+from ...core.columns import (
     INPUT_IDS,
     LABEL,
     PAIR,
@@ -25,30 +23,21 @@ from ..core.columns import (
     Column,
     TextField,
 )
-from ..errors import UserError
-from ..sequences.arranging import Arrangement, count_rows
-from ..sequences.settings import SequenceSettings
-from ..settings import IsDerived
-from ..tokenizers.readable import as_text
-from ..tokenizers.tokenizer import Tokenizer
-from ..vocabulary.vocabulary import Vocabulary
-from .feature import Audit
-from .items import NOT_FOR_ITEMS, put_items, take_items, tokenize_items
-from .task import Task
+from ...errors import UserError
+from ...sequences.arranging import Arrangement, count_rows
+from ...sequences.settings import SequenceSettings
+from ...settings import IsDerived
+from ...tokenizers.readable import as_text
+from ...tokenizers.tokenizer import Tokenizer
+from ...vocabulary.vocabulary import Vocabulary
+from ..feature import Audit
+from ..items import NOT_FOR_ITEMS, put_items, take_items, tokenize_items
+from ..task import Task
+from .answers import MAX_CHOICES, Answer, read_answer
 
-MAX_CHOICES = 64
-_COUNT, _BY_PLACE, _BY_TEXT, _IS_DOUBTFUL, _LONGEST = _READ = (
-    "_choice_count",
-    "_answer_by_place",
-    "_answer_by_text",
-    "_is_doubtful",
-    "_longest_choice",
+_COUNT, _LONGEST, _BY_PLACE, _BY_TEXT, _NUMBER, _IS_DOUBTFUL = _READ = tuple(
+    f"_answer_{name}" for name in Answer._fields
 )
-"""A label gives the right choice by its place, by its text, or in neither way (-1). If choices look like places too,
-as `2` or `B` do, the label is doubtful, and is read as most of its source's are."""
-_NUMBER = "_answer_number"
-_PLACE = re.compile(r"\(?(?:(?P<number>-?[0-9]{1,9})(?:\.0+)?번?|(?P<letter>[a-zA-Z])|(?P<circled>[①-⑳]))[.)]?")
-_NO_LABEL = {"", "-1", "-1.0", "nan"}
 _FEWEST_TO_TELL = 12
 """So many labels by place, with numbers among them and no 0, may count from 1."""
 _PLACES = ("first", "second", "third", "fourth", "later")
@@ -85,7 +74,7 @@ class MultipleChoice(Task):
     own_keys = {"input": ("choices", "label_start")}
     overflows = ("truncate",)
     item_fields = (PAIR,)
-    record_columns = dict.fromkeys([*_READ, _NUMBER], pa.int32())
+    record_columns = dict.fromkeys(_READ, pa.int32())
     columns = (_CHOICE_MASK,)
     audit = _AUDIT
 
@@ -109,51 +98,21 @@ class MultipleChoice(Task):
         """The label becomes a stand-in, until `finish_records` knows how to read it."""
         items = take_items(columns, PAIR, self.choices or "", must_be_list=True)
         labels = columns[LABEL].fill_null("").to_pylist() if LABEL in columns else [""] * len(items)
-        rows, reasons = [], {}
+        answers, reasons = [], {}
         for row, (choices, label) in enumerate(zip(items, labels, strict=True)):
             while choices and not choices[-1].strip():
                 choices.pop()
             try:
-                rows.append(self._read(list(map(str.strip, choices)), label.strip()))
+                answers.append(read_answer(list(map(str.strip, choices)), label.strip(), self.label_start or 0))
             except ValueError as error:
-                rows.append((0,) * len(self.record_columns))
+                answers.append(Answer())
                 reasons[row] = str(error)
         put_items(columns, PAIR, items)
-        table = np.array(rows, np.int32).reshape(-1, len(self.record_columns))
-        columns |= {name: pa.array(values) for name, values in zip(self.record_columns, table.T, strict=True)}
+        columns |= zip(_READ, map(pa.array, np.array(answers, np.int32).reshape(-1, len(_READ)).T), strict=True)
         if LABEL in columns:
-            columns[LABEL] = pc.if_else(table[:, 1:3].max(axis=1) >= 0, "0", None)
+            stand_ins = ("0" if max(each.by_place, each.by_text) >= 0 else None for each in answers)
+            columns[LABEL] = pa.array(stand_ins, pa.string())
         return reasons
-
-    def _read(self, choices: list[str], label: str) -> tuple[int, ...]:
-        """A record's values for `record_columns`."""
-        if not 2 <= len(choices) <= MAX_CHOICES:
-            raise ValueError(f"needs a list of 2 to {MAX_CHOICES} choices, and has {len(choices):,}")
-        if not all(choices):
-            raise ValueError(f"its choice {choices.index('') + 1} is empty, and a later one is not")
-        place, number = self._place(label)
-        place = place if 0 <= place < len(choices) else -1
-        by_text = next(
-            (index for spell in (str, _loosely) for index, each in enumerate(choices) if spell(each) == spell(label)),
-            -1,
-        )
-        if max(place, by_text) < 0 and label.lower() not in _NO_LABEL:
-            hint = "; if the labels count from 1, set input.label_start: 1" * (number == len(choices))
-            raise ValueError(
-                f"its label {label!r} is neither the place nor the text of one of {len(choices)} choices{hint}"
-            )
-        is_doubtful = bool(_PLACE.fullmatch(label)) and any(map(_PLACE.fullmatch, choices))
-        lengths = list(map(len, choices))
-        longest = lengths.index(max(lengths)) if lengths.count(max(lengths)) == 1 else -1
-        return len(choices), place, by_text, is_doubtful, longest, number
-
-    def _place(self, label: str) -> tuple[int, int]:
-        """The index that a label spells, and its number if it is one. Each is -1 otherwise."""
-        if not (found := _PLACE.fullmatch(label)):
-            return -1, -1
-        if found["number"]:
-            return int(found["number"]) - (self.label_start or 0), int(found["number"])
-        return ord(found["letter"].lower()) - ord("a") if found["letter"] else ord(found["circled"]) - ord("①"), -1
 
     def prepare(self, columns: dict[str, pa.Array], needs_split_key: bool = False) -> None:
         """The choices are part of what decides the split, since many records may ask which sentence is right."""
@@ -173,7 +132,7 @@ class MultipleChoice(Task):
             amounts |= {f"numbers {batch.source}": numbers >= 0, f"zeros {batch.source}": numbers == 0}
         for name, each in amounts.items():
             batch = batch.count(name, each)
-        return batch.with_columns({_NUMBER: None})
+        return batch
 
     def tokenize(
         self, batch: Batch, tokenizer: Tokenizer, cleaner: Cleaner, offsets: bool, for_counting: bool
@@ -198,6 +157,7 @@ class MultipleChoice(Task):
         return self.updated(width=max(sizes, default=0), is_ragged=len(sizes) > 1, labelled_by_text=by_text)
 
     def finish_records(self, batch: Batch) -> Batch:
+        """A doubtful label is read only as most of its source's are."""
         by_place, by_text = to_numpy(batch[_BY_PLACE]), to_numpy(batch[_BY_TEXT])
         usual = by_text if batch.source in self.labelled_by_text else by_place
         answers = np.where((usual >= 0) | (to_numpy(batch[_IS_DOUBTFUL]) > 0), usual, np.maximum(by_place, by_text))
@@ -250,8 +210,4 @@ class MultipleChoice(Task):
         batch = count_rows(batch, np.ones(len(batch), int), tokens, cuts > 0, whole)
         names = {INPUT_IDS.name, TOKEN_TYPE_IDS.name}.intersection(rows.schema.names)
         columns = {name: pa.FixedSizeListArray.from_arrays(rows[name], width) for name in sorted(names)}
-        yield batch.with_columns(dict.fromkeys([PAIR.input_ids, PAIR.item_lengths, *_READ, _NUMBER]) | columns)
-
-
-def _loosely(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.casefold().split()))
+        yield batch.with_columns(dict.fromkeys([PAIR.input_ids, PAIR.item_lengths, *_READ]) | columns)
