@@ -15,11 +15,14 @@ from malmoi.pipeline import Dataset, run
 from peers.common import LENGTH
 
 TEXT = "배우들의 연기가 좋았고 이야기도 끝까지 재미있었다"
+CLEANING = {"strip_html": True, "mask": ["phone", "email"], "replace": [["ㅋ+", "ㅋ"]]}
 JOBS: dict[str, dict[str, Any]] = {
     "word, 1,000 ids": {"vocabulary": {"max_size": 1_000}},
     "word, 200,000 ids": {"vocabulary": {"max_size": 200_000}},
     "morph": {"tokenizer": {"kind": "morph"}},
     "mBERT": {"tokenizer": {"kind": "pretrained", "source": MBERT}},
+    "mBERT, cleaned": {"tokenizer": {"kind": "pretrained", "source": MBERT}, "clean": CLEANING},
+    "mBERT, a pair": {"tokenizer": {"kind": "pretrained", "source": MBERT}, "input": {"text_pair": "{{ text }}"}},
 }
 
 
@@ -31,13 +34,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", help="UTF-8 text with at least 200,000 distinct words")
     corpus = parser.parse_args().corpus
-    peer = partial(AutoTokenizer.from_pretrained(MBERT), TEXT, max_length=LENGTH, padding="max_length", truncation=True)
+    peer = partial(AutoTokenizer.from_pretrained(MBERT), max_length=LENGTH, padding="max_length", truncation=True)
     for name, config in JOBS.items():
         with tempfile.TemporaryDirectory() as folder:
-            encoder = Dataset.open(
-                run(config | {"input": {"paths": corpus}, "output": {"path": folder}}).path
-            ).encoder()
-            ours, theirs = microseconds(partial(encoder.encode, TEXT)), microseconds(peer)
+            keys, sequence = config.get("input", {}) | {"paths": corpus}, {"max_length": LENGTH}
+            built = run(config | {"input": keys, "sequence": sequence, "output": {"path": folder}})
+            encode, texts = Dataset.open(built.path).encoder().encode, [TEXT] * (1 + ("text_pair" in keys))
+            ours, theirs = microseconds(partial(encode, *texts)), microseconds(partial(peer, *texts))
         print(f"{name}: {ours:.0f} µs, and transformers {theirs:.0f} µs: {ours / theirs:.1f} times")
 
 

@@ -15,7 +15,8 @@ from malmoi.transforms.vocabulary.forgetting import erased_spelling, is_erased
 
 from ..config.sections import FEATURES, SECTIONS
 from ..versions.drift import Drift
-from ..versions.manifest import DamagedError, Manifest, Statistics
+from ..versions.manifest import DamagedError, Manifest
+from ..versions.statistics import Statistics
 from .dataset import Dataset
 
 _EXAMPLES = 20

@@ -82,9 +82,9 @@ class Encoder:
 
         For multiple choice `pair` is the list of choices, and for preference an answer to the prompt `text`.
         """
-        if self._shortcut and isinstance(text, str) and pair is None:
-            with suppress(UnicodeEncodeError):  # the usual way explains it
-                if row := self._shortcut.encode(text):
+        if self._shortcut and isinstance(text, str) and isinstance(pair, str | None):
+            with suppress(UnicodeEncodeError, UserError):  # the usual way explains it
+                if row := self._shortcut.encode([text] if pair is None else [text, pair]):
                     return row
         columns = self.encode_batch([text], None if pair is None else [pair])
         if self._sequence.overflow != "truncate" or any(step.multiplies_records for step in self._cleaner.steps):

@@ -1,4 +1,4 @@
-"""A quick way to one plain text's row. A batch's fixed costs would be most of the time of such a call."""
+"""A quick way to the row of one text or pair. A batch's fixed costs would be most of the time of such a call."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -7,28 +7,28 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from malmoi.transforms.cleaning.normalizing import Normalize
 from malmoi.transforms.core import Batch
 from malmoi.transforms.core.arrays import nest
-from malmoi.transforms.core.columns import INPUT_IDS, TEXT
+from malmoi.transforms.core.columns import INPUT_IDS
 from malmoi.transforms.tasks.preprocessor import Preprocessor
 from malmoi.transforms.tasks.task import Task
-from malmoi.transforms.tokenizers.encode import encode_text
+from malmoi.transforms.tokenizers.encode import ids_of_texts
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
+_MOST_LAYOUTS = 4096
 _FIRST_PLACE = -(1 << 30)
 """Tokens' places count up from here, where they stand in for ids."""
 
 
 class Shortcut:
-    """All of a row but its tokens' ids follows from their number, so the usual way makes it once for each number."""
+    """All of a row but its tokens' ids follows from their numbers, so the usual way makes it once for those."""
 
     @staticmethod
     def applies(preprocessor: Preprocessor) -> bool:
         task, output = preprocessor.task, preprocessor.output
         return (
-            (type(task), preprocessor.sequence.overflow, len(task.text_fields)) == (Task, "truncate", 1)
-            and all(isinstance(step, Normalize) for step in preprocessor.encoder.cleaner.steps)
+            (type(task), preprocessor.sequence.overflow) == (Task, "truncate")
+            and not any(step.multiplies_records for step in preprocessor.encoder.cleaner.steps)
             and not (output.tokens or output.offsets or output.one_hot)
         )
 
@@ -36,26 +36,30 @@ class Shortcut:
         self, preprocessor: Preprocessor, vocabulary: Vocabulary, finish: Callable[[Batch], dict[str, list[Any]]]
     ) -> None:
         """`finish` turns encoded records into the columns of their rows."""
-        self._normalize, self._tokenizer = (
-            preprocessor.encoder.cleaner.normalization.normalize_text,
-            preprocessor.encoder.tokenizer,
-        )
-        self._vocabulary, self._finish = vocabulary, finish
-        self._layout = lru_cache(maxsize=1000)(self._make_layout)
+        self._cleaner, self._tokenizer = preprocessor.encoder.cleaner, preprocessor.encoder.tokenizer
+        self._vocabulary, self._finish, self._fields = vocabulary, finish, preprocessor.task.main_fields
+        self._layout = lru_cache(maxsize=_MOST_LAYOUTS)(self._make_layout)
 
-    def encode(self, text: str) -> dict[str, Any] | None:
-        """The text's row; None if it has to go the usual way."""
-        ids = encode_text(self._normalize(text), self._tokenizer, self._vocabulary)
-        if ids is None:
+    def encode(self, texts: list[str]) -> dict[str, Any] | None:
+        """The row of a text, or of a pair; None if it has to go the usual way."""
+        cleaned = pa.array(map(self._clean, texts), pa.string())
+        if cleaned.null_count or len(texts) != len(self._fields):
             return None
-        row = {name: values.copy() for name, values in self._layout(len(ids)).items()}
-        end = _FIRST_PLACE + len(ids)
+        if not (found := ids_of_texts(cleaned, self._tokenizer, self._cleaner, self._vocabulary)):
+            return None
+        layout, ids = self._layout(tuple(found[0].tolist())), found[1].tolist()
+        row, end = {name: values.copy() for name, values in layout.items()}, _FIRST_PLACE + len(ids)
         row[INPUT_IDS.name] = [
             ids[each - _FIRST_PLACE] if _FIRST_PLACE <= each < end else each for each in row[INPUT_IDS.name]
         ]
         return row
 
-    def _make_layout(self, count: int) -> dict[str, list[int]]:
-        places = nest(np.array([0, count]), _FIRST_PLACE + np.arange(count, dtype=np.int32))
-        batch = Batch(pa.record_batch({TEXT.input_ids: places}))
-        return {name: rows[0] for name, rows in self._finish(batch).items()}
+    def _clean(self, text: str | None) -> str | None:
+        for step in self._cleaner.steps:
+            text = None if text is None else step.serve_text(text)
+        return text
+
+    def _make_layout(self, row_splits: tuple[int, ...]) -> dict[str, list[int]]:
+        places = nest(np.array(row_splits), _FIRST_PLACE + np.arange(row_splits[-1], dtype=np.int32))
+        columns = {field.input_ids: places[index : index + 1] for index, field in enumerate(self._fields)}
+        return {name: rows[0] for name, rows in self._finish(Batch(pa.record_batch(columns))).items()}

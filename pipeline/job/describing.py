@@ -22,15 +22,8 @@ from ..report.card import CARD, render_card
 from ..report.croissant import CROISSANT, render_croissant
 from ..runners.options import redact
 from ..versions.drift import Drift
-from ..versions.manifest import (
-    FORMAT_VERSION,
-    STATISTICS,
-    Input,
-    Manifest,
-    RecordSample,
-    Statistics,
-    vocabulary_size_key,
-)
+from ..versions.manifest import FORMAT_VERSION, STATISTICS, Input, Manifest, vocabulary_size_key
+from ..versions.statistics import RecordSample, Statistics
 from .job import Job
 from .layout import Layout
 from .plan import Plan

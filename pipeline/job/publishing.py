@@ -6,8 +6,9 @@ from malmoi.transforms.errors import UserError
 
 from ..versions.drift import Drift
 from ..versions.gates import failed_gates
-from ..versions.manifest import VOCABULARY, Manifest, Statistics
+from ..versions.manifest import VOCABULARY, Manifest
 from ..versions.publishing import announce, publish_version, read_unchanged_log
+from ..versions.statistics import Statistics
 from ..versions.verifying import find_problems
 from .appending.summaries import TOTAL
 from .checks.gates import fail

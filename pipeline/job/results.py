@@ -18,7 +18,7 @@ from malmoi.transforms.sources.kept import KeptStats
 from malmoi.transforms.sources.labels.stats import LabelStats
 from malmoi.transforms.storage import StoredFile
 
-from ..versions.manifest import Sample
+from ..versions.statistics import Sample
 from .exchange import ChunkResults, TaskResults
 
 EXAMPLES_A_CHUNK, _EXAMPLES_A_SPLIT = 5, 20

@@ -17,8 +17,9 @@ from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 from ..printable import printable
 from ..versions.drift import Drift
 from ..versions.huggingface import is_list
-from ..versions.manifest import IN_TRAIN, Manifest, SplitCounts, Statistics
+from ..versions.manifest import IN_TRAIN, Manifest, SplitCounts
 from ..versions.samples import ShownRow, Word, show_row
+from ..versions.statistics import Statistics
 from . import charts
 from .sizes import Coverage, Lengths
 

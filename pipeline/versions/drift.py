@@ -11,7 +11,8 @@ from malmoi.transforms.core.columns import TRAIN
 from malmoi.transforms.tokenizers.readable import as_text
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from .manifest import Manifest, SplitCounts, Statistics
+from .manifest import Manifest, SplitCounts
+from .statistics import Statistics
 
 _TOKENS_COMPARED, _CHANGES_SHOWN = 50, 10
 _MOST_INTEGER_CLASSES, _BINS = 24, 10

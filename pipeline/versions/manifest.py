@@ -1,4 +1,4 @@
-"""manifest.json, and the statistics that are stored beside it."""
+"""manifest.json: how a version was built, and what it holds."""
 
 import json
 import posixpath
@@ -20,7 +20,7 @@ from malmoi.transforms.storage import StoredFile
 from malmoi.transforms.tasks.preprocessor import Preprocessor
 from malmoi.transforms.tasks.task import Labels, LabelType
 
-from .migrations import migrate_manifest, migrate_statistics
+from .migrations import migrate_manifest
 
 if TYPE_CHECKING:
     from ..config.model import Config
@@ -42,11 +42,11 @@ class DamagedError(UserError):
     code = "damaged"
 
 
-class _Stored(BaseModel):
+class Stored(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class Input(_Stored):
+class Input(Stored):
     path: str
     bytes: int
     sha256: str
@@ -58,7 +58,7 @@ class Input(_Stored):
     """With `bytes`, it lets a run that appends take the file as unchanged without reading it."""
 
 
-class Segment(_Stored):
+class Segment(Stored):
     """With `output.append`: an input file or several small ones, whose shards later versions keep as they are."""
 
     number: int
@@ -87,7 +87,7 @@ def segment_of(path: str) -> str | None:
     return found[0] if (found := _SEGMENT.search(posixpath.basename(path))) else None
 
 
-class SplitCounts(_Stored):
+class SplitCounts(Stored):
     """`tokens` and `oov_tokens` count all of the kept records' tokens, cut off or not, and no special ones."""
 
     model_config = ConfigDict(extra="allow")  # a task's audit stands under its own name, as `answers` does
@@ -139,7 +139,7 @@ class SplitCounts(_Stored):
         )
 
 
-class Manifest(_Stored):
+class Manifest(Stored):
     """All about one version. `request` is a hash of the input and settings without the parent, which tells a rerun."""
 
     model_config = ConfigDict(extra="allow")  # each feature has two sizes, named as the target's are
@@ -303,55 +303,3 @@ def _explaining_damage(file: str) -> Iterator[None]:
 
 def vocabulary_size_key(name: str, in_parent: bool = False) -> str:
     return "parent_" * in_parent + TextField(name).column("vocabulary_size")
-
-
-class Sample(_Stored):
-    """The start of one row. Each feature's ids stand under the name of their column."""
-
-    model_config = ConfigDict(extra="allow")
-
-    input_ids: list[int]
-    label: int | float | None = None
-    labels: list[int] | None = None
-    """Where there are many: its classes, a label for each token, or the target's ids."""
-    folded: dict[int, int] = {}
-    """How many tokens of a long prompt are left out, by the place at which they stood."""
-    endings: dict[str, list[int]] = Field(default={}, exclude_if=lambda endings: not endings)
-    """Of several sequences alike, `input_ids` are the start that they share, and these the rest of each."""
-
-
-class RecordSample(_Stored):
-    """The start of one record. `file` is its path below the folder that all input shares."""
-
-    split: str
-    file: str
-    line: int
-    text: str
-
-
-class Statistics(_Stored):
-    """The figures behind the report.
-
-    `histograms[split]` has `lengths` (of records, with special tokens, before cutting), `labels`, and the commonest
-    `known` and `unknown` tokens; train's has the commonest `tokens` of all too. The rest is of a sample of the texts.
-    Tokens are summed from each chunk's commonest, so their counts are lower bounds.
-    """
-
-    histograms: dict[str, dict[str, Counter[str]]] = {}
-    tokens_listed: int = 500
-    """How many of the commonest `tokens` are listed at most."""
-    tokens_per_character: dict[int, float] = {}
-    """Of train, by the number of tokens that `vocabulary.expand` has learnt."""
-    row_tokens: dict[str, int] = {}
-    reject_reasons: Counter[str] = Counter()
-    samples: dict[str, list[Sample]] = {}
-    excerpts: dict[str, list[RecordSample]] = {}
-    """The first records that each cleaning step left out, and under `IN_TRAIN` those that train has too."""
-
-    @classmethod
-    def read(cls, folder: str) -> "Statistics":
-        path = storage.join(folder, STATISTICS)
-        try:
-            return cls.model_validate(migrate_statistics(json.loads(storage.read(path))))
-        except (ValueError, LookupError, TypeError, AttributeError, FileNotFoundError):
-            raise DamagedError(f"{path} is missing or damaged; see Repairs in docs/versions.md") from None

@@ -12,7 +12,8 @@ from malmoi.transforms.tasks.task import Task
 from malmoi.transforms.tokenizers.readable import readable_runs
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
-from .manifest import Manifest, Sample
+from .manifest import Manifest
+from .statistics import Sample
 
 # In words: tokens, or runs of byte-level ones that spell whole characters.
 _SAMPLE_WORDS, _PROMPT_START, _PROMPT_END = 200, 12, 28

@@ -6,6 +6,7 @@ from support import RAGGED, ROOT, build
 from texts import random_texts
 
 SAMPLE = (ROOT / "run_configs/sample/korean.txt").read_text("utf-8")
+CLEANING = {"strip_html": True, "mask": "phone", "replace": [["ㅋ+", "ㅋ"]]}
 
 
 @pytest.mark.parametrize(
@@ -16,11 +17,13 @@ SAMPLE = (ROOT / "run_configs/sample/korean.txt").read_text("utf-8")
         {"tokenizer": {"kind": "morph"}, "vocabulary": {"oov_buckets": 3}, "sequence": RAGGED},
         {"tokenizer": {"kind": "wordpiece"}, "sequence": {"max_length": 9}, "output": {"special_tokens_mask": True}},
         {"tokenizer": {"kind": "bpe"}},
+        {"clean": CLEANING | {"stopwords": "korean", "strip_punctuation": True}},
+        {"clean": CLEANING, "tokenizer": {"kind": "bpe"}},
     ],
 )
 def test_one_text_gets_the_row_that_it_has_in_a_batch(tmp_path, config):
     encoder = Dataset.open(build(tmp_path, {"a.txt": SAMPLE}, **config).path).encoder()
-    texts = ["", "[PAD] [SEP]", *SAMPLE.split("\n"), *random_texts(3)[:200]]
+    texts = ["", "[PAD] [SEP]", "<b>010-1234-5678</b>로 ㅋㅋㅋ", *SAMPLE.split("\n"), *random_texts(3)[:200]]
     columns = encoder.encode_batch(texts)
     for index, text in enumerate(texts):
         row = encoder.encode(text)
@@ -28,3 +31,20 @@ def test_one_text_gets_the_row_that_it_has_in_a_batch(tmp_path, config):
         row["attention_mask"].append(7)  # a caller's change must not reach the next row
     with pytest.raises(UserError, match="valid Unicode"):
         encoder.encode("\ud800")
+
+
+@pytest.mark.parametrize("rule", ["longest_first", "only_second"])
+def test_one_pair_gets_the_row_that_it_has_in_a_batch(tmp_path, rule):
+    settings = {
+        "input": {"text_pair": "other"},
+        "clean": CLEANING,
+        "sequence": {"max_length": 16, "pair_truncation": rule},
+    }
+    encoder = Dataset.open(build(tmp_path, {"a.csv": "text,other\n비가 온다,a b\n"}, **settings).path).encoder()
+    texts, pairs = ["", "비가 010-1234-5678", "a b a"] * 40, random_texts(4)[:120]
+    columns = encoder.encode_batch(texts, pairs)
+    assert list(map(encoder.encode, texts, pairs)) == [
+        dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+    ]
+    with pytest.raises(UserError, match="give two texts"):
+        encoder.encode("비가")

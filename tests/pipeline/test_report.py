@@ -11,7 +11,8 @@ from playwright.sync_api import sync_playwright
 from malmoi.pipeline.report import charts
 from malmoi.pipeline.report.page import render_report
 from malmoi.pipeline.report.sizes import Coverage, Lengths
-from malmoi.pipeline.versions.manifest import Manifest, Statistics
+from malmoi.pipeline.versions.manifest import Manifest
+from malmoi.pipeline.versions.statistics import Statistics
 from malmoi.transforms.vocabulary.vocabulary import SpecialTokens, Vocabulary, VocabularyStats
 from support import MBERT, RAGGED, ROOT, build, hub, need, shared, write_files
 

@@ -68,6 +68,9 @@ class Normalize(Normalization, CleaningStep):
             batch = batch.with_columns({MESSAGES: Normalization(normalize="hangul").normalize_texts(batch[MESSAGES])})
         return batch
 
+    def serve_text(self, text: str) -> str:
+        return self.normalize_text(text)
+
     def _trace(self, texts: pa.StringArray, normalized: pa.StringArray, origins: pa.ListArray | None) -> pa.ListArray:
         """The origins of the normalized texts' characters, given those that they had before."""
         rows = np.intersect1d(unusual_rows(texts), np.flatnonzero(to_numpy(pc.not_equal(texts, normalized))))

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from ..core import CHUNK_BYTES, Batch, filter_out
 from ..core.arrays import Array
+from ..core.columns import TEXT
 from ..settings import Part, Settings
 
 
@@ -48,6 +49,11 @@ class CleaningStep(Part):
     def serve(self, batch: Batch, offsets: bool) -> Batch:
         """As `apply`, for the encoder, which must leave no record out."""
         return self.apply(batch, offsets)
+
+    def serve_text(self, text: str) -> str | None:
+        """As `serve`, for one plain text; None if that is rejected. A step may spare itself the batch."""
+        served = self.serve(Batch(pa.record_batch([pa.array([text], pa.string())], [TEXT.text])), False)
+        return str(served[TEXT.text][0].as_py()) if len(served) else None
 
     def apply_to_tokens(self, batch: Batch) -> Batch:
         """Its work on a batch whose texts have become tokens."""

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 Array = npt.NDArray[Any]
 
 SPAN = pa.list_(pa.int32(), 2)
+_FEW_VALUES = 500
 
 
 def to_row_splits(lengths: Array) -> Array:
@@ -54,6 +55,9 @@ def distinct_indices(values: Array) -> tuple[Array, Array]:
 
     This is `np.unique(values, return_inverse=True)` for small non-negative integers, without the cost of sorting.
     """
+    if len(values) <= _FEW_VALUES:
+        distinct = np.array(sorted(set(values.tolist())), np.int64)
+        return distinct, np.searchsorted(distinct, values).astype(np.int32)
     seen = np.zeros(int(values.max(initial=0)) + 1, bool)
     seen[values] = True
     return np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1).take(values)

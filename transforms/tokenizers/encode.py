@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..cleaning.cleaner import Cleaner
 from ..core import Batch, Stats, Tokens
 from ..core.arrays import Array, nest, spans_to_numpy, to_numpy, to_row_splits, unnest
 from ..core.columns import TRAIN, TextField
@@ -48,14 +49,17 @@ def encode(batch: Batch, vocabulary: Vocabulary, keep_tokens: bool = False) -> B
     return batch.add_stats(stats)
 
 
-def encode_text(text: str, tokenizer: Tokenizer, vocabulary: Vocabulary) -> list[int] | None:
-    """One clean text's ids, with nothing counted; None if the tokenizer fails on it."""
-    tokens = tokenizer.split(pa.array([text], pa.string()), False)
+def ids_of_texts(
+    texts: pa.StringArray, tokenizer: Tokenizer, cleaner: Cleaner, vocabulary: Vocabulary
+) -> tuple[Array, Array] | None:
+    """The row splits and the ids of clean texts, with nothing counted; None if the tokenizer fails on one."""
+    tokens, wanted = tokenizer.split_cleaned(texts, None, cleaner, False)
     if tokenizer.failures(tokens):
         return None
-    tokens = _to_pieces(tokens, vocabulary)
+    tokens = _to_pieces(tokens.keep(wanted), vocabulary)
     ids, is_known = look_up(tokens.dictionary, vocabulary, tokenizer.gives_special_tokens)
-    return list(ids[(tokens.keep(is_known) if vocabulary.special_tokens.drops_unknown else tokens).indices].tolist())
+    tokens = tokens.keep(is_known) if vocabulary.special_tokens.drops_unknown else tokens
+    return tokens.row_splits, ids[tokens.indices]
 
 
 def _to_pieces(tokens: Tokens, vocabulary: Vocabulary) -> Tokens:

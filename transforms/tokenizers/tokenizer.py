@@ -130,21 +130,29 @@ class Tokenizer(Settings):
         return cleaner.filter_tokenized(batch)
 
     def _tokenize_field(self, batch: Batch, field: TextField, cleaner: Cleaner, offsets: bool) -> Batch:
-        def split(some: pa.StringArray) -> Tokens:
-            placeholders = cleaner.placeholders if self.sets_placeholders_apart else ()
-            return _split_around(some, placeholders, lambda parts: self._split_repeats_once(parts, offsets))
-
         texts, is_split = self._texts(batch, field)
-        tokens = _split(texts, is_split, split, offsets)
-        wanted = np.ones(len(tokens.dictionary), bool)
-        for step in (step for step in cleaner.steps if isinstance(step, TokenFilter)):
-            wanted &= ~step.unwanted(tokens.dictionary, self._forms(tokens.dictionary))
+        tokens, wanted = self.split_cleaned(texts, is_split, cleaner, offsets)
         columns = {field.tokens: tokens.keep(wanted).column()}
         if offsets:
             columns[field.offsets] = original_offsets(batch, field, *self._spans(texts, tokens, wanted))
         batch = batch.with_columns(columns | dict.fromkeys([field.text, field.is_split, field.origins, field.start]))
         failures = self.failures(tokens)
         return reject_rows(batch, failures, (texts[row].as_py() for row in failures))
+
+    def split_cleaned(
+        self, texts: pa.StringArray, is_split: pa.Array | None, cleaner: Cleaner, offsets: bool
+    ) -> tuple[Tokens, Array]:
+        """The tokens, with each placeholder whole; and for each distinct one, whether the cleaner leaves it in."""
+
+        def split(some: pa.StringArray) -> Tokens:
+            placeholders = cleaner.placeholders if self.sets_placeholders_apart else ()
+            return _split_around(some, placeholders, lambda parts: self._split_repeats_once(parts, offsets))
+
+        tokens = _split(texts, is_split, split, offsets)
+        wanted = np.ones(len(tokens.dictionary), bool)
+        for step in (step for step in cleaner.steps if isinstance(step, TokenFilter)):
+            wanted &= ~step.unwanted(tokens.dictionary, self._forms(tokens.dictionary))
+        return tokens, wanted
 
     def _texts(self, batch: Batch, field: TextField) -> tuple[pa.StringArray, pa.Array | None]:
         """A field's texts, and whether each is a list of tokens that are to stay as they are."""
@@ -157,6 +165,8 @@ class Tokenizer(Settings):
         """Tokenize a run of equal texts once. The questions on one context stand together, and each repeats it."""
         if not len(texts):  # spares loading the tokenizer
             return split_words(texts, offsets)
+        if len(texts) <= 2:
+            return self.split(texts, offsets)
         is_new = np.append(True, to_numpy(pc.not_equal(texts[1:], texts[:-1])))
         if is_new.mean() > 0.8:
             return self.split(texts, offsets)
@@ -230,9 +240,11 @@ def _split_around(
     texts: pa.StringArray, placeholders: tuple[str, ...], split: Callable[[pa.StringArray], Tokens]
 ) -> Tokens:
     """Make one token of each placeholder of `clean.mask`, and `split` what lies between."""
+    if not placeholders:
+        return split(texts)
     row_splits, data = utf8(texts)
     pattern = "|".join(map(re.escape, placeholders)).encode()
-    found = np.array([match.span() for match in re.finditer(pattern, data.data)] if placeholders else [], np.int64)
+    found = np.array([match.span() for match in re.finditer(pattern, data.data)], np.int64)
     if not len(found):
         return split(texts)
     edges = np.union1d(row_splits, found)

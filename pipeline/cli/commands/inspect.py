@@ -9,8 +9,8 @@ from typing import Any
 from malmoi.transforms.tokenizers.readable import readable
 
 from ...dataset.dataset import Dataset
-from ...versions.manifest import Sample, Statistics
 from ...versions.samples import ShownRow, mark_trained, show_row
+from ...versions.statistics import Sample, Statistics
 from ..console import print_json, print_table, say, say_marked
 from .rows import print_rows
 from .summary import print_summary

@@ -12,8 +12,8 @@ from malmoi.transforms.tokenizers.tokenizer import Tokenizer
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...dataset.dataset import Dataset
-from ...versions.manifest import Sample
 from ...versions.samples import Word, sequences_of, show_row, to_sample
+from ...versions.statistics import Sample
 from ..console import print_json, say, say_marked
 
 Stretch = tuple[str, bool]

@@ -8,7 +8,8 @@ from malmoi.transforms.core.columns import TRAIN
 from ...config.sections import Gates
 from ...versions.drift import Drift, label_counts
 from ...versions.gates import Failure
-from ...versions.manifest import Manifest, Statistics
+from ...versions.manifest import Manifest
+from ...versions.statistics import Statistics
 
 _MANY_NEW_CLASSES = 10
 _FAR_FEWER = 0.25

@@ -16,7 +16,8 @@ from malmoi.transforms.sources.files.file_ranges import Scan
 
 from ...versions.drift import Drift
 from ...versions.gates import Failure, failed_drift, failed_rates, failed_size, is_meant_unlabelled
-from ...versions.manifest import Manifest, SplitCounts, Statistics
+from ...versions.manifest import Manifest, SplitCounts
+from ...versions.statistics import Statistics
 from ..appending.segments import key_of
 from ..plan import Plan
 from ..results import Totals

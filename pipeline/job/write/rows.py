@@ -36,8 +36,9 @@ from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
 from ...config.sections import Gates, Output
 from ...versions.identity import digest
-from ...versions.manifest import FILTERED, REJECTS, Sample, segment_name
+from ...versions.manifest import FILTERED, REJECTS, segment_name
 from ...versions.samples import short_sample
+from ...versions.statistics import Sample
 from ..appending.history import store_fingerprints
 from ..checks.gates import is_empty, is_unlabelled, pick_examples
 from ..fit.tokens import ChunkTokens

@@ -47,6 +47,9 @@ class Mask(Masking, CleaningStep):
         masker = Masker(MAY_HOLD, partial(find_spans, kinds=self.mask), partial(find_spans_in_tokens, kinds=self.mask))
         return mask_batch(batch, masker, partial(scrub, kinds=self.mask), offsets)
 
+    def serve_text(self, text: str) -> str:
+        return with_placeholders(text, find_spans(text, kinds=self.mask))
+
 
 def mask_batch(batch: Batch, masker: Masker, mask_reject: Callable[[str], str], offsets: bool) -> Batch:
     """Mask a batch's texts, its other columns and its rejects."""

@@ -65,6 +65,11 @@ class Replace(CleaningStep):
             batch = _substitute(batch, re.compile(pattern), replacement, offsets)
         return batch
 
+    def serve_text(self, text: str) -> str:
+        for pattern, replacement in self.replace:
+            text = _substituted(re.compile(pattern), replacement, text)
+        return text
+
 
 class StripHtml(CleaningStep):
     """Tags go, and entities become their characters."""
@@ -77,6 +82,9 @@ class StripHtml(CleaningStep):
         return _substitute(
             batch, _MARKUP, _as_text, offsets, lambda texts: to_numpy(pc.match_substring_regex(texts, "[<&]"))
         )
+
+    def serve_text(self, text: str) -> str:
+        return _substituted(_MARKUP, _as_text, text)
 
 
 def _as_text(match: re.Match[str]) -> str:
@@ -99,12 +107,7 @@ def _substitute(
 
     `candidates` may tell, more quickly, whether each text could match at all.
     """
-
-    def change(text: str) -> str:
-        if TOKEN_SEPARATOR in text:
-            return TOKEN_SEPARATOR.join(map(change, text.split(TOKEN_SEPARATOR)))
-        return pattern.sub(replacement, text)
-
+    change = partial(_substituted, pattern, replacement)
     for field in batch.text_fields("text"):
         texts = batch[field.text]
         changed = rewrite(texts, np.flatnonzero(candidates(texts)) if candidates else np.arange(len(texts)), change)
@@ -115,6 +118,10 @@ def _substitute(
             columns[field.origins] = retrace(texts, batch.get(field.origins), rows, stretches)
         batch = batch.with_columns(columns)
     return batch
+
+
+def _substituted(pattern: re.Pattern[str], replacement: Replacement, text: str) -> str:
+    return TOKEN_SEPARATOR.join([pattern.sub(replacement, token) for token in text.split(TOKEN_SEPARATOR)])
 
 
 def _stretches(pattern: re.Pattern[str], replacement: Replacement, text: str) -> Iterator[Stretch]:

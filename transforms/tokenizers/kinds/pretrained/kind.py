@@ -95,7 +95,8 @@ class Pretrained(Tokenizer):
     def load(self) -> LoadedTokenizer:
         """Load it once a process, however many threads ask, and again if its local files have changed."""
         place, languages = self._stored_in or self.source or "", tuple(self.languages.items())
-        candidates = [place, storage.join(place, TOKENIZER_JSON), storage.join(place, VOCAB_TXT)]
+        names = () if self._stored_in else (TOKENIZER_JSON, VOCAB_TXT)  # stored files never change
+        candidates = [place, *(storage.join(place, name) for name in names)] if names else []
         stamps = tuple(file for path in candidates if os.path.isfile(path) for file in storage.match(path))
         with _loading:
             return _load(place, bool(self._stored_in), self.revision, languages, self.split_special_tokens, stamps)
