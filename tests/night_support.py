@@ -52,7 +52,7 @@ class Nightly:
         write_files(self.folder, {f"in/{date_of(day)}.tsv": content})
 
     def run(self, day, *overrides, **options):
-        return run(load_config(self.config, overrides=overrides, date=date_of(day)), workers=1, **options)
+        return run(load_config(self.config, overrides=overrides, date=date_of(day)), **{"workers": 1, **options})
 
     def night(self, day, rows=None, *overrides, **options):
         self.deliver(day, rows)

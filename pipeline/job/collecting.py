@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -38,7 +39,7 @@ def collect(source: beam.PTransform, folder: str, text: str, runner: Runner, lib
     def graph(pipeline: beam.Pipeline) -> None:
         (
             pipeline
-            | "Data" >> source
+            | "Data" >> copy(source)  # as Beam binds a transform to its pipeline, and it may be given again
             | beam.WindowInto(beam.window.GlobalWindows())
             | Step(_to_line, text, output=bytes)
             | beam.BatchElements(_BYTES_AT_ONCE, _BYTES_AT_ONCE, element_size_fn=_weight, record_metrics=False)

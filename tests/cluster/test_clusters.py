@@ -9,12 +9,15 @@ from pathlib import Path
 
 import apache_beam as beam
 import pytest
+from tokenizers import Tokenizer, models
+from tokenizers.pre_tokenizers import ByteLevel
 
 from cluster_support import FILES, JOBS, OUTPUT, Faults, corpus, free_port, serving, wait_until, write_job
 from malmoi import transforms as mt
 from malmoi.pipeline import load_config, run
-from malmoi.pipeline.job import job
+from malmoi.pipeline.job import plan
 from malmoi.transforms.errors import MalmoiError, UserError
+from night_support import Nightly
 from store_support import s3_client, s3_server
 from support import POINTERS, ROOT, Built, build, malmoi, write_files
 
@@ -96,6 +99,23 @@ def test_dask(name, dask, expected, tmp_path):
     assert dask.faults.writers(".tokens") == {worker.pid for worker in dask.workers}
 
 
+def test_nights_append_and_expand_a_tokenizer_on_dask_as_they_do_locally(dask, tmp_path):
+    library = Tokenizer(models.BPE({each: index for index, each in enumerate(sorted(ByteLevel.alphabet()))}, []))
+    library.pre_tokenizer = ByteLevel(add_prefix_space=False)
+    library.save(str(tmp_path / "tokenizer.json"))
+    settings = {
+        "tokenizer": {"kind": "pretrained", "source": str(tmp_path / "tokenizer.json")},
+        "vocabulary": {"expand": 50, "extend": "latest"},
+        "clean": {"deduplicate": True},
+        "output": {"append": True, "filtered": True},
+    }
+    digests = []
+    for name, runner in (("local", {}), ("dask", dask.options)):
+        job = Nightly(tmp_path / name, settings=settings | {"runner": runner})
+        digests.append([Built(Path(job.night(day, workers=None).path)).digests() for day in (1, 2)])
+    assert digests[0] == digests[1]
+
+
 def test_dask_workers_get_the_s3_options(dask, s3, expected, tmp_path):
     write_files(tmp_path, {"data.yaml": json.dumps(on_s3("dask", s3[0]))})
     address = f"--dask_client_address={dask.options['dask_client_address']}"
@@ -123,7 +143,7 @@ def test_a_users_own_pipeline_deduplicates_and_shuffles_on_dask(dask, tmp_path):
 
 
 def test_a_worker_with_other_libraries_is_refused(dask, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "deciding_libraries", lambda config: {"pyarrow": "1.0.0"})
+    monkeypatch.setattr(plan, "deciding_libraries", lambda config: {"pyarrow": "1.0.0"})
     with pytest.raises(MalmoiError, match=r"a worker has pyarrow [\d.]+ and the driver has 1\.0\.0"):
         build(tmp_path, corpus(), runner=dask.options)
     assert not list(tmp_path.glob("datasets/dataset/*"))

@@ -7,10 +7,10 @@ import random
 import signal
 
 import pytest
-from night_support import Nightly, reviews
 
 from malmoi.pipeline import Dataset
 from malmoi.transforms.errors import GateError
+from night_support import Nightly, reviews
 from support import malmoi
 
 KILLED_AT = [r"train-\d+-", "log.json", "manifest.json", "huggingface", "LATEST", "history.json"]

@@ -18,11 +18,15 @@ class Walk:
         self.draw, self.folder, self.command, self.faults = random.Random(seed), folder, command, faults
         self.root = folder / "datasets/dataset"
         self.ids = {}  # version -> its words and its classes, each by id
-        self.history, self.tags = [], {}
+        self.lineages = {}  # version -> itself and all that it builds on, in the order of publishing
+        self.history, self.tags, self.parent, self.unannounced = [], {}, None, set()
 
-    def new_night(self):
+    def new_night(self, tagged=None):
         """Tonight's input and settings, and the words and classes that the result must have."""
-        words, classes = self.ids[self.history[-1]] if self.history else ([], [])
+        in_use = {*self.history, *self.unannounced, *(tagged or self.tags.values())} & self.ids.keys()
+        heirs = [each for each, own in self.lineages.items() if each in in_use and own & {*self.history[-1:]}]
+        self.parent = heirs[-1] if heirs else None
+        words, classes = self.ids.get(self.parent, ([], []))
         text, label = self.draw.sample(WORDS, 3), self.draw.choice([None, *"abcdef"])
         settings = {"input": {"label": "y"} if label else {}, "vocabulary": {"extend": "latest"}, "workers": 1}
         files = {"in.csv": f"text,y\n{' '.join(text)},{label}\n"}
@@ -32,12 +36,17 @@ class Walk:
             (list(dict.fromkeys(words + text)), list(dict.fromkeys(classes + [label] * bool(label)))),
         )
 
-    def published(self, version, ids):
+    def note(self, version, ids):
         self.ids[version] = ids
+        self.lineages.setdefault(version, {version, *self.lineages.get(self.parent, ())})
+
+    def published(self, version, ids):
+        self.note(version, ids)
+        self.unannounced.discard(version)
         self.history = [*(each for each in self.history if each != version), version]
 
-    def run(self):
-        files, settings, ids = self.new_night()
+    def run(self, tagged=None):
+        files, settings, ids = self.new_night(tagged)
         self.published(build(self.folder, files, **settings).path.name, ids)
 
     def failed_run(self):
@@ -55,6 +64,11 @@ class Walk:
         latest = self.root / "LATEST"
         if latest.exists() and latest.read_text().strip() not in self.history[-1:]:
             self.published(latest.read_text().strip(), ids)
+        log = self.root / "log.json"
+        for version in {path.parent.name for path in self.root.glob("*/manifest.json")} - self.lineages.keys():
+            if log.exists() and version in log.read_text():  # it is whole, and keeps its ids as a backfill does
+                self.note(version, ids)
+                self.unannounced.add(version)
         if self.draw.random() < 0.5:  # the scheduler's retry
             self.published(build(self.folder, files, **settings).path.name, ids)
 
@@ -95,7 +109,7 @@ class Walk:
     def damaged_tags(self):
         (self.root / "tags.json").write_text('{"deployed": ')
         self.command("prune", self.root, "--yes", status=2)
-        self.run()
+        self.run(tagged=self.ids)  # any version may have had a tag
         (self.root / "tags.json").unlink()
         for tag, version in self.tags.items():
             self.command("tag", self.root / version, tag)

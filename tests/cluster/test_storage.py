@@ -19,7 +19,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from gcsfs.core import GCSFileSystem
-from night_support import reviews, texts_of
 
 from cluster_support import OUTPUT, WORDS, corpus, wait_until
 from malmoi.pipeline import Dataset, run
@@ -27,6 +26,7 @@ from malmoi.pipeline.versions import locking
 from malmoi.transforms import storage
 from malmoi.transforms.errors import MalmoiError, UserError
 from malmoi.transforms.storage import paths
+from night_support import reviews, texts_of
 from store_support import gcs_server, s3_server
 
 REMOTE = pytest.mark.parametrize("store", ["s3", "gs"], indirect=True)

@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from night_support import Nightly, reviews, texts_of, tokens_of
 
 from malmoi.pipeline import Dataset
 from malmoi.transforms.errors import UserError
+from night_support import Nightly, reviews, texts_of, tokens_of
 from support import write_files
 
 APPEND = {"output": {"append": True}}

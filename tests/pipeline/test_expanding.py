@@ -7,12 +7,12 @@ from itertools import chain, count, pairwise
 
 import pyarrow.parquet as pq
 import pytest
-from night_support import Nightly, reviews, tokens_of
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from malmoi.pipeline import Dataset
 from malmoi.transforms.errors import UserError
 from malmoi.transforms.tokenizers.subwords.merging import learn_merges
+from night_support import Nightly, reviews, tokens_of
 from support import MBERT, RAGGED, build, hub
 
 KOREAN = [f"{text} ㅋㅋ 똠방각하, API를" for seed in (1, 2) for text, _ in reviews(seed)]

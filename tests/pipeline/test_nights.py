@@ -7,10 +7,10 @@ from importlib.metadata import version
 
 import pyarrow.parquet as pq
 import pytest
-from night_support import CLASSES, Nightly, as_tsv, date_of, reviews, tokens_of
 
 from malmoi.pipeline import Dataset, load_config
 from malmoi.transforms.errors import GateError, UserError
+from night_support import CLASSES, Nightly, as_tsv, date_of, reviews, tokens_of
 from support import MBERT, hub, malmoi, shared, write_files
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from night_support import Nightly, reviews
 
 from malmoi.pipeline import Dataset
+from night_support import Nightly, reviews
 from support import Built, build, write_files
 
 

@@ -5,10 +5,10 @@ import random
 from collections import Counter
 
 import pytest
-from night_support import Nightly
 
 from malmoi.pipeline import Dataset
 from malmoi.transforms.errors import GateError, UserError
+from night_support import Nightly
 from support import build, hub, write_files
 
 JSONL = {"formats": ["jsonl"]}

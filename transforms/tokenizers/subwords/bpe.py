@@ -33,7 +33,7 @@ _NEWER_LETTERS = (
 """Where gigatoken's Unicode, which is newer, may differ from the library's. Emoji lie between the last two ranges."""
 _OTHER_NUMBERS = r"[^\PN0-9]"
 _DIGITS = {"type": "Digits", "individual_digits": True}
-_BYTES_A_CACHE = 128 << 20
+_BYTES_A_CACHE = 80 << 20
 """gigatoken keeps each distinct word that it has seen, so it is loaded anew after so much text."""
 
 
