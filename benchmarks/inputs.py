@@ -5,9 +5,10 @@ import json
 import random
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, cycle
+from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,10 @@ class Inputs:
     def tokenizer(self, model: str) -> str:
         """The path of a model's tokenizer.json."""
         from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import EntryNotFoundError
 
+        with suppress(EntryNotFoundError):
+            hf_hub_download(model, "chat_template.jinja")
         hf_hub_download(model, "config.json")
         hf_hub_download(model, "tokenizer_config.json")
         return hf_hub_download(model, "tokenizer.json")
@@ -72,6 +76,15 @@ class Inputs:
         with file.open("w", encoding="utf-8") as stream:
             stream.writelines(json.dumps(makers[task](), ensure_ascii=False) + "\n" for _ in range(TASK_RECORDS))
         return [str(file)]
+
+    def documents(self, one_in: int) -> str:
+        """A folder of JSON Lines, in which every so many runs of twenty of the corpus's lines are a document."""
+        (folder := self.folder / f"documents-{one_in}").mkdir(exist_ok=True)
+        for index, file in enumerate(self.corpus):
+            records = ({"text": "\n".join(block)} for block in islice(blocks([file], rows=20), 0, None, one_in))
+            with (folder / f"{index}.jsonl").open("w", encoding="utf-8") as stream:
+                stream.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+        return str(folder)
 
     @cached_property
     def questions(self) -> list[str]:

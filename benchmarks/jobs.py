@@ -145,6 +145,23 @@ class Jobs:
     def chat(self) -> list[Contender]:
         return self._task("chat", SMOL, {"input.messages": "messages", "sequence.max_length": 4 * LENGTH})
 
+    def trl(self) -> list[Contender]:
+        files, flags = self.inputs.task_records("chat"), ["--tokenizer", self.inputs.tokenizer(LLAMA)]
+        chat = {"input.paths": files, "input.messages": "messages", "sequence.max_length": 4 * LENGTH}
+        return [
+            self._malmoi("malmoi", self._pretrained(LLAMA) | chat),
+            self._peer("trl", "chat_trl", flags, files, is_slow=True),
+        ]
+
+    def quality(self) -> list[Contender]:
+        """datatrove gets a tenth of the documents."""
+        filters = {"clean.quality": "ko", "clean.near_duplicates": 0.8, "output.formats": ["jsonl"]}
+        peer = self._peer("datatrove-tenth", "with_datatrove", ["ko"], [self.inputs.documents(10)], is_slow=True)
+        return [
+            self._malmoi("malmoi", filters | {"input.paths": self.inputs.documents(1)}),
+            *_in_interpreter(peer, self.datatrove),
+        ]
+
     def several(self) -> list[Contender]:
         return self._task("several", MBERT, {"input.label": "classes", "input.label_type": "multi"})
 

@@ -93,7 +93,9 @@ class Plan:
     def chunk_bytes(self) -> int:
         encoders = self.config.preprocessor.encoders
         of_steps = [step.chunk_bytes for step in self.config.cleaning_steps]
-        return min([encoder.tokenizer.chunk_bytes for encoder in encoders] + of_steps)
+        return min(
+            [encoder.tokenizer.chunk_bytes for encoder in encoders] + of_steps + [self.config.chosen_task.chunk_bytes]
+        )
 
     @property
     def inherits_expansion(self) -> bool:

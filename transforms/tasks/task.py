@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..cleaning.cleaner import Cleaner
-from ..core import Batch
+from ..core import CHUNK_BYTES, Batch
 from ..core.arrays import Array, unnest
 from ..core.columns import INPUT_IDS, PAIR, SPLIT_KEY, TEXT, TOKEN_SEPARATOR, Column, TextField, shard_columns
 from ..sequences.arranging import Arrangement
@@ -97,6 +97,8 @@ class Task(Part):
     """The input's columns that evaluation needs, which `init` points out."""
     libraries: ClassVar[tuple[str, ...]] = ()
     """The packages whose versions can change its results."""
+    chunk_bytes: ClassVar[int] = CHUNK_BYTES
+    """A task whose rows are far larger than their records asks for smaller chunks."""
 
     # What it reads
 

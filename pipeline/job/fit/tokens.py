@@ -24,7 +24,7 @@ from malmoi.transforms.cleaning.steps.duplicates import (
     NEAR_DUPLICATES,
     Comparison,
 )
-from malmoi.transforms.core import CHUNK_BYTES, Batch, Stats, add_excerpts, filter_out, list_rejects
+from malmoi.transforms.core import Batch, Stats, add_excerpts, filter_out, list_rejects
 from malmoi.transforms.core.arrays import to_numpy
 from malmoi.transforms.core.columns import BENCHMARK, COMPARED, SPLIT, TRAIN
 from malmoi.transforms.errors import MalmoiError, UserError
@@ -75,7 +75,7 @@ class TokenCache:
         config = plan.config
         can_have_offsets = all(step.keeps_offsets for step in config.cleaning_steps)
         has_offsets = config.preprocessor.needs_offsets or (can_have_offsets and config.tokenizer.caches_offsets)
-        has_fingerprints = config.comparison.by_fingerprints or plan.chunk_bytes < CHUNK_BYTES
+        has_fingerprints = config.comparison.by_fingerprints or plan.chunk_bytes < config.chosen_task.chunk_bytes
         contents = (
             has_offsets,
             has_fingerprints,

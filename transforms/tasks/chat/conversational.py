@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core import Batch
+from ...core import CHUNK_BYTES, Batch
 from ...core.arrays import nest, to_numpy, to_row_splits
 from ...core.columns import CLEANED, MESSAGES, TEXT, TOKEN_SEPARATOR
 from ...errors import UserError
@@ -51,6 +51,7 @@ class Conversational(Task):
         "tokenizer": ("chat_template", "template_variables", "template_date"),
     }
     default_length = 1024
+    chunk_bytes = CHUNK_BYTES // 4  # a template may add hundreds of tokens to a short conversation
     reads_messages = True
     optional_keys = CELLS
     record_columns = {MESSAGES: pa.string(), EARLIER: pa.string()}

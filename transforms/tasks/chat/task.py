@@ -128,9 +128,7 @@ class Chat(Conversational):
         batch = batch.with_columns({_LABELS.name: labels, _IS_LEARNED: None})
         arrangement = Arrangement(batch, settings, vocabulary, self.shard_columns)
 
-        starts, ends = (
-            np.flatnonzero(np.diff(is_learned.astype(np.int8), prepend=0, append=0) == step) for step in (1, -1)
-        )
+        starts, ends = np.flatnonzero(np.diff(is_learned, prepend=False, append=False)).reshape(-1, 2).T
         kept_before, records = to_row_splits(is_kept), np.searchsorted(row_splits, starts, "right") - 1
         kept = kept_before[ends] - kept_before[starts]
         counts = {"whole": kept == ends - starts, "cut": (kept > 0) & (kept < ends - starts), "cut_off": kept == 0}
