@@ -50,7 +50,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("corpus", nargs="+", type=existing_file, help="UTF-8 text, a record a line; .gz is unpacked beforehand")
-    add("--jobs", type=names, help=f"of {','.join(JOBS)}; default all that the input allows, but scale and growth")
+    add("--jobs", type=names, help=f"of {','.join(JOBS)}; default all that the input allows, but scale, growth, trl")
     add("--large", action="store_true", help="eight times the corpus, with varied words")
     add("--repeats", type=positive, default=3)
     add("--peer-repeats", type=positive, help="fewer repeats for hgtk, mecab-script, train-datasets, parquet-alone")
@@ -68,7 +68,7 @@ def parse_options() -> argparse.Namespace:
     lacking = {} if options.squad else {"qa": "--squad"}
     if len(options.corpus) < 2:
         lacking["incremental"] = "at least two files"
-    options.jobs = options.jobs or [job for job in JOBS if job not in (*lacking, "scale", "growth")]
+    options.jobs = options.jobs or [job for job in JOBS if job not in (*lacking, "scale", "growth", "trl")]
     for job in options.jobs:
         if job not in JOBS:
             parser.error(f"there is no job {job}; choose from {', '.join(JOBS)}")
