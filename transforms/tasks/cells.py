@@ -46,6 +46,11 @@ def parse_list(cell: str) -> list[Any] | None:
     return None
 
 
+def parse_list_or_object(cell: str) -> list[Any] | None:
+    """As `parse_list`, but a cell that spells one object gives a list of that."""
+    return parse_list(f"[{cell}]" if cell.startswith("{") else cell)
+
+
 def _with_comma(found: re.Match[str]) -> str:
     """NumPy prints no commas, and Python would take its items for one string."""
     return found[1] + "," * bool(found[2])

@@ -1,4 +1,4 @@
-"""Text fields that hold several texts, such as a question's choices: reading, tokenizing and taking them apart."""
+"""Text fields that hold several texts, such as a question's choices: reading and tokenizing them."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from ..cleaning.cleaner import Cleaner
 from ..core import Batch, Stats, reject_rows
-from ..core.arrays import nest, to_numpy, to_row_splits, unnest
+from ..core.arrays import nest, to_numpy, unnest
 from ..core.columns import LINE, TOKEN_SEPARATOR, TextField
 from ..tokenizers.tokenizer import Tokenizer
-from .cells import parse_list, parts_of
+from .cells import parse_list_or_object, parts_of
 
 NOT_FOR_ITEMS = {"output": ("tokens", "offsets", "special_tokens_mask", "one_hot")}
 """The columns that follow one sequence of a row, and so do not apply where it has several alike."""
@@ -39,7 +39,7 @@ def put_items(columns: dict[str, pa.Array], field: TextField, items: list[list[s
 
 
 def _items_of(cell: str, must_be_list: bool) -> list[str]:
-    listed = parse_list(f"[{cell}]" if cell.startswith("{") else cell)
+    listed = parse_list_or_object(cell)
     texts = [_text_of(each) if isinstance(each, dict) else each for each in listed or ()]
     kinds = (str | int | float | None) if must_be_list else (str | None)
     if listed is None or not all(isinstance(each, kinds) for each in texts):
@@ -73,9 +73,3 @@ def tokenize_items(
         columns[name] = nest(row_splits[records], tokens)
     batch = batch.with_columns(columns).add_stats(Stats(problems=flat.stats.problems))
     return replace(batch, has_special_tokens=batch.has_special_tokens or flat.has_special_tokens)
-
-
-def ids_by_item(batch: Batch, field: TextField) -> pa.ListArray:
-    """The ids of all records' items, with a row for each item."""
-    lengths = to_numpy(unnest(batch[field.item_lengths])[1])
-    return nest(to_row_splits(lengths), unnest(batch[field.input_ids])[1])

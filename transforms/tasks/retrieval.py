@@ -23,6 +23,7 @@ from .task import Task
 MAX_ROWS_A_QUERY = 4096
 _POSITIVE, _NEGATIVE = TextField("positive"), TextField("negative")
 _UNREAD_LIST = re.compile(r"""\[\{['"]\w+['"]: |\[['"].*\s\.\.\.\s+['"].*\]$""", re.DOTALL)
+"""A list of objects that have no text, or one that NumPy has cut short with `...`. Neither may pass for a passage."""
 _IS_SAME = "_is_same"
 _QUERY_IDS = Column("query_input_ids", "The query's ids", feature=TEXT.name, holds_text=True)
 _QUERY_MASK = Column("query_attention_mask", ATTENTION_MASK.meaning, pad_value=0, feature=TEXT.name)

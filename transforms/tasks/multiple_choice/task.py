@@ -38,6 +38,7 @@ from .answers import MAX_CHOICES, Answer, read_answer
 _COUNT, _LONGEST, _BY_PLACE, _BY_TEXT, _NUMBER, _IS_DOUBTFUL = _READ = tuple(
     f"_answer_{name}" for name in Answer._fields
 )
+"""The columns in which a record carries its `Answer`, until its label is settled."""
 _FEWEST_TO_TELL = 12
 """So many labels by place, with numbers among them and no 0, may count from 1."""
 _PLACES = ("first", "second", "third", "fourth", "later")

@@ -8,7 +8,7 @@ from os.path import commonprefix
 from typing import Any, TypeVar
 
 from ...core.columns import TOKEN_SEPARATOR
-from ..cells import parse_list
+from ..cells import parse_list_or_object
 from ..chat.messages import ASSISTANT, TOOL, USER, Listing, Message, parse_json, read_messages
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ def prompt_and_answers(values: list[T], frame: str) -> list[list[T]]:
 
 def _messages_in(cell: str) -> list[Any]:
     """The messages that a cell lists, or the one that it holds; none if it is a text."""
-    value = parse_list(f"[{cell}]" if cell.startswith("{") else cell) if TOKEN_SEPARATOR not in cell else None
+    value = parse_list_or_object(cell) if TOKEN_SEPARATOR not in cell else None
     if value is None and _MESSAGE_START.match(cell):
         raise ValueError("its messages are not a list of {role, content}, or of {from, value}")
     listed = list(map(parse_json, value or ()))

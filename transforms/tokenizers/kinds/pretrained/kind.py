@@ -95,9 +95,7 @@ class Pretrained(Tokenizer):
     def load(self) -> LoadedTokenizer:
         """Load it once a process, however many threads ask, and again if its local files have changed."""
         place, languages = self._stored_in or self.source or "", tuple(self.languages.items())
-        names = () if self._stored_in else (TOKENIZER_JSON, VOCAB_TXT)  # stored files never change
-        candidates = [place, *(storage.join(place, name) for name in names)] if names else []
-        stamps = tuple(file for path in candidates if os.path.isfile(path) for file in storage.match(path))
+        stamps = () if self._stored_in else _stamps(place)  # stored files never change
         with _loading:
             return _load(place, bool(self._stored_in), self.revision, languages, self.split_special_tokens, stamps)
 
@@ -166,6 +164,12 @@ class Pretrained(Tokenizer):
         library = self.load().library
         ids = [index for index in map(library.token_to_id, tokens) if index is not None]
         return str(library.decode(ids, skip_special_tokens=False))
+
+
+def _stamps(source: str) -> tuple[storage.FileInfo, ...]:
+    """The sizes and times of a tokenizer's local files."""
+    candidates = [source, storage.join(source, TOKENIZER_JSON), storage.join(source, VOCAB_TXT)]
+    return tuple(file for path in candidates if os.path.isfile(path) for file in storage.match(path))
 
 
 @lru_cache(maxsize=3)
