@@ -18,12 +18,14 @@ from pydantic import BeforeValidator
 from ..core import Batch
 from ..core.arrays import Array, to_numpy
 from ..core.columns import MESSAGES
-from ..core.strings import rewrite, utf8
+from ..core.strings import rewrite, rows_with, utf8
 from ..settings import Settings
 from .alignment import Stretch, retrace
 from .step import CleaningStep
 
 _LONGEST_CLUSTER = 32
+_JAMO_STARTS = (b"\xe1\x85", b"\xe1\x86", b"\xe1\x87")
+"""How the conjoining vowels and final consonants start in UTF-8: U+1140 to U+11FF."""
 _COMPATIBILITY_JAMO = re.compile("([\u3131-\u318e]+)")
 _DECOMPOSED_HANGUL = re.compile("[\u1100-\u1112][\u1161-\u1175][\u11a8-\u11c2]?|[가-힣][\u11a8-\u11c2]")
 
@@ -43,7 +45,7 @@ class Normalization(Settings):
     def normalize_texts(self, texts: pa.StringArray) -> pa.StringArray:
         """`normalize_text` of each."""
         if self.normalize == "hangul" and not self.lowercase:
-            rows = _rows_with_jamo(texts)
+            rows = rows_with(texts, _JAMO_STARTS)
         else:
             rows = unusual_rows(texts, latin_1_too=self.lowercase or self.normalize == "NFKC")
         texts = rewrite(texts, rows, self.normalize_text)
@@ -121,13 +123,6 @@ def unusual_rows(texts: pa.StringArray, latin_1_too: bool = True) -> Array:
     if not latin_1_too:
         unusual = unusual[_may_compose(data, unusual)]
     return np.unique(np.searchsorted(row_splits, unusual, "right") - 1)
-
-
-def _rows_with_jamo(texts: pa.StringArray) -> Array:
-    """Rows with a conjoining vowel or final consonant, which lie among U+1140 to U+11FF."""
-    row_splits, data = utf8(texts)
-    leads = np.flatnonzero(data == 0xE1)
-    return np.unique(np.searchsorted(row_splits, leads[data[leads + 1] - 0x85 <= 2], "right") - 1)
 
 
 def _may_compose(data: Array, starts: Array) -> Array:

@@ -15,6 +15,8 @@ Array = npt.NDArray[Any]
 
 SPAN = pa.list_(pa.int32(), 2)
 _FEW_VALUES = 500
+BLOCK = 1 << 16
+"""So many values fit in the processor's cache."""
 
 
 def to_row_splits(lengths: Array) -> Array:
@@ -25,11 +27,11 @@ def to_row_splits(lengths: Array) -> Array:
     return row_splits
 
 
-def ranges(starts: Array, lengths: Array) -> Array:
-    """Concatenate `range(start, start + length)` for each start and length."""
+def ranges(starts: Array, lengths: Array, kind: type = np.int64) -> Array:
+    """Concatenate `range(start, start + length)` for each start and length. `kind` is the type of the result."""
     row_splits = to_row_splits(lengths)
-    positions = np.repeat(starts - row_splits[:-1], lengths)
-    positions += np.arange(row_splits[-1])
+    positions: Array = np.repeat((starts - row_splits[:-1]).astype(kind, copy=False), lengths)
+    positions += np.arange(row_splits[-1], dtype=kind)
     return positions
 
 
@@ -58,14 +60,48 @@ def distinct_indices(values: Array) -> tuple[Array, Array]:
     if len(values) <= _FEW_VALUES:
         distinct = np.array(sorted(set(values.tolist())), np.int64)
         return distinct, np.searchsorted(distinct, values).astype(np.int32)
-    seen = np.zeros(int(values.max(initial=0)) + 1, bool)
-    seen[values] = True
-    return np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1).take(values)
+    seen = count_indices(values, int(values.max()) + 1) > 0
+    distinct = np.flatnonzero(seen)
+    return distinct, gather((np.cumsum(seen) - 1).astype(index_type(len(distinct))), values)
+
+
+def index_type(entries: int) -> type[np.signedinteger]:
+    """The type of the indices into a dictionary of so many entries."""
+    return np.int16 if entries < 2**15 else np.int32
+
+
+def count_indices(indices: Array, size: int) -> Array:
+    """How often each number below `size` occurs. NumPy widens them to 64 bits first, so it gets a block at a time."""
+    step, counts = max(BLOCK, 2 * size), np.zeros(size, np.int64)
+    for start in range(0, len(indices), step):
+        counts += np.bincount(indices[start : start + step], minlength=size)
+    return counts
+
+
+def gather(values: Array, positions: Array) -> Array:
+    """`values[positions]`, for positions that are known to be in range. Arrow neither widens nor checks them."""
+    if len(positions) <= _FEW_VALUES:
+        return values.take(positions)
+    return to_numpy(pc.take(values, positions, boundscheck=False))
 
 
 def to_numpy(array: pa.Array) -> Array:
     values: Array = array.to_numpy(zero_copy_only=False)
     return values
+
+
+def to_mask(positions: Array, size: int) -> pa.BooleanArray:
+    """A mask that is true at these positions. NumPy packs bits 20 times as fast as Arrow."""
+    mask = np.zeros(size, bool)
+    mask[positions] = True
+    return pa.Array.from_buffers(pa.bool_(), size, [None, pa.py_buffer(np.packbits(mask, bitorder="little"))])
+
+
+def from_mask(mask: pa.BooleanArray) -> Array:
+    """The positions at which a mask without nulls is true. The inverse of `to_mask`."""
+    first, skipped = divmod(mask.offset, 8)
+    bits = np.frombuffer(mask.buffers()[1] or b"", np.uint8)[first:]
+    return np.flatnonzero(np.unpackbits(bits, count=skipped + len(mask), bitorder="little")[skipped:].view(bool))
 
 
 def unnest(lists: pa.Array) -> tuple[Array, pa.Array]:
@@ -102,10 +138,10 @@ def spans_to_numpy(spans: pa.FixedSizeListArray) -> Array:
 
 
 def take_values(values: pa.Array, positions: Array) -> pa.Array:
-    """Take the values at these positions. Spans go through NumPy, which moves them several times as fast as Arrow."""
-    if values.type == SPAN:
+    """Take the values at positions that are known to be in range."""
+    if values.type == SPAN:  # which NumPy moves several times as fast
         return spans_to_arrow(spans_to_numpy(values).take(positions, axis=0))
-    return values.take(positions)
+    return pc.take(values, positions, boundscheck=False)
 
 
 def take_rows(row_splits: Array, values: Array, rows: Array) -> tuple[Array, Array]:

@@ -1,6 +1,8 @@
 """Whole-array work on Arrow strings: bytes, code points, hashes and dictionaries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +27,7 @@ def utf8(strings: pa.Array) -> tuple[Array, Array]:
     return row_splits - row_splits[0], np.frombuffer(data or b"", np.uint8)[row_splits[0] : row_splits[-1]]
 
 
-def from_utf8(row_splits: Array, data: Array | bytes, kind: pa.DataType | None = None) -> pa.Array:
+def from_utf8(row_splits: Array, data: Array | bytes | memoryview, kind: pa.DataType | None = None) -> pa.Array:
     """Build a string array, or an array of the type `kind`, from row splits and bytes. The inverse of `utf8`."""
     buffers = [None, pa.py_buffer(row_splits.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(kind or pa.string(), len(row_splits) - 1, buffers)
@@ -48,6 +50,25 @@ def distinct_code_points(codes: Array) -> Array:
     seen = np.zeros(int(codes.max(initial=0)) + 1, bool)
     seen[codes] = True
     return np.flatnonzero(seen)
+
+
+def rows_with(strings: pa.StringArray, sequences: Iterable[bytes]) -> Array:
+    """The rows that hold any of a few rare sequences of bytes. One that spans two rows counts for the first."""
+    row_splits, data = utf8(strings)
+    return np.unique(np.searchsorted(row_splits, find_bytes(data, sequences), "right") - 1)
+
+
+def find_bytes(data: Array, sequences: Iterable[bytes]) -> Array:
+    """Where these sequences start. If they are few and rare, it is several times as fast as `find` or a pattern."""
+    found = [np.empty(0, np.int64)]
+    for first, own in groupby(sorted(sequences), itemgetter(0)):
+        leads = np.flatnonzero(data == first)
+        for sequence in own:
+            starts = leads[leads <= len(data) - len(sequence)]
+            for distance, byte in enumerate(sequence[1:], 1):
+                starts = starts[data[starts + distance] == byte]
+            found.append(starts)
+    return np.concatenate(found)
 
 
 def rewrite(strings: pa.StringArray, rows: Array, change: Callable[[str], str]) -> pa.StringArray:

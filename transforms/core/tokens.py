@@ -7,7 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import Array, distinct_indices, nest, spans_to_arrow, take_rows, to_numpy, to_row_splits, unnest
+from .arrays import (
+    Array,
+    distinct_indices,
+    gather,
+    index_type,
+    nest,
+    spans_to_arrow,
+    take_rows,
+    to_numpy,
+    to_row_splits,
+    unnest,
+)
 from .strings import dictionary_encode
 
 
@@ -28,12 +39,6 @@ class Tokens:
         return cls(row_splits, *dictionary_encode(strings), spans)
 
     @classmethod
-    def of_ids(cls, row_splits: Array, ids: Array, pieces: pa.StringArray, spans: Array | None = None) -> "Tokens":
-        """Rows of ids among `pieces`. The dictionary holds only those that occur."""
-        used, indices = distinct_indices(ids)
-        return cls(row_splits, indices.astype(_index_type(len(used)), copy=False), pieces.take(used), spans)
-
-    @classmethod
     def whole(cls, texts: pa.StringArray) -> "Tokens":
         """Each text as one token, with its span."""
         spans = np.stack([np.zeros(len(texts), np.int32), to_numpy(pc.utf8_length(texts))], axis=1)
@@ -49,28 +54,35 @@ class Tokens:
     @classmethod
     def interleave(cls, parts: Sequence["Tokens"], choices: Array) -> "Tokens":
         """Join rows that were tokenized apart. Each row is the next one of the part that `choices` names for it."""
-        shifts = to_row_splits(np.array([len(part.dictionary) for part in parts]))
-        spans = [part.spans for part in parts if part.spans is not None]
+        spans, dictionary = [part.spans for part in parts if part.spans is not None], parts[0].dictionary
+        indices = [part.indices for part in parts]
+        if any(part.dictionary is not dictionary for part in parts):
+            renumbered, dictionary = dictionary_encode(pa.concat_arrays([part.dictionary for part in parts]))
+            shifts = to_row_splits(np.array([len(part.dictionary) for part in parts]))
+            indices = [gather(renumbered[shift:], own) for own, shift in zip(indices, shifts, strict=False)]
         joined = cls(
             to_row_splits(np.concatenate([part.lengths for part in parts])),
-            np.concatenate(
-                [part.indices.astype(np.int32) + int(shift) for part, shift in zip(parts, shifts, strict=False)]
-            ),
-            pa.concat_arrays([part.dictionary for part in parts]),
+            np.concatenate(indices),
+            dictionary,
             np.concatenate(spans) if len(spans) == len(parts) else None,
         )
-        return joined.rename(joined.dictionary).take(np.argsort(np.argsort(choices, kind="stable")))
+        return joined.take(np.argsort(np.argsort(choices, kind="stable")))
 
     @property
     def lengths(self) -> Array:
         return np.diff(self.row_splits)
 
     def column(self) -> pa.ListArray:
-        indices = self.indices.astype(_index_type(len(self.dictionary)), copy=False)
+        indices = self.indices.astype(index_type(len(self.dictionary)), copy=False)
         return nest(self.row_splits, pa.DictionaryArray.from_arrays(indices, self.dictionary, safe=False))
 
     def offsets_column(self) -> pa.ListArray | None:
         return None if self.spans is None else nest(self.row_splits, spans_to_arrow(self.spans))
+
+    def compact(self) -> "Tokens":
+        """Drop the dictionary's entries that do not occur, as most of a whole vocabulary's do not."""
+        used, indices = distinct_indices(self.indices)
+        return replace(self, indices=indices, dictionary=self.dictionary.take(used))
 
     def keep(self, wanted: Array) -> "Tokens":
         """Drop the unwanted tokens. `wanted` is a mask over the dictionary."""
@@ -83,7 +95,7 @@ class Tokens:
     def rename(self, names: pa.StringArray) -> "Tokens":
         """Replace the dictionary's entries by `names`, and merge the entries that get the same name."""
         renumbered, dictionary = dictionary_encode(names)
-        return replace(self, indices=renumbered[self.indices], dictionary=dictionary)
+        return replace(self, indices=gather(renumbered, self.indices), dictionary=dictionary)
 
     def take(self, rows: Array) -> "Tokens":
         """Select these rows, in this order. A row may be repeated."""
@@ -98,7 +110,3 @@ class Tokens:
         if self.spans is not None and split.spans is not None:
             spans = split.spans + np.repeat(self.spans[:, :1], split.lengths, axis=0)
         return Tokens(split.row_splits[self.row_splits], split.indices, parts.dictionary, spans)
-
-
-def _index_type(entries: int) -> type[np.signedinteger]:
-    return np.int16 if entries < 2**15 else np.int32

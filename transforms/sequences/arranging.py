@@ -80,7 +80,7 @@ class Rows:
                 pool += text_row_splits[text][-1]
         self._row_splits = to_row_splits(np.sum(lengths, axis=0))
         self._lengths = np.stack(lengths, axis=1).ravel()
-        self._positions = ranges(np.stack(starts, axis=1).ravel(), self._lengths)
+        self._positions = ranges(np.stack(starts, axis=1).ravel(), self._lengths, np.int32)
 
     def gather(self, pool: pa.Array) -> pa.ListArray:
         """A column of the rows, from a pool of its values."""

@@ -9,10 +9,9 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..core import with_columns
-from ..core.arrays import Array, nest, ordinals, run_starts, to_numpy, to_row_splits, unnest
+from ..core.arrays import Array, from_mask, nest, ordinals, run_starts, to_mask, to_numpy, to_row_splits, unnest
 from ..core.columns import (
     ATTENTION_MASK,
     DOCUMENT_IDS,
@@ -28,12 +27,10 @@ from ..core.columns import (
 
 def to_stream(documents: pa.RecordBatch, columns: Iterable[Column]) -> pa.RecordBatch:
     """Join arranged documents into a stream of tokens. Only the columns with a value for each token go along."""
-    lengths = np.diff(unnest(documents["input_ids"])[0])
+    row_splits = unnest(documents["input_ids"])[0]
     names = [column.name for column in columns if column.is_per_token and column.name in documents.schema.names]
     stream = {name: unnest(documents[name])[1] for name in names}
-    starts = np.zeros(lengths.sum(), bool)
-    starts[to_row_splits(lengths)[:-1][lengths > 0]] = True
-    stream[STARTS_DOCUMENT] = pa.array(starts)
+    stream[STARTS_DOCUMENT] = to_mask(row_splits[:-1][np.diff(row_splits) > 0], int(row_splits[-1]))
     return pa.record_batch(stream)
 
 
@@ -41,7 +38,7 @@ def to_rows(stream: pa.RecordBatch, length: int, first_row: int = 0) -> pa.Recor
     """Cut a stream of tokens into rows of `length`, and add `document_ids`, which count from 0 in each row."""
     row_splits = np.append(np.arange(0, len(stream), length), len(stream))
     # Each stretch between two edges is one document's part of one row.
-    edges = np.union1d(row_splits, to_numpy(pc.indices_nonzero(stream[STARTS_DOCUMENT])).astype(np.int64))
+    edges = np.union1d(row_splits, from_mask(stream[STARTS_DOCUMENT]))
     documents = ordinals(np.diff(np.searchsorted(edges, row_splits))).astype(np.int32)
     rows = {name: nest(row_splits, stream[name]) for name in stream.schema.names if name != STARTS_DOCUMENT}
     rows[DOCUMENT_IDS.name] = nest(row_splits, np.repeat(documents, np.diff(edges)))

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
+import numpy as np
 from pydantic import AfterValidator, Field
 
+from ..core.strings import find_bytes
 from ..settings import IsDerived, Names, Part
 from .files.file_ranges import FileRange, Scanner
 from .files.input_file import InputFile
@@ -118,6 +120,8 @@ class TextFormat(Format):
 
     def prepare(self, data: bytes) -> bytes:
         """Drop the byte order marks at the starts of lines, which joining files with `cat` leaves there."""
+        if not len(find_bytes(np.frombuffer(data, np.uint8), [codecs.BOM_UTF8])):
+            return data
         return data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
     def scan_text(self, stream: TextStream, scanner: Scanner) -> None:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ..cleaning.cleaner import Cleaner
 from ..core import Batch, Stats, Tokens
-from ..core.arrays import Array, nest, spans_to_numpy, to_numpy, to_row_splits, unnest
+from ..core.arrays import Array, count_indices, gather, nest, spans_to_numpy, to_numpy, to_row_splits, unnest
 from ..core.columns import TRAIN, TextField
 from ..vocabulary.vocabulary import Vocabulary, look_up
 from .tokenizer import TOKENIZERS, Tokenizer
@@ -40,7 +40,7 @@ def encode(batch: Batch, vocabulary: Vocabulary, keep_tokens: bool = False) -> B
             tokens = tokens.keep(is_known)
         columns = {
             field.item_lengths: nest(np.asarray(records), tokens.lengths) if has_items else None,
-            field.input_ids: nest(tokens.row_splits[records], ids.take(tokens.indices)),
+            field.input_ids: nest(tokens.row_splits[records], gather(ids, tokens.indices)),
             field.tokens: tokens.column() if keep_tokens else None,
             field.offsets: tokens.offsets_column(),
             field.counted: None,
@@ -72,7 +72,7 @@ def _count(stats: Stats, batch: Batch, field: TextField, tokens: Tokens, is_know
     """Count each split's tokens and unknown tokens, and list the commonest of each."""
     for split, rows in batch.by_split():
         indices = tokens.indices if rows.all() else tokens.indices[np.repeat(rows, tokens.lengths)]
-        counts = np.bincount(indices, minlength=len(is_known))
+        counts = count_indices(indices, len(is_known))
         prefix = "" if field.is_main else f"{field.name}."
         stats.add(split, f"{prefix}tokens", len(indices))
         stats.add(split, f"{prefix}oov_tokens", int(counts[~is_known].sum()))

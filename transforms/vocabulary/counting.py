@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import Batch, Tokens
-from ..core.arrays import Array, partition_of, to_numpy
+from ..core.arrays import BLOCK, Array, partition_of, to_numpy
 from ..core.columns import PARTITION
 from ..core.strings import dictionary_encode, hash_tokens
 
@@ -16,7 +16,6 @@ NO_COUNTS = pa.record_batch(
 )
 
 _NEVER = np.iinfo(np.int64).max
-_BLOCK = 1 << 16
 _ROWS_MERGED_AT_ONCE = 500_000
 
 
@@ -53,7 +52,7 @@ def count_batch(batch: Batch, splits: tuple[str, ...], partitions: int) -> pa.Re
 def _count_and_locate(indices: Array, size: int) -> tuple[Array, Array]:
     """Count each index and find its first position. Works in blocks that fit in the processor's cache."""
     counts, first = np.zeros(size, np.int64), np.full(size, _NEVER)
-    step = max(_BLOCK, size)
+    step = max(BLOCK, size)
     for start in range(0, len(indices), step):
         block = indices[start : start + step].astype(np.intp)
         counts += np.bincount(block, minlength=size)

@@ -8,7 +8,9 @@ from itertools import chain
 from typing import IO
 
 import numpy as np
+import pyarrow as pa
 
+from ...core.strings import from_utf8
 from ...errors import UserError
 from .compression import BLOCK_BYTES, decompress
 from .input_file import InputFile
@@ -59,7 +61,7 @@ def last_line_end(data: bytes) -> int:
     return data.rfind(b"\n") + 1
 
 
-def count_lines(data: bytes) -> int:
+def count_lines(data: bytes | memoryview) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
 
 
@@ -146,10 +148,19 @@ def _decode(blocks: Iterator[bytes], file: InputFile, encoding: str) -> Iterator
     line = 1
     try:
         for block in blocks:
-            text = decoder.decode(block)
-            data = block if encoding == "utf-8" else text.encode()
-            line += count_lines(data)
-            yield data
+            if encoding == "utf-8":
+                # Arrow checks the whole lines, as Python's decoder would hold the GIL for most of the scan.
+                start, stop = block.find(b"\n") + 1, block.rfind(b"\n") + 1
+                inner = memoryview(block)[start:stop]
+                for part in (block[:start], inner, block[stop:]):
+                    if part is not inner or not _is_utf8(inner):
+                        decoder.decode(part)
+                    line += count_lines(part)
+                yield block
+            else:
+                data = decoder.decode(block).encode()
+                line += count_lines(data)
+                yield data
         decoder.decode(b"", final=True)
     except UnicodeError as error:
         if isinstance(error, UnicodeDecodeError):
@@ -158,3 +169,11 @@ def _decode(blocks: Iterator[bytes], file: InputFile, encoding: str) -> Iterator
             f"{file.path}, line {line}: not valid {encoding} ({getattr(error, 'reason', error)}). Set input.encoding, "
             "or init's --encoding: Korean files from Windows are often cp949, and Excel's Unicode text is utf-16"
         ) from None
+
+
+def _is_utf8(data: memoryview) -> bool:
+    try:
+        from_utf8(np.array([0, len(data)]), data).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, models
 from ...cleaning.normalizing import unusual_rows
 from ...core import Tokens
 from ...core.arrays import Array, to_numpy, to_row_splits
-from ...core.strings import byte_alphabet, utf8
+from ...core.strings import byte_alphabet, rows_with, utf8
 
 _ENDINGS, _SPACES, _LEAD = "(?i:'s|'t|'re|'ve|'m|'ll|'d)", r"\s*[\r\n]+|\s+(?!\S)|\s+", r"[^\r\n\p{L}\p{N}]?"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
@@ -31,9 +31,10 @@ _NEWER_LETTERS = (
     r"[\x{295}\x{88f}\x{c5c}\x{cdc}\x{1acf}-\x{1aff}\x{a7ce}-\x{a7f1}\x{10000}-\x{1efff}\x{1fb00}-\x{10ffff}]"
 )
 """Where gigatoken's Unicode, which is newer, may differ from the library's. Emoji lie between the last two ranges."""
+_NEWER_STARTS = (b"\xca", b"\xe0", b"\xe1", b"\xea\x9f", b"\xf0", b"\xf1", b"\xf2", b"\xf3", b"\xf4")
 _OTHER_NUMBERS = r"[^\PN0-9]"
 _DIGITS = {"type": "Digits", "individual_digits": True}
-_BYTES_A_CACHE = 80 << 20
+_BYTES_A_CACHE = 1256 << 20
 """gigatoken keeps each distinct word that it has seen, so it is loaded anew after so much text."""
 
 
@@ -62,11 +63,10 @@ class ByteLevelBpe:
         self._lacks_byte = np.isin(list(byte_alphabet()), missing) if missing else None
         is_changed = bool(missing or self._cuts_digits or self._adds_space)
         self._source = _plain(source, steps, missing, len(pieces)) if is_changed else source
-        added = [
-            re.sub(r"[^\w]", lambda found: rf"\x{{{ord(found[0]):x}}}", each.content)
-            for each in library.get_added_tokens_decoder().values()
-            if is_changed or not _is_found_alike(each)
-        ]
+        added = library.get_added_tokens_decoder().values()
+        added = [each.content for each in added if is_changed or not _is_found_alike(each)]
+        self._rare_starts = {*_NEWER_STARTS, *(each.encode()[:2] for each in added)}
+        added = [re.sub(r"[^\w]", lambda found: rf"\x{{{ord(found[0]):x}}}", each) for each in added]
         self._left_to_library = "|".join([_NEWER_LETTERS, *[_OTHER_NUMBERS] * self._cuts_digits, *added])
         self._lock, self._native, self._bytes_seen = threading.Lock(), None, 0
 
@@ -87,10 +87,12 @@ class ByteLevelBpe:
         token_splits, ids = self._encode(edges, data)
         token_splits = token_splits[np.searchsorted(edges, row_splits)] if self._cuts_digits else token_splits
         spans = self._spans(row_splits, data, token_splits, ids) if offsets else None
-        return is_taken, Tokens.of_ids(token_splits, ids, self._pieces, spans)
+        return is_taken, Tokens(token_splits, ids, self._pieces, spans)
 
     def _is_fit(self, texts: pa.StringArray) -> Array:
-        is_fit = ~to_numpy(pc.match_substring_regex(texts, self._left_to_library))
+        is_fit = np.ones(len(texts), bool)
+        doubtful = np.arange(len(texts)) if self._cuts_digits else rows_with(texts, self._rare_starts)
+        is_fit[doubtful] = ~to_numpy(pc.match_substring_regex(texts.take(doubtful), self._left_to_library))
         if self._normalizes:
             is_fit[unusual_rows(texts, latin_1_too=False)] = False
         if self._lacks_byte is not None:
@@ -104,16 +106,17 @@ class ByteLevelBpe:
 
         if not len(data):
             return np.zeros_like(row_splits), np.empty(0, np.int32)
-        with self._lock:
-            if self._native is None or self._bytes_seen > _BYTES_A_CACHE:
-                self._native = None  # so that the two are never held at once
-                self._native, self._bytes_seen = _load(self._source), 0
-            native, self._bytes_seen = self._native, self._bytes_seen + len(data)
         characters = ak.contents.NumpyArray(data, parameters={"__array__": "char"})
         texts = ak.contents.ListOffsetArray(
             ak.index.Index64(row_splits), characters, parameters={"__array__": "string"}
         )
-        encoded = native.encode_batch(ak.Array(texts), parallel=False).layout
+        # It spreads a call over a few threads itself, each with a cache. Calls side by side would need more of those.
+        with self._lock:
+            if self._native is None or self._bytes_seen > _BYTES_A_CACHE:
+                self._native = None  # so that the two are never held at once
+                self._native, self._bytes_seen = _load(self._source), 0
+            self._bytes_seen += len(data)
+            encoded = self._native.encode_batch(ak.Array(texts), parallel=False).layout
         return encoded.offsets.data, encoded.content.data.view(np.int32)
 
     def _spans(self, row_splits: Array, data: Array, token_splits: Array, ids: Array) -> Array:

@@ -29,7 +29,7 @@ class _Passage(NamedTuple):
 
 
 def encode_texts(library: Tokenizer, pieces: pa.StringArray, texts: pa.StringArray, offsets: bool) -> Tokens:
-    """Tokenize with the library. `pieces` are its tokens, by id."""
+    """Tokenize with the library. `pieces` are its tokens by id, and the dictionary of the result."""
     encode = library.encode_batch if offsets else library.encode_batch_fast
     lengths = np.zeros(len(texts), np.int64)
     ids, spans = [np.empty(0, np.int32)], [np.empty((0, 2), np.int32)]
@@ -42,9 +42,7 @@ def encode_texts(library: Tokenizer, pieces: pa.StringArray, texts: pa.StringArr
             found = np.fromiter(chain.from_iterable(chain(*(each.offsets for each in encodings))), np.int32)
             starts = np.repeat(np.array([passage.start for passage in group], np.int32), sizes)
             spans.append(found.reshape(-1, 2) + starts[:, None])
-    return Tokens.of_ids(
-        to_row_splits(lengths), np.concatenate(ids), pieces, np.concatenate(spans) if offsets else None
-    )
+    return Tokens(to_row_splits(lengths), np.concatenate(ids), pieces, np.concatenate(spans) if offsets else None)
 
 
 def _groups(library: Tokenizer, texts: pa.StringArray, offsets: bool) -> Iterator[list[_Passage]]:

@@ -29,7 +29,7 @@ class _Model(Protocol):
     """Whether it is to get each distinct run once, rather than whole texts."""
 
     def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
-        """Whether it took each run, and the tokens of those that it took."""
+        """Whether it took each run, and the tokens of those that it took, with all pieces as their dictionary."""
 
 
 @dataclass(frozen=True)
@@ -46,20 +46,20 @@ class RunSplitter:
         if not self.model.needs_runs:
             return self.split_runs(texts, offsets)
         if offsets and self.spares_first_space:
-            return encode_texts(self.library, self.pieces, texts, offsets)
+            return encode_texts(self.library, self.pieces, texts, offsets).compact()
         runs = split_runs(texts, offsets)
         return runs.refine(self.split_runs(runs.dictionary, offsets))
 
     def split_runs(self, runs: pa.StringArray, offsets: bool) -> Tokens:
         if offsets and self.trims_offsets:
-            return encode_texts(self.library, self.pieces, runs, offsets)
+            return encode_texts(self.library, self.pieces, runs, offsets).compact()
         is_short = np.diff(utf8(runs)[0]) <= (_LONGEST_RUN_BYTES if self.model.needs_runs else np.inf)
         is_taken = np.zeros(len(runs), bool)
         is_taken[is_short], tokens = self.model.split(runs if is_short.all() else runs.filter(is_short), offsets)
         if is_taken.all():
-            return tokens
+            return tokens.compact()
         others = encode_texts(self.library, self.pieces, runs.filter(~is_taken), offsets)
-        return Tokens.interleave([tokens, others], ~is_taken)
+        return Tokens.interleave([tokens, others], ~is_taken).compact()
 
 
 def split_runs(texts: pa.StringArray, offsets: bool) -> Tokens:

@@ -72,7 +72,7 @@ class Unigram:
             own = np.stack([starts, np.append(starts, len(words))[1:]], axis=1) - np.repeat(edges[:-1], counts)[:, None]
             spaces = np.repeat(has_space, counts)[:, None]
             spans = np.where(spaces & self._keeps_space, own, spaces + np.maximum(own - 1, [0, 1])).astype(np.int32)
-        return is_taken, Tokens.of_ids(token_row_splits, ids, self._pieces, spans)
+        return is_taken, Tokens(token_row_splits, ids, self._pieces, spans)
 
     def _best_pieces(self, codes: Array, edges: Array) -> tuple[Array, Array]:
         """The start and id of each piece on each word's likeliest path. Of equal paths the longer last piece wins."""

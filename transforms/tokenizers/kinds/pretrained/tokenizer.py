@@ -16,7 +16,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from ....core import Tokens
 from ....core.arrays import to_numpy
-from ....core.strings import code_points, distinct_code_points, utf8
+from ....core.strings import code_points, distinct_code_points, rows_with
 from ....errors import UserError
 from ....vocabulary.vocabulary import ModelInputs, SpecialTokens, Template, Vocabulary
 from ...huggingface import CONFIG_JSON, TOKENIZER_JSON
@@ -89,7 +89,7 @@ class LoadedTokenizer:
                 split_quickly = self._split_quickly
             if split_quickly:
                 return split_quickly(texts, offsets)
-        return encode_texts(self.library, self.pieces, texts, offsets)
+        return encode_texts(self.library, self.pieces, texts, offsets).compact()
 
     @cached_property
     def specials(self) -> dict[str, Any]:
@@ -110,9 +110,7 @@ class LoadedTokenizer:
 
     def spelt_specials(self, texts: pa.StringArray) -> list[str]:
         """The first special token that each text spells, for those that spell any."""
-        row_splits, data = utf8(texts)
-        starts = [np.flatnonzero(data == byte) for byte in {token.encode()[0] for token in self.specials}]
-        rows = np.unique(np.searchsorted(row_splits, np.concatenate([[], *starts]), "right") - 1)
+        rows = rows_with(texts, {token.encode()[:1] for token in self.specials})
         found = map(re.compile(self.special_pattern).search, texts.take(rows).to_pylist())
         return [match[0] for match in found if match]
 

@@ -176,4 +176,4 @@ class PieceMatcher:
         return replace(pieces, spans=np.stack([characters[last - sizes + 1, 0], characters[last, 1]], axis=1))
 
     def _tokens(self, row_splits: Array, ids: Array, spans: Array | None) -> Tokens:
-        return Tokens.of_ids(row_splits, np.where(ids == UNKNOWN, self.unknown_id, ids), self.pieces, spans)
+        return Tokens(row_splits, np.where(ids == UNKNOWN, self.unknown_id, ids), self.pieces, spans).compact()
