@@ -19,6 +19,7 @@ from ..runners.runner import Graph
 from ..versions.folder import Versions
 from ..versions.log import Log
 from ..versions.publishing import Heads
+from . import one_pass
 from .checks.odd_files import refuse_unknown_fields
 from .fit.expanding import expand_graph
 from .fit.stage import tokenize_graph
@@ -54,9 +55,13 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
     graphs: dict[str, Graph] = {
         "scan": partial(scan_graph, job, plan, [(0, files)], SCANNED),
         **({"expand": partial(expand_graph, job, plan, [chunk], 0)} if config.vocabulary.expand else {}),
-        "tokenize": partial(tokenize_graph, job, plan, [chunk], Layout([chunk])),
-        "write": partial(write_graph, job, plan, row_format, [(chunk, {})], 0, Destination(job.workspace.folder)),
     }
+    destination = Destination(job.workspace.folder)
+    if one_pass.fits_one_pass(config):
+        graphs[one_pass.STAGE] = partial(one_pass.one_pass_graph, job, plan, row_format, [chunk], destination)
+    else:
+        graphs["tokenize"] = partial(tokenize_graph, job, plan, [chunk], Layout([chunk]))
+        graphs["write"] = partial(write_graph, job, plan, row_format, [(chunk, {})], 0, destination)
     for graph in graphs.values():
         runner.dry_run(graph, job.context)
     inputs = [{"path": file.path, "bytes": file.size, "split": file.split, "format": file.format} for file in files]

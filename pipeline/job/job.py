@@ -48,14 +48,20 @@ class Job:
                 self.progress(stage, len(results.paths(self.workspace)), items + 1)
 
         self.runner.run(graph, self.context, tick)
+        if groups := self._groups_folder:  # at once, before the system has written them to the disk
+            storage.delete_folder(groups)
         if self.progress:
             self.progress(stage, items + 1, items + 1)
 
     def grouping(self, size: int) -> Grouping:
         """How to group about so many bytes of rows."""
         partitions = min(max(2 * -(-size // (2 * _PARTITION_BYTES)), _FEWEST_PARTITIONS), _MOST_PARTITIONS)
+        return Grouping(partitions, self._groups_folder)
+
+    @property
+    def _groups_folder(self) -> str | None:
         shares_a_disk = self.runner.is_local and not storage.is_remote(self.workspace.folder)
-        return Grouping(partitions, self.workspace.path("groups") if shares_a_disk else None)
+        return self.workspace.path("groups") if shares_a_disk else None
 
     def warn(self, warnings: Iterable[str]) -> None:
         """Log warnings about the data, and keep them for the manifest."""

@@ -22,14 +22,15 @@ from .appending.segments import StaleSegmentsError, draft_segments, unread_scans
 from .checks.deliveries import check_delivery
 from .checks.night import blame_input
 from .data import as_input
-from .fit.stage import tokenize
+from .fit.stage import Tokenized, prepare, tokenize
 from .job import Job, Progress, notebook_progress, runner_for, start_job
 from .layout import lay_out
+from .one_pass import fits_one_pass, tokenize_and_write
 from .plan import Plan, make_plan
 from .publishing import publish, reuse
 from .repeating import as_repeat, looks_repeated, repeated_version
 from .scanning import scan
-from .write.stage import write
+from .write.stage import Written, write
 
 _log = logging.getLogger(__name__)
 
@@ -115,6 +116,11 @@ def _run_stages(job: Job, plan: Plan, stale: Mapping[int, bool]) -> Result:
 
     plan = as_repeat(plan)
     layout = lay_out(plan, draft_segments(plan, usable, unread) if plan.config.output.append else [])
+    plan = prepare(job, plan, layout)
+    if fits_one_pass(plan.config):
+        with building(plan.versions, plan.version_id, job.workspace.folder):
+            return _publish(job, plan, *tokenize_and_write(job, plan, layout))
+
     tokenized = tokenize(job, plan, layout)
     if plan.must_run_functions or tokenized.result.totals.files_read != plan.files_read:
         plan = replace(plan, files_read=tokenized.result.totals.files_read, must_run_functions=False)
@@ -122,11 +128,13 @@ def _run_stages(job: Job, plan: Plan, stale: Mapping[int, bool]) -> Result:
             return reused
         if not plan.base and (kept := [each.number for each in layout.drafts if each.former]):
             raise StaleSegmentsError(kept, must_rewrite=True)
-    plan = replace(plan, cutoffs=tokenized.cutoffs, expansion=tokenized.expansion)
     with building(plan.versions, plan.version_id, job.workspace.folder):
-        written = write(job, plan, tokenized)
-        manifest = publish(job, plan, layout, written)
-    return replace(_result(plan, manifest, False), chunks=len(layout.chunks), chunks_tokenized=tokenized.result.fresh)
+        return _publish(job, plan, tokenized, write(job, plan, tokenized))
+
+
+def _publish(job: Job, plan: Plan, tokenized: Tokenized, written: Written) -> Result:
+    result = _result(plan, publish(job, plan, tokenized.layout, written), False)
+    return replace(result, chunks=len(tokenized.layout.chunks), chunks_tokenized=tokenized.result.fresh)
 
 
 def _reuse(job: Job, plan: Plan) -> Result | None:

@@ -1,7 +1,7 @@
 """Sample rows: taking them from a batch, shortening them, and showing them as `inspect` and the report do."""
 
 from collections.abc import Iterator, Mapping
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, islice, pairwise, takewhile
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -66,12 +66,12 @@ def short_sample(rows: pa.RecordBatch, row: int, task: Task, vocabulary: Vocabul
     runs, labels = readable_runs(vocabulary.spell(whole.input_ids), vocabulary), whole.labels or []
     if task.is_chat:
         stretches = [(each, list(own)) for each, own in groupby(runs, lambda run: labels[run.stop - 1] >= 0)]
-        runs = [
+        runs = (
             run
             for is_learned, own in stretches
             for run in (own if is_learned else own[:_PROMPT_START] + own[_PROMPT_START:][-_PROMPT_END:])
-        ]
-    places = [place for run in runs[:_SAMPLE_WORDS] for place in range(run.start, run.stop)]
+        )
+    places = [place for run in islice(runs, _SAMPLE_WORDS) for place in range(run.start, run.stop)]
     if task.is_causal or task.labels_words:
         whole.labels = [labels[place] for place in places] if labels else None
     whole.folded = {

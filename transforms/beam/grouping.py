@@ -8,7 +8,7 @@ joined into larger batches and cut once more.
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 import numpy as np
@@ -23,6 +23,8 @@ from .steps import ArrowRows, Barrier, Step
 _MOST_BUCKETS = 64
 _JOINED_BYTES = 16 << 20
 
+_Place = tuple[str, int, int]
+"""A path, and the start and size of some bytes in it."""
 Reducer = Callable[[int, Iterator[pa.RecordBatch]], Any]
 
 
@@ -52,7 +54,7 @@ class GroupRows(beam.PTransform):
         if folder:
             return (
                 batches
-                | Step(_spool, buckets, folder, output=str)
+                | Step(_spool, buckets, folder, output=Any)
                 | Barrier(_list_buckets, buckets)
                 | Step(_reduce_spooled, buckets, folder, self.reduce, output=self.output)
             )
@@ -115,33 +117,43 @@ def _reduce_grouped(group: tuple[int, Iterable[bytes]], reduce: Reducer) -> Any:
 # Through local files
 
 
-def _spool(batch: pa.RecordBatch, starts: range, folder: str) -> str:
+class _Spooled(NamedTuple):
+    """A file with a batch's parts, one behind the other."""
+
+    path: str
+    edges: list[int]
+
+    def place(self, index: int) -> _Place:
+        return self.path, self.edges[index], self.edges[index + 1] - self.edges[index]
+
+
+def _spool(batch: pa.RecordBatch, starts: range, folder: str) -> _Spooled:
     path = f"{folder}/{uuid.uuid4().hex}.arrow"  # a retried task's file is never named to anyone
-    parts = _cut(batch, starts)
-    with storage.create(path) as stream, pa.ipc.new_file(stream, parts[0].schema) as writer:
-        for part in parts:
+    sink, edges = pa.BufferOutputStream(), [0]
+    for part in _cut(batch, starts):
+        with pa.ipc.new_stream(sink, part.schema) as writer:
             writer.write_batch(part)
-    return path
+        edges.append(sink.tell())
+    storage.write(path, sink.getvalue())
+    return _Spooled(path, edges)
 
 
-def _list_buckets(paths: list[str], buckets: range) -> list[tuple[int, list[str]]]:
-    return [(bucket, paths) for bucket in range(len(buckets))]
+def _list_buckets(files: list[_Spooled], buckets: range) -> Iterator[tuple[int, list[_Place]]]:
+    return ((bucket, [file.place(bucket) for file in files]) for bucket in range(len(buckets)))
 
 
-def _reduce_spooled(task: tuple[int, list[str]], buckets: range, folder: str, reduce: Reducer) -> Iterator[Any]:
-    bucket, paths = task
-    partitions, parts = _partitions_of(bucket, buckets), _read_parts(paths, bucket)
+def _reduce_spooled(task: tuple[int, list[_Place]], buckets: range, folder: str, reduce: Reducer) -> Iterator[Any]:
+    bucket, places = task
+    partitions, parts = _partitions_of(bucket, buckets), map(_read_part, places)
     if buckets.step == 1:
         yield reduce(bucket, parts)
         return
-    paths = [_spool(batch, partitions, folder) for batch in _join(parts)]
+    files = [_spool(batch, partitions, folder) for batch in _join(parts)]
     for index, partition in enumerate(partitions):
-        yield reduce(partition, _read_parts(paths, index))
-    for path in paths:
-        storage.delete(path)
+        yield reduce(partition, (_read_part(file.place(index)) for file in files))
+    for file in files:
+        storage.delete(file.path)
 
 
-def _read_parts(paths: list[str], index: int) -> Iterator[pa.RecordBatch]:
-    for path in paths:
-        with pa.OSFile(path) as file:
-            yield pa.ipc.open_file(file).get_batch(index)
+def _read_part(place: _Place) -> pa.RecordBatch:
+    return deserialize(storage.read(*place))

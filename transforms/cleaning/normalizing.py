@@ -110,6 +110,11 @@ def to_normal_form(text: str, form: str) -> str:
     return unicodedata.normalize("NFC", text) if form == "NFC" else text
 
 
+def count_decomposed_hangul(texts: pa.StringArray) -> int:
+    """How many texts the form `hangul` would change. Old Hangul has no syllables to be composed into."""
+    return sum(bool(_DECOMPOSED_HANGUL.search(text)) for text in texts.take(rows_with(texts, _JAMO_STARTS)).to_pylist())
+
+
 def unusual_rows(texts: pa.StringArray, latin_1_too: bool = True) -> Array:
     """Rows with more than ASCII, Hangul syllables and common Hanja.
 

@@ -1,8 +1,6 @@
 """Whole-array work on Arrow strings: bytes, code points, hashes and dictionaries."""
 
 from collections.abc import Callable, Iterable
-from itertools import groupby
-from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -61,13 +59,11 @@ def rows_with(strings: pa.StringArray, sequences: Iterable[bytes]) -> Array:
 def find_bytes(data: Array, sequences: Iterable[bytes]) -> Array:
     """Where these sequences start. If they are few and rare, it is several times as fast as `find` or a pattern."""
     found = [np.empty(0, np.int64)]
-    for first, own in groupby(sorted(sequences), itemgetter(0)):
-        leads = np.flatnonzero(data == first)
-        for sequence in own:
-            starts = leads[leads <= len(data) - len(sequence)]
-            for distance, byte in enumerate(sequence[1:], 1):
-                starts = starts[data[starts + distance] == byte]
-            found.append(starts)
+    for sequence in sequences:
+        is_start = data[: max(len(data) - len(sequence) + 1, 0)] == sequence[0]
+        for distance, byte in enumerate(sequence[1:], 1) if is_start.any() else ():
+            is_start &= data[distance:][: len(is_start)] == byte
+        found.append(np.flatnonzero(is_start))
     return np.concatenate(found)
 
 

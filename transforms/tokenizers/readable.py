@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,16 +23,17 @@ class Run(NamedTuple):
     stop: int
 
 
-def readable_runs(tokens: Iterable[str], vocabulary: Vocabulary) -> list[Run]:
+def readable_runs(tokens: Iterable[str], vocabulary: Vocabulary) -> Iterator[Run]:
     """Join the tokens that share a character. Bytes that are part of none are shown as escapes, such as `\\xeb`."""
     decoder, is_byte_level = codecs.getincrementaldecoder("utf-8")("backslashreplace"), _is_byte_level(vocabulary)
-    runs, text, start, stop = [], "", 0, 0
+    text, start, stop = "", 0, 0
     for stop, token in enumerate(tokens, 1):
         text += decoder.decode(_to_bytes(token, is_byte_level))
         if not decoder.getstate()[0]:
-            runs.append(Run(text, start, stop))
+            yield Run(text, start, stop)
             text, start = "", stop
-    return runs + [Run(text + decoder.decode(b"", final=True), start, stop)] * (start < stop)
+    if start < stop:
+        yield Run(text + decoder.decode(b"", final=True), start, stop)
 
 
 def readable(tokens: Iterable[str], vocabulary: Vocabulary) -> list[str]:

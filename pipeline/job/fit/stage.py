@@ -20,9 +20,7 @@ from malmoi.transforms.sources.files.file_ranges import Chunk
 from malmoi.transforms.sources.files.scanning import check_scans
 from malmoi.transforms.sources.kept import KeptStats
 from malmoi.transforms.sources.labels.stats import LabelStats, count_labels
-from malmoi.transforms.sources.splits import Cutoffs
 from malmoi.transforms.tasks.preprocessor import TextEncoder
-from malmoi.transforms.tokenizers.kinds.pretrained.expanding import Expansion
 from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.vocabulary.vocabulary import SpecialTokens, Vocabulary
 
@@ -66,13 +64,11 @@ class Tokenized:
     """Those that the input's files list themselves."""
     vocabularies: dict[str, Vocabulary]
     """That of `text`, and of each feature."""
-    cutoffs: Cutoffs
-    expansion: Expansion | None
 
 
-def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
-    config, workspace = plan.config, job.workspace
-    scans, chunks, benchmarks = plan.scans, layout.chunks, layout.benchmarks
+def prepare(job: Job, plan: Plan, layout: Layout) -> Plan:
+    """Check the scans, and give the workers all that tokenizing needs. The plan gets any cutoffs and new tokens."""
+    config, scans, chunks, benchmarks = plan.config, plan.scans, layout.chunks, layout.benchmarks
     if all(each.is_read for each in layout.drafts):  # else an earlier run has shown that the settings fit
         with judging(layout.night):
             check_scans(scans, config.source)
@@ -87,11 +83,23 @@ def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
         plan = replace(plan, cutoffs=stratify(job, config.source, chunks))
     if config.vocabulary.expand and not plan.inherits_expansion:
         plan = replace(plan, expansion=learn_expansion(job, plan, chunks))
-    _hand_files_to_workers(plan, workspace)
-    items = WorkList.write(workspace.path("work", "tokenize"), Chunk, sorted(chunks, key=lambda chunk: -chunk.size))
+    _hand_files_to_workers(plan, job.workspace)
+    return plan
 
-    job.run_pipeline("tokenize", partial(tokenize_graph, job, plan, items, layout), TOKENIZED, len(chunks))
 
+def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
+    items = list_chunks(job.workspace, layout.chunks)
+    job.run_pipeline("tokenize", partial(tokenize_graph, job, plan, items, layout), TOKENIZED, len(items))
+    return read_tokenized(job, plan, layout)
+
+
+def list_chunks(workspace: Workspace, chunks: list[Chunk]) -> WorkItems:
+    return WorkList.write(workspace.path("work", "tokenize"), Chunk, sorted(chunks, key=lambda chunk: -chunk.size))
+
+
+def read_tokenized(job: Job, plan: Plan, layout: Layout) -> Tokenized:
+    """Add up the workers' results, and stop if they show that the input is unfit."""
+    config, workspace, scans, chunks = plan.config, job.workspace, plan.scans, layout.chunks
     result = TOKENIZED.total(workspace, len(chunks))
     job.warn(map(config.masked, reading_warnings(scans)))
     totals = DEDUPLICATED.total(workspace, len(chunks)) if config.comparison.is_on else result.totals
@@ -107,30 +115,16 @@ def tokenize(job: Job, plan: Plan, layout: Layout) -> Tokenized:
     vocabularies = config.preprocessor.vocabularies(workspace.vocabulary)
     lengths = MEASURED.total(workspace, len(chunks)) if config.measures_lengths else Totals()
     classes = list(dict.fromkeys(classes))
-    return Tokenized(layout, result, totals, lengths, classes, vocabularies, plan.cutoffs, plan.expansion)
+    return Tokenized(layout, result, totals, lengths, classes, vocabularies)
 
 
 def tokenize_graph(job: Job, plan: Plan, items: WorkItems, layout: Layout, pipeline: beam.Pipeline) -> None:
     """`items` are the chunks as workers get them. The steps form one line, since Dask runs only a graph's last leaf."""
     config, workspace, tokens = plan.config, job.workspace, ChunkTokens.of(plan, job.workspace)
-    preprocessor, cache, chunks = tokens.preprocessor, tokens.cache, layout.chunks
+    preprocessor, chunks = tokens.preprocessor, layout.chunks
     measures, measures_later = config.measures_lengths, lengths_await_vocabulary(preprocessor)
 
-    own_steps = {title: each.cleaner for title, each in config.source.members.items()}
-    flow = pipeline | ReadChunks(items, preprocessor.task, tokens.read, (plan.force,))
-    for encoder in preprocessor.encoders[::-1]:  # the text comes last, since a fingerprint needs all texts cleaned
-        is_text = encoder is preprocessor.encoder
-        wanted = is_text and cache.has_offsets, is_text and cache.has_fingerprints
-        flow |= labelled(
-            CleanText(encoder.cleaner, *wanted, encoder.fields, compares=False, by_source=own_steps), encoder
-        )
-    flow |= Step(sample_texts)
-    for encoder in preprocessor.encoders[::-1] if config.tokenizes else ():
-        offsets = encoder is preprocessor.encoder and cache.has_offsets
-        flow |= labelled(
-            Tokenize(encoder.tokenizer, offsets=offsets, texts=encoder.fields, keep_text=cache.has_texts), encoder
-        )
-    flow |= Step(_cache_and_report, tokens, config.output.shuffle_seed is not None)
+    flow = tokenize_chunks(pipeline, plan, tokens, items)
     if tokens.comparison.is_on:
         flow |= "Deduplicate" >> DropMatches(job, tokens, items, layout)
     if measures and not measures_later:
@@ -162,6 +156,28 @@ def tokenize_graph(job: Job, plan: Plan, items: WorkItems, layout: Layout, pipel
         )
     is_written: dict[Any, bool] = {TOKENIZED: True, DEDUPLICATED: config.comparison.is_on, MEASURED: measures}
     merge_results(flow, [kind for kind in is_written if is_written[kind]], workspace, len(chunks))
+
+
+def tokenize_chunks(
+    pipeline: beam.Pipeline, plan: Plan, tokens: ChunkTokens, items: WorkItems, stores: bool = True
+) -> beam.PCollection:
+    """Each chunk's tokens, from the cache or else from its text. With `stores`, new ones go into the cache."""
+    config, preprocessor, cache = plan.config, tokens.preprocessor, tokens.cache
+    own_steps = {title: each.cleaner for title, each in config.source.members.items()}
+    flow = pipeline | ReadChunks(items, preprocessor.task, tokens.read, (plan.force,))
+    for encoder in preprocessor.encoders[::-1]:  # the text comes last, since a fingerprint needs all texts cleaned
+        is_text = encoder is preprocessor.encoder
+        wanted = is_text and cache.has_offsets, is_text and cache.has_fingerprints
+        flow |= labelled(
+            CleanText(encoder.cleaner, *wanted, encoder.fields, compares=False, by_source=own_steps), encoder
+        )
+    flow |= Step(sample_texts)
+    for encoder in preprocessor.encoders[::-1] if config.tokenizes else ():
+        offsets = encoder is preprocessor.encoder and cache.has_offsets
+        flow |= labelled(
+            Tokenize(encoder.tokenizer, offsets=offsets, texts=encoder.fields, keep_text=cache.has_texts), encoder
+        )
+    return flow | Step(_cache_and_report, tokens, stores, config.output.shuffle_seed is not None)
 
 
 def _hand_files_to_workers(plan: Plan, workspace: Workspace) -> None:
@@ -207,8 +223,8 @@ def _check_vocabulary(encoder: TextEncoder, workspace: Workspace, totals: Totals
 # The steps below run on workers.
 
 
-def _cache_and_report(batch: Batch, tokens: ChunkTokens, will_shuffle: bool) -> Batch:
-    if not batch.is_cached:
+def _cache_and_report(batch: Batch, tokens: ChunkTokens, stores: bool, will_shuffle: bool) -> Batch:
+    if stores and not batch.is_cached:
         tokens.cache.store(batch)
     task = tokens.preprocessor.task
     of_train, of_others = [

@@ -1,13 +1,12 @@
 """A chunk's tokens: reading it, the token cache, and loading them again in later steps."""
 
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import apache_beam as beam
+import google_crc32c
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from malmoi.transforms import storage
@@ -57,7 +56,7 @@ _FILTERS = {
 
 @dataclass(frozen=True)
 class TokenCache:
-    """A file for each chunk, with its tokenized batch as Arrow and then a CRC-32 of that."""
+    """A file for each chunk, with its tokenized batch as Arrow and then a CRC-32C of that."""
 
     folder: str
     settings_hash: str
@@ -91,17 +90,18 @@ class TokenCache:
         data = replace(batch, order=0, locations=(), cache_file="", source="").serialize()
         with storage.create(batch.cache_file) as stream:
             stream.write(data)
-            stream.write(zlib.crc32(data).to_bytes(4))
+            stream.write(google_crc32c.value(data).to_bytes(4))
 
     def load(self, chunk: Chunk) -> Batch | None:
         """A chunk's batch; None if its file is missing or damaged, or a file that a function read has changed."""
         try:
-            data = memoryview(storage.read_buffer(self.path(chunk)))
+            data = storage.read_buffer(self.path(chunk))
         except FileNotFoundError:
             return None
-        if len(data) <= 4 or zlib.crc32(data[:-4]).to_bytes(4) != bytes(data[-4:]):
+        content = data[: max(len(data) - 4, 0)]
+        if not len(content) or google_crc32c.value(content).to_bytes(4) != bytes(data[len(content) :]):
             return None
-        batch = Batch.deserialize(pa.py_buffer(data[:-4]))
+        batch = Batch.deserialize(content)
         if not are_unchanged(batch.stats.files_read):
             return None
         return replace(
@@ -185,12 +185,16 @@ class ChunkTokens:
 
     def load(self, chunk: Chunk) -> Batch:
         """A chunk's tokens, without the records that comparing has ruled out, and with offsets only if wanted."""
+        batch = self.without_spare_columns(self.load_cached(chunk))
+        return self._apply_verdicts(batch, chunk) if self.comparison.is_on else batch
+
+    def without_spare_columns(self, batch: Batch) -> Batch:
+        """Drop what the cache holds only for comparing records, or for other runs."""
         unwanted = [COMPARED, *FINGERPRINTS]
         unwanted += (
             [] if self.preprocessor.needs_offsets else [each.offsets for each in self.preprocessor.task.text_fields]
         )
-        batch = self.load_cached(chunk).with_columns(dict.fromkeys(unwanted))
-        return self._apply_verdicts(batch, chunk) if self.comparison.is_on else batch
+        return batch.with_columns(dict.fromkeys(unwanted))
 
     def _apply_verdicts(self, batch: Batch, chunk: Chunk) -> Batch:
         stats, verdicts = Stats(), np.zeros(len(batch), np.uint8)

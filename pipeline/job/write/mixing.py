@@ -9,7 +9,6 @@ from malmoi.transforms.core import Batch, Stats
 from malmoi.transforms.core.arrays import to_numpy
 from malmoi.transforms.core.columns import BENCHMARK, COPIES, COPY, FILE, SOURCE, TRAIN
 from malmoi.transforms.sequences.arranging import text_sizes
-from malmoi.transforms.sources.files.file_ranges import Chunk
 from malmoi.transforms.sources.source import Source
 from malmoi.transforms.sources.weights import weighted_pattern
 
@@ -26,14 +25,14 @@ def source_names(source: Source) -> list[str]:
     return [*(pattern.partition(f"{folder}/")[2] if folder else pattern for pattern in source.weights), OTHER_SOURCES]
 
 
-def with_sources(batch: Batch, chunk: Chunk, source: Source) -> Batch:
+def with_sources(batch: Batch, source: Source) -> Batch:
     """Add each record's place among the `source_names`, if there are any."""
     if source.weights:
         patterns = [*source.weights, None]
         places = np.array([patterns.index(weighted_pattern(source, location.path)) for location in batch.locations])
         return batch.with_columns({SOURCE: places[to_numpy(batch[FILE])]})
-    if chunk.source:
-        return batch.with_columns({SOURCE: np.full(len(batch), source_names(source).index(chunk.source))})
+    if batch.source:
+        return batch.with_columns({SOURCE: np.full(len(batch), source_names(source).index(batch.source))})
     return batch
 
 

@@ -1,7 +1,7 @@
 """The job's own steps between a chunk's tokens and its rows: labels, kept columns, counts and rejects."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -29,6 +29,7 @@ from malmoi.transforms.sequences.arranging import count_rows
 from malmoi.transforms.sources.files.file_ranges import Chunk
 from malmoi.transforms.sources.kept import settle_kept
 from malmoi.transforms.sources.labels.cells import encode_labels, misfits
+from malmoi.transforms.sources.source import Source
 from malmoi.transforms.tasks.preprocessor import Preprocessor, TextEncoder
 from malmoi.transforms.tasks.task import Labels, Task
 from malmoi.transforms.tokenizers.encode import encode
@@ -87,12 +88,19 @@ class Destination:
 def load_records(
     item: NumberedChunk, tokens: ChunkTokens, row_format: RowFormat, output: Output, destination: Destination
 ) -> Batch:
-    """A chunk's tokenized records, with their final labels, kept columns and texts."""
+    """A chunk's finished records, from the cache."""
     chunk, before = item
     if destination.segments and tokens.comparison.is_on and not tokens.comparison.by_keys:
         stored = store_fingerprints(tokens.load_cached(chunk), destination.folder, destination.chunk_name(chunk.order))
         FINGERPRINTED.write(tokens.workspace, chunk.order, stored)
-    batch = with_sources(_with_final_columns(tokens.load(chunk), before, row_format), chunk, tokens.cache.source)
+    return finish_records(tokens.load(chunk), before, tokens.cache.source, row_format, output)
+
+
+def finish_records(
+    batch: Batch, before: Mapping[str, int], source: Source, row_format: RowFormat, output: Output
+) -> Batch:
+    """Give tokenized records their numbers, and their final labels, kept columns and texts."""
+    batch = with_sources(_with_final_columns(batch, before, row_format), source)
     batch = _with_final_texts(batch, row_format, output)
     batch = batch.with_columns({UNENCODED + text.tokens: batch[text.tokens] for text in batch.main_fields("tokens")})
     return with_provenance(batch) if output.provenance else batch
@@ -145,7 +153,7 @@ def split_by_segment(rows: Batch, destination: Destination) -> Batch:
     return rows.with_columns({SPLIT: pc.binary_join_element_wise(rows[SPLIT], destination.segment(rows.order), "-")})
 
 
-def _with_final_columns(batch: Batch, before: dict[str, int], row_format: RowFormat) -> Batch:
+def _with_final_columns(batch: Batch, before: Mapping[str, int], row_format: RowFormat) -> Batch:
     """Number the records, and give labels and kept columns the types that they have in all shards."""
     records = np.zeros(len(batch), np.int64)
     for split, rows in batch.by_split():

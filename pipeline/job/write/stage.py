@@ -37,6 +37,7 @@ from ..exchange import WorkList, merge_results
 from ..fit.stage import Tokenized
 from ..fit.tokens import ChunkTokens, ReadChunks
 from ..job import Job, labelled
+from ..layout import Layout
 from ..plan import Plan
 from ..results import ARRANGED, WRITTEN, ArrangedChunks, Totals, check_equal
 from ..workspace import Workspace
@@ -115,17 +116,29 @@ def write(job: Job, plan: Plan, tokenized: Tokenized) -> Written:
         written = _append(job, plan, tokenized, row_format, Appended.decide(plan, layout, job.workspace))
     else:
         destination = Destination(plan.versions.folder(plan.version_id), layout.new_files)
-        shards = _write_chunks(job, plan, tokenized, row_format, layout.chunks, destination)
-        result = ARRANGED.total(job.workspace, len(layout.chunks))
-        _check_totals(config, result.totals, shards, config.source.split_names)
-        files = [*(file for shard in shards for file in shard.files), *result.rejects]
-        taken = [pair for shard in shards for pair in shard.taken_numbers]
-        written = Written(config, row_format, vocabularies, result, files, shards[0].columns, taken)
-    with judging(layout.night):
-        refuse_unfit_results(config, plan.gates, written.splits, written.result.totals)
-    job.warn(result_warnings(written.splits, written.result.totals, vocabularies[TEXT.name], config))
-    job.warn(split_warnings(config.source, written.splits, written.result.totals, labels))
+        _write_chunks(job, plan, tokenized, row_format, layout.chunks, destination)
+        written = read_written(job, plan, tokenized, row_format)
+    judge_rows(job, plan, layout, written)
     return written
+
+
+def read_written(job: Job, plan: Plan, tokenized: Tokenized, row_format: RowFormat) -> Written:
+    """Add up the workers' results, and fail unless they account for every record."""
+    config, shards = plan.config, list(WRITTEN.read_all(job.workspace))
+    result = ARRANGED.total(job.workspace, len(tokenized.layout.chunks))
+    _check_totals(config, result.totals, shards, config.source.split_names)
+    files = [*(file for shard in shards for file in shard.files), *result.rejects]
+    taken = [pair for shard in shards for pair in shard.taken_numbers]
+    return Written(config, row_format, tokenized.vocabularies, result, files, shards[0].columns, taken)
+
+
+def judge_rows(job: Job, plan: Plan, layout: Layout, written: Written) -> None:
+    """Refuse rows that are unfit to train on, and warn of doubtful ones."""
+    config, splits, totals = plan.config, written.splits, written.result.totals
+    with judging(layout.night):
+        refuse_unfit_results(config, plan.gates, splits, totals)
+    job.warn(result_warnings(splits, totals, written.vocabularies[TEXT.name], config))
+    job.warn(split_warnings(config.source, splits, totals, written.row_format.labels))
 
 
 def _append(job: Job, plan: Plan, tokenized: Tokenized, row_format: RowFormat, appended: Appended) -> Written:
@@ -134,7 +147,9 @@ def _append(job: Job, plan: Plan, tokenized: Tokenized, row_format: RowFormat, a
     destination = Destination(appended.folder, layout.new_files, layout.segments, plan.version_id)
     orders = [layout.orders[draft.number] for draft in appended.written]
     chunks = [layout.chunks[order] for own in orders for order in own]
-    shards = _write_chunks(job, plan, tokenized, row_format, chunks, destination) if chunks else []
+    if chunks:
+        _write_chunks(job, plan, tokenized, row_format, chunks, destination)
+    shards = list(WRITTEN.read_all(job.workspace))
     for own in filter(None, orders):
         name = destination.segment(own.start)
         of_segment = [replace(each, split=each.split.partition("-")[0]) for each in shards if name in each.split]
@@ -152,7 +167,7 @@ def _append(job: Job, plan: Plan, tokenized: Tokenized, row_format: RowFormat, a
 
 def _write_chunks(
     job: Job, plan: Plan, tokenized: Tokenized, row_format: RowFormat, chunks: list[Chunk], destination: Destination
-) -> list[Shard]:
+) -> None:
     before = decisions.records_before(tokenized.totals, set(destination.segments.starts))
     numbered = [(chunk, before[chunk.order]) for chunk in sorted(chunks, key=lambda chunk: -chunk.size)]
     items = WorkList.write(job.workspace.path("work", "write"), NumberedChunk, numbered)
@@ -160,7 +175,6 @@ def _write_chunks(
     job.run_pipeline(
         "write", partial(write_graph, job, plan, row_format, items, size, destination), ARRANGED, len(chunks)
     )
-    return list(WRITTEN.read_all(job.workspace))
 
 
 def _check_totals(config: Config, totals: Totals, all_shards: list[Shard], always_written: Collection[str]) -> None:
@@ -186,16 +200,23 @@ def write_graph(
     destination: Destination,
     pipeline: beam.Pipeline,
 ) -> None:
-    """`size` is about how many bytes the rows take."""
+    arguments = ChunkTokens.of(plan, job.workspace), row_format, plan.config.output, destination
+    records = pipeline | ReadChunks(items, row_format.preprocessor.task, load_records, arguments)
+    finished = write_records(records, job, plan, row_format, size, destination)
+    if not plan.config.output.append:  # else the driver merges each segment's results
+        merge_results(finished, [ARRANGED], job.workspace, len(items))
+
+
+def write_records(
+    flow: beam.PCollection, job: Job, plan: Plan, row_format: RowFormat, size: int, destination: Destination
+) -> beam.PCollection:
+    """Encode finished records, and write their rows. `size` is about how many bytes those take."""
     config, workspace, preprocessor = plan.config, job.workspace, row_format.preprocessor
     task, sequence, output = preprocessor.task, preprocessor.sequence, config.output
     vocabularies = preprocessor.vocabularies(workspace.vocabulary_path)
     vocabulary = vocabularies[TEXT.name]
     features = {each.name: (preprocessor.sequences[each.name], vocabularies[each.name]) for each in task.features}
 
-    flow = pipeline | ReadChunks(
-        items, task, load_records, (ChunkTokens.of(plan, workspace), row_format, output, destination)
-    )
     for encoder in preprocessor.vocabulary_encoders if config.tokenizes else ():
         if plan.reproduces and (segments := destination.segments):
             then = {each.number: each.vocabulary_sizes[encoder.name] for each in plan.reproduces.segments}
@@ -222,9 +243,7 @@ def write_graph(
     pad = Pad(sequence, vocabulary, output.one_hot) if output.writes_ids else None
     splits = () if output.append else tuple(config.source.split_names)
     shards = flow | WriteShards(files, pad, workspace.path("rows"), splits, packed_length)
-    finished = shards | Step(_note_written, workspace, output=Any)
-    if not output.append:  # else the driver merges each segment's results
-        merge_results(finished, [ARRANGED], workspace, len(items))
+    return shards | Step(_note_written, workspace, output=Any)
 
 
 def _note_written(shard: Shard, workspace: Workspace) -> None:

@@ -14,6 +14,7 @@ from ...cleaning.normalizing import unusual_rows
 from ...core import Tokens
 from ...core.arrays import Array, to_numpy, to_row_splits
 from ...core.strings import byte_alphabet, rows_with, utf8
+from ...machine import count_cores, release_free_memory
 
 _ENDINGS, _SPACES, _LEAD = "(?i:'s|'t|'re|'ve|'m|'ll|'d)", r"\s*[\r\n]+|\s+(?!\S)|\s+", r"[^\r\n\p{L}\p{N}]?"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
@@ -28,14 +29,15 @@ PATTERNS = {
 """The pre-tokenizers beside GPT-2's that gigatoken has built in, and that the tests compare on every character."""
 
 _NEWER_LETTERS = (
-    r"[\x{295}\x{88f}\x{c5c}\x{cdc}\x{1acf}-\x{1aff}\x{a7ce}-\x{a7f1}\x{10000}-\x{1efff}\x{1fb00}-\x{10ffff}]"
+    r"[\x{295}\x{88f}\x{c5c}\x{cdc}\x{1acf}-\x{1aff}\x{a7ce}-\x{a7f1}\x{10000}-\x{1efff}\x{1fb00}-\x{3ffff}]"
 )
 """Where gigatoken's Unicode, which is newer, may differ from the library's. Emoji lie between the last two ranges."""
-_NEWER_STARTS = (b"\xca", b"\xe0", b"\xe1", b"\xea\x9f", b"\xf0", b"\xf1", b"\xf2", b"\xf3", b"\xf4")
+_NEWER_STARTS = (b"\xca", b"\xe0", b"\xe1", b"\xea\x9f", b"\xf0")
+"""How those start in UTF-8."""
 _OTHER_NUMBERS = r"[^\PN0-9]"
 _DIGITS = {"type": "Digits", "individual_digits": True}
-_BYTES_A_CACHE = 1256 << 20
-"""gigatoken keeps each distinct word that it has seen, so it is loaded anew after so much text."""
+_BYTES_A_CACHE = 450 << 20
+"""gigatoken keeps each distinct word with its ids, so it is loaded anew after so many bytes of both have passed."""
 
 
 class ByteLevelBpe:
@@ -110,13 +112,13 @@ class ByteLevelBpe:
         texts = ak.contents.ListOffsetArray(
             ak.index.Index64(row_splits), characters, parameters={"__array__": "string"}
         )
-        # It spreads a call over a few threads itself, each with a cache. Calls side by side would need more of those.
-        with self._lock:
+        with self._lock:  # calls side by side would each need a cache of their own
             if self._native is None or self._bytes_seen > _BYTES_A_CACHE:
                 self._native = None  # so that the two are never held at once
                 self._native, self._bytes_seen = _load(self._source), 0
-            self._bytes_seen += len(data)
-            encoded = self._native.encode_batch(ak.Array(texts), parallel=False).layout
+                release_free_memory()
+            encoded = self._native.encode_batch(ak.Array(texts), parallel=None if _has_many_cores() else False).layout
+            self._bytes_seen += data.nbytes + encoded.content.data.nbytes
         return encoded.offsets.data, encoded.content.data.view(np.int32)
 
     def _spans(self, row_splits: Array, data: Array, token_splits: Array, ids: Array) -> Array:
@@ -125,6 +127,11 @@ class ByteLevelBpe:
         before = to_row_splits(data & 0xC0 != 0x80)  # how many characters start before each byte
         spans = np.stack([before[edges[:-1] + 1] - 1, before[edges[1:]]], axis=1)
         return np.asarray(spans - np.repeat(before[row_splits[:-1]], np.diff(token_splits))[:, None], np.int32)
+
+
+def _has_many_cores() -> bool:
+    """Whether gigatoken is to spread a call over threads. Of two cores, the other worker makes better use of one."""
+    return count_cores() > 2
 
 
 def _load(source: bytes) -> Any:

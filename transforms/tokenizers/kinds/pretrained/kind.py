@@ -10,15 +10,13 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
-import numpy as np
 import pyarrow as pa
 from pydantic import Field, JsonValue, model_validator
 
 from .... import storage
 from ....cleaning.cleaner import Cleaner
+from ....cleaning.normalizing import count_decomposed_hangul
 from ....core import Batch, Stats, Tokens
-from ....core.arrays import Array
-from ....core.strings import utf8
 from ....errors import UserError
 from ....settings import IsPath
 from ....vocabulary.settings import VocabularySettings
@@ -119,7 +117,7 @@ class Pretrained(Tokenizer):
         problems = Counter({_DROPPED + character: count for character, count in dropped.most_common(_CHARACTERS_NAMED)})
         if self.split_special_tokens:
             problems.update(_SPELT + token for token in self.load().spelt_specials(texts))
-        return problems + Counter(dropped=dropped.total(), decomposed_hangul=int(_has_decomposed_hangul(texts).sum()))
+        return problems + Counter(dropped=dropped.total(), decomposed_hangul=count_decomposed_hangul(texts))
 
     def check_language(self, key: str) -> None:
         """Raise UserError if it marks texts with their language, and this key, such as `src_lang`, is unknown."""
@@ -187,11 +185,3 @@ def _load(
 
 def _spelt_specials(counts: Counter[str]) -> Counter[str]:
     return Counter({name.removeprefix(_SPELT): count for name, count in counts.items() if name.startswith(_SPELT)})
-
-
-def _has_decomposed_hangul(texts: pa.StringArray) -> Array:
-    """Whether a conjoining consonant (U+1100...) stands before a conjoining vowel (U+1140...)."""
-    row_splits, data = utf8(texts)
-    leads = np.flatnonzero(data[:-5] == 0xE1)
-    found = leads[(data[leads + 1] == 0x84) & (data[leads + 3] == 0xE1) & (data[leads + 4] == 0x85)]
-    return np.isin(np.arange(len(texts)), np.searchsorted(row_splits, found, "right") - 1)
