@@ -17,7 +17,7 @@ from malmoi.transforms.core.columns import (
 )
 from malmoi.transforms.settings import Settings
 from malmoi.transforms.sinks.sink import SINKS
-from malmoi.transforms.tasks.chat.conversational import NEEDS_PRETRAINED
+from malmoi.transforms.tasks.chat.renderers import NEEDS_PRETRAINED
 from malmoi.transforms.tasks.preprocessor import TextEncoder
 from malmoi.transforms.tasks.task import TASKS
 from malmoi.transforms.tokenizers.tokenizer import Tokenizer

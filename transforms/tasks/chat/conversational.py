@@ -1,11 +1,8 @@
 """What the tasks share whose records are conversations: their keys, their template, and messages as columns."""
 
-import datetime
 import json
-import threading
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Annotated, Self
 
 import numpy as np
@@ -15,24 +12,16 @@ import pyarrow.compute as pc
 from ...core import CHUNK_BYTES, Batch
 from ...core.arrays import nest, to_numpy, to_row_splits
 from ...core.columns import CLEANED, MESSAGES, TEXT, TOKEN_SEPARATOR
-from ...errors import UserError
 from ...settings import IsDerived, IsVerbatim
-from ...tokenizers.kinds.pretrained.files import CHAT_TEMPLATE, TOOLS_TEMPLATE
-from ...tokenizers.kinds.pretrained.kind import Pretrained
-from ...tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
-from ...tokenizers.tokenizer import Tokenizer
 from ..task import Task
 from .messages import CELLS, EARLIER, OLDER_CELLS, Conversation, Message
-from .rendering import Renderer
 
-NEEDS_PRETRAINED = "a chat needs its model's tokenizer; set tokenizer.kind: pretrained, and tokenizer.source"
 FURTHER_NAMES = ("tools", "chat_template_kwargs")
 _RICH = "rich conversations"
 _PLAIN_FRAME = (
     r'^\{"messages": \[(\{"role": "\w+"\}(, )?)*\](, "answers": [^\]]*\])?(, "system_prompt": "([^"\\]|\\.)*")?\}$'
 )
 _MESSAGE = pa.struct({"role": pa.string(), "content": pa.string()})
-_loading = threading.Lock()
 
 
 class Conversational(Task):
@@ -90,20 +79,3 @@ def cleaned_conversations(batch: Batch) -> list[Conversation]:
 
 def _json_column(values: Iterable[object]) -> pa.Array:
     return pa.array([json.dumps(each, ensure_ascii=False) for each in values], pa.json_())
-
-
-def renderers_of(settings: Tokenizer) -> list[Renderer]:
-    """One for the tokenizer's template, and then one for any template that it has for tools."""
-    if not isinstance(settings, Pretrained):
-        raise UserError(NEEDS_PRETRAINED)
-    tokenizer = settings.load()
-    if CHAT_TEMPLATE not in tokenizer.files:
-        raise UserError(f"{settings.source} has no chat template; name a Jinja file in tokenizer.chat_template")
-    with _loading:
-        return _load_renderers(tokenizer, json.dumps(settings.template_variables), settings.template_date)
-
-
-@lru_cache(maxsize=2)
-def _load_renderers(tokenizer: LoadedTokenizer, variables: str, date: datetime.date) -> list[Renderer]:
-    sources = (tokenizer.files[name].decode() for name in (CHAT_TEMPLATE, TOOLS_TEMPLATE) if name in tokenizer.files)
-    return [Renderer(source, tokenizer, json.loads(variables), date) for source in sources]

@@ -10,7 +10,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ...errors import UserError
-from ...tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
 from .delimiters import Delimiters
 from .marks import find_spelt_tokens, with_function
 from .messages import Conversation, check_answer_roles
@@ -43,22 +42,32 @@ class _Layout(NamedTuple):
     """How many generation blocks the template gave."""
 
 
-class Renderer:
-    """One chat template, with its tokenizer and the user's variables."""
+class TemplateSettings(NamedTuple):
+    """A chat template, with all that rendering needs of its tokenizer and of the user's settings."""
 
-    def __init__(self, source: str, tokenizer: LoadedTokenizer, variables: dict[str, Any], date: datetime.date) -> None:
-        roles = tokenizer.special_tokens_by_role
+    source: str
+    tokens_by_role: tuple[tuple[str, str], ...]
+    special_pattern: str
+    stop_tokens: tuple[str, ...]
+    variables: str
+    """As JSON."""
+    date: datetime.date
+
+
+class Renderer:
+    def __init__(self, settings: TemplateSettings) -> None:
+        source, roles, variables = settings.source, dict(settings.tokens_by_role), json.loads(settings.variables)
         for name in variables:
             if fault := _fault_of_variable(name, source):
                 raise UserError(f"tokenizer.template_variables: {fault}")
         self._token_names = set(roles)
-        self._template = ChatTemplate(source, roles | variables, date)
-        self._specials = re.compile(tokenizer.special_pattern)
+        self._template = ChatTemplate(source, roles | variables, settings.date)
+        self._specials = re.compile(settings.special_pattern)
         self._thinks = variables.get(_THINKING)
         self._layout = lru_cache(maxsize=1000)(self._make_layout)
-        stop_tokens = set(filter(None, [roles.get("eos_token"), *tokenizer.config.get("stop_tokens", ())]))
+        stop_tokens = set(filter(None, [roles.get("eos_token"), *settings.stop_tokens]))
         try:
-            self._delimiters = Delimiters.find(self._template, tokenizer.special_pattern, stop_tokens)
+            self._delimiters = Delimiters.find(self._template, settings.special_pattern, stop_tokens)
         except ValueError as error:
             raise UserError(
                 f"the chat template cannot be used: {error}; name another in tokenizer.chat_template"

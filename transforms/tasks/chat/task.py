@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Self, cast
 
 import numpy as np
@@ -34,9 +35,10 @@ from ...vocabulary.vocabulary import Vocabulary
 from ..cells import parse_list
 from ..feature import Audit
 from ..task import TargetColumn
-from .conversational import FURTHER_NAMES, Conversational, cleaned_conversations, renderers_of
+from .conversational import FURTHER_NAMES, Conversational, cleaned_conversations
 from .messages import ASSISTANT, USER, Conversation, join_contents, read_conversations
-from .rendering import Pieces
+from .renderers import Render, check_templates, render_records
+from .rendering import Pieces, Renderer
 from .tokenizing import tokenize_pieces
 
 _IS_LEARNED = "_is_learned"
@@ -84,7 +86,7 @@ class Chat(Conversational):
         return ["messages", *FURTHER_NAMES]
 
     def check_tokenizers(self, tokenizers: Mapping[TextField, Tokenizer]) -> None:
-        renderers_of(tokenizers[TEXT])
+        check_templates(tokenizers[TEXT])
 
     def read_batch(self, columns: dict[str, pa.Array]) -> dict[int, str]:
         """With a target, a record's own messages are its text and that. Otherwise the text's cell lists them."""
@@ -103,11 +105,11 @@ class Chat(Conversational):
     def tokenize(
         self, batch: Batch, tokenizer: Tokenizer, cleaner: Cleaner, offsets: bool, for_counting: bool
     ) -> Batch:
-        return cleaner.filter_tokenized(_tokenize(batch, tokenizer, is_prompt=False))
+        return cleaner.filter_tokenized(_tokenize(batch, tokenizer, _render_whole))
 
     def tokenize_prompt(self, batch: Batch, tokenizer: Tokenizer) -> Batch:
         """Each conversation's tokens, with the start of an answer."""
-        return _tokenize(batch, tokenizer, is_prompt=True)
+        return _tokenize(batch, tokenizer, _render_prompt)
 
     def cleaned_texts(self, batch: Batch) -> dict[str, pa.Array]:
         conversations = cleaned_conversations(batch)
@@ -138,20 +140,20 @@ class Chat(Conversational):
             yield rows
 
 
-def _tokenize(batch: Batch, tokenizer: Tokenizer, is_prompt: bool) -> Batch:
-    renderers, texts, reasons = renderers_of(tokenizer), batch[TEXT.text].to_pylist(), {}
+def _render_whole(renderer: Renderer, conversation: Conversation, frame: str) -> list[Pieces]:
+    return [renderer.render(conversation)]
 
-    def render_all() -> Iterator[Pieces]:
-        for row, (frame, text) in enumerate(zip(batch[MESSAGES].to_pylist(), texts, strict=True)):
-            try:
-                conversation = Conversation.of(frame, text.split(TOKEN_SEPARATOR))
-                renderer = renderers[-1 if conversation.tools else 0]
-                yield renderer.render_prompt(conversation) if is_prompt else renderer.render(conversation)
-            except ValueError as error:
-                reasons[row] = str(error)
 
-    tokens, is_learned = tokenize_pieces(render_all(), cast(Pretrained, tokenizer).load())
-    raws = (texts[row].replace(TOKEN_SEPARATOR, "\n") + "\n" + batch[MESSAGES][row].as_py() for row in reasons)
+def _render_prompt(renderer: Renderer, conversation: Conversation, frame: str) -> list[Pieces]:
+    return [renderer.render_prompt(conversation)]
+
+
+def _tokenize(batch: Batch, tokenizer: Tokenizer, render: Render) -> Batch:
+    reasons: dict[int, str] = {}
+    rendered = chain.from_iterable(render_records(batch, tokenizer, render, reasons))
+    tokens, is_learned = tokenize_pieces(rendered, cast(Pretrained, tokenizer).load())
+    texts, frames = batch[TEXT.text], batch[MESSAGES]
+    raws = (texts[row].as_py().replace(TOKEN_SEPARATOR, "\n") + "\n" + frames[row].as_py() for row in reasons)
     kept = reject_rows(batch, reasons, raws)
     columns = {TEXT.tokens: tokens.column(), _IS_LEARNED: nest(tokens.row_splits, is_learned)}
     return replace(kept.with_columns(columns | dict.fromkeys([TEXT.text, MESSAGES])), has_special_tokens=True)

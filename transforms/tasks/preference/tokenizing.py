@@ -14,9 +14,9 @@ from ...core.columns import MESSAGES, TEXT, TOKEN_SEPARATOR
 from ...errors import UserError
 from ...tokenizers.kinds.pretrained.kind import Pretrained
 from ...tokenizers.tokenizer import Tokenizer
-from ..chat.conversational import renderers_of
 from ..chat.messages import Conversation
-from ..chat.rendering import Pieces
+from ..chat.renderers import render_records
+from ..chat.rendering import Pieces, Renderer
 from ..chat.tokenizing import tokenize_pieces
 from ..items import tokenize_items
 from .reading import prompt_and_answers
@@ -55,26 +55,25 @@ def shared_lengths(first: pa.ListArray, second: pa.ListArray) -> Array:
     return np.asarray(shared)
 
 
-def _tokenize_conversations(batch: Batch, tokenizer: Tokenizer) -> Batch:
+def _render_pair(renderer: Renderer, whole: Conversation, frame: str) -> list[Pieces]:
     """A record's items are its prompt, and the prompt with each answer."""
-    renderers, texts, reasons, counts = renderers_of(tokenizer), batch[TEXT.text].to_pylist(), {}, []
+    prompt, *answers = prompt_and_answers(whole.messages, frame)
+    rendered = [renderer.render(whole._replace(messages=prompt + each)) for each in answers]
+    return [renderer.render_prompt(whole._replace(messages=prompt)), *rendered]
+
+
+def _tokenize_conversations(batch: Batch, tokenizer: Tokenizer) -> Batch:
+    reasons, counts = dict[int, str](), []
 
     def render_all() -> Iterator[Pieces]:
-        for row, (frame, text) in enumerate(zip(batch[MESSAGES].to_pylist(), texts, strict=True)):
-            try:
-                whole = Conversation.of(frame, text.split(TOKEN_SEPARATOR))
-                prompt, *answers = prompt_and_answers(whole.messages, frame)
-                renderer = renderers[-1 if whole.tools else 0]
-                rendered = [renderer.render(whole._replace(messages=prompt + each)) for each in answers]
-                rendered.insert(0, renderer.render_prompt(whole._replace(messages=prompt)))
-            except ValueError as error:
-                reasons[row] = str(error)
-            else:
-                counts.append(len(rendered))
-                yield from rendered
+        for rendered in render_records(batch, tokenizer, _render_pair, reasons):
+            counts.append(len(rendered))
+            yield from rendered
 
     tokens, _ = tokenize_pieces(render_all(), cast(Pretrained, tokenizer).load())
-    kept = reject_rows(batch, reasons, (texts[row].replace(TOKEN_SEPARATOR, "\n") for row in reasons))
+    kept = reject_rows(
+        batch, reasons, (batch[TEXT.text][row].as_py().replace(TOKEN_SEPARATOR, "\n") for row in reasons)
+    )
     records = to_row_splits(np.array(counts, int))
     columns = {
         TEXT.tokens: replace(tokens, row_splits=tokens.row_splits[records]).column(),
