@@ -132,7 +132,7 @@ def _first_difference(texts, *columns):
 
 def exported(vocabulary, tokenizer, clean):
     """The files with which transformers loads a vocabulary."""
-    return tokenizer.export(vocabulary, clean.cleaner)
+    return tokenizer.export(vocabulary, clean.cleaner.for_serving()).files
 
 
 def arrange(batch, settings, vocabulary, task="text"):

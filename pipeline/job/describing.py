@@ -13,7 +13,7 @@ from malmoi.transforms.functions.function import working_folders
 from malmoi.transforms.libraries import library_versions
 from malmoi.transforms.sequences.special_tokens import separator_id
 from malmoi.transforms.sources.files.file_ranges import Scan
-from malmoi.transforms.tokenizers.huggingface import fitted_to_rows
+from malmoi.transforms.tokenizers.huggingface import TOKENIZER_JSON, fitted_to_rows
 from malmoi.transforms.tokenizers.tokenizer import Tokenizer
 from malmoi.transforms.vocabulary.vocabulary import Vocabulary
 
@@ -94,18 +94,28 @@ def _describe_input(scan: Scan, segment: int | None) -> Input:
     )
 
 
+def export_tokenizers(config: Config, vocabularies: dict[str, Vocabulary]) -> tuple[dict[str, bytes], list[str]]:
+    """The files with which transformers loads each vocabulary, by name; and notes on what they cannot do."""
+    files, notes = dict[str, bytes](), list[str]()
+    for encoder in config.preprocessor.vocabulary_encoders if config.tokenizes else ():
+        export = encoder.tokenizer.export(vocabularies[encoder.name], encoder.cleaner.for_serving())
+        files |= {encoder.folder + name: data for name, data in export.files.items()}
+        notes += [f"{encoder.folder}{TOKENIZER_JSON} {export.note}"] if export.note else []
+    return files, notes
+
+
 def small_files(
-    plan: Plan, manifest: Manifest, statistics: Statistics, vocabularies: dict[str, Vocabulary], drift: Drift | None
+    plan: Plan,
+    manifest: Manifest,
+    statistics: Statistics,
+    vocabularies: dict[str, Vocabulary],
+    exported: dict[str, bytes],
+    drift: Drift | None,
 ) -> dict[str, bytes]:
     """The tokenizer's files, the statistics, the report and the cards, by name."""
     from ..report.page import REPORT, render_report  # a run that reuses its version need not load the chart library
 
     config = plan.config
-    exported = {
-        encoder.folder + name: data
-        for encoder in (config.preprocessor.vocabulary_encoders if config.tokenizes else ())
-        for name, data in encoder.tokenizer.export(vocabularies[encoder.name], encoder.cleaner.for_serving()).items()
-    }
     return {
         **fitted_to_rows(
             plan.final_tokenizer_files | exported, manifest.columns, _end_token(config, vocabularies[TEXT.name])

@@ -13,7 +13,7 @@ from ..versions.verifying import find_problems
 from .appending.summaries import TOTAL
 from .checks.gates import fail
 from .checks.rows import unguarded_warnings
-from .describing import make_manifest, make_statistics, small_files
+from .describing import export_tokenizers, make_manifest, make_statistics, small_files
 from .job import Job
 from .layout import Layout
 from .plan import Plan
@@ -45,8 +45,9 @@ def publish(job: Job, plan: Plan, layout: Layout, written: Written) -> Manifest:
     _check_gates(plan, layout, written, manifest, latest and latest[1], drift)
     job.warn(unguarded_warnings(plan.config, manifest, drift))
 
-    manifest = manifest.model_copy(update={"warnings": job.warnings})
-    files = small_files(plan, manifest, statistics, written.vocabularies, drift)
+    exported, notes = export_tokenizers(plan.config, written.vocabularies)
+    manifest = manifest.model_copy(update={"warnings": job.warnings, "tokenizer_notes": notes})
+    files = small_files(plan, manifest, statistics, written.vocabularies, exported, drift)
     for name in (encoder.folder + VOCABULARY for encoder in manifest.preprocessor.vocabulary_encoders):
         files[name] = storage.read(job.workspace.path(name))
     files |= {TOTAL: written.summary.to_json()} if written.summary else {}

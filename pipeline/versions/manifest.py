@@ -177,6 +177,8 @@ class Manifest(Stored):
     parent_vocabulary_size: int | None = None
     target_vocabulary_size: int | None = None
     parent_target_vocabulary_size: int | None = None
+    tokenizer_notes: list[str] = []
+    """Why a tokenizer.json is not written, or does not give the rows' ids by itself."""
     missing_values: dict[str, int] = {}
     """The number that stands for a missing value in an integer column, where -1 is a real one."""
     files_read: dict[str, str] = {}

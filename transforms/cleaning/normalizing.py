@@ -21,11 +21,14 @@ from ..core.columns import MESSAGES
 from ..core.strings import rewrite, rows_with, utf8
 from ..settings import Settings
 from .alignment import Stretch, retrace
-from .step import CleaningStep
+from .step import CleaningStep, NoNormalizerError, Normalizer
 
 _LONGEST_CLUSTER = 32
 _JAMO_STARTS = (b"\xe1\x85", b"\xe1\x86", b"\xe1\x87")
 """How the conjoining vowels and final consonants start in UTF-8: U+1140 to U+11FF."""
+_CASED = r"[\p{Cased}&&\P{Case_Ignorable}]"
+_FINAL_SIGMA = rf"Σ(?<={_CASED}\p{{Case_Ignorable}}*Σ)(?!\p{{Case_Ignorable}}*{_CASED})"
+"""For Oniguruma: where Python lowers Σ to ς, which the tokenizers library does not."""
 _COMPATIBILITY_JAMO = re.compile("([\u3131-\u318e]+)")
 _DECOMPOSED_HANGUL = re.compile("[\u1100-\u1112][\u1161-\u1175][\u11a8-\u11c2]?|[가-힣][\u11a8-\u11c2]")
 
@@ -72,6 +75,15 @@ class Normalize(Normalization, CleaningStep):
 
     def serve_text(self, text: str) -> str:
         return self.normalize_text(text)
+
+    def as_normalizers(self) -> list[Normalizer]:
+        from .oniguruma import replacing
+
+        if self.normalize not in ("NFC", "none"):
+            reason = "library's NFKC would fuse chat jamo" if self.normalize == "NFKC" else "library has no such form"
+            raise NoNormalizerError(f"the tokenizers {reason}")
+        lowercase: list[Normalizer] = [replacing(_FINAL_SIGMA, "ς"), {"type": "Lowercase"}]
+        return [{"type": "NFC"}] * (self.normalize == "NFC") + lowercase * self.lowercase
 
     def _trace(self, texts: pa.StringArray, normalized: pa.StringArray, origins: pa.ListArray | None) -> pa.ListArray:
         """The origins of the normalized texts' characters, given those that they had before."""

@@ -40,6 +40,7 @@ _ESCAPE = re.compile(
 _AT = "[@＠]|&#0*64;|&#[xX]0*40;|&commat;"
 _WORD_WITH_AT = re.compile(rf"(?<![^\s,\"])(?:(?!{_AT})[^\s,\"])*+(?:{_AT})[^\s,\"]*")
 _CUT_AT = re.compile(rf"(?<![^\s,\"'])(?:{_AT})|(?:{_AT})(?![^\s,\"'])")
+_ICON, _YEARS = r"@\dx\.(?:png|jpe?g|gif|webp)", r"(?:(?:1[5-9]|20)\d\d\W*){4}"
 _MOST_DIGITS = 8
 _MASKED = "[MASKED]"
 
@@ -57,8 +58,24 @@ def pattern_of(kinds: tuple[Kind, ...]) -> re.Pattern[str]:
     numbers = "|".join(
         f"(?P<{kind}>{_with_wide_digits(pattern)})" for kind, pattern in _PATTERNS.items() if kind in kinds
     )
-    alone = rf"(?<!\d)(?<!\d-)(?:{numbers})(?!\d|-\d|\.(?!0\b)\d)"
-    return re.compile("|".join([f"(?P<email>{_EMAIL})"] * ("email" in kinds) + [alone] * bool(numbers)))
+    return re.compile("|".join([f"(?P<email>{_EMAIL})"] * ("email" in kinds) + [_alone(numbers)] * bool(numbers)))
+
+
+def plain_patterns(kinds: tuple[Kind, ...]) -> dict[str, str]:
+    """A pattern for each kind, to apply in turn where no code can run.
+
+    They decode no escape, and take each number whose check digit `_kind_of` would have to test.
+    """
+    is_no_fraction = r"(?!(?<=\d\.)\d{9})"
+    is_no_icon = rf"(?=[-A-Za-z0-9._%+])(?![-A-Za-z0-9._%+']{{1,64}}{_ICON}(?![A-Za-z]|\.[A-Za-z]{{2}}))"
+    patterns = {"email": is_no_icon + _EMAIL}
+    for kind, pattern in _PATTERNS.items():
+        patterns[kind] = is_no_fraction + f"(?!{_YEARS})" * (kind == "card") + _alone(_with_wide_digits(pattern))
+    return {kind: pattern for kind, pattern in patterns.items() if kind in kinds}
+
+
+def _alone(numbers: str) -> str:
+    return rf"(?<!\d)(?<!\d-)(?:{numbers})(?!\d|-\d|\.(?!0\b)\d)"
 
 
 def find_spans(text: str, kinds: tuple[Kind, ...]) -> list[Span]:
@@ -121,11 +138,11 @@ def _kind_of(match: re.Match[str]) -> str | None:
     """What a match is; None for an icon, a decimal fraction, four years, a barcode, or a number that no card has."""
     kind = next((name for name, text in match.groupdict().items() if text and name != "gap"), None)
     if kind in (None, "email"):
-        return None if re.search(r"@\dx\.(png|jpe?g|gif|webp)$", match[0]) else kind
+        return None if re.search(f"{_ICON}$", match[0]) else kind
     digits, before = unicodedata.normalize("NFKC", match[0]), match.string[max(match.start() - 2, 0) : match.start()]
     if re.fullmatch(r"\d\.", before) and digits.isdecimal():  # with dashes it is an item of a numbered list
         return None
-    if kind == "card" and (re.fullmatch(r"(?:(?:1[5-9]|20)\d\d\W*){4}", digits) or not _may_be_card(digits)):
+    if kind == "card" and (re.fullmatch(_YEARS, digits) or not _may_be_card(digits)):
         return None
     return None if kind == "rrn" and _is_korean_barcode(digits) else kind
 

@@ -1,6 +1,6 @@
 """What a cleaning step is, and its three usual shapes."""
 
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
@@ -8,6 +8,13 @@ from ..core import CHUNK_BYTES, Batch, filter_out
 from ..core.arrays import Array
 from ..core.columns import TEXT
 from ..settings import Part, Settings
+
+Normalizer = dict[str, Any]
+"""One of the tokenizers library's, as tokenizer.json describes it."""
+
+
+class NoNormalizerError(ValueError):
+    """The tokenizers library cannot do a step's work. The message says why."""
 
 
 class CleaningStep(Part):
@@ -55,6 +62,10 @@ class CleaningStep(Part):
         served = self.serve(Batch(pa.record_batch([pa.array([text], pa.string())], [TEXT.text])), False)
         return str(served[TEXT.text][0].as_py()) if len(served) else None
 
+    def as_normalizers(self) -> list[Normalizer]:
+        """What does the work of `serve` in a tokenizer.json. Raises NoNormalizerError if nothing can."""
+        raise NoNormalizerError("the tokenizers library has no such step")
+
     def apply_to_tokens(self, batch: Batch) -> Batch:
         """Its work on a batch whose texts have become tokens."""
         return batch
@@ -93,3 +104,7 @@ class TokenFilter(CleaningStep):
     def unwanted(self, tokens: pa.StringArray, forms: pa.StringArray) -> Array:
         """Whether to leave each distinct token out. `forms` are the tokens without any part-of-speech tags."""
         raise NotImplementedError
+
+    def unwanted_pattern(self, character: str) -> str:
+        """Oniguruma's pattern for those tokens, given that for any one of a token's characters."""
+        raise NoNormalizerError("the tokenizers library has no such step")

@@ -21,6 +21,7 @@ from ..core.strings import from_utf8, utf8
 from ..errors import UserError
 from ..settings import Registry, Sections, Settings, one_of
 from ..vocabulary.vocabulary import Vocabulary
+from .huggingface import Export
 from .splitting import split_at, split_words
 
 if TYPE_CHECKING:
@@ -72,9 +73,9 @@ class Tokenizer(Settings):
         """Turn tokens back into text, as far as they keep it."""
         return " ".join(tokens)
 
-    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> dict[str, bytes]:
-        """The files with which transformers loads the version, by name; none if they cannot express it."""
-        return {}
+    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> Export:
+        """The files with which transformers loads the version, as far as they can express it."""
+        return Export.refused(f"the tokenizers library has no {self.description}")
 
     # What it needs
 

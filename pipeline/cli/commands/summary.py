@@ -46,6 +46,7 @@ def print_summary(manifest: Manifest, stream: TextIO) -> None:
 def _vocabularies(manifest: Manifest) -> Iterator[str]:
     length = f"{manifest.max_length:,}" if manifest.max_length else "unlimited"
     yield f"vocabulary {manifest.vocabulary_size:,} ({manifest.settings.tokenizer.kind}), length {length}"
+    yield from manifest.tokenizer_notes
     for name, own in manifest.settings.features.items():
         length = f"{own.max_length:,}" if own.max_length else "unlimited"
         yield f"{name}: vocabulary {manifest.vocabulary_size_of(name):,}, length {length}"

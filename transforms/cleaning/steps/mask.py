@@ -20,10 +20,11 @@ from ..personal_data import (
     find_spans,
     find_spans_in_tokens,
     placeholder,
+    plain_patterns,
     scrub,
     with_placeholders,
 )
-from ..step import CleaningStep
+from ..step import CleaningStep, Normalizer
 
 
 def _as_set(value: Any) -> Any:
@@ -49,6 +50,11 @@ class Mask(Masking, CleaningStep):
 
     def serve_text(self, text: str) -> str:
         return with_placeholders(text, find_spans(text, kinds=self.mask))
+
+    def as_normalizers(self) -> list[Normalizer]:
+        from ..oniguruma import replacing, translate
+
+        return [replacing(translate(pattern), placeholder(kind)) for kind, pattern in plain_patterns(self.mask).items()]
 
 
 def mask_batch(batch: Batch, masker: Masker, mask_reject: Callable[[str], str], offsets: bool) -> Batch:

@@ -13,11 +13,12 @@ from ...core.arrays import to_numpy
 from ...core.columns import TOKEN_SEPARATOR
 from ...core.strings import from_utf8, rewrite, utf8
 from ..normalizing import unusual_rows
-from ..step import TextRewrite
+from ..step import Normalizer, TextRewrite
 from .mask import Masking
 
 _ASCII_PUNCTUATION = string.punctuation.replace("'", "").encode()
 _ASCII_TO_SPACE = bytes.maketrans(_ASCII_PUNCTUATION, b" " * len(_ASCII_PUNCTUATION))
+_MARKS_END = 0x20000  # Unicode has none beyond
 _NOT_A_LETTER = re.compile(r"[^\w\x00-\x7f]")
 _SIGN_WITH_SPACES = re.compile(r"(?:(?<! ) ++)?([^\w\s']|_) *")
 
@@ -39,6 +40,13 @@ class StripPunctuation(Masking, TextRewrite):
             stripped[slice(*match.span())] = data[slice(*match.span())]
         texts = from_utf8(row_splits, stripped)
         return rewrite(texts, unusual_rows(texts), partial(_NOT_A_LETTER.sub, _space_if_punctuation))
+
+    def as_normalizers(self) -> list[Normalizer]:
+        from ..oniguruma import escape, replacing
+
+        marks = "".join(each for each in map(chr, range(_MARKS_END)) if each != "'" and _is_mark(each))
+        is_apart = "".join(f"(?!{escape(each)})(?!(?<={escape(each[:-1])})\\])" for each in self.placeholders)
+        return [replacing(f"{is_apart}[{escape(marks)}]", " ")]
 
 
 def _cut_given_tokens(text: str) -> str:

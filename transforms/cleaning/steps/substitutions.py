@@ -17,7 +17,7 @@ from ...core.columns import TOKEN_SEPARATOR
 from ...core.strings import rewrite
 from ...settings import Regex
 from ..alignment import Stretch, retrace
-from ..step import CleaningStep
+from ..step import CleaningStep, NoNormalizerError, Normalizer
 
 # One pass finds them all, so that `&lt;b&gt;` becomes text and not a tag. A tag is ASCII but for its
 # values, and its name is in one case: <신과함께> and <The Host> are titles.
@@ -69,6 +69,13 @@ class Replace(CleaningStep):
         for pattern, replacement in self.replace:
             text = _substituted(re.compile(pattern), replacement, text)
         return text
+
+    def as_normalizers(self) -> list[Normalizer]:
+        from ..oniguruma import replacing, translate
+
+        if any(group is not None for _, replacement in self.replace for group, _ in _template(replacement)):
+            raise NoNormalizerError("a replacement copies a group")
+        return [replacing(translate(pattern), re.sub("", replacement, "")) for pattern, replacement in self.replace]
 
 
 class StripHtml(CleaningStep):

@@ -37,12 +37,21 @@ class Stopwords(Normalization, TokenFilter):
         words = pa.array(list(map(self.normalize_text, _words(self.stopwords))), pa.string())
         return to_numpy(pc.or_(pc.is_in(forms, words), pc.is_in(tokens, words)))
 
+    def unwanted_pattern(self, character: str) -> str:
+        from ..oniguruma import escape
+
+        words = map(self.normalize_text, _words(self.stopwords))
+        return "|".join(escape(word) for word in words if word.split() == [word]) or "(?!)"
+
 
 class MinTokenLength(TokenFilter):
     min_token_length: Annotated[Integer, Field(ge=1)] = 1
 
     def unwanted(self, tokens: pa.StringArray, forms: pa.StringArray) -> Array:
         return to_numpy(pc.utf8_length(forms)) < self.min_token_length
+
+    def unwanted_pattern(self, character: str) -> str:
+        return f"{character}{{1,{self.min_token_length - 1}}}"
 
 
 def _words(source: tuple[str, ...] | str) -> tuple[str, ...]:

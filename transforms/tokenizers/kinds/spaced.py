@@ -18,7 +18,7 @@ from ...core.arrays import Array, ordinals, to_numpy, to_row_splits
 from ...core.strings import code_points, utf8
 from ...vocabulary.rules import VocabularyRules
 from ...vocabulary.vocabulary import SpecialTokens, Vocabulary
-from ..huggingface import BERT_SPECIALS, CONFIG_JSON, TOKENIZER_JSON, added_tokens
+from ..huggingface import BERT_SPECIALS, CONFIG_JSON, TOKENIZER_JSON, Export, added_tokens, subword_cleaning
 from ..sampling import MAX_PIECES, Sample
 from ..splitting import split_before
 from ..subwords.runs import RunSplitter, fast_splitter, split_runs
@@ -103,12 +103,11 @@ class Spaced(Trained):
             pieces, spans=np.stack([characters[pieces.spans[:, 0], 0], characters[pieces.spans[:, 1] - 1, 1]], axis=1)
         )
 
-    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> dict[str, bytes]:
-        reserved, clean = vocabulary.spell(vocabulary.special_tokens.reserved), cleaner.normalization
-        steps = [{"type": "NFC"}] * (clean.normalize != "none") + [{"type": "Lowercase"}] * clean.lowercase
+    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> Export:
+        reserved = vocabulary.spell(vocabulary.special_tokens.reserved)
+        steps, placeholders, note = subword_cleaning(vocabulary, cleaner)
         description = self.describe_model(vocabulary) | {
-            "added_tokens": added_tokens(vocabulary, reserved, special=True)
-            + added_tokens(vocabulary, cleaner.placeholders),
+            "added_tokens": added_tokens(vocabulary, reserved, special=True) + placeholders,
             "normalizer": {"type": "Sequence", "normalizers": steps},
             "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]},
         }
@@ -122,7 +121,7 @@ class Spaced(Trained):
             "bos_token": "[CLS]",
             "eos_token": "[SEP]",
         }
-        return {TOKENIZER_JSON: to_json(description), CONFIG_JSON: to_json(config, indent=2)}
+        return Export({TOKENIZER_JSON: to_json(description), CONFIG_JSON: to_json(config, indent=2)}, note)
 
 
 @lru_cache(maxsize=4)

@@ -5,7 +5,7 @@ import pyarrow as pa
 from ...cleaning.cleaner import Cleaner
 from ...core import Tokens
 from ...vocabulary.vocabulary import Vocabulary
-from ..huggingface import word_level_files
+from ..huggingface import Export, word_level_files
 from ..splitting import respell, split_words
 from ..tokenizer import Tokenizer
 
@@ -19,7 +19,7 @@ class Word(Tokenizer):
     def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
         return split_words(texts, offsets)
 
-    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> dict[str, bytes]:
+    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> Export:
         return word_level_files(vocabulary, cleaner, separators=_SPACES)
 
 
@@ -32,5 +32,5 @@ class Syllable(Tokenizer):
     def join(self, tokens: list[str]) -> str:
         return "".join(tokens)
 
-    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> dict[str, bytes]:
+    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> Export:
         return word_level_files(vocabulary, cleaner, separators=None)

@@ -15,13 +15,14 @@ from pydantic import Field, JsonValue, model_validator
 
 from .... import storage
 from ....cleaning.cleaner import Cleaner
-from ....cleaning.normalizing import count_decomposed_hangul
+from ....cleaning.normalizing import Normalize, count_decomposed_hangul
+from ....cleaning.step import CleaningStep
 from ....core import Batch, Stats, Tokens
 from ....errors import UserError
 from ....settings import IsPath
 from ....vocabulary.settings import VocabularySettings
 from ....vocabulary.vocabulary import Vocabulary
-from ...huggingface import TOKENIZER_JSON, VOCAB_TXT
+from ...huggingface import SERVE_OTHERWISE, TOKENIZER_JSON, VOCAB_TXT, Export
 from ...tokenizer import Tokenizer
 from .files import CHAT_TEMPLATE, TOOLS_TEMPLATE, is_hub_name, read_stored, resolve
 from .tokenizer import LoadedTokenizer, pretrained_vocabulary
@@ -155,6 +156,14 @@ class Pretrained(Tokenizer):
         if (rate := counts["oov_tokens"] / (counts["tokens"] or 1)) > _MANY_UNKNOWN:
             yield f"{rate:.1%} of the tokens are unknown to {self.source}; it may not suit this text"
 
+    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> Export:
+        """No further files, since the version stores the model's own."""
+        steps = [step for step in cleaner.steps if step.changes_ids and not _only_mends_hangul(step)]
+        names = ", ".join(f"clean.{step.name}" for step in steps)
+        return Export(
+            {}, f"is the model's own, without {names}; clean the text first, or {SERVE_OTHERWISE}" if steps else None
+        )
+
     def own_vocabulary(self) -> Vocabulary:
         return pretrained_vocabulary(self.load())
 
@@ -162,6 +171,10 @@ class Pretrained(Tokenizer):
         library = self.load().library
         ids = [index for index in map(library.token_to_id, tokens) if index is not None]
         return str(library.decode(ids, skip_special_tokens=False))
+
+
+def _only_mends_hangul(step: CleaningStep) -> bool:
+    return isinstance(step, Normalize) and (step.normalize, step.lowercase) == ("hangul", False)
 
 
 def _stamps(source: str) -> tuple[storage.FileInfo, ...]:

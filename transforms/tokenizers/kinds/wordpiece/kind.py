@@ -27,8 +27,9 @@ from ...huggingface import (
     CONFIG_JSON,
     TOKENIZER_JSON,
     VOCAB_TXT,
-    added_tokens,
+    Export,
     bert_tokenizer_json,
+    subword_cleaning,
 )
 from ...sampling import LONGEST_WORD, MAX_PIECES, Sample
 from ...trie import Trie
@@ -101,7 +102,7 @@ class WordPiece(Trained):
     def join(self, tokens: list[str]) -> str:
         return " ".join(tokens).replace(f" {self.wordpieces_prefix}", "")
 
-    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> dict[str, bytes]:
+    def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> Export:
         pieces, clean = vocabulary.tokens.to_pylist(), cleaner.normalization
         config = {
             # BertTokenizer builds a normalizer of its own, without NFC. This class takes the file as it is.
@@ -115,11 +116,11 @@ class WordPiece(Trained):
             **dict(zip(BERT_SPECIALS, pieces, strict=False)),
         }
         bert = json.loads(bert_tokenizer_json(pieces, config | {"clean_text": self.clean_text}, self.wordpieces_prefix))
-        if clean.normalize != "none":  # the library's NFKC would not spare chat jamo, so NFC is the nearest it has
-            bert["normalizer"] = {"type": "Sequence", "normalizers": [{"type": "NFC"}, bert["normalizer"]]}
-        bert["added_tokens"] += added_tokens(vocabulary, cleaner.placeholders)
+        steps, placeholders, note = subword_cleaning(vocabulary, cleaner)
+        bert["normalizer"] = {"type": "Sequence", "normalizers": [*steps, bert["normalizer"]]}
+        bert["added_tokens"] += placeholders
         vocab = "".join(f"{piece}\n" for piece in pieces).encode()
-        return {TOKENIZER_JSON: to_json(bert), CONFIG_JSON: to_json(config, indent=2), VOCAB_TXT: vocab}
+        return Export({TOKENIZER_JSON: to_json(bert), CONFIG_JSON: to_json(config, indent=2), VOCAB_TXT: vocab}, note)
 
 
 @lru_cache(maxsize=16)
