@@ -9,10 +9,19 @@ from pathlib import Path
 
 import apache_beam as beam
 import pytest
-from tokenizers import Tokenizer, models
-from tokenizers.pre_tokenizers import ByteLevel
 
-from cluster_support import FILES, JOBS, OUTPUT, Faults, corpus, free_port, serving, wait_until, write_job
+from cluster_support import (
+    FILES,
+    JOBS,
+    OUTPUT,
+    Faults,
+    byte_tokenizer,
+    corpus,
+    free_port,
+    serving,
+    wait_until,
+    write_job,
+)
 from malmoi import transforms as mt
 from malmoi.pipeline import load_config, run
 from malmoi.pipeline.job import plan
@@ -100,11 +109,8 @@ def test_dask(name, dask, expected, tmp_path):
 
 
 def test_nights_append_and_expand_a_tokenizer_on_dask_as_they_do_locally(dask, tmp_path):
-    library = Tokenizer(models.BPE({each: index for index, each in enumerate(sorted(ByteLevel.alphabet()))}, []))
-    library.pre_tokenizer = ByteLevel(add_prefix_space=False)
-    library.save(str(tmp_path / "tokenizer.json"))
     settings = {
-        "tokenizer": {"kind": "pretrained", "source": str(tmp_path / "tokenizer.json")},
+        "tokenizer": byte_tokenizer(tmp_path),
         "vocabulary": {"expand": 50, "extend": "latest"},
         "clean": {"deduplicate": True},
         "output": {"append": True, "filtered": True},
@@ -114,6 +120,15 @@ def test_nights_append_and_expand_a_tokenizer_on_dask_as_they_do_locally(dask, t
         job = Nightly(tmp_path / name, settings=settings | {"runner": runner})
         digests.append([Built(Path(job.night(day, workers=None).path)).digests() for day in (1, 2)])
     assert digests[0] == digests[1]
+
+
+def test_one_pass_gives_the_local_bytes_on_dask(dask, tmp_path):
+    sequence = {"max_length": 64, "overflow": "pack"}
+    local, remote = (
+        build(tmp_path / name, corpus(), tokenizer=byte_tokenizer(tmp_path), sequence=sequence, runner=runner)
+        for name, runner in (("local", {}), ("dask", dask.options))
+    )
+    assert remote.digests() == local.digests() and remote.counts() == local.counts()
 
 
 def test_dask_workers_get_the_s3_options(dask, s3, expected, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from malmoi.transforms.core.arrays import partition_of
+from malmoi.transforms.core.arrays import distinct_indices, from_mask, partition_of, to_mask
 from malmoi.transforms.core.strings import (
     code_points,
     dictionary_encode,
@@ -12,6 +12,7 @@ from malmoi.transforms.core.strings import (
     from_utf8,
     hash_tokens,
     rewrite,
+    rows_with,
     utf8,
 )
 from texts import random_texts
@@ -50,3 +51,26 @@ def test_distinct_tokens_are_numbered_in_the_order_first_seen(letters, count):
     indices, distinct = dictionary_encode(pa.array(["앞", *tokens, "뒤"])[1:-1])
     assert distinct.to_pylist() == list(dict.fromkeys(tokens))
     assert distinct.take(indices).to_pylist() == tokens
+
+
+def test_rows_with_finds_what_in_finds():
+    texts, sequences = random_texts(2), ["가".encode(), "가".encode()[:2], b"a", "😀".encode(), b"\xe1"]
+    for count in range(len(sequences) + 1):
+        expected = [row for row, text in enumerate(texts) if any(each in text.encode() for each in sequences[:count])]
+        assert rows_with(pa.array(["가", *texts])[1:], sequences[:count]).tolist() == expected
+    assert not len(rows_with(pa.array(["a"]), [b"abc"]))
+
+
+def test_a_slice_of_a_mask_gives_its_positions_back():
+    draw = np.random.default_rng(0)
+    for size in range(40):
+        mask = draw.random(size) < 0.3
+        start, stop = sorted(draw.integers(0, size + 1, 2))
+        assert to_mask(np.flatnonzero(mask), size).to_pylist() == mask.tolist()
+        assert from_mask(pa.array(mask)[start:stop]).tolist() == np.flatnonzero(mask[start:stop]).tolist()
+
+
+@pytest.mark.parametrize(("count", "most"), [(0, 1), (10, 5), (200_000, 300), (200_000, 100_000)])
+def test_distinct_indices_are_numpys(count, most):
+    values = np.random.default_rng(0).integers(0, most, count, np.int32)
+    assert all(map(np.array_equal, distinct_indices(values), np.unique(values, return_inverse=True)))

@@ -13,6 +13,7 @@ import zstandard
 
 from malmoi.transforms.core import CHUNK_BYTES
 from malmoi.transforms.errors import MalmoiError, UserError
+from malmoi.transforms.sources.files import compression
 from malmoi.transforms.sources.files.finding import find_files
 from malmoi.transforms.sources.files.scanning import plan_chunks
 from malmoi.transforms.sources.files.stream import MAX_RECORD_BYTES
@@ -77,6 +78,20 @@ def test_folders_globs_and_lists(read):
 def test_refusals(read, files, settings, message):
     with pytest.raises(UserError, match=message):
         read(files, **settings)
+
+
+def test_a_byte_that_is_no_utf_8_is_found_with_its_line_anywhere_in_a_block(read, monkeypatch):
+    monkeypatch.setattr(compression, "BLOCK_BYTES", 23)
+    lines = ["가" * (number % 5) + "😀é" for number in range(12)]
+    data = "\n".join(lines).encode()
+    assert read({"a.txt": data})["text"] == lines
+    for place in range(0, len(data), 2):
+        broken = data[:place] + (b"\xff", b"\xed\xa0\x80", b"\xc0\x80", b"\xea")[place // 2 % 4] + data[place:]
+        with pytest.raises(UnicodeDecodeError) as expected:
+            broken.decode()
+        line = 1 + broken[: expected.value.start].count(b"\n")
+        with pytest.raises(UserError, match=f"line {line}: not valid utf-8"):
+            read({"a.txt": broken})
 
 
 @pytest.mark.parametrize("encoding", ["cp949", "utf-16", "utf-16-be", "utf-8-sig"])

@@ -3,10 +3,12 @@
 import json
 import random
 
+import psutil
 import pytest
 
 from malmoi.pipeline import Dataset
 from malmoi.transforms.errors import UserError
+from malmoi.transforms.processes.pool import close_processes
 from support import RAGGED, build, hub
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -97,6 +99,20 @@ def test_ids_labels_and_prompts(tmp_path, reference, style):
     assert encoder.encode_prompt(records[0][:-1]) == dict(
         reference.apply_chat_template(records[0][:-1], chat_template=template, add_generation_prompt=True)
     )
+
+
+def test_a_large_batch_is_rendered_alike_in_a_child_process(tmp_path, reference):
+    records = list(conversations(1500))
+    records[700] = records[700][-2:][::-1]
+    close_processes()
+    template = STYLES["system in the first turn"][0]
+    built = chat(tmp_path, records, reference.folder, template)
+    assert any("child.py" in " ".join(each.cmdline()) for each in psutil.Process().children())
+    [reject] = built.rejects
+    assert reject["line"] == 701 and "roles must alternate" in reject["reason"]
+    del records[700]
+    assert built.column("input_ids") == reference.apply_chat_template(records, chat_template=template)["input_ids"]
+    assert built.column("labels")[-50:] == Dataset.open(built.path).encoder().encode_batch(records[-50:])["labels"]
 
 
 def test_a_tokenizer_that_marks_only_its_first_word(tmp_path):

@@ -131,5 +131,8 @@ def test_the_version_holds_the_tokenizer(tmp_path, name):
 
 
 def test_decomposed_hangul_is_counted():
-    batch = tokenized([unicodedata.normalize("NFD", "한글"), "한글"], UNCHANGED, kind="pretrained", source=hub(UNCASED))
+    old_hangul = "\u1112\u1176\u11ab"  # which has no syllable
+    batch = tokenized(
+        [unicodedata.normalize("NFD", "한글"), "한글", old_hangul], UNCHANGED, kind="pretrained", source=hub(UNCASED)
+    )
     assert batch.stats.problems["decomposed_hangul"] == 1

@@ -197,6 +197,7 @@ def with_pattern(pattern):
 def test_each_models_pattern_cuts_every_character_as_the_library_does(name):
     codes = [code for code in range(0x21000) if not 0xD800 <= code < 0xE000]
     codes = codes if FULL_CORPUS else [*codes[:0x300], *random.Random(name).sample(codes[:0x20000], 3000)]
+    codes += [*range(0x21000, 0x110000, 997), *range(0xE0000, 0xE01F0, 7)]
     texts = [f"a{each} 1{each}A{each}b !{each}'{each}" for each in map(chr, codes)]
     tokenizer, texts = (
         with_pattern(bpe.PATTERNS.get(name, name)),
@@ -216,3 +217,12 @@ def test_an_unknown_pattern_is_left_to_the_library():
 def test_the_ids_stay_when_gigatoken_is_loaded_anew(monkeypatch):
     monkeypatch.setattr(bpe, "_BYTES_A_CACHE", 10)
     assert_as_library(with_pattern("GPT-2"), awkward_texts(7, 100))
+
+
+@pytest.mark.parametrize("cores", [2, 8])
+def test_a_chunks_ids_are_the_same_on_one_thread_and_on_several(cores, monkeypatch):
+    monkeypatch.setattr(bpe, "count_cores", lambda: cores)
+    tokenizer, texts = with_pattern(bpe.PATTERNS["Llama 3"]), [*awkward_texts(8, 2000), "긴 글, long's 12345 " * 400]
+    found = splitter_of(tokenizer).split(pa.array(texts * 40), offsets=False).column()
+    expected = pa.array([each.tokens for each in tokenizer.library.encode_batch(texts)])
+    assert found.cast(expected.type).equals(pa.concat_arrays([expected] * 40))
