@@ -1,4 +1,4 @@
-"""gigatoken for byte-level BPE, and the array work for Unigram, give the ids and offsets of the tokenizers library."""
+"""gigatoken for BPE, and the array work for Unigram, give the ids and offsets of the tokenizers library."""
 
 import json
 import random
@@ -8,15 +8,15 @@ from itertools import chain, product
 import numpy as np
 import pyarrow as pa
 import pytest
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
 from malmoi.transforms.core.strings import byte_alphabet
 from malmoi.transforms.tokenizers.kinds.pretrained.files import resolve
 from malmoi.transforms.tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
-from malmoi.transforms.tokenizers.subwords import bpe
+from malmoi.transforms.tokenizers.subwords import bpe, native
 from malmoi.transforms.tokenizers.subwords.runs import fast_splitter, split_runs
 from support import hub
-from texts import FULL_CORPUS, kowiki_batches, random_texts
+from texts import FULL_CORPUS, kowiki, kowiki_batches, random_texts
 
 LLAMA = "HuggingFaceTB/SmolLM3-3B"
 MODELS = [
@@ -215,14 +215,39 @@ def test_an_unknown_pattern_is_left_to_the_library():
 
 
 def test_the_ids_stay_when_gigatoken_is_loaded_anew(monkeypatch):
-    monkeypatch.setattr(bpe, "_BYTES_A_CACHE", 10)
+    monkeypatch.setattr(native, "_BYTES_A_CACHE", 10)
     assert_as_library(with_pattern("GPT-2"), awkward_texts(7, 100))
 
 
 @pytest.mark.parametrize("cores", [2, 8])
 def test_a_chunks_ids_are_the_same_on_one_thread_and_on_several(cores, monkeypatch):
-    monkeypatch.setattr(bpe, "count_cores", lambda: cores)
+    monkeypatch.setattr(native, "count_cores", lambda: cores)
     tokenizer, texts = with_pattern(bpe.PATTERNS["Llama 3"]), [*awkward_texts(8, 2000), "긴 글, long's 12345 " * 400]
     found = splitter_of(tokenizer).split(pa.array(texts * 40), offsets=False).column()
     expected = pa.array([each.tokens for each in tokenizer.library.encode_batch(texts)])
     assert found.cast(expected.type).equals(pa.concat_arrays([expected] * 40))
+
+
+@pytest.mark.parametrize("crosses_words", [False, True])
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [("Llama", {}), ("Llama", {"legacy": True}), ("Llama", {"add_prefix_space": False}), ("Gemma", {})],
+)
+def test_sentencepieces_bpe_as_transformers_builds_it(model, options, crosses_words):
+    import transformers
+
+    trained = Tokenizer(models.BPE())
+    trained.pre_tokenizer = pre_tokenizers.Metaspace(split=not crosses_words)
+    reserved = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    trainer = trainers.BpeTrainer(vocab_size=2000, limit_alphabet=500, special_tokens=reserved, show_progress=False)
+    trained.train_from_iterator([*kowiki()[:200], *awkward_texts(9, 1000)], trainer)
+    learnt = json.loads(trained.to_str())["model"]
+    merges = list(map(tuple, learnt["merges"]))
+    built = getattr(transformers, f"{model}Tokenizer")(
+        vocab=learnt["vocab"], merges=merges, add_bos_token=True, **options
+    )
+    built.add_tokens(["<think>", "\n\t", AddedToken("▁the", normalized=True), AddedToken("ing", lstrip=True)])
+    texts = [*awkward_texts(10, 2000), *random_texts(11, 1000), *kowiki()[200:500], "<0x41> <s>"]
+    tokenizer = loaded(built.backend_tokenizer)
+    assert splitter_of(tokenizer).model.split(pa.array(texts), offsets=False)[0].mean() > 0.5
+    assert_as_library(tokenizer, texts)

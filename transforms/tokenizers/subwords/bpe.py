@@ -2,7 +2,6 @@
 
 import json
 import re
-import threading
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from ...cleaning.normalizing import unusual_rows
 from ...core import Tokens
 from ...core.arrays import Array, to_numpy, to_row_splits
 from ...core.strings import byte_alphabet, rows_with, utf8
-from ...machine import count_cores, release_free_memory
+from .native import Gigatoken
 
 _ENDINGS, _SPACES, _LEAD = "(?i:'s|'t|'re|'ve|'m|'ll|'d)", r"\s*[\r\n]+|\s+(?!\S)|\s+", r"[^\r\n\p{L}\p{N}]?"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
@@ -36,12 +35,10 @@ _NEWER_STARTS = (b"\xca", b"\xe0", b"\xe1", b"\xea\x9f", b"\xf0")
 """How those start in UTF-8."""
 _OTHER_NUMBERS = r"[^\PN0-9]"
 _DIGITS = {"type": "Digits", "individual_digits": True}
-_BYTES_A_CACHE = 450 << 20
-"""gigatoken keeps each distinct word with its ids, so it is loaded anew after so many bytes of both have passed."""
 
 
 class ByteLevelBpe:
-    needs_runs = False
+    needs_runs, gives_offsets = False, True
 
     @staticmethod
     def takes(library: Tokenizer, normalizers: list[dict[str, Any]], steps: list[dict[str, Any]]) -> bool:
@@ -64,13 +61,12 @@ class ByteLevelBpe:
         missing = [each for each in byte_alphabet() if library.model.token_to_id(each) is None]
         self._lacks_byte = np.isin(list(byte_alphabet()), missing) if missing else None
         is_changed = bool(missing or self._cuts_digits or self._adds_space)
-        self._source = _plain(source, steps, missing, len(pieces)) if is_changed else source
+        self._native = Gigatoken(_plain(source, steps, missing, len(pieces)) if is_changed else source)
         added = library.get_added_tokens_decoder().values()
         added = [each.content for each in added if is_changed or not _is_found_alike(each)]
         self._rare_starts = {*_NEWER_STARTS, *(each.encode()[:2] for each in added)}
         added = [re.sub(r"[^\w]", lambda found: rf"\x{{{ord(found[0]):x}}}", each) for each in added]
         self._left_to_library = "|".join([_NEWER_LETTERS, *[_OTHER_NUMBERS] * self._cuts_digits, *added])
-        self._lock, self._native, self._bytes_seen = threading.Lock(), None, 0
 
     def split(self, texts: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
         is_taken = self._is_fit(texts)
@@ -86,7 +82,7 @@ class ByteLevelBpe:
             is_edge[:-1] |= is_digit
             is_edge[row_splits] = True
             edges = np.flatnonzero(is_edge)
-        token_splits, ids = self._encode(edges, data)
+        token_splits, ids = self._native.encode(edges, data)
         token_splits = token_splits[np.searchsorted(edges, row_splits)] if self._cuts_digits else token_splits
         spans = self._spans(row_splits, data, token_splits, ids) if offsets else None
         return is_taken, Tokens(token_splits, ids, self._pieces, spans)
@@ -102,42 +98,12 @@ class ByteLevelBpe:
             is_fit[np.searchsorted(row_splits, np.flatnonzero(self._lacks_byte.take(data)), "right") - 1] = False
         return np.asarray(is_fit)
 
-    def _encode(self, row_splits: Array, data: Array) -> tuple[Array, Array]:
-        """The row splits and ids of these texts. They cross over as arrays, with no object for each."""
-        import awkward as ak
-
-        if not len(data):
-            return np.zeros_like(row_splits), np.empty(0, np.int32)
-        characters = ak.contents.NumpyArray(data, parameters={"__array__": "char"})
-        texts = ak.contents.ListOffsetArray(
-            ak.index.Index64(row_splits), characters, parameters={"__array__": "string"}
-        )
-        with self._lock:  # calls side by side would each need a cache of their own
-            if self._native is None or self._bytes_seen > _BYTES_A_CACHE:
-                self._native = None  # so that the two are never held at once
-                self._native, self._bytes_seen = _load(self._source), 0
-                release_free_memory()
-            encoded = self._native.encode_batch(ak.Array(texts), parallel=None if _has_many_cores() else False).layout
-            self._bytes_seen += data.nbytes + encoded.content.data.nbytes
-        return encoded.offsets.data, encoded.content.data.view(np.int32)
-
     def _spans(self, row_splits: Array, data: Array, token_splits: Array, ids: Array) -> Array:
         """For each token, the characters of its text that it holds a byte of."""
         edges = to_row_splits(self._sizes[ids])
         before = to_row_splits(data & 0xC0 != 0x80)  # how many characters start before each byte
         spans = np.stack([before[edges[:-1] + 1] - 1, before[edges[1:]]], axis=1)
         return np.asarray(spans - np.repeat(before[row_splits[:-1]], np.diff(token_splits))[:, None], np.int32)
-
-
-def _has_many_cores() -> bool:
-    """Whether gigatoken is to spread a call over threads. Of two cores, the other worker makes better use of one."""
-    return count_cores() > 2
-
-
-def _load(source: bytes) -> Any:
-    import gigatoken
-
-    return gigatoken.Tokenizer.from_json(source)
 
 
 def _is_found_alike(added: Any) -> bool:

@@ -16,6 +16,7 @@ from ...core.arrays import Array
 from ...core.strings import utf8
 from ..splitting import split_before
 from .bpe import ByteLevelBpe
+from .byte_fallback import ByteFallbackBpe
 from .library import encode_texts
 from .unigram import Unigram
 
@@ -27,6 +28,7 @@ _STARTS_LETTER = np.isin(np.arange(256), [*range(0xC3, 0xCC), *range(0xCE, 0xD2)
 class _Model(Protocol):
     needs_runs: bool
     """Whether it is to get each distinct run once, rather than whole texts."""
+    gives_offsets: bool
 
     def split(self, runs: pa.StringArray, offsets: bool) -> tuple[Array, Tokens]:
         """Whether it took each run, and the tokens of those that it took, with all pieces as their dictionary."""
@@ -51,7 +53,7 @@ class RunSplitter:
         return runs.refine(self.split_runs(runs.dictionary, offsets))
 
     def split_runs(self, runs: pa.StringArray, offsets: bool) -> Tokens:
-        if offsets and self.trims_offsets:
+        if offsets and (self.trims_offsets or not self.model.gives_offsets):
             return encode_texts(self.library, self.pieces, runs, offsets).compact()
         is_short = np.diff(utf8(runs)[0]) <= (_LONGEST_RUN_BYTES if self.model.needs_runs else np.inf)
         is_taken = np.zeros(len(runs), bool)
@@ -91,6 +93,8 @@ def fast_splitter(library: Tokenizer, pieces: pa.StringArray, source: bytes) -> 
     model: _Model
     if ByteLevelBpe.takes(library, normalizers, pre_tokenizers):
         model = ByteLevelBpe(library, pieces, pre_tokenizers, source)
+    elif ByteFallbackBpe.takes(library, normalizers, pre_tokenizers):
+        model = ByteFallbackBpe(library, pieces, source)
     elif Unigram.takes(library, normalizers, pre_tokenizers):
         model = Unigram(library, pieces, pre_tokenizers)
     else:

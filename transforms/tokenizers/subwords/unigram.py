@@ -27,7 +27,7 @@ METASPACE = {"type": "Metaspace", "replacement": WORD_MARK, "prepend_scheme": "a
 
 
 class Unigram:
-    needs_runs = True
+    needs_runs = gives_offsets = True
 
     @staticmethod
     def takes(library: Tokenizer, normalizers: list[dict[str, Any]], steps: list[dict[str, Any]]) -> bool:

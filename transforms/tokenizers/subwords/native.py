@@ -1,0 +1,43 @@
+"""Calling gigatoken on arrays, in bounded memory."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...machine import count_cores, release_free_memory
+
+_BYTES_A_CACHE = 450 << 20
+"""gigatoken keeps each distinct word with its ids, so it is loaded anew after so many bytes of both have passed."""
+
+
+class Gigatoken:
+    """The tokenizer of a tokenizer.json, which is loaded when it is first used. Threads may share it."""
+
+    def __init__(self, source: bytes) -> None:
+        self._source, self._lock, self._bytes_seen = source, threading.Lock(), 0
+        self._loaded: Any = None
+
+    def encode(self, row_splits: Array, data: Array) -> tuple[Array, Array]:
+        """The row splits and ids of these texts of UTF-8. They cross over as arrays, with no object for each."""
+        import awkward as ak
+        import gigatoken
+
+        if not len(data):
+            return np.zeros_like(row_splits), np.empty(0, np.int32)
+        characters = ak.contents.NumpyArray(data, parameters={"__array__": "char"})
+        texts = ak.contents.ListOffsetArray(
+            ak.index.Index64(row_splits), characters, parameters={"__array__": "string"}
+        )
+        # Its own threads each need a cache. Of only two cores, the other worker makes better use of the second.
+        parallel = None if count_cores() > 2 else False  # None is yes, except in a forked process
+        with self._lock:
+            if self._loaded is None or self._bytes_seen > _BYTES_A_CACHE:
+                self._loaded = None  # so that the two are never held at once
+                self._loaded, self._bytes_seen = gigatoken.Tokenizer.from_json(self._source), 0
+                release_free_memory()
+            encoded = self._loaded.encode_batch(ak.Array(texts), parallel=parallel).layout
+            ids = encoded.content.data.view(np.int32)
+            self._bytes_seen += data.nbytes + ids.nbytes
+        return encoded.offsets.data, ids
