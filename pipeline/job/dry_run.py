@@ -19,7 +19,6 @@ from ..runners.runner import Graph
 from ..versions.folder import Versions
 from ..versions.log import Log
 from ..versions.publishing import Heads
-from . import one_pass
 from .checks.odd_files import refuse_unknown_fields
 from .fit.expanding import expand_graph
 from .fit.stage import tokenize_graph
@@ -29,6 +28,7 @@ from .plan import Plan, check_sizes, list_input, make_plan
 from .results import SCANNED
 from .scanning import scan_graph
 from .workspace import Workspace
+from .write.one_pass import fits_one_pass, one_pass_graph
 from .write.rows import Destination, RowFormat
 from .write.stage import write_graph
 
@@ -57,8 +57,8 @@ def dry_run(config: Config, workers: int | None = None) -> dict[str, Any]:
         **({"expand": partial(expand_graph, job, plan, [chunk], 0)} if config.vocabulary.expand else {}),
     }
     destination = Destination(job.workspace.folder)
-    if one_pass.fits_one_pass(config):
-        graphs[one_pass.STAGE] = partial(one_pass.one_pass_graph, job, plan, row_format, [chunk], destination)
+    if fits_one_pass(config):
+        graphs["write"] = partial(one_pass_graph, job, plan, row_format, [chunk], destination)
     else:
         graphs["tokenize"] = partial(tokenize_graph, job, plan, [chunk], Layout([chunk]))
         graphs["write"] = partial(write_graph, job, plan, row_format, [(chunk, {})], 0, destination)

@@ -25,11 +25,11 @@ from .data import as_input
 from .fit.stage import Tokenized, prepare, tokenize
 from .job import Job, Progress, notebook_progress, runner_for, start_job
 from .layout import lay_out
-from .one_pass import fits_one_pass, tokenize_and_write
 from .plan import Plan, make_plan
 from .publishing import publish, reuse
 from .repeating import as_repeat, looks_repeated, repeated_version
 from .scanning import scan
+from .write.one_pass import fits_one_pass, tokenize_and_write
 from .write.stage import Written, write
 
 _log = logging.getLogger(__name__)

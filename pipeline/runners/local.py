@@ -1,5 +1,6 @@
 """The runner on this machine."""
 
+import os
 import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -9,7 +10,6 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from malmoi.transforms.beam import internals
 from malmoi.transforms.errors import UserError
-from malmoi.transforms.machine import count_cores
 
 from .runner import Runner
 
@@ -30,7 +30,8 @@ class Local(Runner):
         asked = str(workers or self.options.get("direct_num_workers", 0))
         if not asked.isdecimal():
             raise UserError(f"the number of workers must be a whole number, not {asked}")
-        self.options["direct_num_workers"] = int(asked) or count_cores()
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.options["direct_num_workers"] = int(asked) or cores or 1
 
     def check_options(self) -> None:
         if set(self.options) != {"direct_num_workers"}:  # the usual run is spared the building of a parser

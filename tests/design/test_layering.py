@@ -15,7 +15,7 @@ from support import ROOT
 LAYERS = [
     *(
         f"transforms.{name}"
-        for name in ("errors", "libraries", "machine", "settings", "core", "storage", "processes", "functions")
+        for name in ("errors", "libraries", "settings", "core", "storage", "processes", "functions")
     ),
     *(f"transforms.{name}" for name in ("vocabulary", "cleaning", "tokenizers", "sequences", "tasks")),
     *(f"transforms.{name}" for name in ("sources", "sinks", "beam")),

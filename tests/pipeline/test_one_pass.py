@@ -6,8 +6,9 @@ import pytest
 
 from cluster_support import byte_tokenizer, corpus
 from malmoi.pipeline import load_config, run
-from malmoi.pipeline.job import exchange, one_pass, stages
+from malmoi.pipeline.job import exchange, stages
 from malmoi.pipeline.job.results import TOKENIZED
+from malmoi.pipeline.job.write import one_pass
 from malmoi.transforms.errors import GateError, LostWorkError
 from support import build, write_files
 

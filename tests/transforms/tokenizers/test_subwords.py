@@ -221,7 +221,7 @@ def test_the_ids_stay_when_gigatoken_is_loaded_anew(monkeypatch):
 
 @pytest.mark.parametrize("cores", [2, 8])
 def test_a_chunks_ids_are_the_same_on_one_thread_and_on_several(cores, monkeypatch):
-    monkeypatch.setattr(native, "count_cores", lambda: cores)
+    monkeypatch.setattr(pa, "cpu_count", lambda: cores)
     tokenizer, texts = with_pattern(bpe.PATTERNS["Llama 3"]), [*awkward_texts(8, 2000), "긴 글, long's 12345 " * 400]
     found = splitter_of(tokenizer).split(pa.array(texts * 40), offsets=False).column()
     expected = pa.array([each.tokens for each in tokenizer.library.encode_batch(texts)])

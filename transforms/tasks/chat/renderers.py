@@ -9,11 +9,9 @@ from typing import NamedTuple
 from ...core import Batch
 from ...core.columns import MESSAGES, TEXT, TOKEN_SEPARATOR
 from ...errors import UserError
-from ...processes.pool import Program
 from ...tokenizers.kinds.pretrained.files import CHAT_TEMPLATE, TOOLS_TEMPLATE
 from ...tokenizers.kinds.pretrained.kind import Pretrained
 from ...tokenizers.tokenizer import Tokenizer
-from . import program
 from .messages import Conversation
 from .rendering import Pieces, Renderer, TemplateSettings
 
@@ -43,18 +41,24 @@ class _Request(NamedTuple):
                 results.append(str(error))
         return results
 
+    def answer_in_child(self) -> list[list[Pieces] | str]:
+        from ...processes.pool import Program  # which serving does without
+        from . import program
+
+        return list(Program("chat template", program.__file__, ()).map([self])[0])
+
 
 def render_records(
     batch: Batch, tokenizer: Tokenizer, render: Render, reasons: dict[int, str]
 ) -> Iterator[list[Pieces]]:
     """Each record's sequences. One that cannot be rendered gives none, and `reasons` gets its row and why."""
-    templates, child = _templates_of(tokenizer), Program("chat template", program.__file__, ())
+    templates = _templates_of(tokenizer)
     _renderers(templates)  # a template that is refused would only end the child
     is_large = batch[TEXT.text].nbytes + batch[MESSAGES].nbytes >= _BYTES_FOR_A_CHILD
     for start in range(0, len(batch), _RECORDS_AT_ONCE):
         frames, texts = (batch[name].slice(start, _RECORDS_AT_ONCE).to_pylist() for name in (MESSAGES, TEXT.text))
         request = _Request(templates, render, frames, texts)
-        for row, result in enumerate(child.map([request])[0] if is_large else request.answer(), start):
+        for row, result in enumerate(request.answer_in_child() if is_large else request.answer(), start):
             if isinstance(result, str):
                 reasons[row] = result
             else:

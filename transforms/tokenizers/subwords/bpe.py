@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer
 
 from ...cleaning.normalizing import unusual_rows
 from ...core import Tokens
@@ -43,9 +43,9 @@ class ByteLevelBpe:
     @staticmethod
     def takes(library: Tokenizer, normalizers: list[dict[str, Any]], steps: list[dict[str, Any]]) -> bool:
         model, (*first, last) = library.model, steps or [{}]
-        if not isinstance(model, models.BPE) or normalizers not in ([], [{"type": "NFC"}]):
+        if normalizers not in ([], [{"type": "NFC"}]):
             return False
-        if model.continuing_subword_prefix or model.end_of_word_suffix or model.dropout or model.byte_fallback:
+        if model.continuing_subword_prefix or model.end_of_word_suffix or model.dropout:
             return False
         if last.get("type") != "ByteLevel" or (first and last["add_prefix_space"]):
             return False

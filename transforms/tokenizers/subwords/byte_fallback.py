@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer
 
 from ...core import Tokens
 from ...core.arrays import Array
@@ -30,9 +30,7 @@ class ByteFallbackBpe:
     def takes(library: Tokenizer, normalizers: list[dict[str, Any]], steps: list[dict[str, Any]]) -> bool:
         model = library.model
         return (
-            isinstance(model, models.BPE)
-            and model.byte_fallback
-            and not (model.continuing_subword_prefix or model.end_of_word_suffix or model.ignore_merges)
+            not (model.continuing_subword_prefix or model.end_of_word_suffix or model.ignore_merges)
             and (normalizers, steps) in _LAYOUTS
             and all(model.token_to_id(f"<0x{byte:02X}>") is not None for byte in range(256))
         )

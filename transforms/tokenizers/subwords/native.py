@@ -4,9 +4,9 @@ import threading
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ...core.arrays import Array
-from ...machine import count_cores, release_free_memory
 
 _BYTES_A_CACHE = 450 << 20
 """gigatoken keeps each distinct word with its ids, so it is loaded anew after so many bytes of both have passed."""
@@ -31,12 +31,12 @@ class Gigatoken:
             ak.index.Index64(row_splits), characters, parameters={"__array__": "string"}
         )
         # Its own threads each need a cache. Of only two cores, the other worker makes better use of the second.
-        parallel = None if count_cores() > 2 else False  # None is yes, except in a forked process
+        parallel = None if pa.cpu_count() > 2 else False  # None is yes, except in a forked process
         with self._lock:
             if self._loaded is None or self._bytes_seen > _BYTES_A_CACHE:
                 self._loaded = None  # so that the two are never held at once
                 self._loaded, self._bytes_seen = gigatoken.Tokenizer.from_json(self._source), 0
-                release_free_memory()
+                pa.system_memory_pool().release_unused()  # parsing has left twice the tokenizer's size behind
             encoded = self._loaded.encode_batch(ak.Array(texts), parallel=parallel).layout
             ids = encoded.content.data.view(np.int32)
             self._bytes_seen += data.nbytes + ids.nbytes

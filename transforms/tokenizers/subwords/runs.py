@@ -9,16 +9,13 @@ from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 from ...core import Tokens
 from ...core.arrays import Array
 from ...core.strings import utf8
 from ..splitting import split_before
-from .bpe import ByteLevelBpe
-from .byte_fallback import ByteFallbackBpe
 from .library import encode_texts
-from .unigram import Unigram
 
 _LONGEST_RUN_BYTES = 1 << 12
 _STARTS_LETTER = np.isin(np.arange(256), [*range(0xC3, 0xCC), *range(0xCE, 0xD2), *range(0xD3, 0xD6)])
@@ -84,22 +81,28 @@ def fast_splitter(library: Tokenizer, pieces: pa.StringArray, source: bytes) -> 
 
     `source` is the library's tokenizer.json.
     """
-    normalizers, pre_tokenizers = (
-        _steps(library.normalizer, "normalizers"),
-        _steps(library.pre_tokenizer, "pretokenizers"),
-    )
-    trimmers = offset_trimmers(library)
-    trims, spares_first_space = bool(trimmers), any(step["add_prefix_space"] for step in trimmers)
-    model: _Model
-    if ByteLevelBpe.takes(library, normalizers, pre_tokenizers):
-        model = ByteLevelBpe(library, pieces, pre_tokenizers, source)
-    elif ByteFallbackBpe.takes(library, normalizers, pre_tokenizers):
-        model = ByteFallbackBpe(library, pieces, source)
-    elif Unigram.takes(library, normalizers, pre_tokenizers):
-        model = Unigram(library, pieces, pre_tokenizers)
-    else:
+    if not (model := _model_of(library, pieces, source)):
         return None
-    return RunSplitter(library, pieces, model, trims, spares_first_space)
+    trimmers = offset_trimmers(library)
+    return RunSplitter(library, pieces, model, bool(trimmers), any(step["add_prefix_space"] for step in trimmers))
+
+
+def _model_of(library: Tokenizer, pieces: pa.StringArray, source: bytes) -> _Model | None:
+    """Only the model in question is imported, as serving should load little."""
+    normalizers, steps = _steps(library.normalizer, "normalizers"), _steps(library.pre_tokenizer, "pretokenizers")
+    if isinstance(library.model, models.Unigram):
+        from .unigram import Unigram
+
+        return Unigram(library, pieces, steps) if Unigram.takes(library, normalizers, steps) else None
+    if not isinstance(library.model, models.BPE):
+        return None
+    if library.model.byte_fallback:
+        from .byte_fallback import ByteFallbackBpe
+
+        return ByteFallbackBpe(library, pieces, source) if ByteFallbackBpe.takes(library, normalizers, steps) else None
+    from .bpe import ByteLevelBpe
+
+    return ByteLevelBpe(library, pieces, steps, source) if ByteLevelBpe.takes(library, normalizers, steps) else None
 
 
 def offset_trimmers(library: Tokenizer) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer
 
 from ...core import Tokens
 from ...core.arrays import Array, ordinals, ranges, to_row_splits
@@ -32,8 +32,7 @@ class Unigram:
     @staticmethod
     def takes(library: Tokenizer, normalizers: list[dict[str, Any]], steps: list[dict[str, Any]]) -> bool:
         return (
-            isinstance(library.model, models.Unigram)
-            and all(token.special for token in library.get_added_tokens_decoder().values())
+            all(token.special for token in library.get_added_tokens_decoder().values())
             and all(each["type"] == "Precompiled" or each in _LOCAL_NORMALIZERS for each in normalizers)
             and steps in ([METASPACE], [{"type": "WhitespaceSplit"}, METASPACE])
         )

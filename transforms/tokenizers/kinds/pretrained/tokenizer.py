@@ -22,7 +22,6 @@ from ....vocabulary.vocabulary import ModelInputs, SpecialTokens, Template, Voca
 from ...huggingface import CONFIG_JSON, TOKENIZER_JSON
 from ...subwords.library import encode_texts
 from ...subwords.runs import fast_splitter, offset_trimmers
-from ...trie import Trie
 
 _FEW_BYTES = 2_000
 """Up to this, the library is quicker than array work."""
@@ -167,6 +166,7 @@ class LoadedTokenizer:
         ):
             return None
         strip_accents = normalizer.lowercase if normalizer.strip_accents is None else normalizer.strip_accents
+        from ...trie import Trie
         from ..wordpiece.pieces import BertRules, PieceMatcher  # which no other model needs
 
         rules = BertRules(normalizer.clean_text, normalizer.handle_chinese_chars, strip_accents, normalizer.lowercase)

@@ -8,19 +8,17 @@ import apache_beam as beam
 from malmoi.transforms.beam.steps import Step, WorkItems
 from malmoi.transforms.tasks.task import Task
 
-from ..config.model import Config
-from .exchange import merge_results
-from .fit.stage import Tokenized, list_chunks, read_tokenized, tokenize_chunks
-from .fit.tokens import ChunkTokens
-from .job import Job
-from .layout import Layout
-from .plan import Plan
-from .results import ARRANGED, TOKENIZED, Totals
-from .write.decisions import settled_preprocessor
-from .write.rows import Destination, RowFormat, finish_records
-from .write.stage import Written, judge_rows, read_written, write_records
-
-STAGE = "one pass"
+from ...config.model import Config
+from ..exchange import merge_results
+from ..fit.stage import Tokenized, list_chunks, read_tokenized, tokenize_chunks
+from ..fit.tokens import ChunkTokens
+from ..job import Job
+from ..layout import Layout
+from ..plan import Plan
+from ..results import ARRANGED, TOKENIZED, Totals
+from .decisions import settled_preprocessor
+from .rows import Destination, RowFormat, finish_records
+from .stage import Written, judge_rows, read_written, write_records
 
 
 def fits_one_pass(config: Config) -> bool:
@@ -51,7 +49,7 @@ def tokenize_and_write(job: Job, plan: Plan, layout: Layout) -> tuple[Tokenized,
     row_format = RowFormat(settled_preprocessor(config, vocabularies, Totals(), Totals()))
     destination = Destination(plan.versions.folder(plan.version_id), layout.new_files)
 
-    job.run_pipeline(STAGE, partial(one_pass_graph, job, plan, row_format, items, destination), ARRANGED, len(items))
+    job.run_pipeline("write", partial(one_pass_graph, job, plan, row_format, items, destination), ARRANGED, len(items))
 
     tokenized = read_tokenized(job, plan, layout)
     written = read_written(job, plan, tokenized, row_format)
