@@ -83,7 +83,7 @@ class Jobs:
 
     def megatron(self) -> list[Contender]:
         peer = self._peer(
-            "datatrove", "megatron_datatrove", ["--tokenizer", self.inputs.tokenizer(LLAMA)], is_slow=True
+            "datatrove", "megatron_datatrove", ["--tokenizer", self.inputs.tokenizer(LLAMA)], check="ids", is_slow=True
         )
         return [
             self._malmoi("malmoi", self._pretrained(LLAMA) | {"output.formats": ["megatron"]}),
@@ -140,7 +140,7 @@ class Jobs:
         return self._task("tags", MBERT, {"input.text": "tokens", "input.token_labels": "tags"})
 
     def seq2seq(self) -> list[Contender]:
-        return self._task("seq2seq", T5, {"input.target": "summary"})
+        return self._task("seq2seq", T5, {"input.target": "summary", "gates.max_oov_rate": 1})  # T5 knows no Hangul
 
     def chat(self) -> list[Contender]:
         return self._task("chat", SMOL, {"input.messages": "messages", "sequence.max_length": 4 * LENGTH})

@@ -23,6 +23,7 @@ JOBS: dict[str, dict[str, Any]] = {
     "mBERT": {"tokenizer": {"kind": "pretrained", "source": MBERT}},
     "mBERT, cleaned": {"tokenizer": {"kind": "pretrained", "source": MBERT}, "clean": CLEANING},
     "mBERT, a pair": {"tokenizer": {"kind": "pretrained", "source": MBERT}, "input": {"text_pair": "{{ text }}"}},
+    "mBERT, windows": {"tokenizer": {"kind": "pretrained", "source": MBERT}, "sequence": {"overflow": "window"}},
 }
 
 
@@ -37,7 +38,10 @@ def main() -> None:
     peer = partial(AutoTokenizer.from_pretrained(MBERT), max_length=LENGTH, padding="max_length", truncation=True)
     for name, config in JOBS.items():
         with tempfile.TemporaryDirectory() as folder:
-            keys, sequence = config.get("input", {}) | {"paths": corpus}, {"max_length": LENGTH}
+            keys, sequence = (
+                config.get("input", {}) | {"paths": corpus},
+                config.get("sequence", {}) | {"max_length": LENGTH},
+            )
             built = run(config | {"input": keys, "sequence": sequence, "output": {"path": folder}})
             encode, texts = Dataset.open(built.path).encoder().encode, [TEXT] * (1 + ("text_pair" in keys))
             ours, theirs = microseconds(partial(encode, *texts)), microseconds(partial(peer, *texts))

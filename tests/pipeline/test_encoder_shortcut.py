@@ -48,3 +48,13 @@ def test_one_pair_gets_the_row_that_it_has_in_a_batch(tmp_path, rule):
     ]
     with pytest.raises(UserError, match="give two texts"):
         encoder.encode("비가")
+
+
+@pytest.mark.parametrize("sequence", [{"overflow": "window", "stride": 2}, {"overflow": "pack", "padding": "pre"}])
+def test_one_text_gets_the_windows_or_packed_rows_that_it_has_as_a_batch(tmp_path, sequence):
+    built = build(tmp_path, {"a.txt": SAMPLE}, tokenizer={"kind": "bpe"}, sequence=sequence | {"max_length": 8})
+    encoder = Dataset.open(built.path).encoder()
+    for text in ["", SAMPLE, *SAMPLE.split("\n")[:20] * 2]:
+        rows = encoder.encode(text)
+        assert rows == encoder.encode_batch([text])
+        rows["attention_mask"][0].append(7)

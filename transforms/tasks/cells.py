@@ -17,6 +17,8 @@ PLACES = ("$file", "$folder")
 _LONGEST_LITERAL = 1 << 20
 _VALUE_END = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\]})\w.]++)(\s++(?=['"\[{(\w.-]))?""")
 _SINGLE_TYPES = {str, int, float, bool}
+load_json = json.JSONDecoder(strict=False).decode
+"""As `json.loads`, which would make a decoder for each call to let raw line breaks pass."""
 
 
 def parts_of(field: TextField, columns: str | tuple[str, ...]) -> dict[TextField, str]:
@@ -36,7 +38,7 @@ def parse_list(cell: str) -> list[Any] | None:
     if not (cell.startswith("[") and cell.endswith("]")):
         return None
     with suppress(ValueError, RecursionError):
-        return list(json.loads(cell, strict=False))
+        return list(load_json(cell))
     with (
         suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
         warnings.catch_warnings(action="ignore"),

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.columns import MESSAGES, TARGET, TEXT, TOKEN_SEPARATOR
-from ..cells import parse_list
+from ..cells import load_json, parse_list
 
 Message = dict[str, Any]
 Listing = tuple[list[Any] | None, dict[str, Any]]
@@ -271,5 +271,5 @@ def parse_json(value: Any) -> Any:
     """What JSON text spells; any other value as it is."""
     if type(value) is str:
         with suppress(ValueError, RecursionError):
-            return json.loads(value, strict=False)
+            return load_json(value)
     return value
