@@ -214,7 +214,7 @@ def test_each_choice_is_a_pair_with_the_text(length, tmp_path):
 def test_labels_name_a_choice_in_any_usual_way(tmp_path):
     labels = [1, "1", 1.0, "B", "b", "(B)", "②", "배", " Pear ", "", -1, 3, "E", "귤"]
     records = [{"q": f"q{index}", "c": ["사과", "배", "pear"], "a": each} for index, each in enumerate(labels)]
-    built = build(tmp_path, lines(records), input=EXAM_KEYS, gates=LENIENT)
+    built = build(tmp_path, lines(records), input=EXAM_KEYS | {"label_start": 0}, gates=LENIENT)
     assert built.column("labels") == [1] * 8 + [2, None, None]
     assert list(reasons(built)) == [12, 13, 14] and "label_start" in reasons(built)[12]
 
@@ -232,16 +232,18 @@ def test_labels_that_count_from_one_stop_the_run_until_that_is_said(tmp_path):
         build(tmp_path, lines(records), input=EXAM_KEYS)
     with pytest.raises(UserError, match="label_start"):
         build(tmp_path, lines(records), input=EXAM_KEYS, gates=LENIENT)
+    with pytest.raises(UserError, match="label_start"):
+        build(tmp_path, lines(records[:2]), input=EXAM_KEYS)
     assert build(tmp_path, lines(records), input=EXAM_KEYS | {"label_start": 1}).column("labels") == [0, 1, 2, 3] * 20
 
 
 @pytest.mark.parametrize("tokenizer", [{"kind": "bpe"}, {"kind": "morph"}, {"kind": "word"}])
 def test_choices_are_the_same_from_any_file_and_through_any_tokenizer(tokenizer, tmp_path):
     choices = [["하늘이 파랗다", "it's red", "9"], ["예", "아니요"]]
-    records = [{"q": "무엇?", "c": each, "a": 1} for each in choices]
+    records = [{"q": "무엇?", "c": each, "a": 0} for each in choices]
     table, sink = io.StringIO(), pa.BufferOutputStream()
     csv.writer(table).writerows(
-        [["q", "c", "A", "B", "C", "a"], *(["무엇?", each, *[*each, ""][:3], 1] for each in choices)]
+        [["q", "c", "A", "B", "C", "a"], *(["무엇?", each, *[*each, ""][:3], 0] for each in choices)]
     )
     pq.write_table(pa.Table.from_pylist(records), sink)
     inputs = [lines(records), {"a.csv": table.getvalue()}, {"a.parquet": bytes(sink.getvalue())}]

@@ -39,8 +39,6 @@ _COUNT, _LONGEST, _BY_PLACE, _BY_TEXT, _NUMBER, _IS_DOUBTFUL = _READ = tuple(
     f"_answer_{name}" for name in Answer._fields
 )
 """The columns in which a record carries its `Answer`, until its label is settled."""
-_FEWEST_TO_TELL = 12
-"""So many labels by place, with numbers among them and no 0, may count from 1."""
 _PLACES = ("first", "second", "third", "fourth", "later")
 _CHOICE_MASK = Column("choice_mask", "1 for a choice, 0 for the empty ones that fill up a record with fewer")
 _AUDIT = Audit(
@@ -151,8 +149,7 @@ class MultipleChoice(Task):
         sources = sorted({name.partition(" ")[2] for name in counts if name.startswith((_BY_TEXT, _BY_PLACE))})
         by_text = tuple(each for each in sources if counts[f"{_BY_TEXT} {each}"] > counts[f"{_BY_PLACE} {each}"])
         for source in set(sources).difference(by_text):
-            lacks_zero = counts[f"numbers {source}"] and not counts[f"zeros {source}"]
-            if lacks_zero and counts[f"{_BY_PLACE} {source}"] >= _FEWEST_TO_TELL:
+            if counts[f"numbers {source}"] and not counts[f"zeros {source}"]:
                 whose = f" of {source}" if source else ""
                 raise UserError(f"no label{whose} is 0, so they may count from 1; set input.label_start to 1, or to 0")
         return self.updated(width=max(sizes, default=0), is_ragged=len(sizes) > 1, labelled_by_text=by_text)
