@@ -82,8 +82,8 @@ class Normalize(Normalization, CleaningStep):
         if self.normalize not in ("NFC", "none"):
             reason = "library's NFKC would fuse chat jamo" if self.normalize == "NFKC" else "library has no such form"
             raise NoNormalizerError(f"the tokenizers {reason}")
-        lowercase: list[Normalizer] = [replacing(_FINAL_SIGMA, "ς"), {"type": "Lowercase"}]
-        return [{"type": "NFC"}] * (self.normalize == "NFC") + lowercase * self.lowercase
+        lowercase: list[Normalizer] = [replacing(_FINAL_SIGMA, "ς"), {"type": "Lowercase"}] if self.lowercase else []
+        return [{"type": "NFC"}] * (self.normalize == "NFC") + lowercase
 
     def _trace(self, texts: pa.StringArray, normalized: pa.StringArray, origins: pa.ListArray | None) -> pa.ListArray:
         """The origins of the normalized texts' characters, given those that they had before."""

@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from tokenizers import Regex
-
 from ..core.columns import TOKEN_SEPARATOR
 from .step import NoNormalizerError, Normalizer
 
@@ -29,6 +27,8 @@ _MOST_REPEATS = 100_000
 
 def replacing(pattern: str, content: str) -> Normalizer:
     """The normalizer that puts `content` in the place of each match. The pattern is Oniguruma's."""
+    from tokenizers import Regex  # which most jobs of words never need
+
     try:
         Regex(pattern)
     except Exception as error:  # the library raises nothing narrower

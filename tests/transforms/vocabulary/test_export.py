@@ -15,7 +15,7 @@ from malmoi.pipeline.cli.commands.summary import print_summary
 from malmoi.transforms import CleanSettings, TokenizerSettings
 from malmoi.transforms.cleaning.step import NoNormalizerError
 from malmoi.transforms.tokenizers.encode import encode
-from malmoi.transforms.tokenizers.huggingface import normalizers_of
+from malmoi.transforms.tokenizers.normalizers import normalizers_of
 from support import MBERT, RAGGED, build, hub, write_files
 from texts import exported, fit, kowiki, random_texts, tokenized
 

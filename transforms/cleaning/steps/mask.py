@@ -13,6 +13,7 @@ from ...core.strings import rewrite
 from ...settings import Settings
 from ..alignment import Stretch, retrace
 from ..masked_columns import Masker, mask_column, mask_json
+from ..oniguruma import replacing, translate
 from ..personal_data import (
     MAY_HOLD,
     Kind,
@@ -52,8 +53,6 @@ class Mask(Masking, CleaningStep):
         return with_placeholders(text, find_spans(text, kinds=self.mask))
 
     def as_normalizers(self) -> list[Normalizer]:
-        from ..oniguruma import replacing, translate
-
         return [replacing(translate(pattern), placeholder(kind)) for kind, pattern in plain_patterns(self.mask).items()]
 
 

@@ -13,6 +13,7 @@ from ...core.arrays import to_numpy
 from ...core.columns import TOKEN_SEPARATOR
 from ...core.strings import from_utf8, rewrite, utf8
 from ..normalizing import unusual_rows
+from ..oniguruma import escape, replacing
 from ..step import Normalizer, TextRewrite
 from .mask import Masking
 
@@ -42,8 +43,6 @@ class StripPunctuation(Masking, TextRewrite):
         return rewrite(texts, unusual_rows(texts), partial(_NOT_A_LETTER.sub, _space_if_punctuation))
 
     def as_normalizers(self) -> list[Normalizer]:
-        from ..oniguruma import escape, replacing
-
         marks = "".join(each for each in map(chr, range(_MARKS_END)) if each != "'" and _is_mark(each))
         is_apart = "".join(f"(?!{escape(each)})(?!(?<={escape(each[:-1])})\\])" for each in self.placeholders)
         return [replacing(f"{is_apart}[{escape(marks)}]", " ")]

@@ -17,6 +17,7 @@ from ...core.columns import TOKEN_SEPARATOR
 from ...core.strings import rewrite
 from ...settings import Regex
 from ..alignment import Stretch, retrace
+from ..oniguruma import replacing, translate
 from ..step import CleaningStep, NoNormalizerError, Normalizer
 
 # One pass finds them all, so that `&lt;b&gt;` becomes text and not a tag. A tag is ASCII but for its
@@ -71,8 +72,6 @@ class Replace(CleaningStep):
         return text
 
     def as_normalizers(self) -> list[Normalizer]:
-        from ..oniguruma import replacing, translate
-
         if any(group is not None for _, replacement in self.replace for group, _ in _template(replacement)):
             raise NoNormalizerError("a replacement copies a group")
         return [replacing(translate(pattern), re.sub("", replacement, "")) for pattern, replacement in self.replace]

@@ -12,6 +12,7 @@ from ...core.arrays import Array, to_numpy
 from ...errors import UserError
 from ...settings import Integer, IsPath
 from ..normalizing import Normalization
+from ..oniguruma import escape
 from ..step import TokenFilter
 
 _BUILT_IN = ("english", "korean")
@@ -38,8 +39,6 @@ class Stopwords(Normalization, TokenFilter):
         return to_numpy(pc.or_(pc.is_in(forms, words), pc.is_in(tokens, words)))
 
     def unwanted_pattern(self, character: str) -> str:
-        from ..oniguruma import escape
-
         words = map(self.normalize_text, _words(self.stopwords))
         return "|".join(escape(word) for word in words if word.split() == [word]) or "(?!)"
 

@@ -18,7 +18,8 @@ from ...core.arrays import Array, ordinals, to_numpy, to_row_splits
 from ...core.strings import code_points, utf8
 from ...vocabulary.rules import VocabularyRules
 from ...vocabulary.vocabulary import SpecialTokens, Vocabulary
-from ..huggingface import BERT_SPECIALS, CONFIG_JSON, TOKENIZER_JSON, Export, added_tokens, subword_cleaning
+from ..huggingface import BERT_SPECIALS, CONFIG_JSON, TOKENIZER_JSON, Export, added_tokens
+from ..normalizers import subword_cleaning
 from ..sampling import MAX_PIECES, Sample
 from ..splitting import split_before
 from ..subwords.runs import RunSplitter, fast_splitter, split_runs

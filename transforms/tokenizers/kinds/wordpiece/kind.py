@@ -29,8 +29,8 @@ from ...huggingface import (
     VOCAB_TXT,
     Export,
     bert_tokenizer_json,
-    subword_cleaning,
 )
+from ...normalizers import subword_cleaning
 from ...sampling import LONGEST_WORD, MAX_PIECES, Sample
 from ...trie import Trie
 from ..trained import Trained
