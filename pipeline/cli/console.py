@@ -67,5 +67,6 @@ def show_warnings() -> None:
     logging.getLogger().addHandler(logging.StreamHandler() if os.environ.get("MALMOI_DEBUG") else logging.NullHandler())
     logging.captureWarnings(True)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # such as that PyTorch is absent
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

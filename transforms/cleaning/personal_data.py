@@ -30,13 +30,11 @@ _PATTERNS = {
     "phone": rf"(?:(?:{_COUNTRY})(?:\(?[0]\)?)?|\((?=\d{{2,4}}\))[0]|[0])"
     rf"(?:[1][016-9]|[2]|[3-6][1-5]|[78][0]|[5][0]\d?)(?:\) ?| ?{_GAP} ?)?\d{{3,4}}(?: ?{_GAP} ?)?\d{{4}}",
 }
-_EMAIL = (
-    r"(?<![-A-Za-z0-9._%+])[-A-Za-z0-9._%+]++(?:'[-A-Za-z0-9._%+]++)?"
-    r"(?:[@＠](?:[-A-Za-z0-9]+\.)+| @ (?:[-A-Za-z0-9]+(?:\.| \. ))+)[A-Za-z]{2,}"  # the second, in tokenized text
-)
-_ESCAPE = re.compile(
-    r"(?<!\\)\\++(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])|%(?P<url>40)|[\u200b-\u200d\u2060\ufeff]++(?P<shown>.)"
-)
+_EMAIL_START = "(?<![-A-Za-z0-9._%+])"
+_DOMAIN = r"(?:[@＠](?:[-A-Za-z0-9]+\.)+| @ (?:[-A-Za-z0-9]+(?:\.| \. ))+)[A-Za-z]{2,}"  # the second, in tokenized text
+_EMAIL = re.compile(rf"{_EMAIL_START}[-A-Za-z0-9._%+]++(?:'[-A-Za-z0-9._%+]++)?{_DOMAIN}")
+_INVISIBLE = r"[\u200b-\u200d\u2060\ufeff]"
+_ESCAPE = re.compile(r"(?<!\\)\\++(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])|%(?P<url>40)|" + _INVISIBLE + "++(?P<shown>.)")
 _AT = "[@＠]|&#0*64;|&#[xX]0*40;|&commat;"
 _WORD_WITH_AT = re.compile(rf"(?<![^\s,\"])(?:(?!{_AT})[^\s,\"])*+(?:{_AT})[^\s,\"]*")
 _CUT_AT = re.compile(rf"(?<![^\s,\"'])(?:{_AT})|(?:{_AT})(?![^\s,\"'])")
@@ -53,12 +51,10 @@ PLACEHOLDERS = tuple(map(placeholder, get_args(Kind)))
 
 
 @cache
-def pattern_of(kinds: tuple[Kind, ...]) -> re.Pattern[str]:
-    """One expression for these kinds. A number must stand alone, and not within a longer one such as an ISBN."""
-    numbers = "|".join(
-        f"(?P<{kind}>{_with_wide_digits(pattern)})" for kind, pattern in _PATTERNS.items() if kind in kinds
-    )
-    return re.compile("|".join([f"(?P<email>{_EMAIL})"] * ("email" in kinds) + [_alone(numbers)] * bool(numbers)))
+def _numbers(kinds: tuple[Kind, ...]) -> re.Pattern[str]:
+    """One expression for the numbers of these kinds."""
+    own = (f"(?P<{kind}>{_with_wide_digits(pattern)})" for kind, pattern in _PATTERNS.items() if kind in kinds)
+    return re.compile(_alone("|".join(own) or "(?!)"))
 
 
 def plain_patterns(kinds: tuple[Kind, ...]) -> dict[str, str]:
@@ -66,23 +62,33 @@ def plain_patterns(kinds: tuple[Kind, ...]) -> dict[str, str]:
 
     They decode no escape, and take each number whose check digit `_kind_of` would have to test.
     """
-    is_no_fraction = r"(?!(?<=\d\.)\d{9})"
-    is_no_icon = rf"(?=[-A-Za-z0-9._%+])(?![-A-Za-z0-9._%+']{{1,64}}{_ICON}(?![A-Za-z]|\.[A-Za-z]{{2}}))"
-    patterns = {"email": is_no_icon + _EMAIL}
+    local_part, patterns = "[-A-Za-z0-9._%+']{1,256}", {}
     for kind, pattern in _PATTERNS.items():
-        patterns[kind] = is_no_fraction + f"(?!{_YEARS})" * (kind == "card") + _alone(_with_wide_digits(pattern))
-    return {kind: pattern for kind, pattern in patterns.items() if kind in kinds}
+        is_no_fraction, is_no_year = r"(?!(?<=\d\.)\d{9})", f"(?!{_YEARS})" * (kind == "card")
+        is_no_address = f"(?!{local_part}{_DOMAIN})" * ("email" in kinds)
+        patterns[kind] = rf"(?=[\d(+＋]){is_no_fraction}{is_no_year}{is_no_address}{_alone(_with_wide_digits(pattern))}"
+    patterns["email"] = rf"{_EMAIL_START}(?!{local_part}{_ICON}(?![A-Za-z]|\.[A-Za-z]{{2}})){_EMAIL.pattern}"
+    return {kind: f"{_INVISIBLE}{{0,8}}{pattern}" for kind, pattern in patterns.items() if kind in kinds}
 
 
 def _alone(numbers: str) -> str:
+    """A number must stand alone, and not within a longer one such as an ISBN."""
     return rf"(?<!\d)(?<!\d-)(?:{numbers})(?!\d|-\d|\.(?!0\b)\d)"
 
 
 def find_spans(text: str, kinds: tuple[Kind, ...]) -> list[Span]:
     """The personal data in a text. An escape, of JSON or of a URL, counts as its character."""
     plain = _ESCAPE.sub(_unescape, text)
-    matches = pattern_of(kinds).finditer(plain) if kinds else ()
-    spans = [(*match.span(), placeholder(kind)) for match in matches if (kind := _kind_of(match))]
+    found = [
+        (*match.span(), placeholder(kind)) for match in _numbers(kinds).finditer(plain) if (kind := _kind_of(match))
+    ]
+    if "email" in kinds:  # searched apart, since a number may reach into an address
+        addresses = (match for match in _EMAIL.finditer(plain) if not re.search(f"{_ICON}$", match[0]))
+        found += [(*match.span(), placeholder("email")) for match in addresses]
+    spans: list[Span] = []
+    for start, end, name in sorted(found, key=lambda span: (span[0], -span[1])):
+        if end > (done := spans[-1][1] if spans else 0):
+            spans.append((max(start, done), end, name))
     if plain == text or not spans:
         return spans
     widths, saved = np.ones(len(plain), np.int64), 0
@@ -135,10 +141,8 @@ def scrub(text: str, kinds: tuple[Kind, ...]) -> str:
 
 
 def _kind_of(match: re.Match[str]) -> str | None:
-    """What a match is; None for an icon, a decimal fraction, four years, a barcode, or a number that no card has."""
-    kind = next((name for name, text in match.groupdict().items() if text and name != "gap"), None)
-    if kind in (None, "email"):
-        return None if re.search(f"{_ICON}$", match[0]) else kind
+    """What a number is; None for a decimal fraction, four years, a barcode, or a number that no card has."""
+    kind = next(name for name, text in match.groupdict().items() if text and name != "gap")
     digits, before = unicodedata.normalize("NFKC", match[0]), match.string[max(match.start() - 2, 0) : match.start()]
     if re.fullmatch(r"\d\.", before) and digits.isdecimal():  # with dashes it is an item of a numbered list
         return None

@@ -43,6 +43,7 @@ def subword_cleaning(
         note = f"needs clean text, as {error}; clean it first, or {SERVE_OTHERWISE}"
         return nearest.as_normalizers(), added_tokens(vocabulary, cleaner.placeholders), note
     # The library looks for what its normalizers make of an added token, so that must be the placeholder again.
+    # A caller that masks its texts itself needs that too.
     if _LOWERCASE in normalizers:
         place = normalizers.index(_LOWERCASE) + 1
         normalizers[place:place] = [replacing(escape(each.lower()), each) for each in cleaner.placeholders]

@@ -55,7 +55,9 @@ def check_reading(plan: Plan, layout: Layout, totals: Totals) -> None:
         hint = f"loosen what left them out: {', '.join(steps)}" if steps else "check that the files hold text"
         if rejected := totals.examples.get("max_rejected_rate"):
             first = f"{rejected[0].file}, line {rejected[0].line}: {rejected[0].reason}"
-            hint = f"the first that was rejected is {first}" + f"; or {hint}" * bool(steps)
+            hints = [f"the first that was rejected is {first}", *[hint] * bool(steps)]
+            is_mostly_filtered = totals.total("records_filtered") > totals.total("records_rejected")
+            hint = "; ".join(hints[::-1] if is_mostly_filtered else hints)
         kind = NoInputError if not rejected and set(steps) <= {WHERE} else UserError
         raise kind(f"no records are left of {paths or config.source.name}; {hint}")
 

@@ -24,6 +24,7 @@ def test_dates_isbns_and_amounts_are_spared(text):
     ("text", "masked"),
     [
         ("1.010-1234-5678 10.02-123-4567", "1.[PHONE] 10.[PHONE]"),
+        ("010 1234 5678kim@a.com 2021 2022 2023 2024kim@a.com", "[PHONE][EMAIL] 2021 2022 2023 [EMAIL]"),
         ("4111111111111111 명의자 9001011234567 개인", "[CARD] 명의자 [RRN] 개인"),
         (r"\ucc98010-1234-5678 \nkim@example.com 9001011234567.0", r"\ucc98[PHONE] \n[EMAIL] [RRN].0"),
     ],
@@ -49,7 +50,8 @@ def test_a_placeholder_is_one_token(tmp_path, kind):
     assert (spans["[PHONE]"], spans["[EMAIL]"]) == ("010-1234-5678", "a@b.kr")
     assert Dataset.open(built.path).encoder().encode(text)["input_ids"] == row["input_ids"]
     if (built.path / "tokenizer.json").exists():
-        assert AutoTokenizer.from_pretrained(built.path)("tel [PHONE]로 [EMAIL]")["input_ids"] == row["input_ids"]
+        for given in (text, *["tel [PHONE]로 [EMAIL]"] * (kind != "syllable")):
+            assert AutoTokenizer.from_pretrained(built.path)(given)["input_ids"] == row["input_ids"]
 
 
 def test_what_is_masked_is_nowhere_in_the_version_the_cache_or_the_messages(tmp_path, caplog):

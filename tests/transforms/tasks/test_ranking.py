@@ -211,6 +211,13 @@ def test_each_choice_is_a_pair_with_the_text(length, tmp_path):
     assert built.counts()["choices"].items() >= {"first": 5, "second": 4, "third": 0, "fewer": 6}.items()
 
 
+def test_an_empty_answer_among_messages_is_rejected(tmp_path):
+    answers = [[], [{"role": "assistant", "content": " "}], [{"role": "assistant", "content": "[]"}]]
+    records = [{"prompt": [user("hi")], "chosen": each, "rejected": "no"} for each in answers]
+    built = build(tmp_path, lines(records), input=PAIR_KEYS, tokenizer=pretrained(SMOL), gates=LENIENT)
+    assert reasons(built) == {1: "has no chosen answer", 2: "has no chosen answer"} and built.counts()["rows"] == 1
+
+
 def test_labels_name_a_choice_in_any_usual_way(tmp_path):
     labels = [1, "1", 1.0, "B", "b", "(B)", "②", "배", " Pear ", "", -1, 3, "E", "귤"]
     records = [{"q": f"q{index}", "c": ["사과", "배", "pear"], "a": each} for index, each in enumerate(labels)]

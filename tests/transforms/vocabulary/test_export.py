@@ -41,7 +41,7 @@ def test_auto_tokenizer_loads_a_version_of_words(tmp_path):
 
 CLEANING = {
     "mask": ALL,
-    "replace": [[r"(?:ㅋ|ㅎ){3,}", "ㅋㅋ"], [r"^\w\s+?(?=\w)", ""], [r"\b\d+년", "그해"], [r"\s{2,}|\t$", " "]],
+    "replace": [[r"(?:ㅋ|ㅎ){3,}", "ㅋㅋ"], [r"^\w\s+?(?=\w)", ""], [r"\b\d+년", "YEAR"], [r"\s{2,}|\t$", " "]],
     "strip_punctuation": True,
 }
 PERSONAL = [text for texts in FOUND.values() for text in texts if "\u200b" not in text and "%" not in text]
@@ -53,6 +53,7 @@ CHECKED_BY_DIGIT = ("1000000000000000", "8801043014809")
 def test_the_library_alone_cleans_and_masks_as_the_dataset_did(tmp_path, kind, lowercase):
     spared = [each for each in SPARED if each not in CHECKED_BY_DIGIT]
     lines = [f"그 번호는{text}로, {text}.  ㅋㅋㅋㅋ ΟΔΟΣ Σ 1999년" for text in (*PERSONAL, *spared)] + kowiki()[::400]
+    lines += ["the 010 1234 5678kim@a.com 010-1234-5678kim@a.com \ufeff010-1234-5678"] * 2
     clean = CLEANING | {"lowercase": lowercase}
     clean |= {"stopwords": "korean", "min_token_length": 2} if kind == "word" else {}
     built = build(tmp_path, {"in.txt": "\n".join(lines)}, clean=clean, tokenizer={"kind": kind}, sequence=RAGGED)

@@ -166,8 +166,9 @@ def _decode(blocks: Iterator[bytes], file: InputFile, encoding: str) -> Iterator
         if isinstance(error, UnicodeDecodeError):
             line += error.object[: error.start].decode(error.encoding, "ignore").count("\n")
         raise UserError(
-            f"{file.path}, line {line}: not valid {encoding} ({getattr(error, 'reason', error)}). Set input.encoding, "
-            "or init's --encoding: Korean files from Windows are often cp949, and Excel's Unicode text is utf-16"
+            f"{file.path}, line {line}: not valid {encoding} ({getattr(error, 'reason', error)}). Mend that line, or "
+            "set input.encoding, or init's --encoding: Korean files from Windows are often cp949, and Excel's Unicode "
+            "text is utf-16"
         ) from None
 
 

@@ -141,6 +141,8 @@ def _read_record(
     system_prompt: str | None,
 ) -> tuple[str, str, str]:
     """A record's own contents, its earlier ones, and its frame."""
+    if listed == []:
+        raise ValueError("has no messages")
     if not listed:
         raise ValueError("its messages are not a list of {role, content}, or of {from, value}")
     first = parse_json(listed[0])
@@ -207,8 +209,8 @@ def _read_message(given: Any) -> Message:
         rest["tool_calls"] = list(map(_read_call, calls))
     says_more = role == ASSISTANT and (calls or any(map(rest.get, REASONING_KEYS)))
     if type(content) is not str and not (content is None and says_more):
-        found = {type(None): "none", list: "parts that are no text, such as images"}.get(type(content), "another value")
-        raise ValueError(f"needs a role and a content that are text, and for its content has {found}")
+        found = {type(None): "missing", list: "parts that are no text, such as images"}.get(type(content), "no text")
+        raise ValueError(f"needs a role and a content that are text, and its content is {found}")
     return {"role": role, "content": content, **rest}
 
 

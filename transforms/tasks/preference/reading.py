@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ...core.columns import TOKEN_SEPARATOR
 from ..cells import parse_list_or_object
-from ..chat.messages import ASSISTANT, TOOL, USER, Listing, Message, parse_json, read_messages
+from ..chat.messages import ASSISTANT, REASONING_KEYS, TOOL, USER, Listing, Message, parse_json, read_messages
 
 T = TypeVar("T")
 PROMPTS_DIFFER = "its prompts differ: chosen and rejected must be the same up to their last answer"
@@ -20,10 +20,10 @@ _NAMES = ("chosen", "rejected")
 
 def list_pair(prompt: str | None, answers: Sequence[str]) -> tuple[Listing, bool]:
     """The messages of a pair's cells, and whether all those were plain texts. Raises ValueError if they are no pair."""
-    for name, cell in zip(_NAMES, answers, strict=False):
-        if not cell.strip():
-            raise ValueError(f"has no {name} answer")
     given = [_messages_in(cell) for cell in (prompt or "", *answers)]
+    for name, cell in zip(_NAMES, answers, strict=False):
+        if not cell.strip() or (any(given) and cell.strip() == "[]"):  # which among plain texts is one too
+            raise ValueError(f"has no {name} answer")
     first = given[0] or ([{"role": USER, "content": prompt}] if prompt and prompt.strip() else [])
     lists = [own or [{"role": ASSISTANT, "content": cell}] for own, cell in zip(given[1:], answers, strict=True)]
     if is_plain := not any(given):
@@ -64,6 +64,9 @@ def _without_prompt(prompt: list[Any], answers: list[list[Any]], is_text: bool) 
     repeated = [own[:start] for own, start in zip(read, starts, strict=True)]
     if any(start == len(own) for start, own in zip(starts, read, strict=True)):
         raise ValueError("its chosen and rejected messages must end in the assistant's answer")
+    for name, own, start in zip(_NAMES, read, starts, strict=False):
+        if not any(map(_says_something, own[start:])):
+            raise ValueError(f"has no {name} answer")
     if repeated[0] != repeated[-1]:
         raise ValueError(PROMPTS_DIFFER)
     if not repeated[0]:
@@ -77,6 +80,10 @@ def _without_prompt(prompt: list[Any], answers: list[list[Any]], is_text: bool) 
 
 def _is_of_answer(message: Message) -> bool:
     return message["role"] in (ASSISTANT, TOOL)
+
+
+def _says_something(message: Message) -> bool:
+    return bool((message["content"] or "").strip() or any(map(message.get, ("tool_calls", *REASONING_KEYS))))
 
 
 def _is_repeated(prompt: list[Message], repeated: list[Message], is_text: bool) -> bool:

@@ -115,9 +115,11 @@ class WordPiece(Trained):
             "split_special_tokens": True,
             **dict(zip(BERT_SPECIALS, pieces, strict=False)),
         }
-        bert = json.loads(bert_tokenizer_json(pieces, config | {"clean_text": self.clean_text}, self.wordpieces_prefix))
+        own = {"clean_text": self.clean_text, "do_lower_case": self.lowercase}  # the steps do the cleaning's lowercase
+        bert = json.loads(bert_tokenizer_json(pieces, config | own, self.wordpieces_prefix))
         steps, placeholders, note = subword_cleaning(vocabulary, cleaner)
-        bert["normalizer"] = {"type": "Sequence", "normalizers": [*steps, bert["normalizer"]]}
+        if steps:
+            bert["normalizer"] = {"type": "Sequence", "normalizers": [*steps, bert["normalizer"]]}
         bert["added_tokens"] += placeholders
         vocab = "".join(f"{piece}\n" for piece in pieces).encode()
         return Export({TOKENIZER_JSON: to_json(bert), CONFIG_JSON: to_json(config, indent=2), VOCAB_TXT: vocab}, note)
