@@ -219,9 +219,7 @@ def test_the_ids_stay_when_gigatoken_is_loaded_anew(monkeypatch):
     assert_as_library(with_pattern("GPT-2"), awkward_texts(7, 100))
 
 
-@pytest.mark.parametrize("cores", [2, 8])
-def test_a_chunks_ids_are_the_same_on_one_thread_and_on_several(cores, monkeypatch):
-    monkeypatch.setattr(pa, "cpu_count", lambda: cores)
+def test_a_chunk_that_gigatoken_spreads_over_threads():
     tokenizer, texts = with_pattern(bpe.PATTERNS["Llama 3"]), [*awkward_texts(8, 2000), "긴 글, long's 12345 " * 400]
     found = splitter_of(tokenizer).split(pa.array(texts * 40), offsets=False).column()
     expected = pa.array([each.tokens for each in tokenizer.library.encode_batch(texts)])

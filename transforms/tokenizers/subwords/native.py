@@ -30,14 +30,12 @@ class Gigatoken:
         texts = ak.contents.ListOffsetArray(
             ak.index.Index64(row_splits), characters, parameters={"__array__": "string"}
         )
-        # Its own threads each need a cache. Of only two cores, the other worker makes better use of the second.
-        parallel = None if pa.cpu_count() > 2 else False  # None is yes, except in a forked process
-        with self._lock:
+        with self._lock:  # it spreads a call over a few threads itself, and each thread at work needs a cache
             if self._loaded is None or self._bytes_seen > _BYTES_A_CACHE:
                 self._loaded = None  # so that the two are never held at once
                 self._loaded, self._bytes_seen = gigatoken.Tokenizer.from_json(self._source), 0
                 pa.system_memory_pool().release_unused()  # parsing has left twice the tokenizer's size behind
-            encoded = self._loaded.encode_batch(ak.Array(texts), parallel=parallel).layout
+            encoded = self._loaded.encode_batch(ak.Array(texts)).layout
             ids = encoded.content.data.view(np.int32)
             self._bytes_seen += data.nbytes + ids.nbytes
         return encoded.offsets.data, ids
