@@ -11,6 +11,7 @@ from ..core.strings import code_points
 
 UNKNOWN = -1
 
+_NO_PIECE = -2
 _WORD_START, _CONTINUATION, _DEAD = range(3)
 _CODE_BITS = 21
 
@@ -71,8 +72,15 @@ class Trie:
         self._piece_of = np.full(first_state, UNKNOWN, np.int32)
         self._piece_of[states] = ids
         self._piece_of[: _DEAD + 1] = UNKNOWN
-        self._edges, self._has_children = KeyIndex(edges := np.concatenate(levels)), np.zeros(first_state, bool)
-        self._has_children[edges >> _CODE_BITS] = True
+        self._edges = KeyIndex(edges := np.concatenate(levels))
+
+        # Most steps are the first of a piece, or lead nowhere. These two tables answer them without the hash table.
+        parents, letters = edges >> _CODE_BITS, edges & (1 << _CODE_BITS) - 1
+        firsts = np.flatnonzero(parents < _DEAD)
+        self._first_states = np.full((_DEAD, letters.max(initial=0) + 2), _DEAD)
+        self._first_states[parents[firsts], letters[firsts]] = firsts + _DEAD + 1
+        self._child_bits = np.zeros(first_state, np.uint32)
+        np.bitwise_or.at(self._child_bits, parents, _bit_of(letters.astype(np.uint32)))
 
     def split(self, codes: Array, starts: Array, ends: Array) -> tuple[Array, Array, Array, Array]:
         """Cut words into pieces by the longest match, as WordPiece does. Word w is `codes[starts[w]:ends[w]]`.
@@ -80,50 +88,56 @@ class Trie:
         Returns the words' row splits, and each piece's id, start and end. A word that cannot be matched to its
         end, or is too long, is one UNKNOWN piece.
         """
-        piece_at = np.full(len(codes), UNKNOWN - 1, np.int32)
-        end_at = np.empty(len(codes), np.int32)
+        piece_at = np.full(len(codes), _NO_PIECE, np.int32)
+        end_at = np.empty(len(codes), np.int64)
         failed = ends - starts > self._longest_word
-        words = np.flatnonzero(~failed)
-        positions, root = starts[words], _WORD_START
-        while len(words):
-            limits = ends[words]
+        positions, limits, root = starts[~failed], ends[~failed], _WORD_START
+        while len(positions):
             ids, stops = self._longest_match(codes, positions, limits, root)
             piece_at[positions], end_at[positions] = ids, stops
-            failed[words[ids == UNKNOWN]] = True
+            failed[np.searchsorted(starts, positions[ids == UNKNOWN], "right") - 1] = True
             going_on = np.flatnonzero((ids != UNKNOWN) & (stops < limits))
-            words, positions, root = words[going_on], stops[going_on], _CONTINUATION
-        piece_at[ranges(starts[failed], (ends - starts)[failed])] = UNKNOWN - 1
+            positions, limits, root = stops.take(going_on), limits.take(going_on), _CONTINUATION
+        piece_at[ranges(starts[failed], ends[failed] - starts[failed])] = _NO_PIECE
         piece_at[starts[failed]], end_at[starts[failed]] = UNKNOWN, ends[failed]
-        is_piece = piece_at >= UNKNOWN
+        is_piece = piece_at != _NO_PIECE
         found = np.flatnonzero(is_piece)
-        return to_row_splits(is_piece)[np.append(starts, len(codes))], piece_at[found], found, end_at[found]
-
-    def _longest_match(self, codes: Array, positions: Array, limits: Array, root: int) -> tuple[Array, Array]:
-        """Find the longest piece that starts at each position. Returns its id, or UNKNOWN, and its end."""
-        ids, stops = np.full(len(positions), UNKNOWN, np.int32), positions.copy()
-        walkers, states = np.arange(len(positions)), np.full(len(positions), root)
-        while len(walkers):
-            states = self._step(states, codes[positions])
-            positions = positions + 1
-            pieces = self._piece_of[states]
-            hits = np.flatnonzero(pieces != UNKNOWN)
-            ids[walkers[hits]], stops[walkers[hits]] = pieces[hits], positions[hits]
-            alive = np.flatnonzero(self._has_children[states] & (positions < limits))
-            walkers, states, positions, limits = walkers[alive], states[alive], positions[alive], limits[alive]
-        return ids, stops
+        row_splits = to_row_splits(is_piece).take(np.append(starts, len(codes)))
+        return row_splits, piece_at.take(found), found, end_at.take(found)
 
     def matches(self, codes: Array, limits: Array) -> Iterator[tuple[Array, Array]]:
         """For the lengths 1, 2 and so on: where a piece of that length starts, and its id. None passes its limit."""
-        starts = positions = np.arange(len(codes))
-        states = np.full(len(codes), _WORD_START)
-        while len(starts):
-            states, positions = self._step(states, codes[positions]), positions + 1
-            pieces = self._piece_of[states]
-            hits = np.flatnonzero(pieces != UNKNOWN)
-            yield starts[hits], pieces[hits]
-            alive = np.flatnonzero(self._has_children[states] & (positions < limits))
-            starts, states, positions, limits = starts[alive], states[alive], positions[alive], limits[alive]
+        for starts, ids in self._walk(codes, np.arange(len(codes)), limits, _WORD_START):
+            hits = np.flatnonzero(ids != UNKNOWN)
+            yield starts.take(hits), ids.take(hits)
 
-    def _step(self, states: Array, codes: Array) -> Array:
-        """The states that these code points lead to. Edge i leads to the i-th after the fixed states."""
-        return np.asarray(self._edges.find(states << _CODE_BITS | codes) + (_DEAD + 1))
+    def _longest_match(self, codes: Array, positions: Array, limits: Array, root: int) -> tuple[Array, Array]:
+        """Find the longest piece that starts at each position. Returns its id, or UNKNOWN, and its end."""
+        steps = self._walk(codes, positions, limits, root)
+        longest, stops = next(steps)[1], positions + 1
+        for length, (walkers, ids) in enumerate(steps, 2):
+            hits = np.flatnonzero(ids != UNKNOWN)
+            winners = walkers.take(hits)
+            longest[winners], stops[winners] = ids.take(hits), positions.take(winners) + length
+        return longest, stops
+
+    def _walk(self, codes: Array, positions: Array, limits: Array, root: int) -> Iterator[tuple[Array, Array]]:
+        """Walk from each position, a code point at a time.
+
+        After each step, gives the indices of the walks that took it, and the id of what each has spelt, or UNKNOWN.
+        """
+        walkers = np.arange(len(positions))
+        states = self._first_states[root].take(codes.take(positions), mode="clip")
+        while len(walkers):
+            yield walkers, self._piece_of.take(states)
+            positions = positions + 1
+            letters = codes.take(positions, mode="clip")
+            alive = np.flatnonzero((self._child_bits.take(states) & _bit_of(letters) != 0) & (positions < limits))
+            walkers, positions, limits = walkers.take(alive), positions.take(alive), limits.take(alive)
+            # Edge i leads to the i-th state behind the fixed ones, and a missing edge to _DEAD.
+            states = self._edges.find(states.take(alive) << _CODE_BITS | letters.take(alive)) + (_DEAD + 1)
+
+
+def _bit_of(codes: Array) -> Array:
+    """One of 32 bits for each code point. A state has no child whose bit it lacks."""
+    return np.asarray(np.uint32(1) << (codes & 31))
