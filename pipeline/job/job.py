@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,6 +40,9 @@ class Job:
     progress: Progress | None = None
     started: float = field(default_factory=time.time)
     warnings: list[str] = field(default_factory=list)
+    pipelines_run: int = 0
+    deleter: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+    """Deletes a pipeline's files while the next one runs, since that waits for the disk."""
 
     def run_pipeline(self, stage: str, graph: Graph, results: TaskResults[Any], items: int) -> None:
         """Run a stage's pipeline. Its progress is how many of these results there are, of one for each item."""
@@ -49,7 +53,8 @@ class Job:
 
         self.runner.run(graph, self.context, tick)
         if groups := self._groups_folder:  # at once, before the system has written them to the disk
-            storage.delete_folder(groups)
+            self.deleter.submit(storage.delete_folder, groups)
+        self.pipelines_run += 1
         if self.progress:
             self.progress(stage, items + 1, items + 1)
 
@@ -61,7 +66,7 @@ class Job:
     @property
     def _groups_folder(self) -> str | None:
         shares_a_disk = self.runner.is_local and not storage.is_remote(self.workspace.folder)
-        return self.workspace.path("groups") if shares_a_disk else None
+        return self.workspace.path("groups", str(self.pipelines_run)) if shares_a_disk else None
 
     def warn(self, warnings: Iterable[str]) -> None:
         """Log warnings about the data, and keep them for the manifest."""
@@ -91,6 +96,7 @@ def start_job(plan: Plan, runner: Runner, progress: Progress | None) -> Iterator
             follows_a_kill = stack.enter_context(occupy(workspace.folder))
         except (PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError) as error:
             raise UserError(f"output.path {config.output.path} cannot be written to: {error.strerror}") from None
+        stack.enter_context(job.deleter)
         if follows_a_kill:
             stack.callback(clear_after_kill, plan.versions, workspace.cache, job.started)
         yield job

@@ -9,6 +9,7 @@ from itertools import zip_longest
 from typing import Any
 
 from malmoi.transforms import storage
+from malmoi.transforms.core import LARGEST_CHUNK_BYTES
 from malmoi.transforms.core.columns import BENCHMARK
 from malmoi.transforms.errors import InputChangedError, UserError
 from malmoi.transforms.functions.function import working_folders
@@ -19,10 +20,10 @@ from malmoi.transforms.sources.files.file_ranges import Scan
 from malmoi.transforms.sources.files.input_file import InputFile
 from malmoi.transforms.sources.formats import FORMATS
 from malmoi.transforms.sources.splits import Cutoffs
-from malmoi.transforms.tasks.task import Labels
+from malmoi.transforms.tasks.task import Labels, Task
 from malmoi.transforms.tokenizers.huggingface import TOKENIZER_JSON
 from malmoi.transforms.tokenizers.kinds.pretrained.expanding import Expansion, check_expandable
-from malmoi.transforms.tokenizers.kinds.pretrained.files import read_stored
+from malmoi.transforms.tokenizers.kinds.pretrained.files import is_wordpiece, read_stored
 from malmoi.transforms.tokenizers.kinds.pretrained.kind import Pretrained
 from malmoi.transforms.vocabulary.forgetting import erased_spelling
 from malmoi.transforms.vocabulary.rules import VocabularyRules
@@ -91,11 +92,16 @@ class Plan:
 
     @property
     def chunk_bytes(self) -> int:
-        encoders = self.config.preprocessor.encoders
-        of_steps = [step.chunk_bytes for step in self.config.cleaning_steps]
-        return min(
-            [encoder.tokenizer.chunk_bytes for encoder in encoders] + of_steps + [self.config.chosen_task.chunk_bytes]
-        )
+        """The most that the task, the tokenizers and the cleaning steps all allow."""
+        task, preprocessor = self.config.chosen_task, self.config.preprocessor
+        is_light = type(task) is Task and not preprocessor.needs_offsets
+        of_task = LARGEST_CHUNK_BYTES if is_light else task.chunk_bytes
+        # A pretrained WordPiece works once on each distinct word of a chunk, as `word` does, and gains as much.
+        of_tokenizers = [
+            LARGEST_CHUNK_BYTES if each.is_pretrained and is_wordpiece(self.tokenizer_files) else each.chunk_bytes
+            for each in (encoder.tokenizer for encoder in preprocessor.encoders)
+        ]
+        return min(of_task, *of_tokenizers, *(step.chunk_bytes for step in self.config.cleaning_steps))
 
     @property
     def inherits_expansion(self) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
-from ..core import CHUNK_BYTES, Batch, filter_out
+from ..core import LARGEST_CHUNK_BYTES, Batch, filter_out
 from ..core.arrays import Array
 from ..core.columns import TEXT
 from ..settings import Part, Settings
@@ -22,7 +22,7 @@ class CleaningStep(Part):
 
     libraries: ClassVar[tuple[str, ...]] = ()
     """The packages whose versions can change its results."""
-    chunk_bytes: ClassVar[int] = CHUNK_BYTES
+    chunk_bytes: ClassVar[int] = LARGEST_CHUNK_BYTES
     """A slow step asks for smaller chunks, so that a small corpus too is spread over workers."""
     applies_at_serving: ClassVar[bool] = True
     keeps_offsets: ClassVar[bool] = True

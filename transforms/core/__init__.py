@@ -17,6 +17,16 @@ from .records import (
     rewrite_rejects,
     with_provenance,
 )
-from .rows import CHUNK_BYTES, deserialize, for_users, rebatch, schema_from_hex, schema_to_hex, serialize, with_columns
+from .rows import (
+    CHUNK_BYTES,
+    LARGEST_CHUNK_BYTES,
+    deserialize,
+    for_users,
+    rebatch,
+    schema_from_hex,
+    schema_to_hex,
+    serialize,
+    with_columns,
+)
 from .stats import Stats
 from .tokens import Tokens

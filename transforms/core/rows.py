@@ -8,7 +8,8 @@ from .arrays import Array, innermost, unnest
 from .columns import CLEANED, KEPT, SOURCE_FILE, SOURCE_LINE, Column
 
 CHUNK_BYTES = 4 << 20
-"""How much text a batch holds, unless the tokenizer asks for less."""
+"""How much text a batch holds, unless the tokenizer, the task or a cleaning step asks for another size."""
+LARGEST_CHUNK_BYTES = 2 * CHUNK_BYTES
 USUAL_NUMBERS = (-1, -100)
 """What stands for a missing integer, where a reader has no null."""
 

@@ -6,12 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import Array, mix, run_starts, to_numpy, to_row_splits
+from .arrays import Array, gather, mix, run_starts, to_numpy, to_row_splits
 
 _WORD_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 _KEY_BYTES = 16
-_KEY_MASKS = (np.tri(_KEY_BYTES + 1, _KEY_BYTES, -1, np.uint8) * 0xFF).view(np.uint64)
-"""For each length, the two words that keep so many bytes of a key."""
+_KEY_PADDING = np.array(
+    [[0] * size + [0xFF] * (_KEY_BYTES - size) for size in range(_KEY_BYTES + 1)] + [[0xFF] + [0] * (_KEY_BYTES - 1)],
+    np.uint8,
+).view(np.uint64)
+"""For each length, where a key has 0xFF, a byte that UTF-8 never has: behind the token, or first if it is too long."""
 _TOKENS_FOR_NUMPY = range(50_000, 2_000_000)
 _SAMPLED_TOKENS = 2_000
 
@@ -27,8 +30,16 @@ def utf8(strings: pa.Array) -> tuple[Array, Array]:
 
 def from_utf8(row_splits: Array, data: Array | bytes | memoryview, kind: pa.DataType | None = None) -> pa.Array:
     """Build a string array, or an array of the type `kind`, from row splits and bytes. The inverse of `utf8`."""
-    buffers = [None, pa.py_buffer(row_splits.astype(np.int32)), pa.py_buffer(data)]
+    buffers = [None, pa.py_buffer(row_splits.astype(np.int32, copy=False)), pa.py_buffer(data)]
     return pa.Array.from_buffers(kind or pa.string(), len(row_splits) - 1, buffers)
+
+
+def slices(data: Array | bytes, starts: Array, stops: Array) -> pa.StringArray:
+    """Take these ranges of UTF-8, which are in order, as strings."""
+    # The ranges alternate with the gaps between them, so that one `take` drops those.
+    edges = np.empty(2 * len(starts) + 1, np.int32)
+    edges[0], edges[1::2], edges[2::2] = 0, starts, stops
+    return pc.take(from_utf8(edges, data), np.arange(1, len(edges), 2), boundscheck=False)
 
 
 def code_points(strings: pa.StringArray) -> tuple[Array, Array]:
@@ -92,60 +103,65 @@ def hash_tokens(tokens: pa.StringArray) -> Array:
     return mix(mix(first) + last + lengths.view(np.uint64))
 
 
-def dictionary_encode(strings: pa.StringArray, places: Array | None = None) -> tuple[Array, pa.StringArray]:
-    """Return each token's index among the distinct tokens, and those distinct tokens, in the order first seen.
+def dictionary_encode(strings: pa.StringArray) -> tuple[Array, pa.StringArray]:
+    """Return each token's index among the distinct tokens, and those distinct tokens, in the order first seen."""
+    if len(strings) not in _TOKENS_FOR_NUMPY:
+        return _encode_with_arrow(strings)
+    row_splits, data = utf8(strings)
+    return _encode_with_numpy(data, row_splits[:-1], row_splits[1:]) or _encode_with_arrow(strings)
 
-    If only some of the strings are tokens, `places` says which. That spares copying them out.
-    """
-    count = len(strings if places is None else places)
-    if count not in _TOKENS_FOR_NUMPY or not _are_short_and_varied(strings, places):
-        encoded = (strings if places is None else strings.take(places)).dictionary_encode()
-        return to_numpy(encoded.indices), encoded.dictionary
-    places = np.arange(count) if places is None else places
-    firsts = _first_equals(strings, places)
-    distinct = np.flatnonzero(firsts == np.arange(count, dtype=np.int32))
-    indices = np.empty(count, np.int32)
+
+def dictionary_encode_slices(data: Array, starts: Array, stops: Array) -> tuple[Array, pa.StringArray]:
+    """`dictionary_encode` of these `slices`, which mostly spares copying them out."""
+    return _encode_with_numpy(data, starts, stops) or _encode_with_arrow(slices(data, starts, stops))
+
+
+def _encode_with_arrow(strings: pa.StringArray) -> tuple[Array, pa.StringArray]:
+    encoded = strings.dictionary_encode()
+    return to_numpy(encoded.indices), encoded.dictionary
+
+
+def _encode_with_numpy(data: Array, starts: Array, stops: Array) -> tuple[Array, pa.StringArray] | None:
+    """None unless the tokens are short and varied, like Korean words. On those Arrow's hash table is slow."""
+    if len(starts) not in _TOKENS_FOR_NUMPY:
+        return None
+    step = len(starts) // _SAMPLED_TOKENS
+    sample = slices(data, starts[::step], stops[::step])
+    if np.median(to_numpy(pc.binary_length(sample))) > _KEY_BYTES or len(pc.unique(sample)) < 0.6 * len(sample):
+        return None
+    firsts = _first_equals(data, starts, stops)
+    distinct = np.flatnonzero(firsts == np.arange(len(firsts), dtype=np.int32))
+    indices = np.empty(len(firsts), np.int32)
     indices[distinct] = np.arange(len(distinct), dtype=np.int32)
-    return indices.take(firsts), strings.take(places.take(distinct))
+    return gather(indices, firsts), slices(data, starts.take(distinct), stops.take(distinct))
 
 
-def _are_short_and_varied(strings: pa.StringArray, places: Array | None) -> bool:
-    """Whether the tokens are like Korean words, on which Arrow's hash table outgrows the processor's cache."""
-    sampled = np.linspace(0, len(strings if places is None else places) - 1, _SAMPLED_TOKENS, dtype=np.int64)
-    sample = strings.take(sampled if places is None else places[sampled])
-    is_short = to_numpy(pc.binary_length(sample)) < _KEY_BYTES
-    return bool(is_short.mean() > 0.5 and len(pc.unique(sample)) > 0.6 * len(sample))
-
-
-def _first_equals(strings: pa.StringArray, places: Array) -> Array:
-    """For each token, the index among the tokens of the first one that equals it.
+def _first_equals(data: Array, starts: Array, stops: Array) -> Array:
+    """For each token, the index of the first one that equals it.
 
     Each slot of a hash table goes to the first token that falls into it. The few tokens that then find another in
     their slot, or are too long for a key, are left to Arrow.
     """
-    row_splits, data = utf8(strings)
-    starts = row_splits.take(places)
-    lengths = np.minimum(row_splits[1:].take(places) - starts, _KEY_BYTES)
+    lengths = stops - starts
     padded = np.concatenate([data, np.zeros(_KEY_BYTES, np.uint8)])
     windows: Array = np.ndarray(len(data) + 1, f"V{_KEY_BYTES}", padded.data, strides=(1,))
     keys = windows[starts].view(np.uint64).reshape(-1, 2)
-    keys &= _KEY_MASKS.take(lengths, axis=0)
-    keys.view(np.uint8)[:, -1] = lengths  # or a token would equal itself followed by NUL
+    keys |= _KEY_PADDING.take(lengths, axis=0, mode="clip")
 
-    bits = len(places).bit_length() + 1
+    bits = len(starts).bit_length() + 1
     hashes = keys[:, 0] * 0x9E3779B97F4A7C15
     hashes ^= hashes >> 32
     hashes += keys[:, 1]
     hashes *= 0xBF58476D1CE4E5B9
-    slots = (hashes >> (64 - bits)).view(np.int64)
-    table = np.empty(1 << bits, np.int32)
-    table[slots[::-1].copy()] = np.arange(len(places) - 1, -1, -1, dtype=np.int32)  # the last write stays
+    hashes >>= 64 - bits
+    slots, table = hashes.view(np.int64), np.empty(1 << bits, np.int32)
+    table.put(slots[::-1], np.arange(len(starts) - 1, -1, -1, dtype=np.int32))  # the last write stays
     firsts: Array = table.take(slots)
 
-    keys ^= keys.take(firsts, axis=0)
-    left = np.flatnonzero(((keys[:, 0] | keys[:, 1]) != 0) | (lengths == _KEY_BYTES))
-    indices = to_numpy(strings.take(places.take(left)).dictionary_encode().indices)
-    firsts[left] = left[run_starts(np.maximum.accumulate(indices))][indices]
+    differs = keys != keys.take(firsts, axis=0)
+    left = np.flatnonzero((differs.view(np.uint16).ravel() != 0) | (lengths > _KEY_BYTES))
+    indices = _encode_with_arrow(slices(data, starts.take(left), stops.take(left)))[0]
+    firsts[left] = left.compress(run_starts(np.maximum.accumulate(indices))).take(indices)
     return firsts
 
 

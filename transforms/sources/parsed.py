@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..core import REJECTS
 from ..core.arrays import Array, to_numpy
 from ..core.columns import LINE, RAW
-from ..core.strings import from_utf8
+from ..core.strings import slices
 
 TOTALS_AND_UNITS, WHERE = "totals_and_units", "where"
 """The names under which reading counts records as filtered."""
@@ -81,13 +81,6 @@ def split_lines(data: bytes) -> pa.StringArray:
     ends = feeds if data.endswith(b"\n") else np.append(feeds, len(data))
     starts = np.append(0, ends[:-1] + 1)
     return slices(data, starts, ends - ((ends > starts) & (raw[ends - 1] == 13) if data else 0))
-
-
-def slices(data: bytes, starts: Array, stops: Array) -> pa.StringArray:
-    """Take these ranges of UTF-8, which are in order, as strings."""
-    # The ranges alternate with the gaps between them, so that one `take` drops those.
-    row_splits = np.column_stack([starts, stops]).ravel()
-    return from_utf8(row_splits, data).take(np.arange(0, len(row_splits), 2))
 
 
 def is_blank(texts: pa.StringArray) -> Array:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..core import Tokens
 from ..core.arrays import Array, ordinals, rows_of, to_row_splits
-from ..core.strings import code_points, dictionary_encode, distinct_code_points, from_utf8, utf8
+from ..core.strings import code_points, dictionary_encode_slices, distinct_code_points, from_utf8, utf8
 
 _ASCII_SPACES = np.array([chr(code).isspace() for code in range(33)])
 # Every other white space character is one of these lead bytes, and up to two bytes more.
@@ -57,17 +57,16 @@ def _white_space(data: Array) -> Array:
 
 def _split(row_splits: Array, data: Array, is_gap: Array, offsets: bool) -> Tokens:
     """Make a token of each run of bytes between gaps. `is_gap` is a mask over `data`."""
-    is_text = ~is_gap
     # An edge is where text meets a gap or the end of a row. What lies between two edges is a token or a gap.
     is_edge = np.empty(len(data) + 1, bool)
     np.not_equal(is_gap[1:], is_gap[:-1], out=is_edge[1:-1])
     is_edge[row_splits] = True
     edges = np.flatnonzero(is_edge)
-    runs = np.flatnonzero(is_text[edges[:-1]])
-    starts = edges[runs]
+    runs = np.flatnonzero(~is_gap.take(edges[:-1]))
+    starts, stops = edges.take(runs), edges[1:].take(runs)
     token_row_splits = np.searchsorted(starts, row_splits)
-    spans = _spans(row_splits, data, token_row_splits, starts, edges[runs + 1]) if offsets else None
-    return Tokens(token_row_splits, *dictionary_encode(from_utf8(edges, data), runs), spans)
+    spans = _spans(row_splits, data, token_row_splits, starts, stops) if offsets else None
+    return Tokens(token_row_splits, *dictionary_encode_slices(data, starts, stops), spans)
 
 
 def _spans(row_splits: Array, data: Array, token_row_splits: Array, starts: Array, ends: Array) -> Array:
@@ -98,6 +97,7 @@ class Spelling:
 def respell(texts: pa.StringArray, spell: Callable[[str], str], offsets: bool) -> Spelling:
     """Replace each character by the string `spell(character)`, which is called once for each distinct character."""
     row_splits, codes = code_points(texts)
+    codes = codes.astype(np.intp)  # once, and not at each use as an index
     distinct = distinct_code_points(codes)
     spelt = list(map(spell, map(chr, distinct.tolist())))
     letters, indices = np.unique(np.frombuffer("".join(spelt).encode("utf-32-le"), np.uint32), return_inverse=True)

@@ -205,7 +205,7 @@ def _find(tokens: pa.StringArray, vocabulary: Vocabulary) -> Array:
 
     Arrow builds a hash table of one argument at every call, so it is given the smaller array where possible.
     """
-    if len(tokens) <= max(_FEW, len(vocabulary) // 8):
+    if len(tokens) <= max(_FEW, len(vocabulary) // 32):
         return np.array([vocabulary.ids.get(token, -1) for token in tokens.to_pylist()], np.int64)
     known = vocabulary.tokens
     if len(tokens) < len(known) and len(pc.unique(tokens)) == len(tokens):

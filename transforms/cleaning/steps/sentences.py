@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from ...core import Batch
+from ...core import CHUNK_BYTES, Batch
 from ...core.arrays import nest, ranges, to_row_splits, unnest
 from ...core.columns import TEXT
 from ..personal_data import find_spans
@@ -31,6 +31,7 @@ class SplitSentences(Masking, CleaningStep):
     sentences: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = None
 
     libraries = ("sentencex",)
+    chunk_bytes = CHUNK_BYTES
     multiplies_records = True
 
     def apply(self, batch: Batch, offsets: bool) -> Batch:

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from ...cleaning.cleaner import Cleaner
 from ...cleaning.step import NoNormalizerError
-from ...core import Tokens
+from ...core import LARGEST_CHUNK_BYTES, Tokens
 from ...vocabulary.vocabulary import Vocabulary
 from ..huggingface import BERT_INPUTS, BERT_SPECIALS, CONFIG_JSON, TOKENIZER_JSON, Export
 from ..normalizers import normalizers_of
@@ -20,6 +20,11 @@ _SPACES = r"\s\x1c-\x1f"
 
 class Word(Tokenizer):
     sets_placeholders_apart = False
+
+    @property
+    def chunk_bytes(self) -> int:
+        """Words take little memory, and each distinct one is counted and looked up once a chunk."""
+        return LARGEST_CHUNK_BYTES
 
     def split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
         return split_words(texts, offsets)

@@ -6,7 +6,8 @@ import pyarrow.compute as pc
 
 from ....core.arrays import nest
 from ....core.columns import CELLS, LINE, RAW
-from ...parsed import Parsed, slices, split_lines
+from ....core.strings import slices
+from ...parsed import Parsed, split_lines
 from .layout import TableLayout
 from .quoting import row_text, split_cells, split_rows
 

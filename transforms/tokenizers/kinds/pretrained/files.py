@@ -42,6 +42,12 @@ def is_hub_name(source: str, base: str = ".") -> bool:
     return not any(map(storage.exists, (path, *(storage.join(path, name) for name in _VOCABULARIES))))
 
 
+def is_wordpiece(files: dict[str, bytes]) -> bool:
+    """Whether these are the files of a WordPiece tokenizer, told without the time that loading it takes."""
+    found = re.search(rb'"model":\s*\{\s*"type":\s*"(\w+)"', files.get(TOKENIZER_JSON, b""))
+    return bool(found and found[1] == b"WordPiece")
+
+
 def read_stored(folder: str) -> dict[str, bytes]:
     """The tokenizer's files in a version, or in a run's work folder."""
     return _read_present(folder, (TOKENIZER_JSON, CONFIG_JSON, CHAT_TEMPLATE, TOOLS_TEMPLATE))

@@ -72,9 +72,10 @@ def split_bert_words(texts: pa.StringArray, rules: BertRules, offsets: bool) -> 
     is_edge[1:-1] = (classes[1:] | classes[:-1]) != _LETTER
     is_edge[spelling.row_splits] = True
     edges = np.flatnonzero(is_edge)
-    words = np.flatnonzero(classes[edges[:-1]] != _SPACE)
-    starts = edges[words]
-    return BertWords(np.searchsorted(starts, spelling.row_splits), starts, edges[words + 1], codes, spelling.sources)
+    starts_word = is_edge[:-1] & (classes != _SPACE)
+    words = np.flatnonzero(starts_word.take(edges[:-1]))
+    row_splits = to_row_splits(starts_word).take(spelling.row_splits)
+    return BertWords(row_splits, edges.take(words), edges[1:].take(words), codes, spelling.sources)
 
 
 def _normalize_whole(text: str, rules: BertRules) -> tuple[list[int], list[int]]:
