@@ -100,10 +100,12 @@ class ByteLevelBpe:
 
     def _spans(self, row_splits: Array, data: Array, token_splits: Array, ids: Array) -> Array:
         """For each token, the characters of its text that it holds a byte of."""
-        edges = to_row_splits(self._sizes[ids])
+        edges = to_row_splits(self._sizes.take(ids))
         before = to_row_splits(data & 0xC0 != 0x80)  # how many characters start before each byte
-        spans = np.stack([before[edges[:-1] + 1] - 1, before[edges[1:]]], axis=1)
-        return np.asarray(spans - np.repeat(before[row_splits[:-1]], np.diff(token_splits))[:, None], np.int32)
+        row_starts, spans = np.repeat(before[row_splits[:-1]], np.diff(token_splits)), np.empty((len(ids), 2), np.int32)
+        spans[:, 0] = before[1:].take(edges[:-1]) - 1 - row_starts
+        spans[:, 1] = before.take(edges[1:]) - row_starts
+        return spans
 
 
 def _is_found_alike(added: Any) -> bool:

@@ -21,11 +21,11 @@ class Gigatoken:
 
     def encode(self, row_splits: Array, data: Array) -> tuple[Array, Array]:
         """The row splits and ids of these texts of UTF-8. They cross over as arrays, with no object for each."""
+        if not len(data):
+            return np.zeros_like(row_splits), np.empty(0, np.int32)
         import awkward as ak
         import gigatoken
 
-        if not len(data):
-            return np.zeros_like(row_splits), np.empty(0, np.int32)
         characters = ak.contents.NumpyArray(data, parameters={"__array__": "char"})
         texts = ak.contents.ListOffsetArray(
             ak.index.Index64(row_splits), characters, parameters={"__array__": "string"}
