@@ -48,11 +48,10 @@ def _given_words(texts: pa.StringArray, gap: int) -> Tokens:
     sizes = to_numpy(pc.utf8_length(words))
     places = to_row_splits(sizes + gap)
     starts = places[:-1] - np.repeat(places[row_splits[:-1]], np.diff(row_splits))
-    lengths = np.diff(row_splits) * (
-        to_numpy(pc.binary_length(texts)) > 0
-    )  # an empty list has no word, not an empty one
+    has_words = to_numpy(pc.binary_length(texts)) > 0  # an empty list has no word, not an empty one
+    lengths = np.diff(row_splits) * has_words
     kept = ranges(row_splits[:-1], lengths)
-    return Tokens.of_strings(to_row_splits(lengths), words.take(kept), np.stack([starts, starts + sizes], axis=1)[kept])
+    return Tokens(to_row_splits(lengths), kept, words, np.stack([starts, starts + sizes], axis=1).take(kept, axis=0))
 
 
 def _columns(words: Tokens) -> tuple[pa.Array, pa.Array]:

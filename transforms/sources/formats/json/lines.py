@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ....core.columns import FAULT, FIELD, KEPT, LABEL, LINE, RAW, SPLIT_KEY, TEXT, TOKEN_SEPARATOR
 from ...columns import list_flags, wanted_columns
@@ -14,7 +15,7 @@ from ...files.file_ranges import FileRange
 from ...format import MAX_DEPTH
 from ...kept import json_columns
 from ...names import find_columns, respelt_label
-from ...parsed import Parsed
+from ...parsed import Parsed, split_lines
 from ...source import Source
 
 NO_FIELD = "has no field"
@@ -53,16 +54,16 @@ def parse_lines(data: bytes, file_range: FileRange, source: Source) -> Parsed:
                     if reach(record, name) is MISSING:
                         record[name] = ""
                 row = _read_fields(record, raw, wanted, flags, takes_lists, source.folder_columns)
-                rows.append({LINE: line, RAW: raw, **found, **row, **task.read_record(record, row)})
+                rows.append({LINE: line, **found, **row, **task.read_record(record, row)})
             except ValueError as error:
                 if found:  # `where` may yet leave it out
-                    rows.append({LINE: line, RAW: raw, FAULT: str(error), **found})
+                    rows.append({LINE: line, FAULT: str(error), **found})
                 else:
                     parsed.add_reject(line, str(error), raw)
 
-    types = {LINE: pa.int64(), RAW: pa.string()} | dict.fromkeys(
-        [*wanted, *fields, *[FAULT] * bool(fields)], pa.string()
-    )
+    lines = pa.array([row[LINE] for row in rows], pa.int64())
+    parsed.columns |= {LINE: lines, RAW: pc.utf8_trim_whitespace(split_lines(data).take(lines))}
+    types = dict.fromkeys([*wanted, *fields, *[FAULT] * bool(fields)], pa.string())
     types |= dict.fromkeys(flags.values(), pa.bool_()) | dict(task.record_columns)
     for name, kind in types.items():
         values = [row.get(name) for row in rows]
