@@ -69,6 +69,7 @@ class Jobs:
         return [
             self._malmoi("malmoi", self._pretrained(GPT2) | _PACKED),
             *self._bare_loop("gigatoken", "packed_gigatoken", GPT2),
+            *self._bare_loop("gigatoken-checked", "packed_gigatoken_checked", GPT2),
             self._writing_alone(),
             self._malmoi("malmoi-smollm2", self._pretrained(SMOL) | _PACKED),
             self._malmoi("malmoi-bpe", {"tokenizer.kind": "bpe"} | _PACKED | {"sequence.add_special_tokens": False}),
@@ -78,6 +79,7 @@ class Jobs:
         return [
             self._malmoi("malmoi", self._pretrained(LLAMA) | _PACKED),
             *self._bare_loop("gigatoken", "packed_gigatoken", LLAMA),
+            *self._bare_loop("gigatoken-checked", "packed_gigatoken_checked", LLAMA),
             self._writing_alone(),
         ]
 

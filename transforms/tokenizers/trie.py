@@ -89,7 +89,7 @@ class Trie:
         end, or is too long, is one UNKNOWN piece.
         """
         piece_at = np.full(len(codes), _NO_PIECE, np.int32)
-        end_at = np.empty(len(codes), np.int64)
+        end_at = np.empty(len(codes), np.int32)
         failed = ends - starts > self._longest_word
         positions, limits, root = starts[~failed], ends[~failed], _WORD_START
         while len(positions):
