@@ -1,9 +1,11 @@
 import gzip
 import hashlib
+import json
 import random
 import threading
 
 import apache_beam as beam
+import pyarrow.parquet as pq
 import pytest
 
 from malmoi.pipeline import run
@@ -39,6 +41,24 @@ def test_bytes_depend_on_neither_workers_nor_chunks(tmp_path, monkeypatch):
     assert one.digests() == two.digests() == small.digests()
     assert len(one.digests()) == 13
     assert sum(counts["records_read"] for counts in small.manifest["splits"].values()) == 1200
+
+
+@pytest.mark.parametrize("tokenizer", [{"kind": "word"}, {"kind": "pretrained", "source": "vocab.txt"}])
+def test_plain_rows_of_words_come_in_larger_chunks_with_the_same_ids(tmp_path, tokenizer):
+    pick, words = random.Random(0), [letter * 60 for letter in "abc"]
+    text = "".join(" ".join(pick.choices(words, k=20)) + "\n" for _ in range(4000))
+    pieces = "\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *words])
+    write_files(tmp_path, {"a.txt": text, "vocab.txt": pieces})
+
+    def chunks_and_ids(**output):
+        config = {"input": {"paths": "a.txt"}, "tokenizer": tokenizer, "output": {"path": "datasets", **output}}
+        write_files(tmp_path, {"config.yaml": json.dumps(config)})
+        result = run(tmp_path / "config.yaml")
+        return result.chunks, pq.read_table(f"{result.path}/parquet")["input_ids"]
+
+    (larger, ids), (smaller, with_offsets) = chunks_and_ids(), chunks_and_ids(offsets=True)
+    assert (larger, smaller) == (1, 2)
+    assert ids.equals(with_offsets)
 
 
 def test_the_manifest_lists_every_file(tmp_path):

@@ -8,6 +8,7 @@ from malmoi.transforms.core.arrays import distinct_indices, from_mask, partition
 from malmoi.transforms.core.strings import (
     code_points,
     dictionary_encode,
+    dictionary_encode_slices,
     from_code_points,
     from_utf8,
     hash_tokens,
@@ -49,6 +50,19 @@ def test_distinct_tokens_are_numbered_in_the_order_first_seen(letters, count):
     words += [word + rng.choice(letters) for word in words]
     tokens = rng.choices(words, k=count)
     indices, distinct = dictionary_encode(pa.array(["앞", *tokens, "뒤"])[1:-1])
+    assert distinct.to_pylist() == list(dict.fromkeys(tokens))
+    assert distinct.take(indices).to_pylist() == tokens
+
+
+@pytest.mark.parametrize("start", ["", "가", "가나다라", "가나다라마", "가나다라마바"])
+def test_words_that_differ_only_around_the_end_of_a_key_stay_apart(start):
+    rng = random.Random(0)
+    tokens = [start + "".join(rng.choices("ab\0", k=rng.randint(1, 6))) for _ in range(20_000)]
+    tokens += [f"낱말{number}" for number in range(50_000)]
+    rng.shuffle(tokens)
+    sizes = np.array([len(token.encode()) for token in tokens])
+    stops, data = np.cumsum(sizes + 1) - 1, np.frombuffer(" ".join(tokens).encode(), np.uint8)
+    indices, distinct = dictionary_encode_slices(data, stops - sizes, stops)
     assert distinct.to_pylist() == list(dict.fromkeys(tokens))
     assert distinct.take(indices).to_pylist() == tokens
 

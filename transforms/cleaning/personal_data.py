@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from ..core.arrays import Array, to_row_splits
 from ..core.columns import TOKEN_SEPARATOR
 
 Kind = Literal["rrn", "phone", "email", "card"]
@@ -62,12 +63,17 @@ def plain_patterns(kinds: tuple[Kind, ...]) -> dict[str, str]:
 
     They decode no escape, and take each number whose check digit `_kind_of` would have to test.
     """
-    local_part, patterns = "[-A-Za-z0-9._%+']{1,256}", {}
-    for kind, pattern in _PATTERNS.items():
-        is_no_fraction, is_no_year = r"(?!(?<=\d\.)\d{9})", f"(?!{_YEARS})" * (kind == "card")
-        is_no_address = f"(?!{local_part}{_DOMAIN})" * ("email" in kinds)
-        patterns[kind] = rf"(?=[\d(+＋]){is_no_fraction}{is_no_year}{is_no_address}{_alone(_with_wide_digits(pattern))}"
-    patterns["email"] = rf"{_EMAIL_START}(?!{local_part}{_ICON}(?![A-Za-z]|\.[A-Za-z]{{2}})){_EMAIL.pattern}"
+    local_part = "[-A-Za-z0-9._%+']{1,256}"
+    may_be_number = r"(?=[\d(+＋])"
+    is_no_fraction = r"(?!(?<=\d\.)\d{9})"
+    is_no_address = f"(?!{local_part}{_DOMAIN})" if "email" in kinds else ""
+    is_no_icon = rf"(?!{local_part}{_ICON}(?![A-Za-z]|\.[A-Za-z]{{2}}))"
+
+    def number(kind: str) -> str:
+        is_no_year = f"(?!{_YEARS})" if kind == "card" else ""
+        return may_be_number + is_no_fraction + is_no_year + is_no_address + _alone(_with_wide_digits(_PATTERNS[kind]))
+
+    patterns = {kind: number(kind) for kind in _PATTERNS} | {"email": _EMAIL_START + is_no_icon + _EMAIL.pattern}
     return {kind: f"{_INVISIBLE}{{0,8}}{pattern}" for kind, pattern in patterns.items() if kind in kinds}
 
 
@@ -85,18 +91,29 @@ def find_spans(text: str, kinds: tuple[Kind, ...]) -> list[Span]:
     if "email" in kinds:  # searched apart, since a number may reach into an address
         addresses = (match for match in _EMAIL.finditer(plain) if not re.search(f"{_ICON}$", match[0]))
         found += [(*match.span(), placeholder("email")) for match in addresses]
+    spans = _without_overlaps(found)
+    if plain == text or not spans:
+        return spans
+    places = _places_before_unescaping(text, len(plain))
+    return [(int(places[start]), int(places[end]), name) for start, end, name in spans]
+
+
+def _without_overlaps(found: list[Span]) -> list[Span]:
+    """The spans in order. Each starts no earlier than the one before it ends."""
     spans: list[Span] = []
     for start, end, name in sorted(found, key=lambda span: (span[0], -span[1])):
         if end > (done := spans[-1][1] if spans else 0):
             spans.append((max(start, done), end, name))
-    if plain == text or not spans:
-        return spans
-    widths, saved = np.ones(len(plain), np.int64), 0
+    return spans
+
+
+def _places_before_unescaping(text: str, plain_length: int) -> Array:
+    """For each place in the text without its escapes, the place in the text itself."""
+    widths, saved = np.ones(plain_length, np.int64), 0
     for escape in _ESCAPE.finditer(text):
         widths[escape.start() - saved] = len(escape[0])
         saved += len(escape[0]) - 1
-    places = np.append(0, np.cumsum(widths))
-    return [(int(places[start]), int(places[end]), name) for start, end, name in spans]
+    return to_row_splits(widths)
 
 
 def _unescape(escape: re.Match[str]) -> str:
