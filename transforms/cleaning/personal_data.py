@@ -33,14 +33,18 @@ _PATTERNS = {
 }
 _EMAIL_START = "(?<![-A-Za-z0-9._%+])"
 _DOMAIN = r"(?:[@＠](?:[-A-Za-z0-9]+\.)+| @ (?:[-A-Za-z0-9]+(?:\.| \. ))+)[A-Za-z]{2,}"  # the second, in tokenized text
-_EMAIL = re.compile(rf"{_EMAIL_START}[-A-Za-z0-9._%+]++(?:'[-A-Za-z0-9._%+]++)?{_DOMAIN}")
+_LOCAL_PART = "[-A-Za-z0-9._%+']{1,256}"
+_ADDRESS = rf"[-A-Za-z0-9._%+]++(?:'[-A-Za-z0-9._%+]++)?{_DOMAIN}"
+_EMAIL = re.compile(f"{_EMAIL_START}(?:{_ADDRESS})+")  # addresses that touch each other count as one
 _INVISIBLE = r"[\u200b-\u200d\u2060\ufeff]"
 _ESCAPE = re.compile(r"(?<!\\)\\++(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])|%(?P<url>40)|" + _INVISIBLE + "++(?P<shown>.)")
 _AT = "[@＠]|&#0*64;|&#[xX]0*40;|&commat;"
 _WORD_WITH_AT = re.compile(rf"(?<![^\s,\"])(?:(?!{_AT})[^\s,\"])*+(?:{_AT})[^\s,\"]*")
 _CUT_AT = re.compile(rf"(?<![^\s,\"'])(?:{_AT})|(?:{_AT})(?![^\s,\"'])")
 _ICON, _YEARS = r"@\dx\.(?:png|jpe?g|gif|webp)", r"(?:(?:1[5-9]|20)\d\d\W*){4}"
+_IS_NO_ICON = rf"(?!{_LOCAL_PART}{_ICON}(?![A-Za-z]|\.[A-Za-z]{{2}}|{_ADDRESS}))"
 _MOST_DIGITS = 8
+END_OF_NUMBER = "\ufdd0"  # a noncharacter, which Unicode sets aside for such use
 _MASKED = "[MASKED]"
 
 
@@ -58,28 +62,28 @@ def _numbers(kinds: tuple[Kind, ...]) -> re.Pattern[str]:
     return re.compile(_alone("|".join(own) or "(?!)"))
 
 
-def plain_patterns(kinds: tuple[Kind, ...]) -> dict[str, str]:
-    """A pattern for each kind, to apply in turn where no code can run.
+def any_number_pattern(kinds: tuple[Kind, ...]) -> str:
+    """One pattern for the numbers of these kinds, for where no code can run.
 
-    They decode no escape, and take each number whose check digit `_kind_of` would have to test.
+    It decodes no escape, and takes each number whose check digit `_kind_of` would have to test.
     """
-    local_part = "[-A-Za-z0-9._%+']{1,256}"
     may_be_number = r"(?=[\d(+＋])"
     is_no_fraction = r"(?!(?<=\d\.)\d{9})"
-    is_no_address = f"(?!{local_part}{_DOMAIN})" if "email" in kinds else ""
-    is_no_icon = rf"(?!{local_part}{_ICON}(?![A-Za-z]|\.[A-Za-z]{{2}}))"
+    is_no_year = f"(?!{_YEARS})"
+    is_no_address = f"(?!{_IS_NO_ICON}{_LOCAL_PART}{_DOMAIN})" if "email" in kinds else ""
+    return may_be_number + is_no_fraction + is_no_year + is_no_address + _numbers(kinds).pattern
 
-    def number(kind: str) -> str:
-        is_no_year = f"(?!{_YEARS})" if kind == "card" else ""
-        return may_be_number + is_no_fraction + is_no_year + is_no_address + _alone(_with_wide_digits(_PATTERNS[kind]))
 
-    patterns = {kind: number(kind) for kind in _PATTERNS} | {"email": _EMAIL_START + is_no_icon + _EMAIL.pattern}
-    return {kind: f"{_INVISIBLE}{{0,8}}{pattern}" for kind, pattern in patterns.items() if kind in kinds}
+def marked_patterns(kinds: tuple[Kind, ...]) -> dict[str, str]:
+    """A pattern for each kind, to apply in turn once `END_OF_NUMBER` stands behind each number that was found."""
+    patterns = {"email": f"{_EMAIL_START}{_IS_NO_ICON}(?:{_ADDRESS})+|(?<={END_OF_NUMBER}){_DOMAIN}(?:{_ADDRESS})*"}
+    patterns |= {kind: _alone(_with_wide_digits(each)) + END_OF_NUMBER for kind, each in _PATTERNS.items()}
+    return {kind: f"{_INVISIBLE}{{0,8}}(?:{each})" for kind, each in patterns.items() if kind in kinds}
 
 
 def _alone(numbers: str) -> str:
     """A number must stand alone, and not within a longer one such as an ISBN."""
-    return rf"(?<!\d)(?<!\d-)(?:{numbers})(?!\d|-\d|\.(?!0\b)\d)"
+    return rf"(?:(?=[(+＋])|(?<!\d)(?<!\d-))(?:{numbers})(?!\d|-\d|\.(?!0\b)\d)"
 
 
 def find_spans(text: str, kinds: tuple[Kind, ...]) -> list[Span]:
@@ -89,7 +93,7 @@ def find_spans(text: str, kinds: tuple[Kind, ...]) -> list[Span]:
         (*match.span(), placeholder(kind)) for match in _numbers(kinds).finditer(plain) if (kind := _kind_of(match))
     ]
     if "email" in kinds:  # searched apart, since a number may reach into an address
-        addresses = (match for match in _EMAIL.finditer(plain) if not re.search(f"{_ICON}$", match[0]))
+        addresses = (match for match in _EMAIL.finditer(plain) if not re.fullmatch(f"[^@＠]+{_ICON}", match[0]))
         found += [(*match.span(), placeholder("email")) for match in addresses]
     spans = _without_overlaps(found)
     if plain == text or not spans:

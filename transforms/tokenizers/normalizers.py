@@ -4,12 +4,10 @@ from typing import Any
 
 from ..cleaning.cleaner import Cleaner
 from ..cleaning.normalizing import Normalize
-from ..cleaning.oniguruma import escape, replacing
+from ..cleaning.oniguruma import replacing
 from ..cleaning.step import NoNormalizerError, Normalizer, TokenFilter
 from ..vocabulary.vocabulary import Vocabulary
 from .huggingface import SERVE_OTHERWISE, added_tokens
-
-_LOWERCASE = {"type": "Lowercase"}
 
 
 def normalizers_of(cleaner: Cleaner, separators: str | None = None) -> list[Normalizer]:
@@ -42,11 +40,7 @@ def subword_cleaning(
         nearest = Normalize(normalize="none" if clean.normalize == "none" else "NFC", lowercase=clean.lowercase)
         note = f"needs clean text, as {error}; clean it first, or {SERVE_OTHERWISE}"
         return nearest.as_normalizers(), added_tokens(vocabulary, cleaner.placeholders), note
-    # The library looks for what its normalizers make of an added token, so that must be the placeholder again.
-    # A caller that masks its texts itself needs that too.
-    if _LOWERCASE in normalizers:
-        place = normalizers.index(_LOWERCASE) + 1
-        normalizers[place:place] = [replacing(escape(each.lower()), each) for each in cleaner.placeholders]
+    # The library looks for what its normalizers make of an added token, which is the placeholder again.
     return normalizers, [each | {"normalized": True} for each in added_tokens(vocabulary, cleaner.placeholders)], None
 
 

@@ -25,12 +25,18 @@ def test_dates_isbns_and_amounts_are_spared(text):
     [
         ("1.010-1234-5678 10.02-123-4567", "1.[PHONE] 10.[PHONE]"),
         ("010 1234 5678kim@a.com 2021 2022 2023 2024kim@a.com", "[PHONE][EMAIL] 2021 2022 2023 [EMAIL]"),
+        ("a@b.com-kim@c.com a@b.com010-1234-5678kim@c.com a@b.com_logo@2x.png", "[EMAIL] [EMAIL] [EMAIL]"),
         ("4111111111111111 명의자 9001011234567 개인", "[CARD] 명의자 [RRN] 개인"),
         (r"\ucc98010-1234-5678 \nkim@example.com 9001011234567.0", r"\ucc98[PHONE] \n[EMAIL] [RRN].0"),
     ],
 )
 def test_found_beside_what_could_hide_it(text, masked):
     assert tokens_of([text], {"mask": ALL}) == [masked.split()]
+
+
+def test_a_text_that_was_masked_before_keeps_its_placeholders_under_lowercase():
+    tokens = tokens_of(["Call [PHONE] or 010-1234-5678, not [CARD]"], {"mask": ["phone"], "lowercase": True})
+    assert tokens == [["call", "[PHONE]", "or", "[PHONE],", "not", "[card]"]]
 
 
 @pytest.mark.parametrize("kind", ["morph", "syllable", "jaso", "wordpiece", "bpe", "unigram"])

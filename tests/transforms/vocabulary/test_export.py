@@ -54,6 +54,10 @@ def test_the_library_alone_cleans_and_masks_as_the_dataset_did(tmp_path, kind, l
     spared = [each for each in SPARED if each not in CHECKED_BY_DIGIT]
     lines = [f"그 번호는{text}로, {text}.  ㅋㅋㅋㅋ ΟΔΟΣ Σ 1999년" for text in (*PERSONAL, *spared)] + kowiki()[::400]
     lines += ["the 010 1234 5678kim@a.com 010-1234-5678kim@a.com \ufeff010-1234-5678"] * 2
+    lines += [
+        "010 1234 5678 4111 1111 1111 1111 010 1234 5678@a.com a@b.com-kim@c.com",
+        "a [PHONE] b [Email] [rrn]",
+    ] * 2
     clean = CLEANING | {"lowercase": lowercase}
     clean |= {"stopwords": "korean", "min_token_length": 2} if kind == "word" else {}
     built = build(tmp_path, {"in.txt": "\n".join(lines)}, clean=clean, tokenizer={"kind": kind}, sequence=RAGGED)
@@ -69,10 +73,25 @@ def test_a_number_that_only_its_check_digit_spares_is_masked_by_the_library():
     assert normalized(CleanSettings(mask=ALL), " ".join(CHECKED_BY_DIGIT)) == "[CARD] [RRN]"
 
 
+@pytest.mark.parametrize("kinds", [ALL, ["phone", "card"], ["email"], ["rrn", "email"]])
+def test_the_library_masks_neighbours_as_the_dataset_does(kinds):
+    draw, clean = random.Random(0), CleanSettings(mask=kinds)
+    parts = ["010 1234 5678", "010-1234-5678", "(02) 123-4567", "+82 10 1234 5678", "900101-1234568"]
+    parts += ["4111 1111 1111 1111", "4111-0502-1111-1111", "kim@example.com", "a.b@c.co.kr", "번호", "1234"]
+    library = library_normalizer(clean)
+    for _ in range(2000):
+        text = "".join(draw.choice(parts) + draw.choice([" ", " ", ", ", "/", "-", "_", "\n"]) for _ in range(4))
+        assert library.normalize_str(text) == clean.cleaner.steps[-1].serve_text(text), text
+
+
 def normalized(clean, text):
+    return library_normalizer(clean).normalize_str(text)
+
+
+def library_normalizer(clean):
     description = json.loads(Tokenizer(models.BPE()).to_str())
     description["normalizer"] = {"type": "Sequence", "normalizers": normalizers_of(clean.cleaner)}
-    return Tokenizer.from_str(json.dumps(description)).normalizer.normalize_str(text)
+    return Tokenizer.from_str(json.dumps(description)).normalizer
 
 
 def test_a_random_pattern_is_refused_or_replaces_as_in_python():

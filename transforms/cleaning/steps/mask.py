@@ -1,27 +1,33 @@
 """`clean.mask`: personal data becomes a placeholder, in the texts and in all else that is stored of a record."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
+import pyarrow.compute as pc
 from pydantic import BeforeValidator
 
 from ...core import Batch, rewrite_rejects
+from ...core.arrays import to_numpy
 from ...core.columns import MESSAGES, SPELLING, TextField
 from ...core.strings import rewrite
 from ...settings import Settings
 from ..alignment import Stretch, retrace
 from ..masked_columns import Masker, mask_column, mask_json
-from ..oniguruma import replacing, translate
+from ..oniguruma import escape, replacing, translate
 from ..personal_data import (
+    END_OF_NUMBER,
     MAY_HOLD,
     Kind,
     Span,
+    any_number_pattern,
     find_spans,
     find_spans_in_tokens,
+    marked_patterns,
+    mask_text,
     placeholder,
-    plain_patterns,
     scrub,
     with_placeholders,
 )
@@ -43,17 +49,35 @@ class Masking(Settings):
 
 
 class Mask(Masking, CleaningStep):
+    """With `lowercase`, it also restores the placeholders of a text that was masked before."""
+
+    lowercase: bool = False
+
     changes_ids = respells_tokens = acts_on_tokens = True
 
     def apply(self, batch: Batch, offsets: bool) -> Batch:
+        for field in batch.text_fields("text") if self.lowercase else ():
+            texts, pattern = batch[field.text], "|".join(re.escape(each.lower()) for each in self.placeholders)
+            rows = np.flatnonzero(to_numpy(pc.match_substring_regex(texts, pattern).fill_null(False)))
+            batch = batch.with_columns({field.text: rewrite(texts, rows, self._restore_placeholders)})
         masker = Masker(MAY_HOLD, partial(find_spans, kinds=self.mask), partial(find_spans_in_tokens, kinds=self.mask))
         return mask_batch(batch, masker, partial(scrub, kinds=self.mask), offsets)
 
     def serve_text(self, text: str) -> str:
-        return with_placeholders(text, find_spans(text, kinds=self.mask))
+        return mask_text(self._restore_placeholders(text) if self.lowercase else text, self.mask)
 
     def as_normalizers(self) -> list[Normalizer]:
-        return [replacing(translate(pattern), placeholder(kind)) for kind, pattern in plain_patterns(self.mask).items()]
+        """A normalizer replaces one kind, and could cut into a number of another. So all are first found and marked."""
+        steps = [replacing(escape(each.lower()), each) for each in self.placeholders if self.lowercase]
+        if self.mask != ("email",):
+            steps.append(replacing(translate(any_number_pattern(self.mask)) + r"\K", END_OF_NUMBER))
+        patterns = marked_patterns(self.mask)
+        return steps + [replacing(translate(pattern), placeholder(kind)) for kind, pattern in patterns.items()]
+
+    def _restore_placeholders(self, text: str) -> str:
+        for each in self.placeholders:
+            text = text.replace(each.lower(), each)
+        return text
 
 
 def mask_batch(batch: Batch, masker: Masker, mask_reject: Callable[[str], str], offsets: bool) -> Batch:
