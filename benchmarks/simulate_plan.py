@@ -23,7 +23,7 @@ from malmoi.pipeline.job.plan import make_plan
 from malmoi.pipeline.job.workspace import Workspace
 from malmoi.pipeline.job.write import stage as writing
 from malmoi.pipeline.runners.runner import Graph
-from malmoi.transforms.core import CHUNK_BYTES, Location
+from malmoi.transforms.core import LARGEST_CHUNK_BYTES, Location
 from malmoi.transforms.sources.files.file_ranges import FileRange, Scan
 from malmoi.transforms.sources.files.input_file import InputFile
 
@@ -54,7 +54,7 @@ class Simulation:
         self.sample, self.planned = sample, 0
         self.graphs: dict[str, int] = {}
         self.files = [
-            InputFile(f"gs://a-bucket/corpus/{name}", name, CHUNKS_A_FILE * CHUNK_BYTES, 0, "train", "text")
+            InputFile(f"gs://a-bucket/corpus/{name}", name, CHUNKS_A_FILE * LARGEST_CHUNK_BYTES, 0, "train", "text")
             for name in (f"part-{number:05}.txt" for number in range(chunks // CHUNKS_A_FILE))
         ]
 
@@ -109,7 +109,8 @@ def scan_of(file: InputFile) -> Scan:
     def file_range(number: int) -> FileRange:
         sha256 = hashlib.sha256(f"{file.name}{number}".encode()).hexdigest()
         source = Location(file.path, file.name, 15_000 * number)
-        return FileRange(source, file.format, "", file.path, number * CHUNK_BYTES, CHUNK_BYTES, sha256, 15_000)
+        size = LARGEST_CHUNK_BYTES
+        return FileRange(source, file.format, "", file.path, number * size, size, sha256, 15_000)
 
     return Scan(file, file_range(-1).sha256, list(map(file_range, range(CHUNKS_A_FILE))))
 
