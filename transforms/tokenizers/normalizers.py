@@ -40,7 +40,7 @@ def subword_cleaning(
         nearest = Normalize(normalize="none" if clean.normalize == "none" else "NFC", lowercase=clean.lowercase)
         note = f"needs clean text, as {error}; clean it first, or {SERVE_OTHERWISE}"
         return nearest.as_normalizers(), added_tokens(vocabulary, cleaner.placeholders), note
-    # The library looks for what its normalizers make of an added token, which is the placeholder again.
+    # The placeholders are looked for in the normalized text, since it is the normalizers that write them.
     return normalizers, [each | {"normalized": True} for each in added_tokens(vocabulary, cleaner.placeholders)], None
 
 

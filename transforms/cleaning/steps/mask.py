@@ -49,7 +49,7 @@ class Masking(Settings):
 
 
 class Mask(Masking, CleaningStep):
-    """With `lowercase`, it also restores the placeholders of a text that was masked before."""
+    """Replaces personal data by placeholders, and restores those that `lowercase` has changed."""
 
     lowercase: bool = False
 
@@ -67,9 +67,10 @@ class Mask(Masking, CleaningStep):
         return mask_text(self._restore_placeholders(text) if self.lowercase else text, self.mask)
 
     def as_normalizers(self) -> list[Normalizer]:
-        """A normalizer replaces one kind, and could cut into a number of another. So all are first found and marked."""
         steps = [replacing(escape(each.lower()), each) for each in self.placeholders if self.lowercase]
         if self.mask != ("email",):
+            # A normalizer has one placeholder, and alone might cut into a number of another kind. So one search marks
+            # where each number ends, and then each kind's normalizer takes only marked ones.
             steps.append(replacing(translate(any_number_pattern(self.mask)) + r"\K", END_OF_NUMBER))
         patterns = marked_patterns(self.mask)
         return steps + [replacing(translate(pattern), placeholder(kind)) for kind, pattern in patterns.items()]

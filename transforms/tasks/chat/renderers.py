@@ -52,8 +52,8 @@ def render_records(
     batch: Batch, tokenizer: Tokenizer, render: Render, reasons: dict[int, str]
 ) -> Iterator[list[Pieces]]:
     """Each record's sequences. One that cannot be rendered gives none, and `reasons` gets its row and why."""
-    check_templates(tokenizer)  # a template that is refused would only end the child
     templates = _templates_of(tokenizer)
+    _renderers(templates)  # a template that is refused would only end the child
     is_large = batch[TEXT.text].nbytes + batch[MESSAGES].nbytes >= _BYTES_FOR_A_CHILD
     for start in range(0, len(batch), _RECORDS_AT_ONCE):
         frames, texts = (batch[name].slice(start, _RECORDS_AT_ONCE).to_pylist() for name in (MESSAGES, TEXT.text))

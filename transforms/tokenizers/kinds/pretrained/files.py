@@ -43,7 +43,7 @@ def is_hub_name(source: str, base: str = ".") -> bool:
 
 
 def is_wordpiece(files: dict[str, bytes]) -> bool:
-    """Whether these are the files of a WordPiece tokenizer, told without the time that loading it takes."""
+    """Whether these are the files of a WordPiece tokenizer. A search is far quicker than loading them."""
     found = re.search(rb'"model":\s*\{\s*"type":\s*"(\w+)"', files.get(TOKENIZER_JSON, b""))
     return bool(found and found[1] == b"WordPiece")
 
