@@ -9,6 +9,7 @@ from malmoi.transforms.core.strings import (
     code_points,
     dictionary_encode,
     dictionary_encode_slices,
+    find_bytes,
     from_code_points,
     from_utf8,
     hash_tokens,
@@ -88,3 +89,14 @@ def test_a_slice_of_a_mask_gives_its_positions_back():
 def test_distinct_indices_are_numpys(count, most):
     values = np.random.default_rng(0).integers(0, most, count, np.int32)
     assert all(map(np.array_equal, distinct_indices(values), np.unique(values, return_inverse=True)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sequences_are_found_across_the_edges_of_blocks(seed, monkeypatch):
+    monkeypatch.setattr("malmoi.transforms.core.strings._BYTES_A_BLOCK", 7)
+    draw = random.Random(seed)
+    for _ in range(100):
+        data = bytes(draw.choices(b"abc", k=draw.randrange(40)))
+        sought = [bytes(draw.choices(b"abc", k=draw.randint(1, 9))) for _ in range(draw.randrange(4))]
+        wanted = [start for start in range(len(data)) if data.startswith(tuple(sought), start)]
+        assert find_bytes(np.frombuffer(data, np.uint8), sought).tolist() == wanted

@@ -129,12 +129,10 @@ class _Spooled(NamedTuple):
 
 def _spool(batch: pa.RecordBatch, starts: range, folder: str) -> _Spooled:
     path = f"{folder}/{uuid.uuid4().hex}.arrow"  # a retried task's file is never named to anyone
-    sink, edges = pa.BufferOutputStream(), [0]
-    for part in _cut(batch, starts):
-        with pa.ipc.new_stream(sink, part.schema) as writer:
-            writer.write_batch(part)
-        edges.append(sink.tell())
-    storage.write(path, sink.getvalue())
+    edges = [0]
+    with storage.create(path) as stream:
+        for part in _cut(batch, starts):
+            edges.append(edges[-1] + stream.write(serialize(part)))
     return _Spooled(path, edges)
 
 

@@ -18,7 +18,7 @@ from pydantic import BeforeValidator
 from ..core import Batch
 from ..core.arrays import Array, to_numpy
 from ..core.columns import MESSAGES
-from ..core.strings import rewrite, rows_with, utf8
+from ..core.strings import find_where, rewrite, rows_with, utf8
 from ..settings import Settings
 from .alignment import Stretch, retrace
 from .step import CleaningStep, NoNormalizerError, Normalizer
@@ -133,10 +133,13 @@ def unusual_rows(texts: pa.StringArray, latin_1_too: bool = True) -> Array:
     Without `latin_1_too` only NFC is in question, and the rows are just those with a character that it may change.
     """
     row_splits, data = utf8(texts)
-    lead, following = data[:-1], data[1:]
-    hanja_or_hangul = (lead - 0xE4 <= 0xED - 0xE4) & ((lead != 0xEA) | (following >= 0xB0))
-    hanja_or_hangul &= (lead != 0xED) | (following < 0x9E)
-    unusual = np.flatnonzero((lead >= (0xC2 if latin_1_too else 0xCC)) & ~hanja_or_hangul)
+
+    def is_unusual(lead: Array, following: Array) -> Array:
+        hanja_or_hangul = (lead - 0xE4 <= 0xED - 0xE4) & ((lead != 0xEA) | (following >= 0xB0))
+        hanja_or_hangul &= (lead != 0xED) | (following < 0x9E)
+        return np.asarray((lead >= (0xC2 if latin_1_too else 0xCC)) & ~hanja_or_hangul)
+
+    unusual = find_where(data, is_unusual, 2)
     if not latin_1_too:
         unusual = unusual[_may_compose(data, unusual)]
     return np.unique(np.searchsorted(row_splits, unusual, "right") - 1)

@@ -17,6 +17,7 @@ _KEY_PADDING = np.array(
 """For each length, where a key has 0xFF, a byte that UTF-8 never has: behind the token, or first if it is too long."""
 _TOKENS_FOR_NUMPY = range(50_000, 2_000_000)
 _SAMPLED_TOKENS = 2_000
+_BYTES_A_BLOCK = 1 << 20
 
 
 def utf8(strings: pa.Array) -> tuple[Array, Array]:
@@ -69,12 +70,32 @@ def rows_with(strings: pa.StringArray, sequences: Iterable[bytes]) -> Array:
 
 def find_bytes(data: Array, sequences: Iterable[bytes]) -> Array:
     """Where these sequences start. If they are few and rare, it is several times as fast as `find` or a pattern."""
+    sought = list(sequences)
+
+    def starts_any(*shifted: Array) -> Array:
+        found = np.zeros(len(shifted[0]), bool)
+        for sequence in sought:
+            is_start = shifted[0] == sequence[0]
+            for following, byte in zip(shifted[1:], sequence[1:], strict=False) if is_start.any() else ():
+                is_start &= following == byte
+            found |= is_start
+        return found
+
+    return find_where(data, starts_any, max(map(len, sought), default=1))
+
+
+def find_where(data: Array, test: Callable[..., Array], width: int = 1) -> Array:
+    """The positions of the bytes that pass a test, which gets a block at a time so that its passes stay in the cache.
+
+    It is given `width` arrays: the bytes, the bytes that follow them, and so on. Past the end those are 0xFF.
+    """
     found = [np.empty(0, np.int64)]
-    for sequence in sequences:
-        is_start = data[: max(len(data) - len(sequence) + 1, 0)] == sequence[0]
-        for distance, byte in enumerate(sequence[1:], 1) if is_start.any() else ():
-            is_start &= data[distance:][: len(is_start)] == byte
-        found.append(np.flatnonzero(is_start))
+    for start in range(0, len(data), _BYTES_A_BLOCK):
+        size = min(len(data) - start, _BYTES_A_BLOCK)
+        block = data[start : start + size + width - 1]
+        if missing := size + width - 1 - len(block):
+            block = np.append(block, np.full(missing, 0xFF, np.uint8))
+        found.append(start + np.flatnonzero(test(*(block[shift : shift + size] for shift in range(width)))))
     return np.concatenate(found)
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..core import REJECTS
 from ..core.arrays import Array, to_numpy
 from ..core.columns import LINE, RAW
-from ..core.strings import slices
+from ..core.strings import find_bytes, slices
 
 TOTALS_AND_UNITS, WHERE = "totals_and_units", "where"
 """The names under which reading counts records as filtered."""
@@ -77,7 +77,7 @@ class Parsed:
 def split_lines(data: bytes) -> pa.StringArray:
     """Cut UTF-8 into its lines, which end at LF or CRLF only."""
     raw = np.frombuffer(data, np.uint8)
-    feeds = np.flatnonzero(raw == 10)
+    feeds = find_bytes(raw, [b"\n"])
     ends = feeds if data.endswith(b"\n") else np.append(feeds, len(data))
     starts = np.append(0, ends[:-1] + 1)
     return slices(data, starts, ends - ((ends > starts) & (raw[ends - 1] == 13) if data else 0))

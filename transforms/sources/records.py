@@ -1,6 +1,5 @@
 """Scanning a part of the input, and reading a chunk into one batch of records."""
 
-import hashlib
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
+import google_crc32c
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -243,7 +243,7 @@ def _read_unchanged(file_ranges: tuple[FileRange, ...]) -> Iterator[bytes]:
             stretch = b""
         for file_range in together:
             data = stretch[file_range.start - start : file_range.start - start + file_range.size]
-            if hashlib.sha256(data).hexdigest() != file_range.sha256:
+            if len(data) != file_range.size or google_crc32c.value(data) != file_range.crc32c:
                 raise InputChangedError(
                     f"{file_range.location.path} changed during the run; run again once it is complete"
                 )

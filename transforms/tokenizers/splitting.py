@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..core import Tokens
 from ..core.arrays import Array, ordinals, rows_of, to_row_splits
-from ..core.strings import code_points, dictionary_encode_slices, distinct_code_points, from_utf8, utf8
+from ..core.strings import code_points, dictionary_encode_slices, distinct_code_points, find_where, from_utf8, utf8
 
 _ASCII_SPACES = np.array([chr(code).isspace() for code in range(33)])
 # Every other white space character is one of these lead bytes, and up to two bytes more.
@@ -43,9 +43,9 @@ def split_before(texts: pa.StringArray, cuts: Array, offsets: bool) -> Tokens:
 def _white_space(data: Array) -> Array:
     """Mark each byte of UTF-8 text that belongs to a white space character."""
     is_space: Array = data == 32
-    controls = np.flatnonzero(data < 32)
+    rare = find_where(data, lambda byte: (byte < 32) | (byte == 0xC2) | (byte - 0xE1 < 3))
+    controls, leads = rare[data[rare] < 32], rare[data[rare] > 32]
     is_space[controls] = _ASCII_SPACES[data[controls]]
-    leads = np.flatnonzero((data == 0xC2) | (data - 0xE1 < 3))
     if not len(leads):
         return is_space
     pairs = data[leads].astype(np.int32) << 8 | data[leads + 1]

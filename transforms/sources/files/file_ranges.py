@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+import google_crc32c
+
 from ... import storage
 from ...core import Location
 from ...errors import UserError
@@ -27,6 +29,8 @@ class FileRange:
     start: int
     size: int
     sha256: str
+    crc32c: int
+    """To tell quickly that the bytes are still the same when a worker reads them."""
     lines: int
 
 
@@ -93,9 +97,8 @@ class Scanner:
         """Add one range. `offset` is where it stands in the file, if it stands there as it is."""
         file, sha256 = self.file, hashlib.sha256(data).hexdigest()
         location = Location(file.path, file.name, first_line, self.sheet)
-        file_range = FileRange(
-            location, parser, layout, file.path, offset or 0, len(data), sha256, count_lines(data) + 1
-        )
+        crc32c, lines = google_crc32c.value(data), count_lines(data) + 1
+        file_range = FileRange(location, parser, layout, file.path, offset or 0, len(data), sha256, crc32c, lines)
         if offset is not None and not self.member and not file.is_transcoded:
             self.scan.file_ranges.append(file_range)
             return

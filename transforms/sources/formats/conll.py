@@ -142,6 +142,9 @@ class Conll(TextFormat):
     def recognizes_text(self, head: str) -> bool:
         """Whether nearly all lines have a word and a tag, and blank lines stand among them."""
         head = head[: 1 << 16]
+        widths = Counter(len(line.split()) for line in head.split("\n") if line.strip()[:1] not in "#;$")
+        if "\t" not in head and 2 * max(widths.values(), default=0) < widths.total():  # prose, as is quickly seen
+            return False
         layout = _find_layout(head)
         sentences = list(layout.sentences(head))
         rows = [row for each in sentences for row in each.rows]
