@@ -18,25 +18,31 @@ from .turns import Turns
 
 SPECIAL, LEARNED = 1, 2
 """The flags of a piece."""
+END = b"\xff"
+"""Stands behind each piece. UTF-8 never has this byte."""
 
 _SET_BY_MALMOI = {"messages", "tools", "add_generation_prompt", "strftime_now"}
 _THINKING = "enable_thinking"
 _SLOT = "\ufdd0{}\ufdd1"  # noncharacters, which Unicode sets aside for such use
-_SLOTS = re.compile(_SLOT.format(r"(\d+)"))
+_SLOTS = re.compile(_SLOT.format(r"(\d+)").encode())
 _MOST_LAYOUT_MESSAGES = 64
 
 
 class Pieces(NamedTuple):
     """A rendered conversation, cut where a special token or what is learned starts or ends."""
 
-    texts: list[str]
+    data: bytes
+    """All pieces as UTF-8, each with `END` behind it. One object for each would take longer than rendering."""
     flags: bytes
 
 
 class _Layout(NamedTuple):
-    """The pieces of any conversation with certain roles, as format strings that take the contents."""
+    """The pieces of any conversation with certain roles."""
 
-    formats: list[str]
+    format: bytes
+    """Their `data`, with `%b` for each content."""
+    order: list[int]
+    """Whose content each of those is."""
     flags: bytes
     blocks: int
     """How many generation blocks the template gave."""
@@ -121,7 +127,7 @@ class Renderer:
             SPECIAL * (specials.get(start) == end) + LEARNED * (bisect_right(starts, start) > bisect_right(ends, start))
             for start, end in spans
         )
-        return Pieces([text[start:end] for start, end in spans], flags)
+        return Pieces(b"".join(text[start:end].encode() + END for start, end in spans), flags)
 
     def _fill_layout(self, conversation: Conversation, text: str, blocks: int) -> Pieces | None:
         """The pieces of a plain conversation, if its roles' layout spells the very text. That spares the search."""
@@ -134,9 +140,10 @@ class Renderer:
         if not all(map(str.strip, contents)) or "<" in (said := " ".join(contents)) or self._specials.search(said):
             return None
         if (layout := self._layout(tuple(each["role"] for each in messages))) and layout.blocks == blocks:
-            for spelling in (contents, list(map(str.strip, contents))):
-                if "".join(texts := [each.format(*spelling) for each in layout.formats]) == text:
-                    return Pieces(texts, layout.flags)
+            for spell in (str, str.strip):
+                data = layout.format % tuple([spell(contents[index]).encode() for index in layout.order])
+                if data.replace(END, b"") == text.encode():
+                    return Pieces(data, layout.flags)
         return None
 
     def _make_layout(self, roles: tuple[str, ...]) -> _Layout | None:
@@ -145,11 +152,11 @@ class Renderer:
         )
         try:
             text, blocks = self._template.render_with_blocks(conversation)
-            texts, flags = self._cut_whole(conversation, text, blocks)
+            data, flags = self._cut_whole(conversation, text, blocks)
         except ValueError:
             return None
-        formats = [_SLOTS.sub(r"{\1}", each.replace("{", "{{").replace("}", "}}")) for each in texts]
-        return _Layout(formats, flags, len(blocks))
+        order = list(map(int, _SLOTS.findall(data)))
+        return _Layout(_SLOTS.sub(b"%b", data.replace(b"%", b"%%")), order, flags, len(blocks))
 
 
 def _spellings(conversation: Conversation) -> Iterator[Conversation]:

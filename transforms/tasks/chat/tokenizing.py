@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +9,11 @@ import pyarrow.compute as pc
 
 from ...core import Tokens
 from ...core.arrays import Array, ordinals, rows_of, to_numpy, to_row_splits
-from ...core.strings import dictionary_encode, from_utf8, utf8
+from ...core.strings import dictionary_encode, find_bytes, from_utf8, slices, utf8
 from ...tokenizers.kinds.pretrained.tokenizer import LoadedTokenizer
-from .rendering import LEARNED, SPECIAL, Pieces
+from .rendering import END, LEARNED, SPECIAL, Pieces
 
-_CHARACTERS_AT_ONCE = 1 << 21
+_BYTES_AT_ONCE = 1 << 21
 
 
 def tokenize_pieces(rendered: Iterable[Pieces], tokenizer: LoadedTokenizer) -> tuple[Tokens, Array]:
@@ -29,7 +28,7 @@ def _groups(rendered: Iterable[Pieces]) -> Iterator[list[Pieces]]:
     group, size = [], 0
     for pieces in rendered:
         group.append(pieces)
-        if (size := size + sum(map(len, pieces.texts))) >= _CHARACTERS_AT_ONCE:
+        if (size := size + len(pieces.data)) >= _BYTES_AT_ONCE:
             yield group
             group, size = [], 0
     yield group
@@ -37,7 +36,9 @@ def _groups(rendered: Iterable[Pieces]) -> Iterator[list[Pieces]]:
 
 def _tokenize_group(rendered: Sequence[Pieces], tokenizer: LoadedTokenizer) -> tuple[Tokens, Array]:
     """A segment is a special token, or all the text between two. The tokenizer gets each such text whole."""
-    pieces = pa.array(chain.from_iterable(texts for texts, _ in rendered), pa.string())
+    joined = b"".join([data for data, _ in rendered])
+    ends = find_bytes(np.frombuffer(joined, np.uint8), [END])
+    pieces = slices(joined, np.append(0, ends + 1)[:-1], ends)
     flags = np.frombuffer(b"".join(flags for _, flags in rendered), np.uint8)
     counts = np.array([len(flags) for _, flags in rendered], np.int64)
     is_special, starts_row = flags & SPECIAL > 0, ordinals(counts) == 0
