@@ -7,6 +7,7 @@ which is called the *frame*.
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -44,6 +45,9 @@ _ROLES = {
 }
 _KNOWN_ROLES = {SYSTEM, DEVELOPER, USER, ASSISTANT, TOOL}
 _to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+_SHORT_FRAME = 1_000
+_parse_short = lru_cache(maxsize=256)(json.loads)
+"""Most records have one of a few frames. What this gives is shared, and must not be changed."""
 
 
 class Conversation(NamedTuple):
@@ -56,12 +60,14 @@ class Conversation(NamedTuple):
     @classmethod
     def of(cls, frame: str, contents: list[str]) -> "Conversation":
         """Put a frame and its cleaned contents together again."""
-        parsed = json.loads(frame)
+        parsed = _parse_short(frame) if len(frame) < _SHORT_FRAME else json.loads(frame)
         messages = [
-            {"role": each["role"], "content": content} | each
+            {"role": each["role"], "content": content, **each}
             for each, content in zip(parsed["messages"], contents, strict=True)
         ]
-        messages = [{key: value for key, value in each.items() if value is not None} for each in messages]
+        for message in messages:
+            if message["content"] is None:
+                del message["content"]
         if prompt := parsed.get("system_prompt"):
             messages.insert(0, {"role": SYSTEM, "content": prompt})
         return cls(messages, parsed.get("tools"), parsed.get("variables"))

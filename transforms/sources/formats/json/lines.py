@@ -37,6 +37,13 @@ def parse_lines(data: bytes, file_range: FileRange, source: Source) -> Parsed:
     takes_lists = task.labels_words or source.task.has_several_labels
     optional_parts = [name for ours, name in wanted.items() if ours != TEXT.text and name in task.optional_parts]
     fields = {ours: wanted.pop(ours) for ours in list(wanted) if ours.startswith(FIELD)}
+    optional, in_folders = task.optional_cells, source.folder_columns
+
+    @lru_cache(maxsize=64)
+    def sought_in(keys: tuple[str, ...]) -> dict[str, str]:
+        """What is wanted of a record with these keys. Looking for the optional fields takes longer than parsing."""
+        return {ours: theirs for ours, theirs in wanted.items() if ours not in optional or _may_reach(keys, theirs)}
+
     parsed, rows, is_lone_record = Parsed(), [], b"\n" not in data.strip()
     for line, text in enumerate(data.decode().split("\n")):
         if raw := text.strip():
@@ -53,7 +60,7 @@ def parse_lines(data: bytes, file_range: FileRange, source: Source) -> Parsed:
                 for name in optional_parts:
                     if reach(record, name) is MISSING:
                         record[name] = ""
-                row = _read_fields(record, raw, wanted, flags, takes_lists, source.folder_columns)
+                row = _read_fields(record, raw, sought_in(tuple(record)), flags, takes_lists, in_folders)
                 rows.append({LINE: line, **found, **row, **task.read_record(record, row)})
             except ValueError as error:
                 if found:  # `where` may yet leave it out
@@ -93,7 +100,11 @@ def reach(value: Any, path: str) -> Any:
     return reach(inner, rest) if rest else inner
 
 
-@lru_cache(maxsize=64)  # records mostly have the same keys, and each is asked for the optional fields that it lacks
+def _may_reach(keys: tuple[str, ...], path: str) -> bool:
+    return path in keys or _find_key(keys, path.partition(".")[0]) is not None
+
+
+@lru_cache(maxsize=64)  # records mostly have the same keys
 def _find_key(keys: tuple[str, ...], name: str) -> str | None:
     return keys[found[0]] if len(found := find_columns(keys, name)) == 1 else None
 
