@@ -110,7 +110,7 @@ def scan_of(file: InputFile) -> Scan:
         sha256 = hashlib.sha256(f"{file.name}{number}".encode()).hexdigest()
         source = Location(file.path, file.name, 15_000 * number)
         size = LARGEST_CHUNK_BYTES
-        return FileRange(source, file.format, "", file.path, number * size, size, sha256, 15_000)
+        return FileRange(source, file.format, "", file.path, number * size, size, sha256, 2**32 - 1, 15_000)
 
     return Scan(file, file_range(-1).sha256, list(map(file_range, range(CHUNKS_A_FILE))))
 
