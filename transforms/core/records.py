@@ -123,7 +123,8 @@ def _located(batch: Batch, records: pa.RecordBatch) -> Iterator[dict[str, Any]]:
 
 def keep_texts(batch: Batch) -> Batch:
     """Give the texts, and any conversation's frame, second names under which they outlast tokenizing."""
-    names = {field.cleaned: field.text for field in batch.fields} | {CLEANED + MESSAGES: MESSAGES}
+    names = {field.cleaned: field.text for field in batch.fields}
+    names |= {CLEANED + name: name for name in (MESSAGES, *(field.is_split for field in batch.fields))}
     return batch.with_columns({name: batch[own] for name, own in names.items() if own in batch})
 
 

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from ..cleaning.cleaner import Cleaner
 from ..core import CHUNK_BYTES, Batch
 from ..core.arrays import Array, unnest
-from ..core.columns import INPUT_IDS, PAIR, SPLIT_KEY, TEXT, TOKEN_SEPARATOR, Column, TextField, shard_columns
+from ..core.columns import CLEANED, INPUT_IDS, PAIR, SPLIT_KEY, TEXT, TOKEN_SEPARATOR, Column, TextField, shard_columns
 from ..sequences.arranging import Arrangement
 from ..sequences.settings import SequenceSettings
 from ..sequences.special_tokens import template_of
@@ -235,7 +235,12 @@ class Task(Part):
 
     def cleaned_texts(self, batch: Batch) -> dict[str, pa.Array]:
         """The records' texts as they are written, by their names. Given tokens have spaces between them."""
-        return {each.key: pc.replace_substring(batch[each.cleaned], TOKEN_SEPARATOR, " ") for each in self.text_fields}
+        texts = {each.key: batch[each.cleaned] for each in self.text_fields}
+        for each in self.text_fields:
+            if (is_split := batch.get(CLEANED + each.is_split)) is not None:
+                spaced = pc.replace_substring(texts[each.key], TOKEN_SEPARATOR, " ")
+                texts[each.key] = pc.if_else(is_split.fill_null(False), spaced, texts[each.key])
+        return texts
 
     def count_special_tokens(self, settings: SequenceSettings, vocabulary: Vocabulary) -> int:
         """How many a whole record's row has beside the tokens of its texts."""

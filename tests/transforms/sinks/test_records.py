@@ -38,6 +38,13 @@ def test_a_line_has_the_cleaned_texts_the_label_and_the_kept_columns(formats, tm
         assert built.column("text_pair") == ["둘\n째", "셋째"] and len(built.column("input_ids")[0]) == 5
 
 
+@pytest.mark.parametrize("formats", [["jsonl"], ["jsonl", "parquet"]])
+def test_given_tokens_get_spaces_and_a_text_keeps_its_unit_separator(formats, tmp_path):
+    files = {"a.jsonl": "".join(json.dumps({"text": each}) + "\n" for each in (["비가", "온다"], "칸\x1f사이"))}
+    built = build(tmp_path, files, output={"formats": formats})
+    assert lines_of(built) == [{"text": "비가 온다"}, {"text": "칸\x1f사이"}]
+
+
 def test_a_curation_job_needs_no_tokenizer_and_other_tools_read_it(tmp_path, command):
     import datasets
 

@@ -16,8 +16,8 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STYLES = {
     "own": (None, lambda text, is_last: text, "<|im_end|>"),
     "headers": (
-        "{{ bos_token }}{% for m in messages %}<|head|>{{ m.role }}<|/head|>\n\n{{ m.content | trim }}<|eot|>"
-        "{% endfor %}{% if add_generation_prompt %}<|head|>assistant<|/head|>\n\n{% endif %}",
+        "{{ bos_token }}{% for m in messages %}<|head|>%b {{ m.role }}<|/head|>\n\n{{ m.content | trim }}<|eot|>"
+        "{% endfor %}{% if add_generation_prompt %}<|head|>%b assistant<|/head|>\n\n{% endif %}",
         lambda text, is_last: text.strip(),
         "<|eot|>",
     ),
@@ -49,6 +49,7 @@ SAID = [
     "<think>\n음...\n</think>\n\n답은 3",
     "assistant",
     "{{ 7 * 7 }}",
+    "5% %b",
     "",
 ]
 
