@@ -38,7 +38,8 @@ def to_rows(stream: pa.RecordBatch, length: int, first_row: int = 0) -> pa.Recor
     """Cut a stream of tokens into rows of `length`, and add `document_ids`, which count from 0 in each row."""
     row_splits = np.append(np.arange(0, len(stream), length), len(stream))
     # Each stretch between two edges is one document's part of one row.
-    edges = np.union1d(row_splits, from_mask(stream[STARTS_DOCUMENT]))
+    edges = np.sort(np.append(row_splits, from_mask(stream[STARTS_DOCUMENT])))  # `union1d` would hash them
+    edges = edges[run_starts(edges)]
     documents = ordinals(np.diff(np.searchsorted(edges, row_splits))).astype(np.int32)
     rows = {name: nest(row_splits, stream[name]) for name in stream.schema.names if name != STARTS_DOCUMENT}
     rows[DOCUMENT_IDS.name] = nest(row_splits, np.repeat(documents, np.diff(edges)))
