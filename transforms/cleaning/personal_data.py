@@ -22,10 +22,16 @@ _DASHES = "-‐-―−－ㅡ─~"  # the vowel is typed for a dash
 _DASH, _GAP = f"[{_DASHES}]", rf"[{_DASHES}.·_/ \xa0\u200b\u3000]"
 _NO_AMOUNT = "(?! ?(?:원|달러|엔|명|개|건)(?:[은는이가을를에도만과와씩]|으로|입니다|짜리|(?![가-힣])))"
 _COUNTRY = rf"(?:\([+＋]?[8][2]\)|[+＋] ?[8][2]|[0][0][8][2]){_GAP}?|[8][2](?:{_GAP}|(?=[1][0]\d{{8}}))"
+_YEAR, _BREAK = r"(?:[1][5-9]|[2][0])\d\d", f"(?: ?{_DASH} ?|{_GAP})"
+_NO_YEAR_FIRST = rf"(?!{_YEAR}(?:{_BREAK}?{_YEAR}|(?:{_BREAK}\d{{4}}){{4}}))"
+_MORE_GROUPS = (
+    r"(?!-|(?P=gap)[0][05])(?:(?P=gap)\d{4}){0,2}(?P=gap)"
+    rf"(?:\d{{6}}(?P=gap)\d{{4,5}}|(?![1][9]|[2][0])\d{{4}}(?!{_BREAK}\d{{4}}))"
+)
+"""Which four of five groups are the card cannot be told, so all go. A year, a phone number or the next card stays."""
 _PATTERNS = {
-    "card": rf"\d{{4}}(?P<gap> ?{_DASH} ?|{_GAP})"
-    rf"(?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}|\d{{6}}(?P=gap)\d{{4,5}}){_NO_AMOUNT}"
-    rf"|\d{{15,16}}{_NO_AMOUNT}",
+    "card": rf"{_NO_YEAR_FIRST}(?:\d{{4}}(?P<gap>{_BREAK})"
+    rf"(?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}(?:{_MORE_GROUPS})?|\d{{6}}(?P=gap)\d{{4,5}})|\d{{15,16}}){_NO_AMOUNT}",
     "rrn": rf"\d\d(?:[0][1-9]|[1][0-2])(?:[0][1-9]|[12]\d|[3][01])"
     rf"(?:(?: ?{_DASH} ?|[ \xa0\u3000])[1-8](?:\d{{6}}|\*{{6}})|[1-8]\d{{6}}{_NO_AMOUNT})",
     "phone": rf"(?:(?:{_COUNTRY})(?:\(?[0]\)?)?|\((?=\d{{2,4}}\))[0]|[0])"
@@ -41,7 +47,7 @@ _ESCAPE = re.compile(r"(?<!\\)\\++(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])|%(?P<url>4
 _AT = "[@＠]|&#0*64;|&#[xX]0*40;|&commat;"
 _WORD_WITH_AT = re.compile(rf"(?<![^\s,\"])(?:(?!{_AT})[^\s,\"])*+(?:{_AT})[^\s,\"]*")
 _CUT_AT = re.compile(rf"(?<![^\s,\"'])(?:{_AT})|(?:{_AT})(?![^\s,\"'])")
-_ICON, _YEARS = r"@\dx\.(?:png|jpe?g|gif|webp)", r"(?:(?:1[5-9]|20)\d\d\W*){4}"
+_ICON = r"@\dx\.(?:png|jpe?g|gif|webp)"
 _IS_NO_ICON = rf"(?!{_LOCAL_PART}{_ICON}(?![A-Za-z]|\.[A-Za-z]{{2}}|{_ADDRESS}))"
 _MOST_DIGITS = 8
 END_OF_NUMBER = "\ufdd0"  # a noncharacter, which Unicode sets aside for such use
@@ -58,8 +64,18 @@ PLACEHOLDERS = tuple(map(placeholder, get_args(Kind)))
 @cache
 def _numbers(kinds: tuple[Kind, ...]) -> re.Pattern[str]:
     """One expression for the numbers of these kinds."""
-    own = (f"(?P<{kind}>{_with_wide_digits(pattern)})" for kind, pattern in _PATTERNS.items() if kind in kinds)
+    patterns = {kind: pattern for kind, pattern in _PATTERNS.items() if kind in kinds}
+    if "card" in kinds and "phone" in kinds:
+        patterns["phone"] = _cutting_no_card() + patterns["phone"]
+    own = (f"(?P<{kind}>{_with_wide_digits(pattern)})" for kind, pattern in patterns.items())
     return re.compile(_alone("|".join(own) or "(?!)"))
+
+
+def _cutting_no_card() -> str:
+    """A day such as 02 and the start of a card behind it look like a phone number. One before a whole card is one."""
+    behind, inside = (_alone(_PATTERNS["card"].replace("gap", name)) for name in ("behind", "inside"))
+    code, middle = rf"\d{{2,4}}{_BREAK}", rf"\d{{3,4}}{_BREAK}"
+    return rf"(?:(?={code}{middle}\d{{4}}{_BREAK}{behind})|(?!{code}(?:{middle})?{inside}))"
 
 
 def any_number_pattern(kinds: tuple[Kind, ...]) -> str:
@@ -69,9 +85,8 @@ def any_number_pattern(kinds: tuple[Kind, ...]) -> str:
     """
     may_be_number = r"(?=[\d(+＋])"
     is_no_fraction = r"(?!(?<=\d\.)\d{9})"
-    is_no_year = f"(?!{_YEARS})"
     is_no_address = f"(?!{_IS_NO_ICON}{_LOCAL_PART}{_DOMAIN})" if "email" in kinds else ""
-    return may_be_number + is_no_fraction + is_no_year + is_no_address + _numbers(kinds).pattern
+    return may_be_number + is_no_fraction + is_no_address + _numbers(kinds).pattern
 
 
 def marked_patterns(kinds: tuple[Kind, ...]) -> dict[str, str]:
@@ -162,12 +177,12 @@ def scrub(text: str, kinds: tuple[Kind, ...]) -> str:
 
 
 def _kind_of(match: re.Match[str]) -> str | None:
-    """What a number is; None for a decimal fraction, four years, a barcode, or a number that no card has."""
-    kind = next(name for name, text in match.groupdict().items() if text and name != "gap")
+    """What a number is; None for a decimal fraction, a barcode, or a number that no card has."""
+    kind = next(name for name, text in match.groupdict().items() if text and name in _PATTERNS)
     digits, before = unicodedata.normalize("NFKC", match[0]), match.string[max(match.start() - 2, 0) : match.start()]
     if re.fullmatch(r"\d\.", before) and digits.isdecimal():  # with dashes it is an item of a numbered list
         return None
-    if kind == "card" and (re.fullmatch(_YEARS, digits) or not _may_be_card(digits)):
+    if kind == "card" and not _may_be_card(digits):
         return None
     return None if kind == "rrn" and _is_korean_barcode(digits) else kind
 

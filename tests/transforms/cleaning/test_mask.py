@@ -1,4 +1,5 @@
 import json
+import random
 
 import pyarrow.parquet as pq
 import pytest
@@ -26,12 +27,26 @@ def test_dates_isbns_and_amounts_are_spared(text):
         ("1.010-1234-5678 10.02-123-4567", "1.[PHONE] 10.[PHONE]"),
         ("010 1234 5678kim@a.com 2021 2022 2023 2024kim@a.com", "[PHONE][EMAIL] 2021 2022 2023 [EMAIL]"),
         ("a@b.com-kim@c.com a@b.com010-1234-5678kim@c.com a@b.com_logo@2x.png", "[EMAIL] [EMAIL] [EMAIL]"),
+        ("03/15/2024 4012 8888 8888 1881 2025년", "03/15/2024 [CARD] 2025년"),
+        ("2021 2022 2023 2024 4012 8888 8888 1881 5000원", "2021 2022 2023 2024 [CARD] 5000원"),
+        ("010 1234 5678 4012 8888 8888 1881, Mar 02 2024 3782 822463 10005", "[PHONE] [CARD], Mar 02 2024 [CARD]"),
+        ("2024.03.02 4012 8888 8888 1881 0507 123 4567", "2024.03.02 [CARD] [PHONE]"),
+        ("7310 4012 8888 8888 1881, 4012 8888 8888 1881 4012/8888/8888/1881", "[CARD], [CARD] [CARD]"),
         ("4111111111111111 명의자 9001011234567 개인", "[CARD] 명의자 [RRN] 개인"),
         (r"\ucc98010-1234-5678 \nkim@example.com 9001011234567.0", r"\ucc98[PHONE] \n[EMAIL] [RRN].0"),
     ],
 )
 def test_found_beside_what_could_hide_it(text, masked):
     assert tokens_of([text], {"mask": ALL}) == [masked.split()]
+
+
+@pytest.mark.parametrize("card", ["4012 8871 6653 3884", "3782 822463 10005"])
+def test_no_group_of_a_card_stays_whatever_numbers_stand_before_it(card):
+    draw = random.Random(0)
+    numbers = ["2024", "1999", "7310", "0215", "02", "010", "12:31", "2024.03.02", "03/15/2024", "010 1234 5678"]
+    texts = [" ".join([*draw.choices(numbers, k=draw.randrange(8)), card]) for _ in range(2000)]
+    for text, tokens in zip(texts, tokens_of(texts, {"mask": ALL}), strict=True):
+        assert set(card.split()).isdisjoint(tokens), (text, tokens)
 
 
 def test_a_text_that_was_masked_before_keeps_its_placeholders_under_lowercase():
