@@ -265,6 +265,20 @@ def test_reasoning_is_learned_and_an_answer_that_is_marked_is_not(tmp_path, toke
     assert learned(tokenizer, chat(tmp_path, records, template(turn))) == ["<why>당긴다</why>달<|im_end|>"] * 2
 
 
+def test_a_messages_keys_may_have_any_letter_case(tmp_path, tokenizer):
+    messages = [say("user", "왜?"), say("assistant", "글쎄", weight=0), *CALLING]
+    respelt = [{key.title(): value for key, value in each.items()} for each in messages]
+    built = chat(tmp_path, [{"messages": messages}, {"messages": respelt}])
+    for column in ("input_ids", "labels"):
+        assert built.column(column)[0] == built.column(column)[1]
+
+
+def test_a_conversation_that_its_template_refuses_is_listed_as_a_record(tmp_path):
+    refused = {"messages": CALLING, "tools": WRAPPED}
+    built = chat(tmp_path, [WHOLE, refused], PLAIN, gates={"max_rejected_rate": None})
+    assert [json.loads(each["raw"]) for each in built.rejects] == [refused]
+
+
 def test_answers_far_into_a_long_conversation(tmp_path, tokenizer):
     messages = [say("system", "짧게"), *(CALLING[:1] + CALLING[1:3] * 30 + CALLING[3:]) * 2]
     expected = '<do>{"name": "tide", "arguments": {"port": "목포"}}</do><|im_end|>' * 30 + "만조입니다<|im_end|>"
@@ -425,7 +439,9 @@ def test_a_tokenizers_second_template_takes_the_conversations_with_tools(tmp_pat
     assert built.column("input_ids") == [tokenizer.apply_chat_template(*each.values())["input_ids"] for each in records]
 
 
-@pytest.mark.parametrize("system", ["/no_think", "Be kind. /no_think", "간단히 /system_override", "/think"])
+@pytest.mark.parametrize(
+    "system", ["/no_think", "Be kind. /no_think", "간단히 /system_override", "/think", "/think간단히"]
+)
 def test_smollm3s_switches(tmp_path, system):
     from transformers import AutoTokenizer
 

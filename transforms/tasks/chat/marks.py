@@ -17,7 +17,7 @@ Kind = Literal["content", "reasoning", "call", "tools", "blank"]
 # Digits pass unchanged through JSON, escaping and changes of case.
 _PREFIX = "73910465282"
 _MARKS = re.compile(rf"{_PREFIX}(\d{{7}})")
-_WORDS, _CHARACTERS_SEARCHED = re.compile(r"\w+"), 100
+_WORDS, _CHARACTERS_SEARCHED = re.compile(r"[0-9A-Z_a-z]+|[^\W0-9A-Z_a-z]+"), 100  # Hangul may touch a switch
 _START_OF_REASONING, _END_OF_REASONING = "<think>", "</think>"
 
 

@@ -153,10 +153,18 @@ def _tokenize(batch: Batch, tokenizer: Tokenizer, render: Render) -> Batch:
     rendered = chain.from_iterable(render_records(batch, tokenizer, render, reasons))
     tokens, is_learned = tokenize_pieces(rendered, cast(Pretrained, tokenizer).load())
     texts, frames = batch[TEXT.text], batch[MESSAGES]
-    raws = (texts[row].as_py().replace(TOKEN_SEPARATOR, "\n") + "\n" + frames[row].as_py() for row in reasons)
+    raws = (_spell(frames[row].as_py(), texts[row].as_py().split(TOKEN_SEPARATOR)) for row in reasons)
     kept = reject_rows(batch, reasons, raws)
     columns = {TEXT.tokens: tokens.column(), _IS_LEARNED: nest(tokens.row_splits, is_learned)}
     return replace(kept.with_columns(columns | dict.fromkeys([TEXT.text, MESSAGES])), has_special_tokens=True)
+
+
+def _spell(frame: str, contents: list[str]) -> str:
+    """A record for the rejects. Cleaning may have changed the number of its contents."""
+    try:
+        return Conversation.of(frame, contents).to_json()
+    except ValueError:
+        return "\n".join([*contents, frame])
 
 
 def _masks(batch: Batch, settings: SequenceSettings) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from ..chat.messages import ASSISTANT, REASONING_KEYS, TOOL, USER, Listing, Mess
 T = TypeVar("T")
 PROMPTS_DIFFER = "its prompts differ: chosen and rejected must be the same up to their last answer"
 _NO_PROMPT = "has no prompt that chosen and rejected share; if that has a column of its own, name it in input.prompt"
-_MESSAGE_START = re.compile(r"""\s*\[\s*\{\s*['"](role|content|from|value)['"]:""")
+_MESSAGE_START = re.compile(r"""\s*\[\s*\{\s*['"](role|content|from|value)['"]:""", re.IGNORECASE)
 _NAMES = ("chosen", "rejected")
 
 
@@ -54,7 +54,13 @@ def _messages_in(cell: str) -> list[Any]:
     if value is None and _MESSAGE_START.match(cell):
         raise ValueError("its messages are not a list of {role, content}, or of {from, value}")
     listed = list(map(parse_json, value or ()))
-    return listed if all(isinstance(each, dict) and each.keys() & {"role", "from"} for each in listed) else []
+    return (
+        listed
+        if all(
+            isinstance(each, dict) and {"role", "from"} & {str(key).strip().lower() for key in each} for each in listed
+        )
+        else []
+    )
 
 
 def _without_prompt(prompt: list[Any], answers: list[list[Any]], is_text: bool) -> tuple[list[Any], list[list[Any]]]:
