@@ -124,7 +124,8 @@ def to_normal_form(text: str, form: str) -> str:
 
 def count_decomposed_hangul(texts: pa.StringArray) -> int:
     """How many texts the form `hangul` would change. Old Hangul has no syllables to be composed into."""
-    return sum(bool(_DECOMPOSED_HANGUL.search(text)) for text in texts.take(rows_with(texts, _JAMO_STARTS)).to_pylist())
+    with_jamo = texts.take(rows_with(texts, _JAMO_STARTS)).to_pylist()
+    return sum(to_normal_form(text, "hangul") != text for text in with_jamo)
 
 
 def unusual_rows(texts: pa.StringArray, latin_1_too: bool = True) -> Array:

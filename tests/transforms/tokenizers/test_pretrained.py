@@ -131,7 +131,7 @@ def test_the_version_holds_the_tokenizer(tmp_path, name):
 
 
 def test_decomposed_hangul_is_counted():
-    old_hangul = "\u1112\u1176\u11ab"  # which has no syllable
+    old_hangul = "\u1112\u1176\u11ab 각\u11ab"  # which have no syllables
     batch = tokenized(
         [unicodedata.normalize("NFD", "한글"), "한글", old_hangul], UNCHANGED, kind="pretrained", source=hub(UNCASED)
     )

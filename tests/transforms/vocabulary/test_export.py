@@ -78,6 +78,7 @@ def test_the_library_masks_neighbours_as_the_dataset_does(kinds):
     draw, clean = random.Random(0), CleanSettings(mask=kinds)
     parts = ["010 1234 5678", "010-1234-5678", "(02) 123-4567", "+82 10 1234 5678", "900101-1234568"]
     parts += ["4111 1111 1111 1111", "4111-0502-1111-1111", "kim@example.com", "a.b@c.co.kr", "번호", "1234"]
+    parts += ["2024", "02", "3782 822463 10005"]
     library = library_normalizer(clean)
     for _ in range(2000):
         text = "".join(draw.choice(parts) + draw.choice([" ", " ", ", ", "/", "-", "_", "\n"]) for _ in range(4))
@@ -146,3 +147,5 @@ def test_a_pretrained_file_stays_the_models_own(tmp_path):
         "tokenizer_notes"
     ]
     assert "the model's own, without clean.mask;" in said
+    lowered = build(tmp_path, {"in.txt": "말 모이"}, tokenizer=tokenizer, clean={"lowercase": True})
+    assert "the model's own, without clean.lowercase;" in lowered.manifest["tokenizer_notes"][0]

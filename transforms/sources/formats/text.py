@@ -41,7 +41,8 @@ class PlainText(TextFormat):
                 other.scan_text(stream, scanner)
             except UserError as error:
                 raise UserError(
-                    f"{error}. The file looks like {other.description}; if it is plain text, set input.format: text"
+                    f"{error}. The file looks like {other.description}; if it is plain text, set input.format: text, "
+                    "or conll for a word a line"
                 ) from None
         elif separator:
             scanner.cut(stream, self.name, partial(last_separator_end, re.compile(separator)))

@@ -158,10 +158,9 @@ class Pretrained(Tokenizer):
 
     def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> Export:
         """No further files, since the version stores the model's own."""
-        steps = [step for step in cleaner.steps if step.changes_ids and not _only_mends_hangul(step)]
-        names = ", ".join(f"clean.{step.name}" for step in steps)
+        names = ", ".join(f"clean.{key}" for step in cleaner.steps if step.changes_ids for key in _keys_to_note(step))
         return Export(
-            {}, f"is the model's own, without {names}; clean the text first, or {SERVE_OTHERWISE}" if steps else None
+            {}, f"is the model's own, without {names}; clean the text first, or {SERVE_OTHERWISE}" if names else None
         )
 
     def own_vocabulary(self) -> Vocabulary:
@@ -173,8 +172,11 @@ class Pretrained(Tokenizer):
         return str(library.decode(ids, skip_special_tokens=False))
 
 
-def _only_mends_hangul(step: CleaningStep) -> bool:
-    return isinstance(step, Normalize) and (step.normalize, step.lowercase) == ("hangul", False)
+def _keys_to_note(step: CleaningStep) -> list[str]:
+    """The keys that switch a step on. Composing Hangul only mends text, and so gets no note."""
+    if isinstance(step, Normalize):
+        return ["normalize"] * (step.normalize not in ("none", "hangul")) + ["lowercase"] * step.lowercase
+    return [step.name]
 
 
 def _stamps(source: str) -> tuple[storage.FileInfo, ...]:
