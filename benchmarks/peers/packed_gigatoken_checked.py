@@ -19,7 +19,8 @@ from . import common
 from .common import Array
 from .packed_gigatoken import encode, pack, write
 
-BYTES_A_CACHE = 450 << 20
+BYTES_A_CACHE = 400 << 20
+BLOCK = 1 << 18
 Spooled = tuple[Path, np.dtype]
 
 
@@ -46,7 +47,8 @@ def encode_all(checksums: list[int]) -> Iterator[Array]:
 
 
 def cache_and_spool(index: int, ids: Array) -> Spooled:
-    np.bincount(ids)
+    for start in range(0, len(ids), BLOCK):
+        np.bincount(ids[start : start + BLOCK])
     ids.astype(np.uint16).tofile(output / f"{index}.tokens")  # as many bytes as malmoi's indices into a chunk's tokens
     path, kind = output / f"{index}.spool", np.min_scalar_type(ids.max())
     ids.astype(kind).tofile(path)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...core.arrays import Array
 
-_BYTES_A_CACHE = 450 << 20
+_BYTES_A_CACHE = 400 << 20
 """gigatoken keeps each distinct word with its ids, so it is loaded anew after so many bytes of both have passed."""
 
 
