@@ -122,6 +122,8 @@ def _run_stages(job: Job, plan: Plan, stale: Mapping[int, bool]) -> Result:
             return _publish(job, plan, *tokenize_and_write(job, plan, layout))
 
     tokenized = tokenize(job, plan, layout)
+    if plan.config.chosen_task.reads_messages:
+        close_processes()  # each holds transformers, and writing is when a job needs the most memory
     if plan.must_run_functions or tokenized.result.totals.files_read != plan.files_read:
         plan = replace(plan, files_read=tokenized.result.totals.files_read, must_run_functions=False)
         if not plan.force and (reused := _reuse(job, plan)):

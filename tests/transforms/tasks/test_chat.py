@@ -102,10 +102,11 @@ def test_ids_labels_and_prompts(tmp_path, reference, style):
     )
 
 
-def test_a_large_batch_is_rendered_alike_in_a_child_process(tmp_path, reference):
+def test_a_large_batch_is_rendered_alike_in_a_child_process(tmp_path, reference, monkeypatch):
     records = list(conversations(1500))
     records[700] = records[700][-2:][::-1]
     close_processes()
+    monkeypatch.setattr("malmoi.pipeline.job.stages.close_processes", lambda: None)  # so that the child can be seen
     template = STYLES["system in the first turn"][0]
     built = chat(tmp_path, records, reference.folder, template)
     assert any("child.py" in " ".join(each.cmdline()) for each in psutil.Process().children())
