@@ -24,11 +24,12 @@ _NO_AMOUNT = "(?! ?(?:원|달러|엔|명|개|건)(?:[은는이가을를에도만
 _COUNTRY = rf"(?:\([+＋]?[8][2]\)|[+＋] ?[8][2]|[0][0][8][2]){_GAP}?|[8][2](?:{_GAP}|(?=[1][0]\d{{8}}))"
 _YEAR, _BREAK = r"(?:[1][5-9]|[2][0])\d\d", f"(?: ?{_DASH} ?|{_GAP})"
 _NO_YEAR_FIRST = rf"(?!{_YEAR}(?:{_BREAK}?{_YEAR}|(?:{_BREAK}\d{{4}}){{4}}))"
+"""Keeps a card's match from starting at two years, or at a year that four groups of digits follow."""
 _MORE_GROUPS = (
     r"(?!-|(?P=gap)[0][05])(?:(?P=gap)\d{4}){0,2}(?P=gap)"
     rf"(?:\d{{6}}(?P=gap)\d{{4,5}}|(?![1][9]|[2][0])\d{{4}}(?!{_BREAK}\d{{4}}))"
 )
-"""Which four of five groups are the card cannot be told, so all go. A year, a phone number or the next card stays."""
+"""Further groups, any of which may be the card's. A year, a phone number or the next card is left out."""
 _PATTERNS = {
     "card": rf"{_NO_YEAR_FIRST}(?:\d{{4}}(?P<gap>{_BREAK})"
     rf"(?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}(?:{_MORE_GROUPS})?|\d{{6}}(?P=gap)\d{{4,5}})|\d{{15,16}}){_NO_AMOUNT}",
@@ -72,7 +73,10 @@ def _numbers(kinds: tuple[Kind, ...]) -> re.Pattern[str]:
 
 
 def _cutting_no_card() -> str:
-    """A day such as 02 and the start of a card behind it look like a phone number. One before a whole card is one."""
+    """A lookahead that keeps a phone number's match from taking the first groups of a card.
+
+    `02 4012 8888 8888 1881` is a day and a card. A phone number that a whole card follows still matches.
+    """
     behind, inside = (_alone(_PATTERNS["card"].replace("gap", name)) for name in ("behind", "inside"))
     code, middle = rf"\d{{2,4}}{_BREAK}", rf"\d{{3,4}}{_BREAK}"
     return rf"(?:(?={code}{middle}\d{{4}}{_BREAK}{behind})|(?!{code}(?:{middle})?{inside}))"

@@ -77,7 +77,7 @@ class Conversation(NamedTuple):
         return cls(messages, parsed.get("tools"), parsed.get("variables"))
 
     def to_json(self) -> str:
-        """As a record of the input."""
+        """The conversation as a line of JSON that can be read as input again."""
         fields = zip(("messages", "tools", "chat_template_kwargs"), self, strict=True)
         return _to_json({name: value for name, value in fields if value})
 
@@ -184,7 +184,7 @@ def _read_record(
     frame: dict[str, Any] = {"messages": messages, **notes}
     if system_prompt and messages[0]["role"] not in (SYSTEM, DEVELOPER):
         frame["system_prompt"] = system_prompt
-    if offered := _read_tools(tools, wraps="role" not in with_usual_keys(first)) or _read_tools(functions, wraps=True):
+    if offered := _read_tools(tools, wraps="role" not in _with_usual_keys(first)) or _read_tools(functions, wraps=True):
         frame["tools"] = _without_nulls(offered) if has_filled_keys else offered
     if given := _read_variables(variables):
         frame["variables"] = given
@@ -202,18 +202,23 @@ def read_messages(listed: list[Any], what: str) -> list[Message]:
     return messages
 
 
-def with_usual_keys(message: Message) -> Message:
-    """The keys that have a value. Those that mean something are found in any letter case."""
+def usual_key(key: object) -> str:
+    """A message's key in lower case, without spaces around it."""
+    return str(key).strip().lower()
+
+
+def _with_usual_keys(message: Message) -> Message:
+    """The message without its null values, and with the keys that malmoi reads in their usual spelling."""
     filled = {key: value for key, value in message.items() if value is not None}
     for key in () if filled.keys() <= _KEYS else list(filled):
-        if (usual := str(key).strip().lower()) in _KEYS and usual not in filled:
+        if (usual := usual_key(key)) in _KEYS and usual not in filled:
             filled[usual] = filled.pop(key)
     return filled
 
 
 def _read_message(given: Any) -> Message:
     """A message in OpenAI's layout, with its calls' arguments as objects. Only an answer's content may be None."""
-    rest = with_usual_keys(given) if type(given) is dict else {}
+    rest = _with_usual_keys(given) if type(given) is dict else {}
     keys = ("role", "content") if rest.get("role") else ("from", "value")
     role, content = rest.pop(keys[0], None), rest.pop(keys[1], None)
     if type(role) is not str:

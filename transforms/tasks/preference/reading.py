@@ -9,7 +9,17 @@ from typing import Any, TypeVar
 
 from ...core.columns import TOKEN_SEPARATOR
 from ..cells import parse_list_or_object
-from ..chat.messages import ASSISTANT, REASONING_KEYS, TOOL, USER, Listing, Message, parse_json, read_messages
+from ..chat.messages import (
+    ASSISTANT,
+    REASONING_KEYS,
+    TOOL,
+    USER,
+    Listing,
+    Message,
+    parse_json,
+    read_messages,
+    usual_key,
+)
 
 T = TypeVar("T")
 PROMPTS_DIFFER = "its prompts differ: chosen and rejected must be the same up to their last answer"
@@ -54,13 +64,8 @@ def _messages_in(cell: str) -> list[Any]:
     if value is None and _MESSAGE_START.match(cell):
         raise ValueError("its messages are not a list of {role, content}, or of {from, value}")
     listed = list(map(parse_json, value or ()))
-    return (
-        listed
-        if all(
-            isinstance(each, dict) and {"role", "from"} & {str(key).strip().lower() for key in each} for each in listed
-        )
-        else []
-    )
+    are_messages = all(isinstance(each, dict) and {"role", "from"} & set(map(usual_key, each)) for each in listed)
+    return listed if are_messages else []
 
 
 def _without_prompt(prompt: list[Any], answers: list[list[Any]], is_text: bool) -> tuple[list[Any], list[list[Any]]]:
