@@ -21,7 +21,7 @@ from ..cleaning.step import CleaningStep
 from ..cleaning.steps.duplicates import DEDUPLICATE, with_fingerprinting
 from ..core import Batch, filter_out, keep_texts, with_columns
 from ..core.arrays import run_starts, to_numpy
-from ..core.columns import CLEANED_FINGERPRINT, FINGERPRINT, TEXT, TextField
+from ..core.columns import FINGERPRINT, TEXT, TextField
 from ..errors import UserError
 from ..tasks.task import Task
 from ..tokenizers.tokenizer import Tokenizer
@@ -49,6 +49,8 @@ class CleanText(BatchTransform):
     """Off in the job, which compares the records once their tokens are cached."""
     by_source: Mapping[str, Cleaner] = field(default_factory=dict)
     """Each source's own steps."""
+    cleaned_fingerprints: bool = False
+    """Whether to add those too by which the job compares one split with another."""
 
     @cached_property
     def cleaner(self) -> Cleaner:
@@ -60,7 +62,8 @@ class CleanText(BatchTransform):
             raise UserError(f"clean.{name} is the job's work, and not CleanText's; use `malmoi run`")
         common = with_fingerprinting(self.cleaner) if self.fingerprints else self.cleaner
         cleaners = {"": common} | {title: common.with_own(own) for title, own in self.by_source.items()}
-        cleaned = batches | Step(_clean, self.texts, task_of(batches), cleaners, self.offsets, self.fingerprints)
+        task = task_of(batches)
+        cleaned = batches | Step(_clean, self.texts, task, cleaners, self.offsets, self.cleaned_fingerprints)
         return cleaned | _DropDuplicates(Grouping()) if comparing else cleaned
 
 
@@ -95,14 +98,14 @@ def _clean(
     task: Task,
     cleaners: Mapping[str, Cleaner],
     offsets: bool,
-    fingerprints: bool,
+    cleaned_fingerprints: bool,
 ) -> Batch:
     if batch.is_cached:
         return batch
     if not batch.text_fields("text"):
         raise UserError("CleanText finds no column `text` to clean; put it before Tokenize")
     batch = batch.on_fields(texts, cleaners.get(batch.source, cleaners[""]).clean, offsets)
-    batch = batch.on_fields(texts, add_cleaned_fingerprints) if fingerprints else batch
+    batch = batch.on_fields(texts, add_cleaned_fingerprints) if cleaned_fingerprints else batch
     return task.review(batch) if not texts or TEXT in texts else batch
 
 
@@ -113,7 +116,7 @@ def _with_fingerprints(batch: Batch) -> Batch:
 
 def _list_fingerprints(keyed: tuple[int, Batch], partitions: int) -> pa.RecordBatch:
     key, batch = keyed
-    listed = list_fingerprints(batch.with_columns({CLEANED_FINGERPRINT: None}), partitions)
+    listed = list_fingerprints(batch, partitions)
     return with_columns(listed, {"key": np.full(len(batch), key, np.int64)})
 
 

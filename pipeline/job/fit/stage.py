@@ -167,10 +167,16 @@ def tokenize_chunks(
     flow = pipeline | ReadChunks(items, preprocessor.task, tokens.read, (plan.force,))
     for encoder in preprocessor.encoders[::-1]:  # the text comes last, since a fingerprint needs all texts cleaned
         is_text = encoder is preprocessor.encoder
-        wanted = is_text and cache.has_offsets, is_text and cache.has_fingerprints
-        flow |= labelled(
-            CleanText(encoder.cleaner, *wanted, encoder.fields, compares=False, by_source=own_steps), encoder
+        clean = CleanText(
+            encoder.cleaner,
+            offsets=is_text and cache.has_offsets,
+            fingerprints=is_text and cache.has_fingerprints,
+            cleaned_fingerprints=is_text and cache.has_cleaned_fingerprints,
+            texts=encoder.fields,
+            compares=False,
+            by_source=own_steps,
         )
+        flow |= labelled(clean, encoder)
     flow |= Step(sample_texts)
     for encoder in preprocessor.encoders[::-1] if config.tokenizes else ():
         offsets = encoder is preprocessor.encoder and cache.has_offsets

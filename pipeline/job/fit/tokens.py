@@ -63,6 +63,8 @@ class TokenCache:
     """A hash of everything but the text that decides the tokens."""
     has_offsets: bool
     has_fingerprints: bool
+    has_cleaned_fingerprints: bool
+    """Only these tell a leak. An appending run stores them for later ones, even if it has one split."""
     has_texts: bool
     has_filtered: bool
     source: Source
@@ -74,10 +76,11 @@ class TokenCache:
         config = plan.config
         can_have_offsets = all(step.keeps_offsets for step in config.cleaning_steps)
         has_offsets = config.preprocessor.needs_offsets or (can_have_offsets and config.tokenizer.caches_offsets)
-        has_fingerprints = config.comparison.by_fingerprints or plan.chunk_bytes < config.chosen_task.chunk_bytes
+        is_slow, compares = plan.chunk_bytes < config.chosen_task.chunk_bytes, config.comparison.by_fingerprints
         contents = (
             has_offsets,
-            has_fingerprints,
+            is_slow or compares,
+            is_slow or (compares and (len(config.comparison.splits) > 1 or config.output.append)),
             config.output.writes_texts or config.output.filtered,
             config.output.filtered,
         )

@@ -2,12 +2,14 @@ import string
 import unicodedata
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from malmoi.transforms import CleanSettings
 from malmoi.transforms.cleaning.matching.fingerprints import (
     add_cleaned_fingerprints,
     list_fingerprints,
+    loosely,
     match_fingerprints,
 )
 from malmoi.transforms.cleaning.steps.duplicates import with_fingerprinting
@@ -96,6 +98,12 @@ def test_a_bad_stop_word_file_is_named(tmp_path):
 
 def test_token_length_is_in_characters():
     assert tokens_of(["물 나무 a be", "불"], {"min_token_length": 2}) == [["나무", "be"], []]
+
+
+def test_splits_are_compared_by_the_words_that_python_finds():
+    texts = [*TEXTS, *(f"{each}a{each}b {each}c{each}{each}d{each}" for each in "".join(BMP))]
+    lowered = pc.utf8_lower(pa.array(texts)).to_pylist()
+    assert loosely(pa.array(texts)).to_pylist() == [" ".join(text.split()) for text in lowered]
 
 
 def test_duplicates_go_within_a_split_and_are_counted_across():
