@@ -15,7 +15,7 @@ from malmoi.transforms.sources.weights import weight_of, weights_inside
 
 from ..config.model import Config
 
-RESULTS_REVISION = 15
+RESULTS_REVISION = 16
 """Raise this with any change to what an input gives, or to the cache's files, so that no old result is used again."""
 
 

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pyarrow.parquet as pq
 import pytest
@@ -32,6 +33,8 @@ def test_dates_isbns_and_amounts_are_spared(text):
         ("010 1234 5678 4012 8888 8888 1881, Mar 02 2024 3782 822463 10005", "[PHONE] [CARD], Mar 02 2024 [CARD]"),
         ("2024.03.02 4012 8888 8888 1881 0507 123 4567", "2024.03.02 [CARD] [PHONE]"),
         ("7310 4012 8888 8888 1881, 4012 8888 8888 1881 4012/8888/8888/1881", "[CARD], [CARD] [CARD]"),
+        ("4012-8888-8888-1881-123 1-4012-8888-8888-1881-1227", "[CARD]-123 1-[CARD]"),
+        ("2024-03-02-4012-8888-8888-1881, 4111111111111111-1227", "2024-03-02-[CARD], [CARD]-1227"),
         ("4111111111111111 명의자 9001011234567 개인", "[CARD] 명의자 [RRN] 개인"),
         (r"\ucc98010-1234-5678 \nkim@example.com 9001011234567.0", r"\ucc98[PHONE] \n[EMAIL] [RRN].0"),
     ],
@@ -40,13 +43,14 @@ def test_found_beside_what_could_hide_it(text, masked):
     assert tokens_of([text], {"mask": ALL}) == [masked.split()]
 
 
+@pytest.mark.parametrize("gap", " -")
 @pytest.mark.parametrize("card", ["4012 8871 6653 3884", "3782 822463 10005"])
-def test_no_group_of_a_card_stays_whatever_numbers_stand_before_it(card):
+def test_no_group_of_a_card_stays_whatever_numbers_stand_before_it(card, gap):
     draw = random.Random(0)
     numbers = ["2024", "1999", "7310", "0215", "02", "010", "12:31", "2024.03.02", "03/15/2024", "010 1234 5678"]
-    texts = [" ".join([*draw.choices(numbers, k=draw.randrange(8)), card]) for _ in range(2000)]
+    texts = [" ".join([*draw.choices(numbers, k=draw.randrange(8)), card]).replace(" ", gap) for _ in range(2000)]
     for text, tokens in zip(texts, tokens_of(texts, {"mask": ALL}), strict=True):
-        assert set(card.split()).isdisjoint(tokens), (text, tokens)
+        assert set(card.split()).isdisjoint(re.findall(r"\d+", " ".join(tokens))), (text, tokens)
 
 
 def test_a_text_that_was_masked_before_keeps_its_placeholders_under_lowercase():
