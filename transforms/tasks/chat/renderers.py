@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...core import Batch
+from ...core import Batch, deserialize, serialize
 from ...core.columns import MESSAGES, TEXT, TOKEN_SEPARATOR
 from ...errors import UserError
 from ...tokenizers.kinds.pretrained.files import CHAT_TEMPLATE, TOOLS_TEMPLATE
@@ -28,12 +28,13 @@ Render = Callable[[Renderer, Conversation, str], list[Pieces]]
 class _Request(NamedTuple):
     templates: tuple[TemplateSettings, ...]
     render: Render
-    frames: list[str]
-    texts: list[str]
+    records: bytes
+    """Their frames and texts, as an Arrow stream."""
 
     def answer(self) -> list[list[Pieces] | str]:
         renderers, results = _renderers(self.templates), list[list[Pieces] | str]()
-        for frame, text in zip(self.frames, self.texts, strict=True):
+        frames, texts = (column.to_pylist() for column in deserialize(self.records).columns)
+        for frame, text in zip(frames, texts, strict=True):
             try:
                 conversation = Conversation.of(frame, text.split(TOKEN_SEPARATOR))
                 results.append(self.render(renderers[-1 if conversation.tools else 0], conversation, frame))
@@ -54,10 +55,10 @@ def render_records(
     """Each record's sequences. One that cannot be rendered gives none, and `reasons` gets its row and why."""
     templates = _templates_of(tokenizer)
     _renderers(templates)  # a template that is refused would only end the child
-    is_large = batch[TEXT.text].nbytes + batch[MESSAGES].nbytes >= _BYTES_FOR_A_CHILD
-    for start in range(0, len(batch), _RECORDS_AT_ONCE):
-        frames, texts = (batch[name].slice(start, _RECORDS_AT_ONCE).to_pylist() for name in (MESSAGES, TEXT.text))
-        request = _Request(templates, render, frames, texts)
+    records = batch.rows.select([MESSAGES, TEXT.text])
+    is_large = records.nbytes >= _BYTES_FOR_A_CHILD
+    for start in range(0, len(records), _RECORDS_AT_ONCE):
+        request = _Request(templates, render, bytes(serialize(records.slice(start, _RECORDS_AT_ONCE))))
         for row, result in enumerate(request.answer_in_child() if is_large else request.answer(), start):
             if isinstance(result, str):
                 reasons[row] = result

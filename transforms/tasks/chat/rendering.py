@@ -27,20 +27,19 @@ _SLOT = "\ufdd0{}\ufdd1"  # noncharacters, which Unicode sets aside for such use
 _SLOTS = re.compile(_SLOT.format(r"(\d+)").encode())
 _MOST_LAYOUT_MESSAGES = 64
 
+Pieces = tuple[bytes, bytes]
+"""A rendered conversation, cut where a special token or what is learned starts or ends.
 
-class Pieces(NamedTuple):
-    """A rendered conversation, cut where a special token or what is learned starts or ends."""
-
-    data: bytes
-    """All pieces as UTF-8, each with `END` behind it. One object for each would take longer than rendering."""
-    flags: bytes
+First all pieces as UTF-8, each with `END` behind it, and then a byte of flags for each. It is a plain tuple, since
+pickling one with names takes four times as long.
+"""
 
 
 class _Layout(NamedTuple):
     """The pieces of any conversation with certain roles."""
 
     format: bytes
-    """Their `data`, with `%b` for each content."""
+    """Their bytes, with `%b` for each content."""
     order: list[int]
     """Whose content each of those is."""
     flags: bytes
@@ -127,7 +126,7 @@ class Renderer:
             SPECIAL * (specials.get(start) == end) + LEARNED * (bisect_right(starts, start) > bisect_right(ends, start))
             for start, end in spans
         )
-        return Pieces(b"".join(text[start:end].encode() + END for start, end in spans), flags)
+        return b"".join(text[start:end].encode() + END for start, end in spans), flags
 
     def _fill_layout(self, conversation: Conversation, text: str, blocks: int) -> Pieces | None:
         """The pieces of a plain conversation, if its roles' layout spells the very text. That spares the search."""
@@ -143,7 +142,7 @@ class Renderer:
             for spell in (str, str.strip):
                 data = layout.format % tuple([spell(contents[index]).encode() for index in layout.order])
                 if data.replace(END, b"") == text.encode():
-                    return Pieces(data, layout.flags)
+                    return data, layout.flags
         return None
 
     def _make_layout(self, roles: tuple[str, ...]) -> _Layout | None:

@@ -26,9 +26,9 @@ def tokenize_pieces(rendered: Iterable[Pieces], tokenizer: LoadedTokenizer) -> t
 def _groups(rendered: Iterable[Pieces]) -> Iterator[list[Pieces]]:
     """A few conversations at a time, since a template's own text can be many times the input's. At least one group."""
     group, size = [], 0
-    for pieces in rendered:
-        group.append(pieces)
-        if (size := size + len(pieces.data)) >= _BYTES_AT_ONCE:
+    for data, flags in rendered:
+        group.append((data, flags))
+        if (size := size + len(data)) >= _BYTES_AT_ONCE:
             yield group
             group, size = [], 0
     yield group
