@@ -195,8 +195,9 @@ class Jobs:
         ]
 
     def growth(self) -> list[Contender]:
+        """Later copies have longer words, so 77 of them hold ten times the bytes of 8."""
         mixed = {"output.shuffle_seed": 1, "clean.deduplicate": True}
-        return [self._malmoi(f"{times}-fold", mixed | {"input.paths": self.inputs.copies(times)}) for times in (8, 80)]
+        return [self._malmoi(f"{times}-fold", mixed | {"input.paths": self.inputs.copies(times)}) for times in (8, 77)]
 
     def _function(self, name: str, files: list[str]) -> list[Contender]:
         function = f"{Path(__file__).resolve().parent}/own_function.py:{name}"
