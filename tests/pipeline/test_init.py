@@ -345,6 +345,18 @@ def test_the_text_is_all_that_is_needed_and_no_more(tmp_path, name, content, exp
 
 
 @pytest.mark.parametrize(
+    ("key", "lists"), [("messages", CHATS), ("spans", [[{"start": 0, "end": 1, "label": "PER"}]] * 4)]
+)
+def test_the_keys_of_messages_and_spans_may_be_in_any_case(tmp_path, key, lists):
+    titled = [[{name.title(): value for name, value in item.items()} for item in each] for each in lists]
+    texts = {"text": TEXTS} if key == "spans" else {}
+    write_files(tmp_path, {"a.jsonl": records(**texts, items=lists), "b.jsonl": records(**texts, items=titled)})
+    section, count = suggested("b.jsonl")
+    assert (section[key], count) == ("items", 4)
+    assert section == suggested("a.jsonl")[0]
+
+
+@pytest.mark.parametrize(
     ("content", "reason"),
     [
         (records(prompt=ASKED, answer=TEXTS, rejected=[text * 3 for text in TEXTS]), "rejected answers"),

@@ -58,6 +58,11 @@ def _with_comma(found: re.Match[str]) -> str:
     return found[1] + "," * bool(found[2])
 
 
+def usual_key(key: object) -> str:
+    """The key of a message or a span in lower case, without spaces around it."""
+    return str(key).strip().lower()
+
+
 def to_class_names(items: Sequence[Any], names: Sequence[str] | None, known: set[str]) -> list[str]:
     """Labels as text. Given the classes' `names`, a number is the index of one. Raises ValueError for any other."""
     if not _SINGLE_TYPES.issuperset(map(type, items)):

@@ -8,7 +8,7 @@ from typing import Any
 from malmoi.transforms.sources.contents import Content, judge, wordiness
 from malmoi.transforms.sources.format import Sample
 from malmoi.transforms.sources.names import LABEL_NAMES, TEXT_NAMES, loose
-from malmoi.transforms.tasks.cells import parse_list
+from malmoi.transforms.tasks.cells import parse_list, usual_key
 from malmoi.transforms.tasks.task import TASKS, implied_task
 
 from .questions import find_doubt, is_rejected_answer, with_context
@@ -146,7 +146,8 @@ def _are_objects(values: list[Any], shapes: tuple[set[str], ...]) -> bool:
     """Whether these are lists of objects with one of these sets of keys."""
     lists = [parse_list(value) if isinstance(value, str) else value for value in values[:50]]
     items = [item for each in lists if isinstance(each, list) for item in each]
-    return bool(items) and all(isinstance(item, dict) and any(keys <= item.keys() for keys in shapes) for item in items)
+    found = [set(map(usual_key, item)) if isinstance(item, dict) else set() for item in items]
+    return bool(found) and all(any(keys <= own for keys in shapes) for own in found)
 
 
 def with_few_values(columns: Columns) -> str | None:

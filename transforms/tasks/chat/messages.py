@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.columns import MESSAGES, TARGET, TEXT, TOKEN_SEPARATOR
-from ..cells import load_json, parse_list
+from ..cells import load_json, parse_list, usual_key
 
 Message = dict[str, Any]
 Listing = tuple[list[Any] | None, dict[str, Any]]
@@ -200,11 +200,6 @@ def read_messages(listed: list[Any], what: str) -> list[Message]:
         except ValueError as error:
             raise ValueError(f"its {what} {number} {error}") from None
     return messages
-
-
-def usual_key(key: object) -> str:
-    """A message's key in lower case, without spaces around it."""
-    return str(key).strip().lower()
 
 
 def _with_usual_keys(message: Message) -> Message:

@@ -8,18 +8,8 @@ from os.path import commonprefix
 from typing import Any, TypeVar
 
 from ...core.columns import TOKEN_SEPARATOR
-from ..cells import parse_list_or_object
-from ..chat.messages import (
-    ASSISTANT,
-    REASONING_KEYS,
-    TOOL,
-    USER,
-    Listing,
-    Message,
-    parse_json,
-    read_messages,
-    usual_key,
-)
+from ..cells import parse_list_or_object, usual_key
+from ..chat.messages import ASSISTANT, REASONING_KEYS, TOOL, USER, Listing, Message, parse_json, read_messages
 
 T = TypeVar("T")
 PROMPTS_DIFFER = "its prompts differ: chosen and rejected must be the same up to their last answer"

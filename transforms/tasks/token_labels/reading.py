@@ -12,7 +12,7 @@ from ...core import Tokens
 from ...core.arrays import Array, nest, ranges, spans_to_arrow, to_numpy, to_row_splits, unnest
 from ...core.columns import LABEL, TEXT, TOKEN_SEPARATOR, WORDS
 from ...tokenizers.splitting import respell, split_words
-from ..cells import parse_list, to_class_names
+from ..cells import parse_list, to_class_names, usual_key
 
 WORD_SPANS, IS_BLANK = "_word_spans", "_word_is_blank"
 """Each word's start and end in the text, and whether it is only white space."""
@@ -114,6 +114,7 @@ def _as_span(span: Any, text: str) -> tuple[int, int, str]:
     """Also as doccano and spaCy write it, [start, end, label], and with the national corpus's `begin`."""
     parts: Sequence[Any] = span if isinstance(span, list) else ()
     if isinstance(span, dict):
+        span = {usual_key(key): value for key, value in span.items() if value is not None}
         parts = span.get("start", span.get("begin")), span.get("end"), span.get("label")
     if (
         len(parts) != 3
