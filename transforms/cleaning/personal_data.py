@@ -22,7 +22,7 @@ _DASHES = "-‐-―−－ㅡ─~"  # the vowel is typed for a dash
 _DASH, _GAP = f"[{_DASHES}]", rf"[{_DASHES}.·_/ \xa0\u200b\u3000]"
 _NO_AMOUNT = "(?! ?(?:원|달러|엔|명|개|건)(?:[은는이가을를에도만과와씩]|으로|입니다|짜리|(?![가-힣])))"
 _COUNTRY = rf"(?:\([+＋]?[8][2]\)|[+＋] ?[8][2]|[0][0][8][2]){_GAP}?|[8][2](?:{_GAP}|(?=[1][0]\d{{8}}))"
-_YEAR, _BREAK = r"(?:[1][5-9]|[2][0])\d\d", f"(?: ?{_DASH} ?|{_GAP})"
+_YEAR, _BREAK = r"(?:[1][5-9]|[2][0])\d\d", rf"(?: ?{_DASH} ?|{_GAP}|  |\t)"
 _NO_YEAR_FIRST = rf"(?!{_YEAR}(?:{_BREAK}?{_YEAR}|(?:{_BREAK}\d{{4}}){{4}}))"
 """Keeps a card's match from starting at two years, or at a year that four groups of digits follow."""
 _MORE_GROUPS = (
@@ -30,16 +30,14 @@ _MORE_GROUPS = (
     rf"(?:\d{{6}}(?P=gap)\d{{4,5}}|(?![1][9]|[2][0])\d{{4}}(?!{_BREAK}\d{{4}}))"
 )
 """Further groups, any of which may be the card's. A year, a phone number or the next card is left out."""
-_NO_PART_BEFORE, _NO_PART_BEHIND = r"(?:(?=[(+＋])|(?<!\d-))", r"(?!-\d)"
-"""Keep a match out of a longer number such as an ISBN. None of those looks like a card, which an expiry may follow."""
+_NO_ISBN = "(?<![9][7][89]-)"
 _PATTERNS = {
     "card": rf"{_NO_YEAR_FIRST}(?:\d{{4}}(?P<gap>{_BREAK})"
     rf"(?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}(?:{_MORE_GROUPS})?|\d{{6}}(?P=gap)\d{{4,5}})|\d{{15,16}}){_NO_AMOUNT}",
-    "rrn": rf"{_NO_PART_BEFORE}\d\d(?:[0][1-9]|[1][0-2])(?:[0][1-9]|[12]\d|[3][01])"
-    rf"(?:(?: ?{_DASH} ?|[ \xa0\u3000])[1-8](?:\d{{6}}|\*{{6}})|[1-8]\d{{6}}{_NO_AMOUNT}){_NO_PART_BEHIND}",
-    "phone": rf"{_NO_PART_BEFORE}(?:(?:{_COUNTRY})(?:\(?[0]\)?)?|\((?=\d{{2,4}}\))[0]|[0])"
-    rf"(?:[1][016-9]|[2]|[3-6][1-5]|[78][0]|[5][0]\d?)(?:\) ?| ?{_GAP} ?)?"
-    rf"\d{{3,4}}(?: ?{_GAP} ?)?\d{{4}}{_NO_PART_BEHIND}",
+    "rrn": rf"\d\d(?:[0][1-9]|[1][0-2])(?:[0][1-9]|[12]\d|[3][01])"
+    rf"(?:(?: ?{_DASH} ?|[ \xa0\u3000])[1-8](?:\d{{6}}|\*{{6}})|[1-8]\d{{6}}{_NO_AMOUNT})",
+    "phone": rf"{_NO_ISBN}(?:(?:{_COUNTRY})(?:\(?[0]\)?)?|\((?=\d{{2,4}}\))[0]|[0])"
+    rf"(?:[1][016-9]|[2]|[3-6][1-5]|[78][0]|[5][0]\d?)(?:\) ?| ?{_GAP} ?)?\d{{3,4}}(?: ?{_GAP} ?)?\d{{4}}",
 }
 _EMAIL_START = "(?<![-A-Za-z0-9._%+])"
 _DOMAIN = r"(?:[@＠](?:[-A-Za-z0-9]+\.)+| @ (?:[-A-Za-z0-9]+(?:\.| \. ))+)[A-Za-z]{2,}"  # the second, in tokenized text
