@@ -20,6 +20,9 @@ JOBS: dict[str, dict[str, Any]] = {
     "word, 1,000 ids": {"vocabulary": {"max_size": 1_000}},
     "word, 200,000 ids": {"vocabulary": {"max_size": 200_000}},
     "morph": {"tokenizer": {"kind": "morph"}},
+    **{
+        f"{kind}, cleaned": {"tokenizer": {"kind": kind}, "clean": CLEANING} for kind in ("wordpiece", "bpe", "unigram")
+    },
     "mBERT": {"tokenizer": {"kind": "pretrained", "source": MBERT}},
     "mBERT, cleaned": {"tokenizer": {"kind": "pretrained", "source": MBERT}, "clean": CLEANING},
     "mBERT, a pair": {"tokenizer": {"kind": "pretrained", "source": MBERT}, "input": {"text_pair": "{{ text }}"}},

@@ -18,12 +18,15 @@ CLEANING = {"strip_html": True, "mask": "phone", "replace": [["ㅋ+", "ㅋ"]]}
         {"tokenizer": {"kind": "wordpiece"}, "sequence": {"max_length": 9}, "output": {"special_tokens_mask": True}},
         {"tokenizer": {"kind": "bpe"}},
         {"clean": CLEANING | {"stopwords": "korean", "strip_punctuation": True}},
-        {"clean": CLEANING, "tokenizer": {"kind": "bpe"}},
+        *({"clean": CLEANING, "tokenizer": {"kind": kind}} for kind in ("wordpiece", "bpe", "unigram")),
+        {"clean": CLEANING, "tokenizer": {"kind": "wordpiece", "lowercase": True, "strip_accents": True}},
+        {"tokenizer": {"kind": "wordpiece", "wordpieces_prefix": "@@", "special_tokens": ["the"], "clean_text": False}},
     ],
 )
 def test_one_text_gets_the_row_that_it_has_in_a_batch(tmp_path, config):
     encoder = Dataset.open(build(tmp_path, {"a.txt": SAMPLE}, **config).path).encoder()
     texts = ["", "[PAD] [SEP]", "<b>010-1234-5678</b>로 ㅋㅋㅋ", *SAMPLE.split("\n"), *random_texts(3)[:200]]
+    texts += ["the theme", "a[PHONE]b [phone] [EMAIL]", "[UNK]", "다" * 100, "다" * 101]
     columns = encoder.encode_batch(texts)
     for index, text in enumerate(texts):
         row = encoder.encode(text)

@@ -53,10 +53,11 @@ def ids_of_texts(
     texts: pa.StringArray, tokenizer: Tokenizer, cleaner: Cleaner, vocabulary: Vocabulary
 ) -> tuple[Array, Array] | None:
     """The row splits and the ids of clean texts, with nothing counted; None if the tokenizer fails on one."""
-    tokens, wanted = tokenizer.split_cleaned(texts, None, cleaner, False)
-    if tokenizer.failures(tokens):
-        return None
-    tokens = _to_pieces(tokens.keep(wanted), vocabulary)
+    if (tokens := tokenizer.split_by_library(texts, cleaner, vocabulary)) is None:
+        tokens, wanted = tokenizer.split_cleaned(texts, None, cleaner, False)
+        if tokenizer.failures(tokens):
+            return None
+        tokens = _to_pieces(tokens.keep(wanted), vocabulary)
     ids, is_known = look_up(tokens.dictionary, vocabulary, tokenizer.gives_special_tokens)
     tokens = tokens.keep(is_known) if vocabulary.special_tokens.drops_unknown else tokens
     return tokens.row_splits, ids[tokens.indices]

@@ -155,6 +155,10 @@ class Tokenizer(Settings):
             wanted &= ~step.unwanted(tokens.dictionary, self._forms(tokens.dictionary))
         return tokens, wanted
 
+    def split_by_library(self, texts: pa.StringArray, cleaner: Cleaner, vocabulary: Vocabulary) -> Tokens | None:
+        """Cut clean texts straight into a trained vocabulary's pieces; None unless that is the quicker way."""
+        return None
+
     def _texts(self, batch: Batch, field: TextField) -> tuple[pa.StringArray, pa.Array | None]:
         """A field's texts, and whether each is a list of tokens that are to stay as they are."""
         texts, is_split = batch[field.text].cast(pa.string()).fill_null(""), batch.get(field.is_split)

@@ -152,7 +152,7 @@ class Night:
         then, now = (each.splits.get(TRAIN, SplitCounts()).records_kept for each in (self.latest, manifest))
         sizes = {key_of(each): each.bytes for each in self.latest.inputs if each.bytes >= _FEWEST_BYTES}
         if then >= _FEWEST_RECORDS and now < _SHRUNK * then:
-            message = f"train has only {now:,} records, and {then:,} in {self.latest.version}"
+            message = f"it has only {now:,} records, and {then:,} in {self.latest.version}"
             yield Failure("size_collapse", self.named(TRAIN), message)
             return
         for file in (scan.file for scan in self.scans if scan.file.is_file):

@@ -104,6 +104,9 @@ class Spaced(Trained):
             pieces, spans=np.stack([characters[pieces.spans[:, 0], 0], characters[pieces.spans[:, 1] - 1, 1]], axis=1)
         )
 
+    def to_library(self, vocabulary: Vocabulary) -> Tokenizer:
+        return Tokenizer.from_buffer(to_json(self.describe_model(vocabulary)))
+
     def export(self, vocabulary: Vocabulary, cleaner: Cleaner) -> Export:
         reserved = vocabulary.spell(vocabulary.special_tokens.reserved)
         steps, placeholders, note = subword_cleaning(vocabulary, cleaner)

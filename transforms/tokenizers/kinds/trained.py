@@ -1,9 +1,12 @@
 """What the kinds share that learn their pieces from the corpus."""
 
+from functools import lru_cache
 from typing import Self, cast
 
 import pyarrow as pa
 from pydantic import model_validator
+from tokenizers import AddedToken
+from tokenizers import Tokenizer as Library
 
 from ...cleaning.cleaner import Cleaner
 from ...core import CHUNK_BYTES, Batch, Tokens
@@ -11,6 +14,7 @@ from ...settings import Names
 from ...vocabulary.rules import Trainer
 from ...vocabulary.vocabulary import Vocabulary
 from ..sampling import thin_out
+from ..subwords.library import FEW_BYTES, encode_texts
 from ..tokenizer import Analyzer, Tokenizer
 
 
@@ -31,6 +35,16 @@ class Trained(Tokenizer):
     def to_pieces(cls, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
         """Cut words into a trained vocabulary's pieces, just before their ids are looked up."""
         raise NotImplementedError
+
+    def to_library(self, vocabulary: Vocabulary) -> Library:
+        """The library's tokenizer that does what `split` and `to_pieces` do together."""
+        raise NotImplementedError
+
+    def split_by_library(self, texts: pa.StringArray, cleaner: Cleaner, vocabulary: Vocabulary) -> Tokens | None:
+        if texts.nbytes > FEW_BYTES:
+            return None
+        library = _library(self, vocabulary, cleaner.placeholders)
+        return encode_texts(library, vocabulary.tokens, texts, offsets=False).compact()
 
     def cut_at_morphemes(self, texts: pa.StringArray) -> Tokens:
         """The words to train on with `morphemes`: cut again wherever a morpheme starts inside them."""
@@ -68,3 +82,10 @@ class Trained(Tokenizer):
         if self.changed(["analyzer"]) and not self.morphemes:
             raise ValueError(f"analyzer is used by {self.kind} only with morphemes: true")
         return self
+
+
+@lru_cache(maxsize=16)
+def _library(tokenizer: Trained, vocabulary: Vocabulary, placeholders: tuple[str, ...]) -> Library:
+    library = tokenizer.to_library(vocabulary)
+    library.add_tokens([AddedToken(each, normalized=False) for each in placeholders])
+    return library

@@ -13,6 +13,8 @@ from ...core import Tokens
 from ...core.arrays import to_row_splits
 from ...errors import UserError
 
+FEW_BYTES = 2_000
+"""Up to this, the library is quicker than array work."""
 MAX_UNCUT_BYTES = 4 << 20
 _CHARACTERS_AT_ONCE = 1 << 18
 _PASSAGE, _CONTEXT, _CUTS_TRIED = 1 << 16, 500, 8

@@ -20,11 +20,9 @@ from ....core.strings import code_points, distinct_code_points, rows_with
 from ....errors import UserError
 from ....vocabulary.vocabulary import ModelInputs, SpecialTokens, Template, Vocabulary
 from ...huggingface import CONFIG_JSON, TOKENIZER_JSON
-from ...subwords.library import encode_texts
+from ...subwords.library import FEW_BYTES, encode_texts
 from ...subwords.runs import fast_splitter, offset_trimmers
 
-_FEW_BYTES = 2_000
-"""Up to this, the library is quicker than array work."""
 _PROBE = "Café au LAIT, 2024년 3월에 學校에 갔다ㅋㅋ!\nIt's ﬁne."
 _loading = threading.Lock()
 _NO_LIMIT = 10**9
@@ -83,7 +81,7 @@ class LoadedTokenizer:
         return pc.utf8_ltrim(texts, characters) if characters else texts
 
     def _split(self, texts: pa.StringArray, offsets: bool) -> Tokens:
-        if texts.nbytes > _FEW_BYTES and (self._splits_specials or not self.spelt_specials(texts)):
+        if texts.nbytes > FEW_BYTES and (self._splits_specials or not self.spelt_specials(texts)):
             with _loading:
                 split_quickly = self._split_quickly
             if split_quickly:

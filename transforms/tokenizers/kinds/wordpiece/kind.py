@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 from pydantic_core import to_json
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from ....cleaning.cleaner import Cleaner
 from ....core import Tokens
@@ -98,6 +98,21 @@ class WordPiece(Trained):
     @classmethod
     def to_pieces(cls, tokens: Tokens, vocabulary: Vocabulary) -> Tokens:
         return _matcher(vocabulary).split_words(replace(tokens, spans=None), tokens.spans)
+
+    def to_library(self, vocabulary: Vocabulary) -> Tokenizer:
+        """No text spells a reserved token: the unknown one has no spelling here, and the others are left out."""
+        special_tokens = vocabulary.special_tokens
+        ids = {piece: index for piece, index in vocabulary.ids.items() if index not in special_tokens.reserved}
+        model = models.WordPiece(
+            ids | {"": special_tokens.unknown_id},
+            unk_token="",
+            continuing_subword_prefix=special_tokens.wordpiece_prefix,
+            max_input_chars_per_word=LONGEST_WORD,
+        )
+        library = Tokenizer(model)
+        library.normalizer = normalizers.BertNormalizer(**vars(self.bert_rules))
+        library.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        return library
 
     def join(self, tokens: list[str]) -> str:
         return " ".join(tokens).replace(f" {self.wordpieces_prefix}", "")
