@@ -32,7 +32,7 @@ class Megatron(Sink):
 
         def write(rows: pa.RecordBatch) -> None:
             row_splits, ids = unnest(rows[INPUT_IDS.name])
-            data.write(to_numpy(ids).astype(kind).tobytes())
+            data.write(to_numpy(ids).astype(kind, copy=False).tobytes())
             parts.append(np.diff(row_splits).astype("<i4"))
 
         yield write

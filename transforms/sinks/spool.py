@@ -12,11 +12,12 @@ import pyarrow as pa
 from .. import storage
 from ..core import Batch, deserialize, serialize
 from ..core.arrays import nest, row_bytes, to_numpy, to_row_splits, unnest
-from ..core.columns import CLEANED, DOCUMENT_IDS, INPUT_IDS, KEPT, SPLIT, TOKEN_TYPE_IDS, TOKENS, TRAIN, Column
+from ..core.columns import CLEANED, DOCUMENT_IDS, INPUT_IDS, KEPT, LABELS, SPLIT, TOKEN_TYPE_IDS, TOKENS, TRAIN, Column
 from ..core.rows import ids_of
 from ..sequences.packing import to_stream
 
-_NARROW = "_narrow."
+_NARROW, _COPY_OF_IDS = "_narrow.", "_copy_of_ids."
+"""What stands before the name of a column that is stored in fewer bits, or not at all."""
 _IDS = (INPUT_IDS.name, TOKEN_TYPE_IDS.name, DOCUMENT_IDS.name)
 
 
@@ -89,26 +90,36 @@ def slice_files(files: Sequence[Spooled], edges: Sequence[int]) -> Iterator[list
 
 def read_slices(slices: Iterable[Slice]) -> Iterator[pa.RecordBatch]:
     for path, start, stop in slices:
-        rows = deserialize(storage.read_buffer(path))[start:stop]
-        names = [name.removeprefix(_NARROW) for name in rows.schema.names]
-        columns = [
-            _with_values(column, np.int32) if name.startswith(_NARROW) else column
-            for name, column in zip(rows.schema.names, rows.columns, strict=True)
-        ]
-        yield pa.record_batch(columns, names)
+        yield _widened(deserialize(storage.read_buffer(path))[start:stop])
 
 
 def _narrowed(rows: pa.RecordBatch) -> pa.RecordBatch:
-    """Ids in 8 or 16 bits where they fit, since writing the files is a large part of a quick job."""
+    """Ids in 8 or 16 bits where they fit, and only once, since writing the files is a large part of a quick job."""
     columns = {}
     for name, column in zip(rows.schema.names, rows.columns, strict=True):
-        if name in _IDS and str(column.type) in ("int32", "list<item: int32>"):
+        if name == LABELS.name and INPUT_IDS.name in rows.schema.names and column.equals(rows[INPUT_IDS.name]):
+            name, column = _COPY_OF_IDS + name, pa.nulls(len(rows))
+        elif name in _IDS and str(column.type) in ("int32", "list<item: int32>"):
             values = unnest(column)[1] if pa.types.is_list(column.type) else column
             has_nulls = column.null_count + values.null_count
             if not has_nulls and (most := to_numpy(values).view(np.uint32).max(initial=0)) < 2**16:
                 name, column = _NARROW + name, _with_values(column, np.uint8 if most < 2**8 else np.uint16)
         columns[name] = column
     return pa.record_batch(columns)
+
+
+def _widened(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """The inverse of `_narrowed`."""
+    columns = {
+        name.removeprefix(_NARROW): _with_values(column, np.int32) if name.startswith(_NARROW) else column
+        for name, column in zip(rows.schema.names, rows.columns, strict=True)
+    }
+    return pa.record_batch(
+        {
+            name.removeprefix(_COPY_OF_IDS): columns[INPUT_IDS.name] if name.startswith(_COPY_OF_IDS) else column
+            for name, column in columns.items()
+        }
+    )
 
 
 def _with_values(column: pa.Array, kind: type) -> pa.Array:
