@@ -50,7 +50,7 @@ class CleanText(BatchTransform):
     by_source: Mapping[str, Cleaner] = field(default_factory=dict)
     """Each source's own steps."""
     cleaned_fingerprints: bool = False
-    """Whether to add those too by which the job compares one split with another."""
+    """Whether to also hash the fully cleaned texts, by which the job finds leaks between splits."""
 
     @cached_property
     def cleaner(self) -> Cleaner:

@@ -31,6 +31,7 @@ _MORE_GROUPS = (
 )
 """Further groups, any of which may be the card's. A year, a phone number or the next card is left out."""
 _NO_ISBN = "(?<![9][7][89]-)"
+"""The ten digits behind an ISBN's prefix, as in 978-0316769488, may look like a phone number."""
 _PATTERNS = {
     "card": rf"{_NO_YEAR_FIRST}(?:\d{{4}}(?P<gap>{_BREAK})"
     rf"(?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}(?:{_MORE_GROUPS})?|\d{{6}}(?P=gap)\d{{4,5}})|\d{{15,16}}){_NO_AMOUNT}",

@@ -64,7 +64,7 @@ class TokenCache:
     has_offsets: bool
     has_fingerprints: bool
     has_cleaned_fingerprints: bool
-    """Only these tell a leak. An appending run stores them for later ones, even if it has one split."""
+    """They find leaks between splits. An appending run stores them for later nights, even if it has one split."""
     has_texts: bool
     has_filtered: bool
     source: Source

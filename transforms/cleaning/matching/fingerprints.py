@@ -26,7 +26,8 @@ from .texts import ChatParts, chat_details, text_columns
 
 FINGERPRINTS = (FINGERPRINT, CLEANED_FINGERPRINT, PROMPT_FINGERPRINT)
 _OTHER_SPACES = r"\t-\r\x1c-\x1f\x85\p{Zl}\p{Zp}\xa0\x{1680}\x{2000}-\x{200a}\x{202f}\x{205f}\x{3000}"
-_NO_SINGLE_SPACE = f"[ {_OTHER_SPACES}]{{2,}}|[{_OTHER_SPACES}]"
+_IRREGULAR_SPACING = f"[ {_OTHER_SPACES}]{{2,}}|[{_OTHER_SPACES}]"
+"""Any run of white space but one plain space."""
 
 
 def add_fingerprints(batch: Batch) -> Batch:
@@ -54,7 +55,7 @@ def add_cleaned_fingerprints(batch: Batch) -> Batch:
 
 def loosely(texts: pa.StringArray) -> pa.StringArray:
     """The texts in lowercase, with single spaces."""
-    return pc.replace_substring_regex(pc.utf8_trim_whitespace(pc.utf8_lower(texts)), _NO_SINGLE_SPACE, " ")
+    return pc.replace_substring_regex(pc.utf8_trim_whitespace(pc.utf8_lower(texts)), _IRREGULAR_SPACING, " ")
 
 
 def _hash(columns: list[pa.StringArray]) -> pa.Array:
